@@ -2,7 +2,9 @@ package train
 
 import (
 	"iter"
+	"slices"
 
+	"github.com/tinyrepl/tinyrepl/internal/graph"
 	"github.com/tinyrepl/tinyrepl/nn"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
@@ -14,7 +16,11 @@ func Accuracy(model nn.Layer, batches iter.Seq2[*tensor.Tensor, *tensor.Tensor])
 	correct, total := 0.0, 0
 	tensor.NoGrad(func() {
 		for x, y := range batches {
-			correct += model.Forward(x).ArgMax(-1).Eq(y).Sum().Item()
+			guesses := model.Forward(x).ArgMax(-1)
+			if !slices.Equal(guesses.Shape(), y.Shape()) { // they would broadcast
+				panic(graph.Errorf("Accuracy", "needs labels of shape %s, not %s", graph.Tuple(guesses.Shape()), graph.Tuple(y.Shape())))
+			}
+			correct += guesses.Eq(y).Sum().Item()
 			total += y.Size()
 		}
 	})

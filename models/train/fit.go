@@ -3,6 +3,7 @@ package train
 import (
 	"fmt"
 	"iter"
+	"os/signal"
 
 	"github.com/tinyrepl/tinyrepl/datasets"
 	"github.com/tinyrepl/tinyrepl/jit"
@@ -14,18 +15,19 @@ import (
 
 // Fit is a whole run, from Start to Finish, that is counted in steps: it minimises loss, the mean over
 // a batch, over shuffled batches and shows its progress. The learning rate rises for a twentieth of the steps,
-// and then falls along a cosine to a tenth. Set the run's Model first; Fit sets its other parts.
-// Under a launcher the ranks divide each batch among them.
+// and then falls along a cosine to a tenth; afterwards the optimizer has the one that it came with.
+// Set the run's Model first; Fit sets its other parts.
+// Under a launcher the ranks divide each batch among them. It resumes only with the same learning rate.
 func (r *Run) Fit(opt *optim.Optimizer, samples datasets.Split, batch, steps int, loss func(x, y *tensor.Tensor) *tensor.Tensor) error {
 	if steps < 1 || batch < 1 || batch > samples.Len() {
 		return fmt.Errorf("cannot take %d steps with batches of %d out of %d samples", steps, batch, samples.Len())
 	}
-	r.note("the learning rate", fmt.Sprintf("%.6g", opt.LR())) // the checkpoint's would replace another unnoticed
 	warmup := max(steps/20, 1)
 	l, err := r.startLoop(opt, optim.Warmup(warmup, optim.Cosine(max(steps-warmup, 1), 0.1)), samples, batch, loss)
 	if err != nil {
 		return err
 	}
+	defer l.end()
 	bar := show.NewBar("training", max(steps-r.Step, 0))
 	for r.Step < steps {
 		if err := l.pass(bar, steps); err != nil {
@@ -37,15 +39,18 @@ func (r *Run) Fit(opt *optim.Optimizer, samples datasets.Split, batch, steps int
 
 // FitEpochs is [Run.Fit] for a run that is counted in passes over the samples, with a bar for each. The learning
 // rate follows optim.OneCycle. The options, such as augmentation, are those of the batches.
+// It resumes only with the same learning rate and batch size.
 func (r *Run) FitEpochs(opt *optim.Optimizer, samples datasets.Split, batch, epochs int, loss func(x, y *tensor.Tensor) *tensor.Tensor, opts ...datasets.BatchOption) error {
 	if epochs < 1 || batch < 1 || batch > samples.Len() {
 		return fmt.Errorf("cannot make %d passes with batches of %d out of %d samples", epochs, batch, samples.Len())
 	}
+	r.note("the batch size", fmt.Sprint(batch)) // another would change the steps of the schedule
 	steps := samples.Len() / batch
 	l, err := r.startLoop(opt, optim.OneCycle(epochs*steps), samples, batch, loss, opts...)
 	if err != nil {
 		return err
 	}
+	defer l.end()
 	for l.at.Epoch() < epochs {
 		bar := show.NewBar(fmt.Sprintf("epoch %d/%d", l.at.Epoch()+1, epochs), steps)
 		bar.Add(l.at.Sample() / batch)
@@ -59,6 +64,8 @@ func (r *Run) FitEpochs(opt *optim.Optimizer, samples datasets.Split, batch, epo
 // A loop is a run under way.
 type loop struct {
 	*Run
+	opt     *optim.Optimizer
+	lr      float64 // before the schedule changed it
 	at      *datasets.Position
 	batches iter.Seq2[*tensor.Tensor, *tensor.Tensor]
 	step    func(x, y *tensor.Tensor) (loss *tensor.Tensor)
@@ -67,9 +74,12 @@ type loop struct {
 func (r *Run) startLoop(opt *optim.Optimizer, rate optim.Schedule, samples datasets.Split, batch int,
 	loss func(x, y *tensor.Tensor) *tensor.Tensor, opts ...datasets.BatchOption,
 ) (*loop, error) {
+	lr := opt.LR()
+	r.note("the learning rate", fmt.Sprintf("%.6g", lr)) // the checkpoint's would replace another unnoticed
 	schedule, at, params := optim.NewScheduler(opt, rate), datasets.NewPosition(), nn.Parameters(opt)
-	r.Optimizer, r.Schedule, r.Data = opt, schedule, at
+	r.Optimizer, r.Schedule, r.Data, r.Step = opt, schedule, at, 0
 	if err := r.Start(); err != nil {
+		opt.SetLR(lr)
 		return nil, err
 	}
 	opts = append([]datasets.BatchOption{datasets.Shuffle(), datasets.DropLast(), datasets.At(at), datasets.Among(r.world)}, opts...)
@@ -88,7 +98,13 @@ func (r *Run) startLoop(opt *optim.Optimizer, rate optim.Schedule, samples datas
 		schedule.Step()
 		return value
 	})
-	return &loop{r, at, samples.Batches(batch, opts...), step}, nil
+	return &loop{r, opt, lr, at, samples.Batches(batch, opts...), step}, nil
+}
+
+// end gives back Ctrl-C and the learning rate, however the loop has stopped.
+func (l *loop) end() {
+	signal.Stop(l.signals)
+	l.opt.SetLR(l.lr)
 }
 
 // pass takes steps to the end of the epoch, or until their count is last.

@@ -45,6 +45,31 @@ func TestFitResumesAsIfItHadNotStopped(t *testing.T) {
 	wantError(t, err, `the learning rate "0.3", not "0.01"`)
 }
 
+func TestFitEpochsResumesOnlyWithItsRateAndBatch(t *testing.T) {
+	x, path := expect.Wave(0, 4, 2), filepath.Join(t.TempDir(), "run.safetensors")
+	fit := func(resume bool, lr float64, batch int) error {
+		r, _ := newRun(path, resume, "")
+		model := nn.NewLinear(2, 2)
+		r.Model = model
+		loss := func(x, y *tensor.Tensor) *tensor.Tensor { return model.Forward(x).MSELoss(y) }
+		return r.FitEpochs(optim.NewSGD(nn.Parameters(model), lr), datasets.Split{X: x, Y: x}, batch, 1, loss)
+	}
+	wantError(t, fit(false, 0.1, 2), "")
+	wantError(t, fit(true, 0.2, 2), `the learning rate "0.1", not "0.2"`)
+	wantError(t, fit(true, 0.1, 4), `the batch size "2", not "4"`)
+	wantError(t, fit(true, 0.1, 2), "")
+}
+
+func TestFitTwiceTrainsTwice(t *testing.T) {
+	r, weight := newRun(filepath.Join(t.TempDir(), "run.safetensors"), false, "")
+	opt, x := optim.NewSGD([]*tensor.Tensor{weight.SetRequiresGrad(true)}, 1), tensor.Zeros(2, 1)
+	fit := func() float64 {
+		wantError(t, r.Fit(opt, datasets.Split{X: x, Y: x}, 1, 3, func(_, _ *tensor.Tensor) *tensor.Tensor { return weight.Sum() }), "")
+		return weight.Item()
+	}
+	expect.Close(t, "the weight", []float64{fit(), fit()}, []float64{-2.55, -5.1}, 1e-6) // rates of 1, 1 and 0.55
+}
+
 func TestFitScalesTheLoss(t *testing.T) {
 	x := expect.Wave(0, 4, 2)
 	fit := func(opts ...optim.Option) []float64 {

@@ -42,7 +42,7 @@ type Run struct {
 	state.Checkpoint
 	Path   string        // of the checkpoint
 	Resume bool          // whether Start restores it
-	Every  time.Duration // between the saves of Stepped
+	Every  time.Duration // between the saves of Stepped; 0 saves at each step
 
 	saved   time.Time
 	ours    bool // whether the file at Path is of this run
@@ -59,7 +59,7 @@ func NewRun(name string) *Run {
 	return r
 }
 
-// NoteFlags adds the present values of flags to the Notes.
+// NoteFlags adds the present values of flags to the Notes. It panics if there is no such flag.
 func (r *Run) NoteFlags(names ...string) {
 	for _, name := range names {
 		f := flag.Lookup(name)
@@ -81,6 +81,9 @@ func (r *Run) note(key, value string) {
 // Under a launcher it joins the other ranks, and gives all of them rank 0's parts. Finish leaves them
 // for good, unless the program holds a world of its own from distributed.Init.
 func (r *Run) Start() (err error) {
+	if r.Model == nil {
+		return errors.New("the run's Model is not set, so its checkpoint would hold no weights")
+	}
 	if r.world, err = distributed.Init(); err != nil {
 		return err
 	}
@@ -124,6 +127,7 @@ func (r *Run) restore() error {
 	}
 	for key, note := range wanted {
 		if saved, noted := r.Notes[key]; noted && saved != note { // a checkpoint may be older than the note
+			r.Notes = wanted // or a second try would pass
 			return fmt.Errorf("%s was trained with %s %q, not %q", r.Path, key, saved, note)
 		}
 		r.Notes[key] = note

@@ -7,8 +7,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tinyrepl/tinyrepl/datasets"
 	"github.com/tinyrepl/tinyrepl/internal/testenv"
 	"github.com/tinyrepl/tinyrepl/internal/testenv/expect"
+	"github.com/tinyrepl/tinyrepl/nn"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
 
@@ -35,7 +37,9 @@ func TestInterruptAndResume(t *testing.T) {
 	wantError(t, r.Stepped(), "interrupted at step 2")
 
 	r, _ = newRun(path, true, "ba")
-	wantError(t, r.Start(), `classes "ab", not "ba"`)
+	for range 2 {
+		wantError(t, r.Start(), `classes "ab", not "ba"`)
+	}
 
 	r, _ = newRun(path, false, "ab") // -resume is forgotten
 	r.Every = 0
@@ -58,6 +62,18 @@ func TestBadPathsFailBeforeTraining(t *testing.T) {
 		r, _ := newRun(path, true, "")
 		wantError(t, r.Start(), text)
 	}
+}
+
+func TestARunWithoutAModelDoesNotStart(t *testing.T) {
+	wantError(t, (&Run{Path: filepath.Join(t.TempDir(), "run.pt")}).Start(), "Model is not set")
+}
+
+func TestAccuracyDoesNotBroadcastLabels(t *testing.T) {
+	x, y := tensor.New([][]float32{{0, 1}, {0, 1}, {1, 0}, {1, 0}}), tensor.New([]int{1, 1, 0, 1})
+	if got := Accuracy(nn.ReLU(), datasets.Split{X: x, Y: y}.Batches(3)); got != 0.75 {
+		t.Errorf("the accuracy is %v, want 0.75", got)
+	}
+	expect.Error(t, "not (4, 1)", func() { Accuracy(nn.ReLU(), datasets.Split{X: x, Y: y.Unsqueeze(1)}.Batches(4)) })
 }
 
 func TestACheckpointThatIsALinkStaysOne(t *testing.T) {
