@@ -6,6 +6,7 @@ import (
 	"math"
 	"os"
 
+	"github.com/tinyrepl/tinyrepl/internal/engine"
 	"github.com/tinyrepl/tinyrepl/internal/graph"
 )
 
@@ -14,6 +15,7 @@ const minRate, maxRate = 1_000, 768_000
 
 // Load returns the sound of a WAV file at a sampling rate, with its channels averaged. Full scale is ±1.
 // The file may hold integers of 8 to 32 bits, floats, A-law or µ-law, as RIFF, RIFX or RF64.
+// The rate is one that [Resample] takes.
 func Load(path string, rate int) ([]float32, error) {
 	data, err := os.ReadFile(path)
 	if err != nil {
@@ -28,7 +30,7 @@ func Load(path string, rate int) ([]float32, error) {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	if f.missing > 0 {
-		fmt.Fprintf(os.Stderr, "warning: %s ends %d bytes earlier than its header says\n", path, f.missing)
+		engine.Warn("%s ends %d bytes earlier than its header says", path, f.missing)
 	}
 	return Resample(samples, f.rate, rate), nil
 }

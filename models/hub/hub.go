@@ -49,6 +49,8 @@ func Open(name string) (*Repo, error) {
 		return openFolder(name, filepath.Dir(name), filepath.Base(name)), nil
 	case err == nil:
 		return nil, fmt.Errorf("%s is a file, but not a .gguf one; name the folder that holds the model's config.json", name)
+	case weightsFile.MatchString(name):
+		return nil, fmt.Errorf("%s: %w", name, errors.Unwrap(err))
 	}
 	parts := remoteName.FindStringSubmatch(name)
 	if parts == nil || strings.Contains(name, "..") || parts[2] != "" && !isGGUF(parts[2]) {
@@ -63,6 +65,9 @@ func Open(name string) (*Repo, error) {
 
 // remoteName matches a repository, a file in it and a revision.
 var remoteName = regexp.MustCompile(`^(\w[\w.-]*(?:/\w[\w.-]*)?)(?:/(\w[\w./-]*))?(?:@(\w[\w./-]*))?$`)
+
+// weightsFile matches a name that is surely meant as a file, and so is not sent to the server.
+var weightsFile = regexp.MustCompile(`^[^/]*\.(gguf|safetensors|pth?|bin|ckpt)$`)
 
 func isGGUF(name string) bool { return strings.EqualFold(path.Ext(name), ".gguf") }
 

@@ -209,6 +209,9 @@ func TestFailures(t *testing.T) {
 	for _, name := range []string{"", "./absent", "a/../b", "a/b@../c", "a/b/c", "a b"} {
 		fails(t, name, "neither a folder nor the name of a model")
 	}
+	if _, err := Open("absent.safetensors"); !errors.Is(err, fs.ErrNotExist) || len(s.tokens) > 0 {
+		t.Errorf("a missing file gave %v, after %d requests", err, len(s.tokens))
+	}
 	fails(t, "acme/other", "no such model")
 	fails(t, "acme/net@v9", "revision v9")
 	s.corrupt = true
