@@ -78,7 +78,7 @@ func work() {
 		log.Fatal(err)
 	}
 	defer world.Close()
-	model := nn.Sequential{
+	model := nn.Sequential{ // that of bench/workloads, which keeps to one file so that `tinyrepl run` takes it
 		nn.NewConv2d(1, 32, 5), nn.ReLU(), nn.NewConv2d(32, 32, 5), nn.ReLU(), nn.NewBatchNorm(32), nn.MaxPool2d(2),
 		nn.NewConv2d(32, 64, 3), nn.ReLU(), nn.NewConv2d(64, 64, 3), nn.ReLU(), nn.NewBatchNorm(64), nn.MaxPool2d(2),
 		nn.Flatten(), nn.NewLinear(576, 10),

@@ -10,9 +10,10 @@ import (
 	"os"
 	"text/tabwriter"
 
+	"github.com/tinyrepl/tinyrepl/internal/builtin"
 	"github.com/tinyrepl/tinyrepl/internal/repl"
 	"github.com/tinyrepl/tinyrepl/internal/repl/terminal"
-	"github.com/tinyrepl/tinyrepl/models/scripts"
+	_ "github.com/tinyrepl/tinyrepl/models/scripts" // fills builtin
 )
 
 func run(args []string) error {
@@ -23,7 +24,7 @@ func run(args []string) error {
 	}
 	if flags.NArg() == 0 {
 		w := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-		for _, script := range scripts.All() {
+		for _, script := range builtin.Scripts() {
 			fmt.Fprintf(w, "%s\t%s\n", script.Name, script.Summary)
 		}
 		return w.Flush()
@@ -55,7 +56,7 @@ func source(name string) (string, error) {
 	if err == nil {
 		return string(text), nil
 	}
-	for _, script := range scripts.All() {
+	for _, script := range builtin.Scripts() {
 		if script.Name == name {
 			return script.Source, nil
 		}

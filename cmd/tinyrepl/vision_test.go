@@ -143,6 +143,7 @@ func TestFinetuneAndClassifyScripts(t *testing.T) {
 	}
 	f.train("finetune -model basic -data photos -size 16 -epochs 60 -lr 1e-2")
 	f.expect("classify -model finetune.safetensors photos/night/0.png", 0, "1\t[01]\\.\\d{6}\tnight\n0\t.*\tday\n")
+	f.expect("classify -model vit wide.png -top 1", 2, "")
 	log := f.expect("classify -model vit wide.png absent.png narrow.png", 1, "(\\d\t0\\.\\d{6}\t[a-f]\n){10}")
 	if !strings.Contains(log, "absent.png") {
 		t.Errorf("the missing image is not named: %s", log)

@@ -82,12 +82,12 @@ func serve(ctx context.Context, listener net.Listener, s *service) error {
 
 // A service shares one model among all requests. A model that is not being trained needs no lock.
 type service struct {
-	model           *vision.Classifier
+	model           *vision.Model
 	requests, cores chan struct{} // a token for each in use
 }
 
-func newService(model *vision.Classifier) *service {
-	model.Model = nn.Func(jit.New(model.Model.Forward)) // traced once, as its input has one size
+func newService(model *vision.Model) *service {
+	model.Network = nn.Func(jit.New(model.Network.Forward)) // traced once, as its input has one size
 	return &service{model, make(chan struct{}, maxRequests), make(chan struct{}, runtime.GOMAXPROCS(0))}
 }
 

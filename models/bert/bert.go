@@ -25,7 +25,7 @@ type Config struct {
 	Segments   int     `json:"type_vocab_size"`     // 2 by default
 	Activation string  `json:"hidden_act"`          // "gelu" by default
 	Eps        float64 `json:"layer_norm_eps"`      // 1e-12 by default
-	Dropout    float64 `json:"hidden_dropout_prob"` // of the embeddings and of each branch
+	Dropout    float64 `json:"hidden_dropout_prob"` // of the embeddings and of each branch, but not within attention
 }
 
 // An Encoder has the parameter names of transformers' BertModel, without its pooler.
@@ -82,6 +82,7 @@ func (e *Encoder) Forward(ids *tensor.Tensor) *tensor.Tensor { return e.Encode(i
 // Encode is Forward with two more tensors of the shape of ids, each of which may be nil: mask is
 // false or 0 at padding, and segments says which sentence of a pair a token is in.
 func (e *Encoder) Encode(ids, mask, segments *tensor.Tensor) *tensor.Tensor {
+	loading.CheckIDs(ids, e.Config.Context)
 	if segments == nil {
 		segments = tensor.ZerosLike(ids)
 	}

@@ -6,11 +6,11 @@ import (
 	"fmt"
 	"io/fs"
 	"math"
-	"os"
 	"path"
 	"slices"
 	"strings"
 
+	"github.com/tinyrepl/tinyrepl/internal/engine"
 	"github.com/tinyrepl/tinyrepl/models/hub"
 	"github.com/tinyrepl/tinyrepl/models/internal/loading"
 	"github.com/tinyrepl/tinyrepl/models/tokenizer"
@@ -18,7 +18,7 @@ import (
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
 
-// A Model is a pretrained encoder, and how it makes one vector of a text.
+// A Model is a pretrained encoder, and how it makes one vector of a text. Several goroutines may embed with one at once.
 type Model struct {
 	*Encoder
 	Tokenizer *tokenizer.Tokenizer
@@ -69,7 +69,7 @@ func readEncoder(r *hub.Repo) (*Encoder, error) {
 	if err != nil {
 		return nil, err
 	}
-	return loading.Build(r, func() *Encoder {
+	return loading.Build(r.String(), func() *Encoder {
 		loading.Require(cmp.Or(file.Positions, "absolute") == "absolute", "the position_embedding_type %q is not supported", file.Positions)
 		loading.Require(!file.Decoder, "is_decoder is not supported")
 		return New(file.Config)
@@ -97,7 +97,7 @@ func (m *Model) readModules(r *hub.Repo) error {
 		if err := r.JSON(name, v); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		} else if err != nil && name == "modules.json" { // offline, it may only be missing from the cache
-			fmt.Fprintf(os.Stderr, "warning: texts are pooled by the mean and not normalised: %v\n", err)
+			engine.Warn("texts are pooled by the mean and not normalised: %v", err)
 		}
 	}
 	m.MaxTokens = cmp.Or(settings.MaxTokens, int(min(words.MaxTokens, float64(m.Config.Context))), m.Config.Context)

@@ -26,7 +26,7 @@ type Config struct {
 	Inner        int     `json:"n_inner"`             // four times Width by default
 	Activation   string  `json:"activation_function"` // "gelu_new" by default
 	Eps          float64 `json:"layer_norm_epsilon"`  // 1e-5 by default
-	Dropout      float64 `json:"resid_pdrop"`         // of the embeddings and of each branch
+	Dropout      float64 `json:"resid_pdrop"`         // of the embeddings and of each branch, but not within attention
 	ScaleByLayer bool    `json:"scale_attn_by_inverse_layer_idx"`
 	Untied       bool    `json:"-"` // whether the head has a weight of its own
 }
@@ -91,6 +91,7 @@ func (m *Model) Forward(ids *tensor.Tensor) *tensor.Tensor {
 // Hidden returns the last states, (batch, time, width), of ids at the positions from start on.
 // The caches hold the positions before.
 func (m *Model) Hidden(ids, start *tensor.Tensor, caches []*nn.KVCache) *tensor.Tensor {
+	loading.CheckIDs(ids, m.Config.Context)
 	positions := tensor.Arange(ids.Dim(1)).Add(start)
 	x := m.drop.Forward(m.Embedding.Forward(ids).Cast(tensor.Float32).Add(m.Positions.Forward(positions.To(ids.Device()))))
 	for i, b := range m.blocks {
@@ -160,7 +161,7 @@ func Read(r *hub.Repo) (*Model, error) {
 			delete(f.Tensors, name)
 		}
 	}
-	return loading.Build(r, func() *Model {
+	return loading.Build(r.String(), func() *Model {
 		loading.Require(file.Scaled, "scale_attn_weights must be true")
 		return New(file.Config)
 	}, f.Tensors)

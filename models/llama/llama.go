@@ -103,7 +103,7 @@ func (m *Model) Forward(ids *tensor.Tensor) *tensor.Tensor {
 // Hidden returns the last states, (batch, time, width), of ids at the positions from start on.
 // The caches hold the positions before.
 func (m *Model) Hidden(ids, start *tensor.Tensor, caches []*nn.KVCache) *tensor.Tensor {
-	loading.Require(ids.Dim(1) <= m.Context(), "%d tokens do not fit the context of %d", ids.Dim(1), m.Context())
+	loading.CheckIDs(ids, m.Config.Context)
 	x := m.Embedding.Forward(ids).Cast(tensor.Float32)
 	positions := tensor.Arange(x.Dim(1)).To(x.Device()).Add(start.To(x.Device()))
 	for i, l := range m.layers {

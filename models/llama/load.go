@@ -13,7 +13,7 @@ import (
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
 
-// Load returns a pretrained model, frozen. It is named as for [hub.Open], and may be a GGUF file.
+// Load returns a pretrained model, frozen and in evaluation mode. It is named as for [hub.Open], and may be a GGUF file.
 func Load(name string) (*Model, error) {
 	r, err := hub.Open(name)
 	if err != nil {
@@ -36,7 +36,7 @@ func Read(r *hub.Repo) (*Model, error) {
 	if err != nil {
 		return nil, err
 	}
-	return loading.Build(r, func() *Model { return New(c) }, weights)
+	return loading.Build(r.String(), func() *Model { return New(c) }, weights)
 }
 
 // configFile is a config.json. Older ones spell RoPE differently.
@@ -155,7 +155,7 @@ func readGGUF(r *hub.Repo, family string) (Config, state.Dict, error) {
 		},
 	}
 	if rotated := integer("rope.dimension_count"); rotated != 0 && rotated != c.HeadDim {
-		return c, nil, fmt.Errorf("rope.dimension_count is %d and a head has %d: rotating part of a head is not supported", rotated, c.HeadDim)
+		return c, nil, fmt.Errorf("%s: rope.dimension_count is %d and a head has %d: rotating part of a head is not supported", r, rotated, c.HeadDim)
 	}
 	switch kind, _ := f.Metadata[family+".rope.scaling.type"].(string); {
 	case kind == "" && c.RoPE.Factor != 0:

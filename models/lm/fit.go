@@ -2,8 +2,10 @@ package lm
 
 import (
 	"fmt"
+	"iter"
 
 	"github.com/tinyrepl/tinyrepl/datasets"
+	"github.com/tinyrepl/tinyrepl/nn"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
 
@@ -23,12 +25,15 @@ func Loss(network Network, ids, next *tensor.Tensor) *tensor.Tensor {
 	return network.Forward(ids).Flatten(0, 1).CrossEntropy(next.Flatten())
 }
 
-// MeanLoss returns [Loss] over all the samples, which it takes a batch at a time. It records no gradients.
-func MeanLoss(network Network, samples datasets.Split, batch int) (mean float64) {
+// MeanLoss returns [Loss] over all the tokens of the batches. It runs the network in evaluation mode, and leaves it so.
+func MeanLoss(network Network, batches iter.Seq2[*tensor.Tensor, *tensor.Tensor]) float64 {
+	nn.Eval(network)
+	sum, total := 0.0, 0
 	tensor.NoGrad(func() {
-		for ids, next := range samples.Batches(batch) {
-			mean += Loss(network, ids, next).Item() * float64(ids.Dim(0)) / float64(samples.Len())
+		for ids, next := range batches {
+			sum += Loss(network, ids, next).Item() * float64(next.Size())
+			total += next.Size()
 		}
 	})
-	return mean
+	return sum / float64(total)
 }

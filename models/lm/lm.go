@@ -143,7 +143,7 @@ func (m *Model) write(session *Session, prompt []int, stream *tokenizer.Stream, 
 }
 
 // A Chat is a conversation with a model that has a chat template. Each turn computes only what is new,
-// so the model's weights must not change meanwhile.
+// so the model's weights must not change meanwhile. It serves one goroutine at a time.
 type Chat struct {
 	Messages []tokenizer.Message // so far; they may be edited between turns
 

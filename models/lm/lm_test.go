@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tinyrepl/tinyrepl/internal/graph"
 	"github.com/tinyrepl/tinyrepl/internal/testenv/expect"
 	"github.com/tinyrepl/tinyrepl/models/gpt2"
 	"github.com/tinyrepl/tinyrepl/models/internal/oracle"
@@ -137,6 +138,19 @@ func TestTheCacheGrows(t *testing.T) {
 	}
 }
 
+// A cramped network has no memory for caches.
+type cramped struct{ Network }
+
+func (cramped) NewCaches(int) []*nn.KVCache { panic(graph.Errorf("Alloc", "out of memory")) }
+
+func TestNoRoomForTheCacheIsAnError(t *testing.T) {
+	session := NewSession(cramped{tiny("llama")})
+	_, err := session.Sample(make([]int, 257))
+	wantError(t, err, "context of 256")
+	_, err = session.Sample([]int{1})
+	wantError(t, err, "out of memory")
+}
+
 func TestGenerate(t *testing.T) {
 	m, want := tiny("qwen2.gguf"), expect.Recorded[answer](t, "answers.json")["qwen2.gguf"]
 	if !slices.Contains(m.Ends, 1) {
@@ -227,6 +241,14 @@ func TestOtherSpellingsOfAConfig(t *testing.T) {
 	}
 	got := read("qwen2", `"yarn"`, `"yarn", "mscale": 2, "mscale_all_dim": 1`).RoPE.AttentionFactor
 	expect.Close(t, "the attention factor", []float64{got}, []float64{1.121751}, 1e-6) // (1 + 0.2 ln 4) / (1 + 0.1 ln 4)
+}
+
+func TestIDsThatDoNotFit(t *testing.T) {
+	for _, m := range []*Model{tiny("gpt2"), tiny("llama")} {
+		for _, shape := range [][]int{{3}, {1, m.Context() + 1}} {
+			expect.Error(t, "needs a batch of sequences", func() { m.Forward(tensor.Zeros(shape...).Cast(tensor.Int64)) })
+		}
+	}
 }
 
 func TestBadModels(t *testing.T) {

@@ -49,7 +49,7 @@ func Temperature(t float64) Option {
 	return option("Temperature", t, 0 <= t && t <= math.MaxFloat64, "0 or more", func(s *settings) { s.temperature = t })
 }
 
-// TopK draws only from the k likeliest tokens. 0 is all of them.
+// TopK draws only from the k likeliest tokens. 0 is all of them. Nothing is drawn without a [Temperature].
 func TopK(k int) Option {
 	return option("TopK", k, k >= 0, "0 or more", func(s *settings) { s.topK = k })
 }

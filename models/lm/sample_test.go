@@ -37,14 +37,3 @@ func TestSamplingFollowsTheProbabilities(t *testing.T) {
 	expect.Error(t, "Temperature: -1 is not", func() { Temperature(-1) })
 	expect.Error(t, "TopP: 2 is not", func() { TopP(2) })
 }
-
-func TestWindowsHoldOutTheEnd(t *testing.T) {
-	train, held, err := Windows(tensor.Arange(100), 4)
-	if err != nil || train.Len() != 86 {
-		t.Fatalf("got %v, %v", train, err)
-	}
-	expect.Values(t, "the last to train on", train.Y.Index(-1), 86, 87, 88, 89)
-	expect.Values(t, "held out", held.X, 90, 91, 92, 93, 94, 95, 96, 97)
-	_, _, err = Windows(tensor.Arange(9), 4)
-	wantError(t, err, "too short")
-}

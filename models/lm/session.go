@@ -10,7 +10,7 @@ import (
 )
 
 // A Session runs a network on one sequence of ids as that grows. It caches the keys and values of
-// what it has seen, so the network's weights must not change while it is in use.
+// what it has seen, so the network's weights must not change while it is in use. It serves one goroutine at a time.
 type Session struct {
 	network  Network
 	seen     []int
@@ -39,9 +39,8 @@ func (s *Session) Sample(prompt []int, opts ...Option) (ids []int, err error) {
 func (s *Session) sample(prompt []int, how settings, more func(id int) bool) error {
 	const foreseen = 1024 // tokens, beyond which the cache grows only when it must
 	ids, choose := append([]int{}, prompt...), how.sampler()
-	s.reserve(len(ids) + min(how.tokens, foreseen))
 	for range how.tokens {
-		logits, err := s.Logits(ids)
+		logits, err := s.logits(ids, len(prompt)+min(how.tokens, foreseen))
 		if err != nil {
 			return err
 		}
@@ -56,20 +55,23 @@ func (s *Session) sample(prompt []int, how settings, more func(id int) bool) err
 
 // Logits returns the scores of the token that follows ids. Only the ids from where they part from
 // those of the last call are computed.
-func (s *Session) Logits(ids []int) (logits []float32, err error) {
+func (s *Session) Logits(ids []int) ([]float32, error) { return s.logits(ids, 0) }
+
+// logits first makes room for the ids, and for no fewer than so many positions.
+func (s *Session) logits(ids []int, positions int) (logits []float32, err error) {
 	if len(ids) == 0 {
 		return nil, errors.New("the prompt is empty")
 	}
 	if context := s.network.Context(); len(ids) > context {
 		return nil, fmt.Errorf("%d tokens do not fit the model's context of %d", len(ids), context)
 	}
-	s.reserve(len(ids))
-	shared := 0
-	for shared < min(len(s.seen), len(ids)-1) && s.seen[shared] == ids[shared] {
-		shared++
-	}
-	s.seen = s.seen[:shared]
 	err = tensor.Try(func() {
+		s.reserve(max(len(ids), positions))
+		shared := 0
+		for shared < min(len(s.seen), len(ids)-1) && s.seen[shared] == ids[shared] {
+			shared++
+		}
+		s.seen = s.seen[:shared]
 		var last *tensor.Tensor
 		for len(s.seen) < len(ids) {
 			last = s.feed(ids[len(s.seen):])

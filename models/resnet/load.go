@@ -17,70 +17,66 @@ import (
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
 
-// Load returns a pretrained model in Float32, frozen and in evaluation mode. The name is one that [hub.Open]
-// takes, of a model of transformers or timm, or the path of a file of weights under torchvision's names.
+// Load returns a pretrained model in Float32, frozen and in evaluation mode. It is one of transformers or
+// timm, named as for [hub.Open], or a file of weights under torchvision's names.
 func Load(name string) (*Model, error) {
-	read := readRepo
 	if info, err := os.Stat(name); err == nil && !info.IsDir() {
-		read = readFile
+		return readFile(name)
 	}
-	c, weights, err := read(name)
+	r, err := hub.Open(name)
 	if err != nil {
 		return nil, err
 	}
-	c.Classes = size(weights, "fc.weight", 0)
-	m, err := loading.Build(source(name), func() *Model { return New(c) }, weights)
-	if err == nil {
-		nn.Cast(m, tensor.Float32)
-	}
-	return m, err
+	return Read(r)
 }
 
-type source string
-
-func (s source) String() string { return string(s) }
-
-func readRepo(name string) (c Config, weights state.Dict, err error) {
-	repo, err := hub.Open(name)
+// Read is [Load] for a model that is open already.
+func Read(r *hub.Repo) (*Model, error) {
+	architecture, err := r.Architecture(loading.ResNets()...)
 	if err != nil {
-		return c, nil, err
-	}
-	architecture, err := repo.Architecture(loading.ResNets()...)
-	if err != nil {
-		return c, nil, err
+		return nil, err
 	}
 	file := struct {
 		Config
 		Activation string         `json:"hidden_act"`
 		TimmArgs   map[string]any `json:"model_args"`
 	}{Config: Standard(50), Activation: "relu"}
-	if err := repo.JSON("config.json", &file); err != nil {
-		return c, nil, err
+	if err := r.JSON("config.json", &file); err != nil {
+		return nil, err
 	}
 	if file.Activation != "relu" {
-		return c, nil, fmt.Errorf("%s: hidden_act is %q, and only relu is supported", name, file.Activation)
+		return nil, fmt.Errorf("%s: hidden_act is %q, and only relu is supported", r, file.Activation)
 	}
 	for arg := range file.TimmArgs {
 		if !slices.Contains([]string{"layers", "channels", "in_chans", "num_classes"}, arg) { // which the weights tell
-			return c, nil, fmt.Errorf("%s: %s in model_args is not supported", name, arg)
+			return nil, fmt.Errorf("%s: %s in model_args is not supported", r, arg)
 		}
 	}
-	f, err := repo.Weights(state.Rename(torchvisionName))
+	f, err := r.Weights(state.Rename(torchvisionName))
 	if err != nil {
-		return c, nil, err
+		return nil, err
 	}
 	if architecture != "resnet" {
 		file.Config = configOf(f.Tensors)
 	}
-	return file.Config, f.Tensors, nil
+	return build(r.String(), file.Config, f.Tensors)
+}
+
+func build(name string, c Config, weights state.Dict) (*Model, error) {
+	c.Classes = size(weights, "fc.weight", 0)
+	m, err := loading.Build(name, func() *Model { return New(c) }, weights)
+	if err == nil {
+		nn.Cast(m, tensor.Float32)
+	}
+	return m, err
 }
 
 // readFile finds the network wherever it is in a file, which may be a checkpoint of training.
-// One that was saved with the notes of a vision.Classifier holds its Config.
-func readFile(path string) (c Config, weights state.Dict, err error) {
+// One that was saved with the notes of a vision.Model holds its Config.
+func readFile(path string) (*Model, error) {
 	f, err := state.Open(path)
 	if err != nil {
-		return c, nil, err
+		return nil, err
 	}
 	const landmark = "layer1.0.bn1.running_mean"
 	var prefixes []string
@@ -90,19 +86,19 @@ func readFile(path string) (c Config, weights state.Dict, err error) {
 		}
 	}
 	if len(prefixes) != 1 {
-		return c, nil, fmt.Errorf("%s holds %d ResNets under torchvision's names, not one; name a model of transformers by its folder", path, len(prefixes))
+		return nil, fmt.Errorf("%s holds %d ResNets under torchvision's names, not one; name a model of transformers by its folder", path, len(prefixes))
 	}
-	weights = state.Dict{}
+	weights := state.Dict{}
 	for name, t := range f.Tensors {
 		if name, ok := strings.CutPrefix(name, prefixes[0]); ok {
 			weights[name] = t
 		}
 	}
-	c = configOf(weights)
+	c := configOf(weights)
 	if note, ok := f.Metadata["notes.resnet"].(string); ok && json.Unmarshal([]byte(note), &c) != nil {
-		return c, nil, errors.New(path + " is damaged: its note on the network is not valid JSON")
+		return nil, errors.New(path + " is damaged: its note on the network is not valid JSON")
 	}
-	return c, weights, nil
+	return build(path, c, weights)
 }
 
 // configOf tells a network from the shapes of its weights. Those that do not fit it are for state.Apply to report.

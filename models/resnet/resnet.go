@@ -26,7 +26,7 @@ type Config struct {
 	StrideEarly bool `json:"downsample_in_bottleneck"`
 }
 
-// Standard returns the network for ImageNet that has 18, 34, 50, 101 or 152 layers.
+// Standard returns the network for ImageNet that has 18, 34, 50, 101 or 152 layers. It panics for any other number.
 func Standard(layers int) Config {
 	depths, ok := map[int][]int{18: {2, 2, 2, 2}, 34: {3, 4, 6, 3}, 50: {3, 4, 6, 3}, 101: {3, 4, 23, 3}, 152: {3, 8, 36, 3}}[layers]
 	loading.Require(ok, "there are ResNets of 18, 34, 50, 101 and 152 layers, not %d", layers)
@@ -47,7 +47,7 @@ type Model struct {
 	FC                             *nn.Linear
 }
 
-// New returns a model with random weights, drawn as torchvision draws them.
+// New returns a model with random weights, drawn as torchvision draws them. It panics if the config makes no sense.
 func New(c Config) *Model {
 	loading.Require(len(c.Widths) == 4 && len(c.Depths) == 4 && slices.Min(c.Depths) > 0, "the widths %v and depths %v do not make four stages", c.Widths, c.Depths)
 	loading.Require(c.Block == "basic" || c.Block == "bottleneck", "the block %q is neither basic nor bottleneck", c.Block)

@@ -3,6 +3,7 @@ package vision
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -17,7 +18,7 @@ import (
 type Preprocessor struct {
 	Shortest      int    // the length to which the shorter side is scaled, and the other in proportion
 	Height, Width int    // to which the image is stretched instead
-	Filter        string // "bilinear" or "bicubic", both antialiased
+	Filter        string // for either of those: "bilinear" or "bicubic", both antialiased
 	Crop          int    // the side of the square that is kept from the middle
 
 	// Pillow rounds as timm and torchvision do on an image of Pillow, and not as transformers does: the
@@ -64,7 +65,7 @@ type side struct{ length, start, kept int }
 
 func (p Preprocessor) crop(length int) side {
 	switch {
-	case p.Crop <= 0:
+	case p.Crop == 0:
 		return side{length, 0, length}
 	case length < p.Crop:
 		panic(graph.Errorf("Preprocessor", "a crop of %d pixels does not fit a side of %d", p.Crop, length))
@@ -75,7 +76,7 @@ func (p Preprocessor) crop(length int) side {
 }
 
 // timmPreprocessor reads the pretrained_cfg of timm's config.json. As timm does by default, it takes the size of training.
-func timmPreprocessor(repo *hub.Repo) (Preprocessor, error) {
+func timmPreprocessor(r *hub.Repo) (Preprocessor, error) {
 	type settings struct {
 		InputSize     [3]int  `json:"input_size"`
 		CropShare     float64 `json:"crop_pct"`
@@ -87,12 +88,12 @@ func timmPreprocessor(repo *hub.Repo) (Preprocessor, error) {
 	file := struct {
 		Settings settings `json:"pretrained_cfg"`
 	}{settings{[3]int{3, 224, 224}, 0.875, "center", "bicubic", p.Mean, p.Std}}
-	if err := repo.JSON("config.json", &file); err != nil {
+	if err := r.JSON("config.json", &file); err != nil {
 		return p, err
 	}
 	s := file.Settings
 	if s.CropMode != "center" || s.InputSize[1] != s.InputSize[2] || !(s.CropShare > 0 && s.CropShare <= 1) {
-		return p, fmt.Errorf("%s: only a square crop from the middle is supported, not crop_mode %q with crop_pct %v and input_size %v", repo, s.CropMode, s.CropShare, s.InputSize)
+		return p, fmt.Errorf("%s: only a square crop from the middle is supported, not crop_mode %q with crop_pct %v and input_size %v", r, s.CropMode, s.CropShare, s.InputSize)
 	}
 	p.Crop, p.Filter, p.Mean, p.Std = s.InputSize[1], s.Interpolation, s.Mean, s.Std
 	p.Shortest = int(float64(p.Crop) / s.CropShare)
@@ -144,9 +145,9 @@ func (n *numbers) UnmarshalJSON(text []byte) error {
 }
 
 // transformersPreprocessor reads preprocessor_config.json. usual is the kind of processor of a file that names none.
-func transformersPreprocessor(repo *hub.Repo, usual string) (Preprocessor, error) {
+func transformersPreprocessor(r *hub.Repo, usual string) (Preprocessor, error) {
 	f := processorFile{Resize: true, CropShare: 0.875, Rescale: true, Scale: 1.0 / 255, Normalize: true, Mean: numbers{0.5}, Std: numbers{0.5}}
-	if err := repo.JSON("preprocessor_config.json", &f); err != nil {
+	if err := r.JSON("preprocessor_config.json", &f); err != nil {
 		return Preprocessor{}, err
 	}
 	p := Preprocessor{Scale: 1, Mean: []float64{0}, Std: []float64{1}}
@@ -166,16 +167,16 @@ func transformersPreprocessor(repo *hub.Repo, usual string) (Preprocessor, error
 			p.Shortest, p.Crop = int(float64(side)/f.CropShare), side
 		}
 	default:
-		return p, fmt.Errorf("%s: the image processor %q is not supported; those of ViT and ConvNext are", repo, kind)
+		return p, fmt.Errorf("%s: the image processor %q is not supported; those of ViT and ConvNext are", r, kind)
 	}
 	if !f.Resize {
 		p.Shortest, p.Height, p.Width, p.Crop = 0, 0, 0, 0
 	} else if p.Shortest <= 0 && min(p.Height, p.Width) <= 0 {
-		return p, fmt.Errorf("%s: preprocessor_config.json gives no size that its processor takes", repo)
+		return p, fmt.Errorf("%s: preprocessor_config.json gives no size that its processor takes", r)
 	}
 	if f.Crop {
 		if p.Crop = f.CropSize.Height; p.Crop <= 0 || p.Crop != f.CropSize.Width {
-			return p, fmt.Errorf("%s: only a square crop_size is supported, not %d×%d", repo, p.Crop, f.CropSize.Width)
+			return p, fmt.Errorf("%s: only a square crop_size is supported, not %d×%d", r, p.Crop, f.CropSize.Width)
 		}
 	}
 	resample = *cmp.Or(f.Resample, &resample)
@@ -190,11 +191,14 @@ func transformersPreprocessor(repo *hub.Repo, usual string) (Preprocessor, error
 }
 
 func (p Preprocessor) check() error {
-	if p.Filter != "bilinear" && p.Filter != "bicubic" {
+	if min(p.Shortest, p.Height, p.Width, p.Crop) < 0 {
+		return errors.New("a size for resizing or cropping is negative")
+	}
+	if max(p.Shortest, p.Height, p.Width) > 0 && p.Filter != "bilinear" && p.Filter != "bicubic" {
 		return fmt.Errorf("the resampling filter %q is not supported; bilinear (2) and bicubic (3) are", p.Filter)
 	}
-	if len(p.Mean) == 0 || len(p.Std) == 0 || slices.Contains(p.Std, 0) {
-		return fmt.Errorf("images cannot be normalised by the mean %v and the deviation %v", p.Mean, p.Std)
+	if p.Scale == 0 || len(p.Mean) == 0 || len(p.Std) == 0 || slices.Contains(p.Std, 0) {
+		return fmt.Errorf("images cannot be normalised by the scale %v, the mean %v and the deviation %v", p.Scale, p.Mean, p.Std)
 	}
 	return nil
 }

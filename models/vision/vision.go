@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	"github.com/tinyrepl/tinyrepl/datasets"
+	"github.com/tinyrepl/tinyrepl/internal/graph"
 	"github.com/tinyrepl/tinyrepl/models/hub"
 	"github.com/tinyrepl/tinyrepl/models/internal/loading"
 	"github.com/tinyrepl/tinyrepl/models/resnet"
@@ -23,10 +24,10 @@ import (
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
 
-// A Classifier is a network with what must come before and after it.
-type Classifier struct {
+// A Model is a network with what must come before and after it. Several goroutines may classify with one at once.
+type Model struct {
 	Preprocessor Preprocessor
-	Model        nn.Layer // a *resnet.Model or a *vit.Model
+	Network      nn.Layer `state:""` // from Load, a *resnet.Model or a *vit.Model
 	Labels       []string // of each class
 }
 
@@ -37,85 +38,84 @@ type Prediction struct {
 	Label       string
 }
 
-// Load returns a pretrained classifier, frozen and in evaluation mode. The name is one that [hub.Open]
-// takes, or the path of a file that [resnet.Load] does. Unless such a file was saved with
-// [Classifier.Notes], its images are prepared as torchvision prepares those of ImageNet.
+// Load returns a pretrained model, frozen and in evaluation mode. It is named as for [hub.Open], or is
+// a file that [resnet.Load] takes. Unless such a file was saved with [Model.Notes], its images are
+// prepared as torchvision prepares those of ImageNet.
 // A model that has a thousand classes and names none gets the labels of ImageNet.
-func Load(name string) (*Classifier, error) {
-	c, architecture := &Classifier{Preprocessor: imageNet()}, "resnet"
-	info, err := os.Stat(name)
-	if err == nil && !info.IsDir() {
-		err = c.readNotes(name)
-	} else {
-		architecture, err = c.readConfig(name)
+func Load(name string) (*Model, error) {
+	m := &Model{Preprocessor: imageNet()}
+	read := m.readRepo
+	if info, err := os.Stat(name); err == nil && !info.IsDir() {
+		read = m.readFile
 	}
-	if err != nil {
+	if err := read(name); err != nil {
 		return nil, err
 	}
-	if err := c.Preprocessor.check(); err != nil {
+	if err := m.Preprocessor.check(); err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
-	classes, err := c.loadModel(name, architecture)
-	switch {
-	case err != nil:
-		return nil, err
-	case c.Labels == nil:
-		c.Labels = usualLabels(classes)
-	case len(c.Labels) != classes:
-		return nil, fmt.Errorf("%s has %d classes, but %d labels", name, classes, len(c.Labels))
+	var classes int
+	switch network := m.Network.(type) {
+	case *resnet.Model:
+		classes = network.Config.Classes
+	case *vit.Model:
+		classes = network.Config.Classes
 	}
-	return c, nil
+	if m.Labels == nil {
+		m.Labels = usualLabels(classes)
+	}
+	if len(m.Labels) != classes {
+		return nil, fmt.Errorf("%s has %d classes, but %d labels", name, classes, len(m.Labels))
+	}
+	return m, nil
 }
 
-func (c *Classifier) loadModel(name, architecture string) (classes int, err error) {
+// readRepo reads a model of transformers or timm.
+func (m *Model) readRepo(name string) error {
+	r, err := hub.Open(name)
+	if err != nil {
+		return err
+	}
+	architecture, err := r.Architecture(append(loading.ResNets(), "vit")...)
+	if err != nil {
+		return err
+	}
+	if m.Labels, err = readLabels(r); err != nil {
+		return err
+	}
+	switch architecture {
+	case "vit":
+		m.Preprocessor, err = transformersPreprocessor(r, "ViTImageProcessor")
+	case "resnet":
+		m.Preprocessor, err = transformersPreprocessor(r, "ConvNextImageProcessor")
+	default:
+		m.Preprocessor, err = timmPreprocessor(r)
+	}
+	if err != nil {
+		return err
+	}
 	if architecture == "vit" {
-		m, err := vit.Load(name)
-		if err != nil {
-			return 0, err
-		}
-		c.Model = m
-		return m.Config.Classes, nil
+		m.Network, err = vit.Read(r)
+	} else {
+		m.Network, err = resnet.Read(r)
 	}
-	m, err := resnet.Load(name)
-	if err != nil {
-		return 0, err
-	}
-	c.Model = m
-	return m.Config.Classes, nil
+	return err
 }
 
-// readConfig sets the labels and the preprocessor from the files of transformers or timm.
-func (c *Classifier) readConfig(name string) (architecture string, err error) {
-	repo, err := hub.Open(name)
-	if err != nil {
-		return "", err
-	}
-	if architecture, err = repo.Architecture(append(loading.ResNets(), "vit")...); err != nil {
-		return "", err
-	}
+func readLabels(r *hub.Repo) (labels []string, err error) {
 	var config struct {
 		ByClass      map[int]string    `json:"id2label"`
 		Names        []string          `json:"label_names"`
 		Descriptions map[string]string `json:"label_descriptions"`
 	}
-	if err := repo.JSON("config.json", &config); err != nil {
-		return "", err
-	}
+	err = r.JSON("config.json", &config)
 	for class := range len(config.ByClass) {
-		c.Labels = append(c.Labels, cmp.Or(config.ByClass[class], strconv.Itoa(class)))
+		labels = append(labels, cmp.Or(config.ByClass[class], strconv.Itoa(class)))
 	}
 	for _, name := range config.Names {
-		c.Labels = append(c.Labels, cmp.Or(config.Descriptions[name], name))
+		labels = append(labels, cmp.Or(config.Descriptions[name], name))
 	}
-	switch architecture {
-	case "vit":
-		c.Preprocessor, err = transformersPreprocessor(repo, "ViTImageProcessor")
-	case "resnet":
-		c.Preprocessor, err = transformersPreprocessor(repo, "ConvNextImageProcessor")
-	default:
-		c.Preprocessor, err = timmPreprocessor(repo)
-	}
-	return architecture, err
+	return labels, err
 }
 
 //go:embed imagenet/labels.txt
@@ -133,10 +133,10 @@ func usualLabels(classes int) []string {
 }
 
 // Notes returns the notes with which a state.Checkpoint of a ResNet becomes a file that Load takes.
-func (c *Classifier) Notes() map[string]string {
-	parts, notes := c.noted(), map[string]string{}
-	if m, ok := c.Model.(*resnet.Model); ok {
-		parts["resnet"] = m.Config
+func (m *Model) Notes() map[string]string {
+	parts, notes := m.noted(), map[string]string{}
+	if network, ok := m.Network.(*resnet.Model); ok {
+		parts["resnet"] = network.Config
 	}
 	for key, part := range parts {
 		text, _ := json.Marshal(part) // these are plain numbers and strings
@@ -145,53 +145,58 @@ func (c *Classifier) Notes() map[string]string {
 	return notes
 }
 
-func (c *Classifier) noted() map[string]any {
-	return map[string]any{"labels": &c.Labels, "preprocessor": &c.Preprocessor}
+func (m *Model) noted() map[string]any {
+	return map[string]any{"labels": &m.Labels, "preprocessor": &m.Preprocessor}
 }
 
-func (c *Classifier) readNotes(path string) error {
+// readFile reads a ResNet, and any notes that were saved with it.
+func (m *Model) readFile(path string) error {
 	f, err := state.Open(path)
 	if err != nil {
 		return err
 	}
-	for key, part := range c.noted() {
+	for key, part := range m.noted() {
 		if note, ok := f.Metadata["notes."+key].(string); ok {
 			if err := json.Unmarshal([]byte(note), part); err != nil {
 				return fmt.Errorf("%s: the note %q is damaged: %w", path, key, err)
 			}
 		}
 	}
-	return nil
+	m.Network, err = resnet.Load(path)
+	return err
 }
 
 // Forward maps Uint8 images of any size, (batch, channels, height, width), to logits, (batch, classes).
-func (c *Classifier) Forward(images *tensor.Tensor) *tensor.Tensor {
-	return c.Model.Forward(c.Preprocessor.Forward(images))
+func (m *Model) Forward(images *tensor.Tensor) *tensor.Tensor {
+	return m.Network.Forward(m.Preprocessor.Forward(images))
 }
 
 // Classify returns the k likeliest classes of an image file, best first, or all if there are fewer.
 // It reads what datasets.ImageFile does.
-func (c *Classifier) Classify(path string, k int) ([]Prediction, error) {
+func (m *Model) Classify(path string, k int) ([]Prediction, error) {
 	image, err := datasets.ImageFile(path)
 	if err != nil {
 		return nil, err
 	}
-	best, err := c.ClassifyImage(image, k)
+	best, err := m.ClassifyImage(image, k)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	return best, nil
 }
 
-// ClassifyImage is [Classifier.Classify] for a Uint8 image, (channels, height, width).
-// Any number of goroutines may call it at once.
-func (c *Classifier) ClassifyImage(image *tensor.Tensor, k int) (best []Prediction, err error) {
+// ClassifyImage is [Model.Classify] for a Uint8 image, (channels, height, width).
+func (m *Model) ClassifyImage(image *tensor.Tensor, k int) (best []Prediction, err error) {
 	err = tensor.Try(func() {
-		top, classes := c.Forward(image.Unsqueeze(0)).Softmax(-1).TopK(min(k, len(c.Labels)), -1)
+		logits := m.Forward(image.Unsqueeze(0))
+		if logits.Size() != len(m.Labels) {
+			panic(graph.Errorf("Classify", "the network gives %d logits, but there are %d labels", logits.Size(), len(m.Labels)))
+		}
+		top, classes := logits.Softmax(-1).TopK(min(k, len(m.Labels)), -1)
 		tensor.Realize(top, classes)
 		probabilities := top.Float64s()
 		for i, class := range classes.Ints() {
-			best = append(best, Prediction{class, probabilities[i], c.Labels[class]})
+			best = append(best, Prediction{class, probabilities[i], m.Labels[class]})
 		}
 	})
 	return best, err

@@ -20,7 +20,7 @@ import (
 // An answer is the logits of each image of testdata.
 type answer map[string][]float64
 
-func load(t *testing.T, name string) *vision.Classifier {
+func load(t *testing.T, name string) *vision.Model {
 	t.Helper()
 	c, err := vision.Load(name)
 	if err != nil {
@@ -29,7 +29,7 @@ func load(t *testing.T, name string) *vision.Classifier {
 	return c
 }
 
-func (want answer) check(t *testing.T, c *vision.Classifier, tolerance float64) {
+func (want answer) check(t *testing.T, c *vision.Model, tolerance float64) {
 	for file, logits := range want {
 		image, err := datasets.ImageFile(filepath.Join("testdata", file))
 		if err != nil {
@@ -74,7 +74,7 @@ func TestClassify(t *testing.T) {
 
 func TestCheckpointWithNotesIsAModel(t *testing.T) {
 	saved, path := load(t, "testdata/early"), filepath.Join(t.TempDir(), "run.safetensors")
-	if err := (&state.Checkpoint{Model: saved.Model, Notes: saved.Notes()}).Save(path); err != nil {
+	if err := (&state.Checkpoint{Model: saved.Network, Notes: saved.Notes()}).Save(path); err != nil {
 		t.Fatal(err)
 	}
 	c := load(t, path)
@@ -150,9 +150,22 @@ func TestFaultyModels(t *testing.T) {
 func TestImagesThatDoNotFit(t *testing.T) {
 	c := load(t, "testdata/vit")
 	expect.Error(t, "needs Uint8", func() { c.Forward(tensor.Zeros(1, 3, 24, 24)) })
-	expect.Error(t, "24×24 pixels", func() { c.Model.Forward(tensor.Zeros(1, 3, 25, 24)) })
+	expect.Error(t, "24×24 pixels", func() { c.Network.Forward(tensor.Zeros(1, 3, 25, 24)) })
 	thread := tensor.Zeros(1, 3, 1, 100_000).Cast(tensor.Uint8)
 	expect.Error(t, "cannot resize", func() { load(t, "testdata/basic").Forward(thread) })
+}
+
+func TestAModelThatWasEditedBadly(t *testing.T) {
+	c := load(t, "testdata/vit")
+	c.Labels = append(c.Labels, "g")
+	if _, err := c.Classify("testdata/wide.png", 1); err == nil || !strings.Contains(err.Error(), "6 logits, but there are 7 labels") {
+		t.Errorf("got the error %v", err)
+	}
+	image := tensor.Arange(9).Reshape(1, 3, 3).Cast(tensor.Uint8)
+	p := vision.Preprocessor{Crop: 1, Mean: []float64{1}, Std: []float64{2}}
+	expect.Error(t, "the scale 0", func() { p.Forward(image) })
+	p.Scale = 2
+	expect.Values(t, "a crop, which needs no filter", p.Forward(image), 3.5)
 }
 
 func TestPhotographsOfAnySizeShareAPlan(t *testing.T) {

@@ -141,29 +141,34 @@ func (b *block) attend(x *tensor.Tensor) *tensor.Tensor {
 }
 
 // Load returns a pretrained classifier of transformers in Float32, frozen and in evaluation mode.
-// The name is one that [hub.Open] takes.
+// It is named as for [hub.Open].
 func Load(name string) (*Model, error) {
-	repo, err := hub.Open(name)
+	r, err := hub.Open(name)
 	if err != nil {
 		return nil, err
 	}
-	if _, err := repo.Architecture("vit"); err != nil {
+	return Read(r)
+}
+
+// Read is [Load] for a model that is open already.
+func Read(r *hub.Repo) (*Model, error) {
+	if _, err := r.Architecture("vit"); err != nil {
 		return nil, err
 	}
 	c := Base()
-	if err := repo.JSON("config.json", &c); err != nil {
+	if err := r.JSON("config.json", &c); err != nil {
 		return nil, err
 	}
-	f, err := repo.Weights(state.Skip("vit.pooler"))
+	f, err := r.Weights(state.Skip("vit.pooler"))
 	if err != nil {
 		return nil, err
 	}
 	head := f.Tensors["classifier.weight"]
 	if head == nil || head.Rank() != 2 {
-		return nil, fmt.Errorf("%s has no classifier.weight, so it is not a ViTForImageClassification", name)
+		return nil, fmt.Errorf("%s has no classifier.weight, so it is not a ViTForImageClassification", r)
 	}
 	c.Classes = head.Dim(0)
-	m, err := loading.Build(repo, func() *Model { return New(c) }, f.Tensors)
+	m, err := loading.Build(r.String(), func() *Model { return New(c) }, f.Tensors)
 	if err == nil {
 		nn.Cast(m, tensor.Float32)
 	}

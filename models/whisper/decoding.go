@@ -8,6 +8,7 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
+	"github.com/tinyrepl/tinyrepl/internal/graph"
 	"github.com/tinyrepl/tinyrepl/jit"
 	"github.com/tinyrepl/tinyrepl/nn"
 	"github.com/tinyrepl/tinyrepl/state"
@@ -28,8 +29,9 @@ func (m *Model) newDecoding(s settings) *decoding {
 		said[i] = nn.NewKVCache(1, c.DecoderHeads, c.TextPositions, c.Width/c.DecoderHeads)
 	}
 	nn.To(said, m.head.Device())
-	return &decoding{settings: s, model: m, step: jit.New(func(token, position *tensor.Tensor, heard []nn.KVCache) *tensor.Tensor {
-		return m.decode(token, position, heard, said)
+	return &decoding{settings: s, model: m, step: jit.New(func(token, position *tensor.Tensor, heard []nn.KVCache) (logits *tensor.Tensor) {
+		tensor.NoGrad(func() { logits = m.decode(token, position, heard, said) })
+		return logits
 	})}
 }
 
@@ -40,7 +42,11 @@ func (d *decoding) recognise(window *tensor.Tensor) (tokens []int) {
 	tensor.NoGrad(func() { heard = m.listen(m.Encode(window.Unsqueeze(0))) })
 	tensor.Realize(slices.Collect(maps.Values(state.Of(heard)))...)
 	after := func(token, position int) (logits []float64) {
-		return d.step(tensor.New([]int{token}, 1, 1).To(window.Device()), tensor.New([]int{position}).To(window.Device()), heard).Float64s()
+		logits = d.step(tensor.New([]int{token}, 1, 1).To(window.Device()), tensor.New([]int{position}).To(window.Device()), heard).Float64s()
+		if floats.HasNaN(logits) {
+			panic(graph.Errorf("Whisper", "the sound or the model's weights are not finite"))
+		}
+		return logits
 	}
 
 	logits := after(m.special.Start, 0)

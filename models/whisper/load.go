@@ -11,25 +11,31 @@ import (
 	"github.com/tinyrepl/tinyrepl/models/tokenizer"
 )
 
-// Load returns a pretrained model of transformers, frozen and in evaluation mode, by a name that [hub.Open] takes.
+// Load returns a pretrained model of transformers, frozen and in evaluation mode, named as for [hub.Open].
 // Its weights keep their type, and it computes in Float32.
 func Load(name string) (*Model, error) {
-	repo, err := hub.Open(name)
+	r, err := hub.Open(name)
 	if err != nil {
 		return nil, err
 	}
-	if _, err := repo.Architecture("whisper"); err != nil {
+	if _, err := r.Architecture("whisper"); err != nil {
 		return nil, err
 	}
-	c, special := Config{Activation: "gelu"}, specialTokens{LatestStart: 50}
-	frames := framing{SampleRate, frameLength, hop}
+	c := struct {
+		Config
+		Activation string `json:"activation_function"`
+	}{Activation: "gelu"}
+	special, frames := specialTokens{Start: -1, LatestStart: 50}, framing{SampleRate, frameLength, hop}
 	for _, file := range []struct {
 		name string
 		into any
 	}{{"config.json", &c}, {"generation_config.json", &special}, {"preprocessor_config.json", &frames}} {
-		if err := repo.JSON(file.name, file.into); err != nil {
+		if err := r.JSON(file.name, file.into); err != nil {
 			return nil, err
 		}
+	}
+	if c.Activation != "gelu" {
+		return nil, fmt.Errorf("%s: activation_function is %q, and only gelu is supported", name, c.Activation)
 	}
 	if frames != (framing{SampleRate, frameLength, hop}) {
 		return nil, fmt.Errorf("%s: preprocessor_config.json has frames that are not Whisper's: %+v", name, frames)
@@ -37,15 +43,15 @@ func Load(name string) (*Model, error) {
 	if err := special.check(c.Vocabulary); err != nil {
 		return nil, fmt.Errorf("%s: generation_config.json %w", name, err)
 	}
-	words, err := tokenizer.Load(name)
+	words, err := tokenizer.Read(r)
 	if err != nil {
 		return nil, err
 	}
-	f, err := repo.Weights()
+	f, err := r.Weights()
 	if err != nil {
 		return nil, err
 	}
-	m, err := loading.Build(repo, func() *Model { return New(c) }, f.Tensors)
+	m, err := loading.Build(name, func() *Model { return New(c.Config) }, f.Tensors)
 	if err != nil {
 		return nil, err
 	}
@@ -72,8 +78,11 @@ type specialTokens struct {
 }
 
 func (s specialTokens) check(vocabulary int) error {
-	if s.End < 1 || s.NoTimestamps <= s.End || s.NoTimestamps+1 >= vocabulary {
-		return errors.New("needs an eos_token_id, and a no_timestamps_token_id between that and the end of the vocabulary")
+	if s.Start < 0 || s.End < 1 || s.NoTimestamps <= s.End || s.NoTimestamps+1 >= vocabulary {
+		return errors.New("needs a decoder_start_token_id, an eos_token_id, and a no_timestamps_token_id between that and the end of the vocabulary")
+	}
+	if len(s.Languages) > 0 && (s.Tasks["transcribe"] == 0 || s.Tasks["translate"] == 0) {
+		return errors.New("has a lang_to_id, and so needs a task_to_id with transcribe and translate")
 	}
 	all := slices.Concat([]int{s.Start, s.LatestStart}, s.Banned, s.BannedFirst, slices.Collect(maps.Values(s.Languages)), slices.Collect(maps.Values(s.Tasks)))
 	if slices.Min(all) < 0 || slices.Max(all) >= vocabulary {

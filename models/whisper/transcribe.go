@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tinyrepl/tinyrepl/internal/graph"
 	"github.com/tinyrepl/tinyrepl/models/audio"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
@@ -60,6 +61,9 @@ func (m *Model) Transcribe(path string, opts ...Option) (string, error) {
 func (m *Model) Segments(samples []float32, opts ...Option) iter.Seq2[Segment, error] {
 	var s settings
 	for _, o := range opts {
+		if o.set == nil {
+			panic(graph.Errorf("whisper", "an option is empty"))
+		}
 		o.set(&s)
 	}
 	frames := len(samples) / hop

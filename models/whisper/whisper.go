@@ -5,8 +5,6 @@
 package whisper
 
 import (
-	"cmp"
-
 	"github.com/tinyrepl/tinyrepl/models/internal/loading"
 	"github.com/tinyrepl/tinyrepl/models/tokenizer"
 	"github.com/tinyrepl/tinyrepl/nn"
@@ -15,12 +13,11 @@ import (
 
 // Config is what config.json says of the model.
 type Config struct {
-	Mels           int    `json:"num_mel_bins"`
-	Vocabulary     int    `json:"vocab_size"`
-	Width          int    `json:"d_model"`
-	Activation     string `json:"activation_function"`  // "gelu", which is the default
-	AudioPositions int    `json:"max_source_positions"` // in a window; each is two frames of the spectrogram
-	TextPositions  int    `json:"max_target_positions"`
+	Mels           int `json:"num_mel_bins"`
+	Vocabulary     int `json:"vocab_size"`
+	Width          int `json:"d_model"`
+	AudioPositions int `json:"max_source_positions"` // in a window; each is two frames of the spectrogram
+	TextPositions  int `json:"max_target_positions"`
 
 	EncoderLayers int `json:"encoder_layers"`
 	EncoderHeads  int `json:"encoder_attention_heads"`
@@ -57,9 +54,8 @@ type decoder struct {
 }
 
 // New returns a model with random weights and no dropout. It has no tokenizer, so it cannot transcribe.
+// It panics if the config makes no sense.
 func New(c Config) *Model {
-	c.Activation = cmp.Or(c.Activation, "gelu")
-	loading.Require(c.Activation == "gelu", "activation_function is %q, and only gelu is supported", c.Activation)
 	m := &Model{Config: c}
 	m.encoder = encoder{
 		conv1:          nn.NewConv1d(c.Mels, c.Width, 3, nn.Padding(1)),
@@ -99,6 +95,7 @@ func (m *Model) Encode(spectrogram *tensor.Tensor) *tensor.Tensor {
 
 // Decode maps tokens, (batch, length), and what Encode gave to the logits of each next token, (batch, length, Vocabulary).
 func (m *Model) Decode(tokens, encoded *tensor.Tensor) *tensor.Tensor {
+	loading.CheckIDs(tokens, m.Config.TextPositions)
 	return m.decode(tokens, tensor.New(0).To(tokens.Device()), m.listen(encoded), make([]*nn.KVCache, len(m.decoder.layers)))
 }
 

@@ -129,6 +129,14 @@ func TestNoSoundHasNoSegments(t *testing.T) {
 	}
 }
 
+func TestASoundThatIsNotFiniteIsAnError(t *testing.T) {
+	samples := warble(5000)
+	samples[2500] = float32(math.NaN())
+	if segments, err := collect(load(t, "testdata/english"), samples); err == nil || !strings.Contains(err.Error(), "not finite") {
+		t.Errorf("got %v, %v", segments, err)
+	}
+}
+
 func TestTasksThatAModelLacks(t *testing.T) {
 	many, one := load(t, "testdata/multilingual"), load(t, "testdata/english")
 	for _, c := range []struct {
@@ -155,6 +163,8 @@ func TestFaultyModels(t *testing.T) {
 		{"config.json", `"decoder_layers": 2`, `"decoder_layers": 3`, "missing"},
 		{"generation_config.json", "no_timestamps_token_id", "other", "no_timestamps_token_id"},
 		{"generation_config.json", `"decoder_start_token_id": `, `"decoder_start_token_id": 99`, "outside the vocabulary"},
+		{"generation_config.json", "decoder_start_token_id", "other", "decoder_start_token_id"},
+		{"generation_config.json", "{", `{"lang_to_id": {"<|en|>": 1},`, "task_to_id"},
 		{"preprocessor_config.json", "16000", "8000", "8000"},
 	} {
 		folder := oracle.Edited(t, "testdata/english", c.file, c.old, c.new)

@@ -1,4 +1,4 @@
-// Package loading holds what the models share in going from a config and a checkpoint to a model.
+// Package loading holds what the models share in going from a config and a checkpoint to a model, and in checking its input.
 package loading
 
 import (
@@ -18,7 +18,7 @@ import (
 
 // Build makes a model and gives it pretrained weights, which keep their dtype or packing and are
 // read when they are first used. The model is frozen, and in evaluation mode.
-func Build[M any](name fmt.Stringer, construct func() *M, weights state.Dict) (model *M, err error) {
+func Build[M any](name string, construct func() *M, weights state.Dict) (model *M, err error) {
 	if err := tensor.Try(func() { model = construct() }); err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
@@ -91,6 +91,13 @@ var activations = map[string]nn.Func{
 func Activation(name string) nn.Func {
 	Require(activations[name] != nil, "the activation %q is none of %s", name, strings.Join(slices.Sorted(maps.Keys(activations)), ", "))
 	return activations[name]
+}
+
+// CheckIDs panics with a *tensor.Error unless ids are a batch of sequences that fit a model's context.
+func CheckIDs(ids *tensor.Tensor, context int) {
+	if ids.Rank() != 2 || ids.Dim(1) > context {
+		panic(graph.Errorf("Forward", "needs a batch of sequences of up to %d tokens, not shape %s", context, graph.Tuple(ids.Shape())))
+	}
 }
 
 // Require panics with a *tensor.Error about a config, unless ok.

@@ -10,7 +10,6 @@ import (
 	"os"
 	"runtime/debug"
 	"strings"
-	"time"
 
 	"github.com/tinyrepl/tinyrepl/models/lm"
 	"github.com/tinyrepl/tinyrepl/nn"
@@ -22,7 +21,9 @@ var (
 	system      = flag.String("system", "", "the system `message`")
 	tokens      = flag.Int("tokens", 512, "the most tokens in an answer")
 	temperature = flag.Float64("temperature", 0.3, "how random the choice is; 0 is greedy")
+	topK        = flag.Int("top-k", 0, "draw from so many of the likeliest tokens; 0 is all")
 	topP        = flag.Float64("top-p", 0.9, "draw from the likeliest tokens whose probabilities add up to this")
+	seed        = flag.Uint64("seed", 0, "the seed of the draws; with 0 each run has its own")
 	bits        = flag.Int("bits", 0, "quantise the weights to 8 or 4 bits")
 )
 
@@ -32,14 +33,13 @@ func main() {
 	if flag.Parse(); flag.NArg() > 0 {
 		log.Fatalf("unexpected %q; messages come from standard input", flag.Arg(0))
 	}
-	tensor.Seed(uint64(time.Now().UnixNano()))
 	if err := tensor.Try(converse); err != nil {
 		log.Fatal(err)
 	}
 }
 
 func converse() {
-	opts := []lm.Option{lm.Tokens(*tokens), lm.Temperature(*temperature), lm.TopP(*topP), lm.Stream(func(part string) { fmt.Print(part) })}
+	opts := []lm.Option{lm.Tokens(*tokens), lm.Temperature(*temperature), lm.TopK(*topK), lm.TopP(*topP)}
 	model, err := lm.Load(*name)
 	if err != nil {
 		log.Fatal(err)
@@ -47,6 +47,10 @@ func converse() {
 	if *bits != 0 {
 		nn.Quantize(model, *bits)
 	}
+	if *seed != 0 {
+		tensor.Seed(*seed)
+	}
+	opts = append(opts, lm.Stream(func(part string) { fmt.Print(part) }))
 	chat, lines := model.NewChat(*system), bufio.NewScanner(os.Stdin)
 	lines.Buffer(nil, math.MaxInt32)
 	for ask(); lines.Scan(); ask() {

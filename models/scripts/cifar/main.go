@@ -70,7 +70,6 @@ func main() {
 		return model.Forward(x).CrossEntropy(y, tensor.LabelSmoothing(0.1))
 	}
 	run.Model = model
-	run.NoteFlags("batch", "lr")
 	if err := run.FitEpochs(opt, data.Train, *batch, *epochs, loss, datasets.RandomCrop(32, 4), datasets.RandomFlip(), normalize); err != nil {
 		log.Fatal(err)
 	}

@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"log"
 	"os"
+	"slices"
+	"strings"
 
 	"github.com/tinyrepl/tinyrepl/models/vision"
 )
@@ -21,7 +23,8 @@ func main() {
 		flag.PrintDefaults()
 	}
 	flag.Parse()
-	if flag.NArg() == 0 || *top < 1 {
+	isFlag := func(arg string) bool { return strings.HasPrefix(arg, "-") } // after a file, it would be taken for one
+	if flag.NArg() == 0 || slices.ContainsFunc(flag.Args(), isFlag) || *top < 1 {
 		flag.Usage()
 		os.Exit(2)
 	}

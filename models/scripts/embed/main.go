@@ -6,6 +6,7 @@ import (
 	"flag"
 	"log"
 	"os"
+	"regexp"
 	"slices"
 
 	"github.com/tinyrepl/tinyrepl/models/bert"
@@ -16,10 +17,11 @@ func main() {
 	log.SetFlags(0)
 	name := flag.String("model", "sentence-transformers/all-MiniLM-L6-v2", "a `name` on Hugging Face, or a folder")
 	flag.Usage = func() {
-		log.Print("usage: embed [-model NAME] TEXT...")
+		log.Print("usage: embed [flags] TEXT...")
 		flag.PrintDefaults()
 	}
-	if flag.Parse(); flag.NArg() == 0 {
+	flag.Parse()
+	if late := regexp.MustCompile(`^--?model(=|$)`); flag.NArg() == 0 || slices.ContainsFunc(flag.Args(), late.MatchString) {
 		flag.Usage()
 		os.Exit(2)
 	}

@@ -96,14 +96,14 @@ func main() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	model, ok := classifier.Model.(*resnet.Model)
+	model, ok := classifier.Network.(*resnet.Model)
 	if !ok {
 		log.Fatalf("%s is not a ResNet", *name)
 	}
 	p := classifier.Preprocessor
-	normalize := vision.Preprocessor{Filter: "bilinear", Pillow: true, Scale: p.Scale, Mean: p.Mean, Std: p.Std}
-	classifier.Labels, classifier.Preprocessor = data.Classes, normalize
-	classifier.Preprocessor.Shortest, classifier.Preprocessor.Crop = roomy, *size
+	normalize := vision.Preprocessor{Scale: p.Scale, Mean: p.Mean, Std: p.Std}
+	p.Shortest, p.Height, p.Width, p.Crop, p.Filter, p.Pillow = roomy, 0, 0, *size, "bilinear", true
+	classifier.Labels, classifier.Preprocessor = data.Classes, p
 
 	tensor.Seed(*seed)
 	if !*freeze {
@@ -115,7 +115,7 @@ func main() {
 	opt := optim.NewAdamW(nn.Parameters(model), *lr, optim.Group(nn.Parameters(model.FC), optim.LRScale(10)))
 	loss := func(x, y *tensor.Tensor) *tensor.Tensor { return network.Forward(x).CrossEntropy(y) }
 	run.Model, run.Notes = model, classifier.Notes()
-	run.NoteFlags("batch", "lr", "holdout", "freeze")
+	run.NoteFlags("holdout", "freeze")
 	if err := run.FitEpochs(opt, data.Train, *batch, *epochs, loss, datasets.RandomCrop(*size, 0), datasets.RandomFlip()); err != nil {
 		log.Fatal(err)
 	}

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"log"
 	"runtime/debug"
-	"time"
 
 	"github.com/tinyrepl/tinyrepl/models/llama"
 	"github.com/tinyrepl/tinyrepl/models/lm"
@@ -21,10 +20,10 @@ var (
 	temperature = flag.Float64("temperature", 0.8, "how random the choice is; 0 is greedy")
 	topK        = flag.Int("top-k", 0, "draw from so many of the likeliest tokens; 0 is all")
 	topP        = flag.Float64("top-p", 0.95, "draw from the likeliest tokens whose probabilities add up to this")
-	seed        = flag.Uint64("seed", 0, "of the random choices; 0 takes one from the clock")
+	seed        = flag.Uint64("seed", 0, "the seed of the draws; with 0 each run has its own")
 	bits        = flag.Int("bits", 0, "quantise the weights to 8 or 4 bits")
 	lora        = flag.String("lora", "", "a `checkpoint` of the script lora")
-	split       = flag.String("split", "", "split a model of the Llama family over these `devices`, such as cuda:0,cuda:1")
+	shard       = flag.String("shard", "", "split a model of the Llama family over these `devices`, such as cuda:0,cuda:1")
 )
 
 func main() {
@@ -32,9 +31,6 @@ func main() {
 	debug.SetGCPercent(30) // the heap holds no weights, only what compiling leaves behind
 	if flag.Parse(); flag.NArg() > 0 {
 		log.Fatalf("unexpected %q; the text goes after -prompt, in quotes", flag.Arg(0))
-	}
-	if *seed == 0 {
-		*seed = uint64(time.Now().UnixNano())
 	}
 	if err := tensor.Try(generate); err != nil {
 		log.Fatal(err)
@@ -55,14 +51,16 @@ func generate() {
 			log.Fatal(err)
 		}
 	}
-	if *split != "" {
+	if *shard != "" {
 		network, ok := model.Network.(*llama.Model)
 		if !ok {
-			log.Fatalf("-split takes a model of the Llama family, which %s is not", *name)
+			log.Fatalf("-shard takes a model of the Llama family, which %s is not", *name)
 		}
-		network.Shard(*split)
+		network.Shard(*shard)
 	}
-	tensor.Seed(*seed)
+	if *seed != 0 {
+		tensor.Seed(*seed)
+	}
 	_, err = model.Generate(*prompt, append(opts, lm.Stream(func(part string) { fmt.Print(part) }))...)
 	fmt.Println()
 	if err != nil {

@@ -16,24 +16,24 @@ import (
 )
 
 var (
-	data    = flag.String("data", "", "a text `file`; without one, Tiny Shakespeare is downloaded")
-	steps   = flag.Int("steps", 2000, "of the optimizer")
+	data    = flag.String("data", "", "a text `file`; without it Tiny Shakespeare is downloaded")
+	steps   = flag.Int("steps", 2000, "steps of the optimizer")
 	batch   = flag.Int("batch", 16, "windows of text in a step")
 	context = flag.Int("context", 64, "characters in a window")
-	width   = flag.Int("width", 128, "of the model")
-	layers  = flag.Int("layers", 4, "of the model")
-	heads   = flag.Int("heads", 4, "of each layer")
+	width   = flag.Int("width", 128, "features of each character")
+	layers  = flag.Int("layers", 4, "layers of the model")
+	heads   = flag.Int("heads", 4, "attention heads in each layer")
 	dropout = flag.Float64("dropout", 0, "the rate of dropout")
 	lr      = flag.Float64("lr", 2e-3, "the peak learning rate")
-	seed    = flag.Uint64("seed", 1, "of all that is random")
+	seed    = flag.Uint64("seed", 1, "the seed of the weights, the shuffling, dropout and the sample")
 	sample  = flag.Int("sample", 500, "characters to write at the end")
 	run     = train.NewRun("gpt")
 )
 
 func main() {
 	log.SetFlags(0)
-	if flag.Parse(); flag.NArg() > 0 {
-		log.Fatalf("unexpected %q; a text file goes after -data", flag.Arg(0))
+	if flag.Parse(); flag.NArg() > 0 || *steps < 1 || *batch < 1 || *context < 1 || !(*lr > 0) {
+		log.Fatal("gpt takes only flags, and -steps, -batch, -context and -lr must be positive; see -h")
 	}
 	check(tensor.Try(learn))
 }
@@ -60,14 +60,14 @@ func learn() {
 	tensor.Seed(*seed)
 	model := gpt2.New(gpt2.Config{Vocabulary: len(text.Alphabet), Context: *context, Width: *width, Layers: *layers, Heads: *heads, Dropout: *dropout})
 	opt := optim.NewAdamW(nn.Parameters(model), *lr, optim.Betas(0.9, 0.99), optim.WeightDecay(0.1), optim.MaxGradNorm(1))
-	run.Model, run.Notes = model, map[string]string{"alphabet": string(text.Alphabet), "heads": fmt.Sprint(*heads)}
+	run.Model, run.Notes = model, map[string]string{"alphabet": string(text.Alphabet)}
+	run.NoteFlags("heads") // which no weight's shape tells
 	check(run.Fit(opt, windows, *batch, *steps, func(ids, next *tensor.Tensor) *tensor.Tensor { return lm.Loss(model, ids, next) }))
 	if !run.Leads() {
 		return
 	}
 
-	nn.Eval(model)
-	fmt.Printf("held-out loss: %.4f\n", lm.MeanLoss(model, held, *batch))
+	fmt.Printf("held-out loss: %.4f\n", lm.MeanLoss(model, held.Batches(*batch)))
 
 	// The sample follows the first character of the text. When it fills the context, the older half goes.
 	ids, session := text.Tokens().Narrow(0, 0, 1).Ints(), lm.NewSession(model)

@@ -18,20 +18,23 @@ import (
 var (
 	name    = flag.String("model", "openai-community/gpt2", "a `name` on Hugging Face, a folder or a GGUF file")
 	data    = flag.String("data", "", "the text `file` to learn from")
-	rank    = flag.Int("rank", 8, "of the updates")
-	steps   = flag.Int("steps", 200, "of the optimizer")
+	rank    = flag.Int("rank", 8, "the rank of the updates")
+	steps   = flag.Int("steps", 200, "steps of the optimizer")
 	batch   = flag.Int("batch", 4, "windows of text in a step")
 	context = flag.Int("context", 64, "tokens in a window")
 	lr      = flag.Float64("lr", 1e-3, "the peak learning rate")
 	bits    = flag.Int("bits", 0, "quantise the frozen weights to 8 or 4 bits")
-	seed    = flag.Uint64("seed", 1, "of all that is random")
+	seed    = flag.Uint64("seed", 1, "the seed of the updates and the shuffling")
 	run     = train.NewRun("lora")
 )
 
 func main() {
 	log.SetFlags(0)
 	if flag.Parse(); flag.NArg() > 0 || *data == "" {
-		log.Fatal("name one text file after -data; -h lists the flags")
+		log.Fatal("usage: lora -data FILE [flags]; see -h")
+	}
+	if *rank < 1 || *steps < 1 || *batch < 1 || *context < 1 || !(*lr > 0) {
+		log.Fatal("-rank, -steps, -batch, -context and -lr must be positive")
 	}
 	check(tensor.Try(adapt))
 }
@@ -57,7 +60,7 @@ func adapt() {
 		nn.Quantize(model, *bits)
 	}
 	if !run.Resume && run.Leads() {
-		fmt.Printf("held-out loss before: %.4f\n", lm.MeanLoss(model, held, *batch))
+		fmt.Printf("held-out loss before: %.4f\n", lm.MeanLoss(model, held.Batches(*batch)))
 	}
 
 	tensor.Seed(*seed)
@@ -66,6 +69,6 @@ func adapt() {
 	opt := optim.NewAdamW(nn.Parameters(model), *lr, optim.WeightDecay(0), optim.MaxGradNorm(1))
 	check(run.Fit(opt, windows, *batch, *steps, func(ids, next *tensor.Tensor) *tensor.Tensor { return lm.Loss(model, ids, next) }))
 	if run.Leads() {
-		fmt.Printf("held-out loss: %.4f\n", lm.MeanLoss(model, held, *batch))
+		fmt.Printf("held-out loss: %.4f\n", lm.MeanLoss(model, held.Batches(*batch)))
 	}
 }

@@ -53,7 +53,6 @@ func main() {
 	opt := optim.NewAdam(nn.Parameters(model), *lr)
 	loss := func(x, y *tensor.Tensor) *tensor.Tensor { return model.Forward(x).CrossEntropy(y) }
 	run.Model, run.Notes = model, map[string]string{"data": name}
-	run.NoteFlags("batch", "lr")
 	if err := run.FitEpochs(opt, data.Train, *batch, *epochs, loss); err != nil {
 		log.Fatal(err)
 	}

@@ -18,8 +18,12 @@ import (
 const batchSize = 125
 
 func main() {
+	log.SetFlags(0)
 	epochs := flag.Int("epochs", 3, "passes over the training set")
 	flag.Parse()
+	if flag.NArg() > 0 || *epochs < 1 {
+		log.Fatal("quickstart takes only -epochs, which must be positive")
+	}
 	world, err := distributed.Init() // of one process, unless mpirun starts more
 	if err != nil {
 		log.Fatal(err)

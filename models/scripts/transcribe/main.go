@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"log"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/tinyrepl/tinyrepl/models/audio"
@@ -26,7 +27,8 @@ func main() {
 		flag.PrintDefaults()
 	}
 	flag.Parse()
-	if flag.NArg() == 0 {
+	isFlag := func(arg string) bool { return strings.HasPrefix(arg, "-") } // after a file, it would be taken for one
+	if flag.NArg() == 0 || slices.ContainsFunc(flag.Args(), isFlag) {
 		flag.Usage()
 		os.Exit(2)
 	}

@@ -13,6 +13,7 @@ func init() {
 			{"Load", resnet.Load},
 			{"Model", (*resnet.Model)(nil)},
 			{"New", resnet.New},
+			{"Read", resnet.Read},
 			{"Standard", resnet.Standard},
 		}
 	})

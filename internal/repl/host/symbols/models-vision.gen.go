@@ -9,8 +9,8 @@ import (
 func init() {
 	register("github.com/tinyrepl/tinyrepl/models/vision", "vision", func() Table {
 		return Table{
-			{"Classifier", (*vision.Classifier)(nil)},
 			{"Load", vision.Load},
+			{"Model", (*vision.Model)(nil)},
 			{"Prediction", (*vision.Prediction)(nil)},
 			{"Preprocessor", (*vision.Preprocessor)(nil)},
 		}

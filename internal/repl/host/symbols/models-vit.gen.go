@@ -14,6 +14,7 @@ func init() {
 			{"Load", vit.Load},
 			{"Model", (*vit.Model)(nil)},
 			{"New", vit.New},
+			{"Read", vit.Read},
 		}
 	})
 }
