@@ -282,11 +282,18 @@ func (g *generator) isSound(root *graph.Node) bool {
 		if g.inexact[n] = fromInexact || approximate || reordered; !g.smooth && (fromInexact && jumps || g.inexact[n] && n.DType.IsSmallFloat()) {
 			return false
 		}
-		if n.Op == graph.Reduce && n.Fn == graph.Mul && n.DType.IsFloat() && n.Src[0].Size() > 40*n.Size() {
-			return false // whether it overflows before it meets a zero depends on the order
+		if (n.Op == graph.Reduce || n.Op == graph.Scan) && n.Fn == graph.Mul && n.DType.IsFloat() && g.mayOverflow(n) {
+			return false
 		}
 	}
 	return true
+}
+
+// mayOverflow reports whether some of a product's factors together overflow. If another is zero, the order then decides between 0 and NaN.
+func (g *generator) mayOverflow(product *graph.Node) bool {
+	x := product.Src[0]
+	most := x.Unary(graph.Abs).Binary(graph.Max, x.Like(1)).Reduce(graph.Mul, product.Ints)
+	return slices.Contains(g.values.Of(most), x.DType.Highest())
 }
 
 func (g *generator) isWhole(n *graph.Node) bool {
