@@ -64,3 +64,18 @@ func TestAnyWorkMayComeBetweenTwoContractions(t *testing.T) {
 		}
 	}
 }
+
+// With the heads as its rows, neither contraction has a register tile, so the slabs look like a kernel of rows. But they overlap.
+func TestRowWorkStaysOutOfTheSlabsBeforeIt(t *testing.T) {
+	devices.NeedSpeed(t)
+	tensor.Seed(1)
+	q, k, v := tensor.Randn(64, 50, 32), tensor.Randn(50, 128, 32), tensor.Randn(50, 128, 16)
+	tensor.Realize(q, k, v)
+	attend := func() *tensor.Tensor {
+		return tensor.Einsum("ihj,hjd->ihd", tensor.Einsum("ihk,hjk->ihj", q, k).Softmax(-1), v)
+	}
+	got, want := attend().Reshape(128, -1).Softmax(1), attend().Realize().Reshape(128, -1).Softmax(1)
+	if miss := got.Realize().Sub(want).Abs().Max().Item(); !(miss <= 1e-5) {
+		t.Errorf("off by %v", miss)
+	}
+}

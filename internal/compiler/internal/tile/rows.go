@@ -70,7 +70,7 @@ func joinRows(k *nest.Kernel, n *nest.Nest, writes map[*nest.Buffer]int, target 
 	nests, rows := append(slices.Clone(k.Nests), n), k.Rows
 	newcomers := nests[len(k.Nests):]
 	first := slices.IndexFunc(nests, reducesRows)
-	if first < 0 {
+	if first < 0 || nests[0].Slab != nil { // slabs may overlap, so they are not equal shares of their results
 		return false
 	}
 	leader := nests[first].Plan
