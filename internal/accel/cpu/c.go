@@ -12,9 +12,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"unsafe"
-
-	"github.com/ebitengine/purego"
 
 	"github.com/tinyrepl/tinyrepl/internal/accel/internal/cfamily"
 	"github.com/tinyrepl/tinyrepl/internal/cachedir"
@@ -47,8 +44,11 @@ func (k *compiled) String() string {
 	return cfamily.File([]string{k.symbol}, []cfamily.Source{k.Source})
 }
 
+var cScratches sync.Pool
+
 func (k *compiled) run(c *call, first, end int) {
-	purego.SyscallN(k.address, uintptr(unsafe.Pointer(&c.pointers[0])), uintptr(first), uintptr(end))
+	c.enter(k.address, first, end, &cScratches, k.Scratch)
+	runtime.KeepAlive(k)
 }
 
 func (b *cBackEnd) findCompiler() {

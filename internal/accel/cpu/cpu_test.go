@@ -12,7 +12,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tinyrepl/tinyrepl/internal/accel"
+	"github.com/tinyrepl/tinyrepl/internal/accel/internal/gpu/gputest"
 	"github.com/tinyrepl/tinyrepl/internal/accel/internal/interp"
+	"github.com/tinyrepl/tinyrepl/internal/engine"
+	"github.com/tinyrepl/tinyrepl/internal/ir"
 	"github.com/tinyrepl/tinyrepl/internal/testenv/devices"
 	"github.com/tinyrepl/tinyrepl/jit"
 	"github.com/tinyrepl/tinyrepl/tensor"
@@ -186,6 +190,44 @@ func TestLibrariesAreUnloadedWithTheirPlans(t *testing.T) {
 	if got := sum(); got != want {
 		t.Errorf("loaded again, it gives %v, not %v", got, want)
 	}
+}
+
+func TestLocalBuffersMayBeLargerThanAStack(t *testing.T) {
+	const words, apart = 4 << 20, 1 << 18
+	devices.Each(t, func(t *testing.T) {
+		d, err := accel.Open(engine.DefaultDevice())
+		gputest.Must(t, err)
+		b := ir.NewBuilder("roomy", d.Target())
+		total := b.Declare(ir.Buffer{Elem: ir.U32, Size: 1, Written: true})
+		var locals []*ir.Buffer
+		for _, size := range []int{words, apart, 1} {
+			locals = append(locals, b.Declare(ir.Buffer{Elem: ir.U32, Size: size, Local: true, Written: true}))
+		}
+		b.Tasks(1, 0, func(task *ir.Instr) {
+			var places []ir.Address
+			for _, local := range locals {
+				for at := 0; at < local.Size; at += apart {
+					places = append(places, ir.Address{Buffer: local, Index: b.Do(ir.Add, task, b.Int(task.Kind, at))})
+					b.Store(places[len(places)-1], b.Int(ir.U32, len(places)))
+				}
+			}
+			sum := b.Int(ir.U32, 0)
+			for _, place := range places {
+				sum = b.Do(ir.Add, sum, b.Load(place))
+			}
+			b.Store(ir.Address{Buffer: total, Index: task}, sum)
+		})
+		codes, err := d.Compile([]*ir.Kernel{b.Finish(1)})
+		gputest.Must(t, err)
+		block, err := d.Alloc(4)
+		gputest.Must(t, err)
+		result := accel.Span{Block: block, Size: 4}
+		gputest.Must(t, d.Run([]accel.Launch{{Code: codes[0], Args: []accel.Span{result}}}))
+		gputest.Must(t, gputest.Expect(d, result, 18*19/2))
+		if text := codes[0].String(); strings.Contains(text, fmt.Sprintf("[%d];", words)) {
+			t.Errorf("a buffer of 16 MiB is on the stack:\n%.500s", text)
+		}
+	})
 }
 
 func TestWorkFollowsLengthNotCapacity(t *testing.T) {

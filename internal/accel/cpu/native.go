@@ -8,8 +8,6 @@ import (
 	"sync/atomic"
 	"unsafe"
 
-	"github.com/ebitengine/purego"
-
 	"github.com/tinyrepl/tinyrepl/internal/accel/internal/native"
 	"github.com/tinyrepl/tinyrepl/internal/ir"
 )
@@ -29,17 +27,11 @@ func (k *encoded) String() string { return fmt.Sprintf("%s:\n%v", k.name, k.Func
 
 func (k *encoded) address() uintptr { return uintptr(unsafe.Pointer(&k.pages.code[k.start+k.Entry])) }
 
-// scratches holds memory for the kernels' local buffers, which may be too large for a thread's stack.
-var scratches = sync.Pool{New: func() any { return new([]byte) }}
+// nativeScratches serves machine code alone, which needs the first bytes to stay zero.
+var nativeScratches sync.Pool
 
-// run calls the code as a C function, so Go's collector and scheduler do not wait for it.
 func (k *encoded) run(c *call, first, end int) {
-	scratch := scratches.Get().(*[]byte)
-	if len(*scratch) < k.Scratch {
-		*scratch = alignedBytes(k.Scratch)
-	}
-	purego.SyscallN(k.address(), uintptr(unsafe.Pointer(&c.pointers[0])), uintptr(first), uintptr(end), uintptr(unsafe.Pointer(&(*scratch)[0])))
-	scratches.Put(scratch)
+	c.enter(k.address(), first, end, &nativeScratches, k.Scratch)
 	runtime.KeepAlive(k)
 }
 

@@ -16,6 +16,7 @@ type Dialect struct {
 	LastParams     string
 	Unpack         string          // is a statement that makes NAME point to a buffer's first element
 	Local          string          // declares a local buffer
+	Scratch        string          // if set, declares one that the stack has no room for, at OFFSET in the scratch memory
 	Spaces         map[bool]string // qualifies a pointer to a buffer, by whether that is local
 	Inline         string          // goes before a helper function
 
@@ -59,13 +60,14 @@ type Operation struct {
 const byUnion = "union { FROM from; TO to; } both; both.from = a; r = both.to;"
 
 // C returns the dialect of gcc and clang, to be compiled with -fwrapv and -ffp-contract=off.
-// A kernel takes an array of pointers to its buffers, and runs the tasks from first up to end.
+// A kernel takes an array of pointers to its buffers, the first task, the end of the tasks, and its [Source.Scratch] bytes.
 func C() Dialect {
 	return Dialect{
-		Head: "void ", LastParams: "void **args, long long first, long long end",
+		Head: "void ", LastParams: "void **args, long long first, long long end, char *scratch",
 		Unpack: "TYPE *restrict NAME = args[INDEX];", Local: "_Alignas(64) TYPE NAME[SIZE];",
-		Inline: "static inline __attribute__((always_inline))",
-		Long:   "long long", SignedWraps: true, Math: map[ir.Kind]string{ir.F32: "__builtin_%sf", ir.F64: "__builtin_%s"}, Bitcast: byUnion,
+		Scratch: "TYPE *restrict NAME = (TYPE *)(scratch + OFFSET);",
+		Inline:  "static inline __attribute__((always_inline))",
+		Long:    "long long", SignedWraps: true, Math: map[ir.Kind]string{ir.F32: "__builtin_%sf", ir.F64: "__builtin_%s"}, Bitcast: byUnion,
 		FirstTask: "first", EndTask: "end", TaskStep: "1",
 	}
 }

@@ -15,7 +15,12 @@ import (
 type Source struct {
 	Prelude    []string // the definitions that it needs, in order; kernels that share one have the same text for it
 	Head, Body string   // what comes before the function's name, and after it
+	Scratch    int      // the bytes of the local buffers that are not on the stack
 }
+
+// maxStack bounds a kernel's local buffers on the stack. They can take megabytes, which is more than
+// a thread has on Windows, or on Linux under `ulimit -s unlimited`.
+const maxStack = 32 << 10
 
 // Function returns the kernel's function under a name.
 func (s Source) Function(name string) string { return s.Head + name + s.Body }
@@ -72,13 +77,20 @@ func Print(k *ir.Kernel, d Dialect) Source {
 			p.line("%s", each(d.Unpack, b))
 		}
 	}
+	stack, scratch := 0, 0
 	for _, b := range k.Locals {
-		p.line("%s", each(d.Local, b))
+		if bytes := (b.Size*b.Elem.Size() + 63) &^ 63; d.Scratch != "" && stack+bytes > maxStack {
+			p.line("%s", strings.ReplaceAll(each(d.Scratch, b), "OFFSET", strconv.Itoa(scratch)))
+			scratch += bytes
+		} else {
+			p.line("%s", each(d.Local, b))
+			stack += bytes
+		}
 	}
 	p.tasks = k.Tasks
 	p.body(k.Body)
 	p.text.WriteString("}\n")
-	return Source{p.prelude, strings.ReplaceAll(d.Head, "THREADS", strconv.Itoa(k.Threads)), p.text.String()}
+	return Source{p.prelude, strings.ReplaceAll(d.Head, "THREADS", strconv.Itoa(k.Threads)), p.text.String(), scratch}
 }
 
 func (p *printer) line(format string, args ...any) {
