@@ -17,7 +17,7 @@ func TestOnlySoundMatricesAreUsed(t *testing.T) {
 	}{
 		"sound": {units: 1}, "not Apple's": {index: 1},
 		"wrong":          {failing: "matrices", warning: "the results are wrong"},
-		"do not compile": {failing: "newLibraryWithSource:options:error:", warning: "cannot compile for Metal"},
+		"do not compile": {failing: "newLibraryWithSource:options:error:", warning: "the source is refused"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			path := standin.Metal.Path(t)

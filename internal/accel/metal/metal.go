@@ -115,7 +115,7 @@ func (d *device) Compile(kernels []*ir.Kernel) ([]accel.Code, error) {
 		var failure id
 		library := d.NewLibrary(d.handle, d.nsString(m.Source), options, &failure)
 		if library == 0 {
-			return fmt.Errorf("cannot compile for Metal: %.2000s", d.explain(failure))
+			return fmt.Errorf("the source is refused: %.2000s", d.explain(failure))
 		}
 		defer d.Release(library)
 		for i, k := range m.Kernels {

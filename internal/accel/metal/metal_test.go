@@ -117,7 +117,7 @@ func TestGoroutinesShareADeviceAndLeakNothing(t *testing.T) {
 func TestEveryFailureIsTold(t *testing.T) {
 	for failing, want := range map[string]string{
 		"newCommandQueue": "no command queue", "newBufferWithLength:options:": "no buffer", "newFunctionWithName:": "lacks it",
-		"newLibraryWithSource:options:error:": "cannot compile for Metal: refused", "newComputePipelineStateWithFunction:error:": "pipeline: refused",
+		"newLibraryWithSource:options:error:": "the source is refused: refused", "newComputePipelineStateWithFunction:error:": "pipeline: refused",
 		"maxTotalThreadsPerThreadgroup": "needs 1 threads", "threadExecutionWidth": "SIMD groups of 0",
 		"commandBuffer": "no commands", "computeCommandEncoder": "no commands", "blitCommandEncoder": "no commands", "work": "the GPU failed: refused",
 	} {

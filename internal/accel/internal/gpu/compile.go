@@ -1,11 +1,10 @@
 package gpu
 
 import (
-	"cmp"
 	"fmt"
 	"runtime"
-	"sync"
-	"sync/atomic"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/tinyrepl/tinyrepl/internal/accel"
 	"github.com/tinyrepl/tinyrepl/internal/cachedir"
@@ -14,21 +13,27 @@ import (
 
 // CompileAll calls compile for each kernel, on all the cores.
 func CompileAll(kernels []*ir.Kernel, compile func(*ir.Kernel) (accel.Code, error)) ([]accel.Code, error) {
-	codes, failures := make([]accel.Code, len(kernels)), make([]error, len(kernels))
-	var next atomic.Int64
-	var workers sync.WaitGroup
-	for range min(len(kernels), runtime.GOMAXPROCS(0)) {
-		workers.Go(func() {
-			for i := next.Add(1) - 1; i < int64(len(kernels)); i = next.Add(1) - 1 {
-				var err error
-				if codes[i], err = compile(kernels[i]); err != nil {
-					failures[i] = fmt.Errorf("kernel %s: %w", kernels[i].Name, err)
-				}
-			}
-		})
+	return inBatches(kernels, 1, func(one []*ir.Kernel, code []accel.Code) (err error) {
+		if code[0], err = compile(one[0]); err != nil {
+			return fmt.Errorf("kernel %s: %w", one[0].Name, err)
+		}
+		return nil
+	})
+}
+
+// inBatches has compile fill in the codes of so many kernels at a time, on all the cores.
+func inBatches(kernels []*ir.Kernel, size int, compile func([]*ir.Kernel, []accel.Code) error) ([]accel.Code, error) {
+	codes := make([]accel.Code, len(kernels))
+	var compiling errgroup.Group
+	compiling.SetLimit(runtime.GOMAXPROCS(0))
+	for start := 0; start < len(kernels); start += size {
+		end := min(start+size, len(kernels))
+		compiling.Go(func() error { return compile(kernels[start:end], codes[start:end]) })
 	}
-	workers.Wait()
-	return codes, cmp.Or(failures...)
+	if err := compiling.Wait(); err != nil { // the user may never have asked for a GPU
+		return nil, fmt.Errorf("cannot compile for the GPU (TINY_DEVICE=cpu does without it): %w", err)
+	}
+	return codes, nil
 }
 
 // A Cache keeps compiled kernels on disk. It is the text of all that a binary depends on
@@ -36,6 +41,7 @@ func CompileAll(kernels []*ir.Kernel, compile func(*ir.Kernel) (accel.Code, erro
 type Cache string
 
 // Load passes load the binary of a source. It calls build for one unless the cache has one that is sound and that loads.
+// An empty binary, from a driver that gives out none, is not kept.
 func (c Cache) Load(source string, build func() ([]byte, error), load func(binary []byte) error) error {
 	key := string(c) + "\x00" + source
 	if binary, ok := cachedir.Kernels.Get(key); ok && load(binary) == nil {
@@ -45,6 +51,8 @@ func (c Cache) Load(source string, build func() ([]byte, error), load func(binar
 	if err != nil {
 		return err
 	}
-	_ = cachedir.Kernels.Put(key, binary) // without it, the kernel is compiled again next time
+	if len(binary) > 0 {
+		_ = cachedir.Kernels.Put(key, binary) // without it, the kernel is compiled again next time
+	}
 	return load(binary)
 }

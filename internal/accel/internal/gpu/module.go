@@ -2,11 +2,7 @@ package gpu
 
 import (
 	"fmt"
-	"runtime"
-	"slices"
 	"strconv"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/tinyrepl/tinyrepl/internal/accel"
 	"github.com/tinyrepl/tinyrepl/internal/accel/internal/cfamily"
@@ -48,14 +44,5 @@ func NewModule(kernels []*ir.Kernel, dialect cfamily.Dialect) (m Module) {
 
 // CompileModules puts kernels in modules, and has load fill in the codes of each, on all the cores.
 func CompileModules(kernels []*ir.Kernel, dialect cfamily.Dialect, load func(m Module, codes []accel.Code) error) ([]accel.Code, error) {
-	codes := make([]accel.Code, len(kernels))
-	var loading errgroup.Group
-	loading.SetLimit(runtime.GOMAXPROCS(0))
-	rest := codes
-	for batch := range slices.Chunk(kernels, kernelsPerModule) {
-		own := rest[:len(batch)]
-		rest = rest[len(batch):]
-		loading.Go(func() error { return load(NewModule(batch, dialect), own) })
-	}
-	return codes, loading.Wait()
+	return inBatches(kernels, kernelsPerModule, func(batch []*ir.Kernel, codes []accel.Code) error { return load(NewModule(batch, dialect), codes) })
 }
