@@ -72,16 +72,27 @@ func Preferred(yield func(name string) bool) {
 		if b.Likely == nil || !b.Likely() {
 			continue
 		}
-		found, err := b.List() // what is missing matters only to someone who asks for this back end
-		for i, info := range found {
-			if !info.Emulated && !yield(b.DeviceName(i)) {
+		names := b.RealDevices()
+		if found, err := b.List(); errors.Is(err, ErrDriver) { // what is missing matters only to someone who asks for this back end
+			names = append(names, b.DeviceName(len(found)))
+		}
+		for _, name := range names {
+			if !yield(name) {
 				return
 			}
 		}
-		if errors.Is(err, ErrDriver) && !yield(b.DeviceName(len(found))) {
-			return
+	}
+}
+
+// RealDevices returns the names of the devices that are not emulated.
+func (b BackEnd) RealDevices() (names []string) {
+	found, _ := b.List() // opening a device reports the error
+	for i, info := range found {
+		if !info.Emulated {
+			names = append(names, b.DeviceName(i))
 		}
 	}
+	return names
 }
 
 // DeviceName returns the usual name of the device with a number.

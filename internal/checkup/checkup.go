@@ -11,6 +11,7 @@ import (
 
 	"github.com/tinyrepl/tinyrepl/internal/accel"
 	"github.com/tinyrepl/tinyrepl/internal/engine"
+	"github.com/tinyrepl/tinyrepl/internal/graph"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
 
@@ -19,9 +20,10 @@ func List(out io.Writer) error {
 	var chosen string
 	failure := tensor.Try(func() { chosen = engine.DefaultDevice() })
 	w := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	marked := failure != nil
 	line := func(name, text string) {
 		if name == chosen {
-			name += " (default)"
+			name, marked = name+" (default)", true
 		}
 		fmt.Fprintf(w, "%s\t%s\n", name, text)
 	}
@@ -34,6 +36,13 @@ func List(out io.Writer) error {
 		if err != nil {
 			line(b.DeviceName(len(found)), "none: "+err.Error())
 		}
+	}
+	switch {
+	case marked:
+	case graph.IsGroup(chosen):
+		line(chosen, fmt.Sprintf("a group of %d devices", len(graph.Devices(chosen))))
+	default:
+		line(chosen, "the CPU under another name")
 	}
 	return errors.Join(w.Flush(), failure)
 }
@@ -52,9 +61,12 @@ func describe(info accel.Info) string {
 // Run tests the named devices, or else every GPU that is not emulated, and times them beside the CPU.
 func Run(out io.Writer, names []string) error {
 	if len(names) == 0 {
-		if names = realGPUs(); len(names) == 0 {
-			return errors.New("there is no GPU to check; `tinyrepl devices` says why, and an emulated one can be checked by its name")
+		for _, b := range accel.GPUs() {
+			names = append(names, b.RealDevices()...)
 		}
+	}
+	if len(names) == 0 {
+		return errors.New("there is no GPU to check; `tinyrepl devices` says why, and an emulated one can be checked by its name")
 	}
 	var failed []string
 	for _, name := range names {
@@ -72,18 +84,6 @@ func Run(out io.Writer, names []string) error {
 		return fmt.Errorf("failed: %s", strings.Join(failed, ", "))
 	}
 	return nil
-}
-
-func realGPUs() (names []string) {
-	for _, b := range accel.GPUs() {
-		found, _ := b.List() // a back end that has no device is not checked
-		for i, info := range found {
-			if !info.Emulated {
-				names = append(names, b.DeviceName(i))
-			}
-		}
-	}
-	return names
 }
 
 // report writes a line for each check and timing of a device, and returns whether all went well.

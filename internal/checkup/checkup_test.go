@@ -94,6 +94,17 @@ func TestRunTellsGoodFromBad(t *testing.T) {
 	}
 }
 
+func TestADefaultThatNoBackEndListsIsMarked(t *testing.T) {
+	for device, want := range map[string]string{"cpu:0,cpu:1": "cpu,cpu:1 (default) a group of 2 devices", "cpu:1": "cpu:1 (default) the CPU under another name"} {
+		devices.Use(t, device)
+		var out strings.Builder
+		err := List(&out)
+		if got := strings.Join(strings.Fields(out.String()), " "); err != nil || !strings.HasSuffix(got, want) || strings.Count(got, "(default)") != 1 {
+			t.Errorf("with %s, got %v after\n%s", device, err, &out)
+		}
+	}
+}
+
 func TestListingAndChoosing(t *testing.T) {
 	yes := func() bool { return true }
 	for _, b := range accel.GPUs() {
