@@ -111,7 +111,9 @@ func TestLaunchesInOrderAndFromTheCache(t *testing.T) {
 					t.Errorf("the launch took %v: %v", took, err)
 				}
 			}
-			expect(t, d, x, bytes.Repeat([]byte{want}, size))
+			must(t, d.Run([]accel.Launch{launch}))
+			runtime.GC() // the code may be unloaded before it has run
+			expect(t, d, x, bytes.Repeat([]byte{want + 1}, size))
 		}
 	})
 }

@@ -53,6 +53,7 @@ var cl struct {
 	GetKernelWorkGroupInfo func(kernel, device handle, key uint32, size uintptr, value unsafe.Pointer, needed *uintptr) status
 	SetKernelArg           func(kernel handle, index uint32, size uintptr, value unsafe.Pointer) status
 	EnqueueNDRangeKernel   func(queue, kernel handle, axes uint32, offset, global, local *uintptr, waits uint32, waitFor uintptr, event *handle) status
+	ReleaseKernel          func(kernel handle) status
 
 	WaitForEvents         func(count uint32, events *handle) status
 	GetEventProfilingInfo func(event handle, key uint32, size uintptr, value unsafe.Pointer, needed *uintptr) status

@@ -134,7 +134,15 @@ func (d *device) build(c *code, program handle) error {
 		return s.of("clCreateKernel")
 	}
 	c.kernel = kernel
+	runtime.AddCleanup(c, func(kernel handle) { go d.unload(kernel) }, kernel) // which waits for the lock, and must not hold up other cleanups
 	return nil
+}
+
+// unload relies on the driver to keep a kernel, and its program, until its launches are done.
+func (d *device) unload(kernel handle) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.failure = cmp.Or(d.failure, cl.ReleaseKernel(kernel).of("clReleaseKernel"))
 }
 
 // about returns a query for the properties that an object has on this device.

@@ -57,26 +57,22 @@ func (l Limits) and(other Limits) Limits {
 var portable = Limits{Threads: 256, Groups: 1<<16 - 1, Registers: 64, SharedBytes: 48 << 10}
 
 // List describes the devices of all the installed drivers, with the GPUs first. One faulty driver does not hide the others.
-func List() (list []accel.Info, err error) {
+func List() ([]accel.Info, error) {
 	found, err := adapters()
-	for _, a := range found {
-		list = append(list, a.Info)
-	}
-	return list, err
+	return found.Infos, err
 }
 
-var adapters = sync.OnceValues(func() ([]adapter, error) {
+var adapters = sync.OnceValues(func() (found gpu.Roster[adapter], _ error) {
 	if err := load(); err != nil {
-		return nil, err
+		return found, err
 	}
 	return survey()
 })
 
-func survey() ([]adapter, error) {
+func survey() (found gpu.Roster[adapter], _ error) {
 	defer gpu.KeepSignals()()
 	platforms, failure := enumerate("clGetPlatformIDs", cl.GetPlatformIDs)
 	absence := errors.New("no OpenCL driver has a device; " + search.Hint)
-	var gpus, emulated []adapter
 	for _, platform := range platforms {
 		ids, err := enumerate("clGetDeviceIDs", func(capacity uint32, ids *handle, count *uint32) status {
 			return cl.GetDeviceIDs(platform, clDeviceTypeAll, capacity, ids, count)
@@ -88,17 +84,15 @@ func survey() ([]adapter, error) {
 				failure = cmp.Or(failure, err)
 			case a.miscompiles:
 				absence = fmt.Errorf("%s of Mesa 22 gives wrong results; use a later one", a.Model)
-			case a.Emulated:
-				emulated = append(emulated, a)
 			default:
-				gpus = append(gpus, a)
+				found.Add(a.Info, a)
 			}
 		}
 	}
-	if found := append(gpus, emulated...); len(found) > 0 || failure != nil {
+	if len(found.Infos) > 0 || failure != nil {
 		return found, gpu.DriverFault(failure)
 	}
-	return nil, absence
+	return found, absence
 }
 
 func enumerate(call string, get func(capacity uint32, into *handle, count *uint32) status) ([]handle, error) {
@@ -146,11 +140,11 @@ type device struct {
 // Open opens the device at an index of List.
 func Open(index int, limits Limits) (accel.Device, error) {
 	found, err := adapters()
-	if index >= len(found) {
+	if index >= len(found.Adapters) {
 		return nil, cmp.Or(err, fmt.Errorf("there is no OpenCL device %d", index))
 	}
 	defer gpu.KeepSignals()()
-	d := &device{adapter: found[index]}
+	d := &device{adapter: found.Adapters[index]}
 	d.limits = d.limits.and(limits)
 	// PoCL 3 has a way of its own with groups of two threads, which aborts the process at a barrier in a loop.
 	if strings.Contains(d.Model, "Portable Computing Language") && os.Getenv("POCL_WORK_GROUP_METHOD") == "" {

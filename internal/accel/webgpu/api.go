@@ -60,7 +60,7 @@ var wgpu struct {
 	CommandEncoderResolveQuerySet func(encoder, set handle, first, count uint32, dst handle, offset int)
 
 	QuerySetRelease, BufferUnmap, BufferRelease, ShaderModuleRelease, PipelineLayoutRelease, BindGroupRelease,
-	ComputePassEncoderRelease, CommandEncoderRelease, CommandBufferRelease func(handle)
+	BindGroupLayoutRelease, ComputePipelineRelease, ComputePassEncoderRelease, CommandEncoderRelease, CommandBufferRelease func(handle)
 }
 
 var load = sync.OnceValue(func() error {

@@ -3,6 +3,7 @@ package webgpu
 import (
 	"cmp"
 	"fmt"
+	"runtime"
 
 	"github.com/tinyrepl/tinyrepl/internal/accel"
 	"github.com/tinyrepl/tinyrepl/internal/accel/internal/gpu"
@@ -12,10 +13,21 @@ import (
 
 // A code is this back end's accel.Code.
 type code struct {
-	source           string
-	layout, pipeline handle
-	bytes            []int // of each parameter
-	groups           uint32
+	source   string
+	pipeline pipeline
+	bytes    []int // of each parameter
+	groups   uint32
+}
+
+// A pipeline is the library's objects for a kernel.
+type pipeline struct{ id, layout handle }
+
+// unload relies on the library to keep a pipeline until the work with it is done.
+func (p pipeline) unload() {
+	turn.Lock()
+	defer turn.Unlock()
+	wgpu.ComputePipelineRelease(p.id)
+	wgpu.BindGroupLayoutRelease(p.layout)
 }
 
 func (c *code) String() string { return c.source }
@@ -39,14 +51,15 @@ func (d *device) compile(k *ir.Kernel) (accel.Code, error) {
 			return nil, fmt.Errorf("it has a buffer of %d MiB, and the device allows %d", c.bytes[i]>>20, d.limits.maxStorageBufferBindingSize>>20)
 		}
 	}
-	c.layout = wgpu.DeviceCreateBindGroupLayout(d.id, &bindGroupLayoutDescriptor{entryCount: len(entries), entries: &entries[0]})
-	layout := wgpu.DeviceCreatePipelineLayout(d.id, &pipelineLayoutDescriptor{bindGroupLayoutCount: 1, bindGroupLayouts: &c.layout})
+	c.pipeline.layout = wgpu.DeviceCreateBindGroupLayout(d.id, &bindGroupLayoutDescriptor{entryCount: len(entries), entries: &entries[0]})
+	layout := wgpu.DeviceCreatePipelineLayout(d.id, &pipelineLayoutDescriptor{bindGroupLayoutCount: 1, bindGroupLayouts: &c.pipeline.layout})
 	defer wgpu.PipelineLayoutRelease(layout)
 	source := &shaderSourceWGSL{chainedStruct{sType: sTypeShaderSourceWGSL}, view(c.source)}
 	module := wgpu.DeviceCreateShaderModule(d.id, &shaderModuleDescriptor{nextInChain: source})
 	defer wgpu.ShaderModuleRelease(module)
 	stage := programmableStageDescriptor{module: module, entryPoint: view("main")}
-	c.pipeline = wgpu.DeviceCreateComputePipeline(d.id, &computePipelineDescriptor{layout: layout, compute: stage})
+	c.pipeline.id = wgpu.DeviceCreateComputePipeline(d.id, &computePipelineDescriptor{layout: layout, compute: stage})
+	runtime.AddCleanup(c, func(p pipeline) { go p.unload() }, c.pipeline) // which waits for its turn, and must not hold up other cleanups
 	return c, nil
 }
 
@@ -72,9 +85,9 @@ func (d *device) dispatch(pass handle, launch accel.Launch) {
 		early := arg.Offset % int(d.limits.minStorageBufferOffsetAlignment)
 		entries[i] = bindGroupEntry{binding: uint32(i), buffer: arg.Block.(handle), offset: arg.Offset - early, size: early + c.bytes[i]}
 	}
-	group := wgpu.DeviceCreateBindGroup(d.id, &bindGroupDescriptor{layout: c.layout, entryCount: len(entries), entries: &entries[0]})
+	group := wgpu.DeviceCreateBindGroup(d.id, &bindGroupDescriptor{layout: c.pipeline.layout, entryCount: len(entries), entries: &entries[0]})
 	defer wgpu.BindGroupRelease(group)
-	wgpu.ComputePassEncoderSetPipeline(pass, c.pipeline)
+	wgpu.ComputePassEncoderSetPipeline(pass, c.pipeline.id)
 	wgpu.ComputePassEncoderSetBindGroup(pass, 0, group, 0, 0)
 	wgpu.ComputePassEncoderDispatchWorkgroups(pass, c.groups, 1, 1)
 }

@@ -16,52 +16,43 @@ func init() { accel.RegisterGPU(accel.BackEnd{Name: "webgpu", List: List, Open: 
 
 // An adapter is a device that has been found.
 type adapter struct {
-	accel.Info
 	id     handle
 	limits limits
 }
 
 // List describes the devices that have 64-bit integers, with the GPUs first.
-func List() (list []accel.Info, err error) {
+func List() ([]accel.Info, error) {
 	found, err := adapters()
-	for _, a := range found {
-		list = append(list, a.Info)
-	}
-	return list, err
+	return found.Infos, err
 }
 
-var adapters = sync.OnceValues(func() ([]adapter, error) {
+var adapters = sync.OnceValues(func() (found gpu.Roster[adapter], _ error) {
 	if err := load(); err != nil {
-		return nil, err
+		return found, err
 	}
 	defer gpu.KeepSignals()()
 	extras := &instanceExtras{chain: chainedStruct{sType: sTypeInstanceExtras}, backends: instanceBackendPrimary}
 	instance := wgpu.CreateInstance(&instanceDescriptor{nextInChain: extras})
 	if instance == 0 {
-		return nil, errors.New("wgpu-native cannot start")
+		return found, errors.New("wgpu-native cannot start")
 	}
 	ids := make([]handle, wgpu.InstanceEnumerateAdapters(instance, 0, nil))
 	if len(ids) == 0 {
-		return nil, errors.New("wgpu-native finds no device; install your GPU's Vulkan driver")
+		return found, errors.New("wgpu-native finds no device; install your GPU's Vulkan driver")
 	}
-	var gpus, emulated []adapter
 	for _, id := range ids[:wgpu.InstanceEnumerateAdapters(instance, 0, &ids[0])] {
 		a, info := adapter{id: id}, adapterInfo{}
 		if wgpu.AdapterGetInfo(id, &info) != statusSuccess || wgpu.AdapterGetLimits(id, &a.limits) != statusSuccess ||
 			wgpu.AdapterHasFeature(id, nativeFeatureShaderInt64) == 0 || gpu.Miscompiles(info.device.String(), info.description.String()) {
 			continue
 		}
-		a.Model = info.device.String()
-		if a.Emulated = info.adapterType == adapterTypeCPU || gpu.IsEmulator(a.Model); a.Emulated {
-			emulated = append(emulated, a)
-		} else {
-			gpus = append(gpus, a)
-		}
+		model := info.device.String()
+		found.Add(accel.Info{Model: model, Emulated: info.adapterType == adapterTypeCPU || gpu.IsEmulator(model)}, a)
 	}
-	if found := append(gpus, emulated...); len(found) > 0 {
-		return found, nil
+	if len(found.Infos) == 0 {
+		return found, errors.New("no device of wgpu-native has 64-bit integers that work")
 	}
-	return nil, errors.New("no device of wgpu-native has 64-bit integers that work")
+	return found, nil
 })
 
 type device struct {
@@ -76,14 +67,15 @@ func open(index int) (accel.Device, error) {
 	if err != nil {
 		return nil, err
 	}
-	d := &device{limits: found[index].limits}
+	a := found.Adapters[index]
+	d := &device{limits: a.limits}
 	d.tick = sync.OnceValues(d.measureTick)
 	return d, call(func() {
 		features := []uint32{nativeFeatureShaderInt64}
-		if d.hasStamps = wgpu.AdapterHasFeature(found[index].id, featureNameTimestampQuery) != 0; d.hasStamps {
+		if d.hasStamps = wgpu.AdapterHasFeature(a.id, featureNameTimestampQuery) != 0; d.hasStamps {
 			features = append(features, featureNameTimestampQuery)
 		}
-		wgpu.AdapterRequestDevice(found[index].id, &deviceDescriptor{
+		wgpu.AdapterRequestDevice(a.id, &deviceDescriptor{
 			requiredFeatureCount: len(features), requiredFeatures: &features[0], requiredLimits: &d.limits,
 			deviceLostCallbackInfo: calling(onFailure()), uncapturedErrorCallbackInfo: uncapturedErrorCallbackInfo{callback: onFailure()},
 		}, calling(onDevice())) // which calls back before it returns

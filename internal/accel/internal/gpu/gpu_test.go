@@ -8,6 +8,9 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/tinyrepl/tinyrepl/internal/accel"
+	"github.com/tinyrepl/tinyrepl/internal/ir"
 )
 
 func TestCacheBuildsOnlyWhatItLacks(t *testing.T) {
@@ -46,6 +49,44 @@ func TestCacheBuildsOnlyWhatItLacks(t *testing.T) {
 	expect("refused by the driver", "v1", "a", true)
 	expect("another compiler", "v2", "a", true)
 	expect("another source", "v1", "b", true)
+}
+
+func TestAnEmptyBinaryIsNeverLoadedFromTheCache(t *testing.T) {
+	t.Setenv("TINY_CACHE", t.TempDir())
+	builds := 0
+	for range 2 {
+		if err := Cache("v1").Load("a", func() ([]byte, error) {
+			builds++
+			return nil, nil
+		}, func([]byte) error { return nil }); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if builds != 2 {
+		t.Errorf("two loads took %d builds", builds)
+	}
+}
+
+func TestAFailureToCompileNamesTheKernelAndAWayOut(t *testing.T) {
+	_, err := CompileAll([]*ir.Kernel{{Name: "good"}, {Name: "bad"}}, func(k *ir.Kernel) (accel.Code, error) {
+		if k.Name == "bad" {
+			return nil, errors.New("refused")
+		}
+		return k, nil
+	})
+	if err == nil || !strings.Contains(err.Error(), "TINY_DEVICE=cpu") || !strings.HasSuffix(err.Error(), "kernel bad: refused") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestEmulatorsAreNumberedLast(t *testing.T) {
+	var r Roster[int]
+	for i, emulated := range []bool{true, false, true, false} {
+		r.Add(accel.Info{Emulated: emulated}, i)
+	}
+	if !slices.Equal(r.Adapters, []int{1, 3, 0, 2}) || r.Infos[1].Emulated || !r.Infos[2].Emulated {
+		t.Errorf("got %+v", r)
+	}
 }
 
 func TestSearchSaysWhatIsWrong(t *testing.T) {
