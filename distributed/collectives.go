@@ -13,13 +13,14 @@ import (
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
 
-// AllReduce returns the sum of all ranks' t, in its type. Halves are summed in Float32.
+// AllReduce returns the sum of all ranks' t, in its type. Halves are summed in Float32, and a Bool is true if it is on any rank.
 // No gradient flows through it, or through any other collective.
 func (w *World) AllReduce(t *tensor.Tensor) *tensor.Tensor {
 	return w.collect("AllReduce", ranks.AllReduce, t, t.Shape())
 }
 
 // ReduceScatter cuts the sum of all ranks' t into equal parts along axis 0, and returns this rank's.
+// It panics unless the number of ranks divides that axis.
 func (w *World) ReduceScatter(t *tensor.Tensor) *tensor.Tensor {
 	if t.Rank() == 0 || t.Dim(0)%w.Size() != 0 {
 		panic(graph.Errorf("ReduceScatter", "cannot cut the shape %s into %d equal parts along axis 0", graph.Tuple(t.Shape()), w.Size()))

@@ -87,6 +87,7 @@ func (w *World) Size() int {
 }
 
 // Close waits for all ranks to close, and leaves the job for good. Of several views, the last to be closed does that.
+// A collective of a closed world panics.
 func (w *World) Close() error {
 	worlds.Lock()
 	defer worlds.Unlock()

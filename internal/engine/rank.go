@@ -30,14 +30,7 @@ func ownDevice(name string) string {
 		if b.Name != name || local == 0 {
 			continue
 		}
-		found, _ := b.List() // opening it reports the error
-		var names []string
-		for i, info := range found {
-			if !info.Emulated {
-				names = append(names, b.DeviceName(i))
-			}
-		}
-		if len(names) > 0 {
+		if names := b.RealDevices(); len(names) > 0 {
 			return names[local%len(names)]
 		}
 	}
