@@ -31,20 +31,31 @@ func (t *Tokenizer) Chat(messages []Message) (string, error) {
 	for name, token := range t.named {
 		values[name] = token
 	}
-	var text string
-	template, err := jinja.Compile(quoteText(t.template))
-	if err == nil {
-		text, err = template.Render(values)
-	}
+	text, err := render(t.template, values)
 	if err != nil {
 		return "", fmt.Errorf("the chat template: %w", err)
 	}
 	return text, nil
 }
 
+func render(source string, values map[string]any) (string, error) {
+	source, err := quoteText(source)
+	if err != nil {
+		return "", err
+	}
+	template, err := jinja.Compile(source)
+	if err != nil {
+		return "", err
+	}
+	return template.Render(values)
+}
+
+// misread matches the tags that would give other text than Jinja's: raw, and those with a plus to keep white space.
+var misread = regexp.MustCompile(`^\{%-?\s*raw\b|^\{[%#]\+|\+[%#]\}$`)
+
 // quoteText trims the text between a template's tags as Jinja does under transformers' settings, and
 // makes it a string expression. Left as text, the library would trim it for tags that it does not touch.
-func quoteText(template string) string {
+func quoteText(template string) (string, error) {
 	const inside = `(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|.)*?`
 	template = strings.TrimSuffix(strings.ReplaceAll(template, "\r\n", "\n"), "\n")
 	// A statement or a comment takes with it the indentation before it and the line break after it.
@@ -53,6 +64,9 @@ func quoteText(template string) string {
 	done, previous := 0, ""
 	for _, span := range tags.FindAllStringIndex(template, -1) {
 		text, tag := template[done:span[0]], strings.TrimSpace(template[span[0]:span[1]])
+		if misread.MatchString(tag) {
+			return "", unsupported("tag", tag)
+		}
 		if previous != "" && previous[len(previous)-3] == '-' {
 			text = strings.TrimLeftFunc(text, unicode.IsSpace)
 		}
@@ -62,7 +76,7 @@ func quoteText(template string) string {
 		fmt.Fprintf(&out, `{{ "%s" }}%s`, strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(text), tag)
 		done, previous = span[1], tag
 	}
-	return out.String()
+	return out.String(), nil
 }
 
 // readTemplate returns the model's chat_template.jinja, or else the default one of those in its config.

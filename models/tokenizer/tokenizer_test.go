@@ -116,6 +116,11 @@ func TestChat(t *testing.T) {
 	if _, err := tok.Chat([]Message{{"assistant", "first"}}); err == nil || !strings.Contains(err.Error(), "order") {
 		t.Errorf("the template's own error: got %v", err)
 	}
+	for _, tok.template = range []string{"{% raw %}{{ x }}{% endraw %}", "{%+ if true %}a{% endif %}", "{% if true +%}a{% endif %}"} {
+		if got, err := tok.Chat(nil); err == nil || !strings.Contains(err.Error(), "not supported") {
+			t.Errorf("%s: got %q, %v", tok.template, got, err)
+		}
+	}
 }
 
 func TestBadFiles(t *testing.T) {
