@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"sync/atomic"
@@ -121,6 +122,39 @@ func TestTerminal(t *testing.T) {
 	c.leave()
 }
 
+func TestHistoryOutlivesTheProcess(t *testing.T) {
+	dir := t.TempDir()
+	inputrc := filepath.Join(dir, "inputrc")
+	if err := os.WriteFile(inputrc, []byte("set history-size 1\n"), 0o666); err != nil {
+		t.Fatal(err)
+	}
+	env := []string{"TINY_CACHE=" + dir, "INPUTRC=" + inputrc}
+	const fatal = "self, _ := os.FindProcess(os.Getpid()); self.Kill()\r"
+	for term, cells := range map[string][]string{
+		"dumb":  {"len(`" + strings.Repeat(strings.Repeat("x", 99)+"\r", 700) + "`)\r", "111 * 2\r"},
+		"xterm": {"1\r", "333 * 2\r"},
+	} {
+		c := openConsole(t, append(env, "TERM="+term)...)
+		for i, code := range cells {
+			go fmt.Fprint(c.pty, code) // its echo must be read meanwhile
+			c.await(fmt.Sprintf(`\[%d\]> `, i+2))
+		}
+		c.press(fatal)
+		for range c.output {
+		}
+		_ = c.cmd.Wait() // it was killed
+		c.pty.Close()
+	}
+	c := openConsole(t, env...)
+	c.press("\x1b[A", "FindProcess")
+	c.press("\x03", `\^C`, `\[1\]> `)
+	c.press("\x12111 ", "111")
+	c.press("\r\r", "222\r\n", `\[2\]> `)
+	c.press("\x12333 ", "333")
+	c.press("\r\r", "666\r\n", `\[3\]> `)
+	c.leave()
+}
+
 func TestTerminalThatAnswers(t *testing.T) {
 	c := openConsole(t, "TINY_CACHE="+t.TempDir())
 	c.await("\x1b\\[5n")
@@ -131,7 +165,7 @@ func TestTerminalThatAnswers(t *testing.T) {
 }
 
 func TestPlainTerminal(t *testing.T) {
-	c := openConsole(t, "TERM=dumb")
+	c := openConsole(t, "TERM=dumb", "TINY_CACHE="+t.TempDir())
 	c.press("func twice(n int) int {\n", `\.\.\. `)
 	c.press("return 2 * n }\n", `\[2\]> `)
 	c.press("fmt.Println(twice(21)); select {}\n", "42\r\n")

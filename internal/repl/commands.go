@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"go/ast"
 	"go/types"
 	"maps"
 	"os"
@@ -196,18 +197,34 @@ func (s *Session) save(path string) error {
 			text.WriteString(code + "\n")
 		}
 	}
+	s.noteDefers()
 	return s.write(path, text.String())
 }
 
-// write writes a file, but not over one that this session did not write.
+// noteDefers warns of what changes when the cells so far become one file.
+func (s *Session) noteDefers() {
+	if slices.ContainsFunc(s.history, func(step *step) bool {
+		return step.pos.IsValid() && firstOutsideFuncs[*ast.DeferStmt](body(step.source.Files[0])).IsValid()
+	}) {
+		fmt.Fprintln(os.Stderr, "note: a defer that ran at the end of its cell will wait for the end of the file")
+	}
+}
+
+// write writes a file, but not over one that this session did not write, or that has changed since.
 func (s *Session) write(path, text string) error {
-	if _, err := os.Lstat(path); err == nil && !s.written[path] {
-		return fmt.Errorf("%s exists; remove it, or choose another name", path)
+	if _, err := os.Lstat(path); err == nil {
+		written, ours := s.written[path]
+		if !ours {
+			return fmt.Errorf("%s exists; remove it, or choose another name", path)
+		}
+		if now, err := os.ReadFile(path); err != nil || string(now) != written {
+			return fmt.Errorf("%s has changed since it was written; remove it, or choose another name", path)
+		}
 	}
 	if err := os.WriteFile(path, []byte(text), 0o666); err != nil {
 		return err
 	}
-	s.written[path] = true
+	s.written[path] = text
 	fmt.Println("wrote", path)
 	return nil
 }

@@ -52,7 +52,7 @@ func (s *Session) export(path string) error {
 	if err != nil {
 		return fmt.Errorf("exporting these cells is not supported: %w", err)
 	}
-	if path != "" {
+	if s.noteDefers(); path != "" {
 		return s.write(path, text)
 	}
 	fmt.Print(text)
@@ -264,7 +264,7 @@ func (e *exporter) finish() (string, error) {
 	}
 	astutil.Apply(file, nil, func(c *astutil.Cursor) bool {
 		if call, ok := c.Node().(*ast.CallExpr); ok && types.ExprString(call.Fun) == cell.Assignable {
-			c.Replace(call.Args[0])
+			c.Replace(call.Args[1])
 		}
 		return true
 	})

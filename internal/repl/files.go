@@ -1,7 +1,7 @@
 package repl
 
 import (
-	"bufio"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -44,6 +44,9 @@ func (s *Session) RunFile(ctx context.Context, f File, stdout, stderr io.Writer)
 	os.Args, flag.CommandLine = append([]string{f.Name}, f.Args...), flag.NewFlagSet(f.Name, flag.ExitOnError)
 	flag.CommandLine.Usage = func() { flag.Usage() }
 
+	defer func(outer *rt.Defers) { s.fileDefers = outer }(s.fileDefers)
+	s.fileDefers = nil
+
 	source := s.remember(f.Name, f.Text)
 	if filepath.Ext(f.Name) == ".ipynb" {
 		return s.runNotebook(ctx, source)
@@ -54,8 +57,16 @@ func (s *Session) RunFile(ctx context.Context, f File, stdout, stderr io.Writer)
 	return s.runCells(ctx, source)
 }
 
-// runCells runs a file of cells. A cell ends after each statement, so each shows its value.
-func (s *Session) runCells(ctx context.Context, source cell.Source) error {
+// runCells runs a file of cells. A cell ends after each statement, so each shows its value, but
+// what it defers waits for the end of the file.
+func (s *Session) runCells(ctx context.Context, source cell.Source) (err error) {
+	defers := new(rt.Defers)
+	s.fileDefers = defers
+	defer func() {
+		if _, exited := ExitCode(err); !exited {
+			err = cmp.Or(err, s.explain(defers.Finish(ctx, s.life), token.NoPos))
+		}
+	}()
 	start, end := 0, 0
 	for _, run := range cell.Lines(source) {
 		end += len(run.Text)
@@ -184,42 +195,4 @@ func (s *Session) adopt(text cell.Source, source *host.Source, locals []*ast.Ide
 	}
 	s.noteCaptured(source.Files[0], source.Info)
 	s.commit(step)
-}
-
-// RunStream runs cells as their lines arrive. It prints values and errors, and goes on after an
-// error. prompt, if not nil, is called before each line with whether that line starts a cell.
-// It reports whether every cell ran to its end. interrupts gives each cell its context.
-func (s *Session) RunStream(in io.Reader, stdout, stderr io.Writer, prompt func(first bool),
-	interrupts func() (context.Context, context.CancelFunc),
-) (ok bool, err error) {
-	reader, code, ok := bufio.NewReader(in), "", true
-	for err == nil {
-		if prompt != nil {
-			prompt(code == "")
-		}
-		var line string
-		line, err = reader.ReadString('\n')
-		if code += line; err != nil || cell.IsComplete(code) {
-			ctx, stop := interrupts()
-			status, _ := ExitCode(s.Show(ctx, code, stdout, stderr))
-			ok = ok && status == 0
-			stop()
-			code = ""
-		}
-	}
-	if errors.Is(err, io.EOF) {
-		return ok, nil
-	}
-	return false, err
-}
-
-// Show runs a cell, and prints its value or its error.
-func (s *Session) Show(ctx context.Context, code string, stdout, stderr io.Writer) error {
-	result, err := s.Run(ctx, code, stdout, stderr)
-	if err != nil {
-		fmt.Fprintln(stderr, err)
-	} else if result.Values != nil {
-		fmt.Fprintln(stdout, result.Text)
-	}
-	return err
 }

@@ -13,6 +13,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/tinyrepl/tinyrepl/internal/display"
 	"github.com/tinyrepl/tinyrepl/internal/profile"
@@ -27,9 +28,11 @@ import (
 type Session struct {
 	importer     *host.Importer
 	sources      map[string]string // the text of each cell and file, by name
-	written      map[string]bool   // the files that %save and %export made
+	written      map[string]string // the text of each file that a command wrote, by path
 	cells, loads int
 	profiled     *profile.Profile // by the last %profile
+	fileDefers   *rt.Defers       // of the file of cells that is running
+	warned       atomic.Bool      // checkAssignment has printed its note in this cell
 	*state
 }
 
@@ -48,7 +51,7 @@ type state struct {
 
 // New returns an empty session.
 func New() *Session {
-	s := &Session{importer: host.NewImporter(), sources: map[string]string{}, written: map[string]bool{}}
+	s := &Session{importer: host.NewImporter(), sources: map[string]string{}, written: map[string]string{}}
 	s.reset()
 	return s
 }
@@ -94,7 +97,19 @@ func (s *Session) Run(ctx context.Context, code string, stdout, stderr io.Writer
 		return Result{}, nil
 	}
 	s.cells++
+	s.warned.Store(false)
 	return s.runCell(ctx, s.remember(fmt.Sprint("cell ", s.cells), code))
+}
+
+// Show runs a cell, and prints its value or its error.
+func (s *Session) Show(ctx context.Context, code string, stdout, stderr io.Writer) error {
+	result, err := s.Run(ctx, code, stdout, stderr)
+	if err != nil {
+		fmt.Fprintln(stderr, err)
+	} else if result.Values != nil {
+		fmt.Fprintln(stdout, result.Text)
+	}
+	return err
 }
 
 // remember keeps a text, so that errors can quote it.

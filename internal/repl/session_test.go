@@ -76,6 +76,30 @@ func TestExportAndSaveRepeatTheSession(t *testing.T) {
 
 	expect(t, s, "%save "+saved, "wrote "+saved+"\n")
 	expect(t, newSession(t), "%save "+saved, saved+" exists; remove it, or choose another name\n")
+	write(t, saved, "// edited")
+	expect(t, s, "%save "+saved, saved+" has changed since it was written; remove it, or choose another name\n")
+}
+
+func TestSavingADeferSaysThatItMoves(t *testing.T) {
+	s, path := newSession(t), filepath.Join(t.TempDir(), "cells")
+	shown(t, s, "func() { defer fmt.Print() }()")
+	expect(t, s, "%save "+path, "wrote "+path+"\n")
+	shown(t, s, "defer fmt.Print()")
+	for _, command := range []string{"%save " + path, "%export"} {
+		if got := shown(t, s, command); !strings.HasPrefix(got, "note: a defer") {
+			t.Errorf("%s printed %q", command, got)
+		}
+	}
+}
+
+func TestAnInterruptedFileRunsWhatItDeferred(t *testing.T) {
+	s := newSession(t)
+	ctx, cancel := context.WithCancel(t.Context())
+	file := File{Name: "a.txt", Text: "n := 1\ndefer func() { n *= 2; for {} }()\nn++\nfmt.Println(); for {}"}
+	if err := s.RunFile(ctx, file, writerFunc(cancel), io.Discard); !errors.Is(err, ErrInterrupted) {
+		t.Errorf("got %v", err)
+	}
+	expect(t, s, "defer fmt.Println(n)", "4\n")
 }
 
 func TestEveryTranscriptCanBeExported(t *testing.T) {
@@ -223,6 +247,10 @@ func TestFiles(t *testing.T) {
 	for _, c := range []struct{ name, text, out, err string }{
 		{"a.go", "\uFEFFfunc even(n int) bool { return n == 0 || odd(n-1) }\r\nfunc odd(n int) bool { return n != 0 && even(n-1) }\r\neven(4)\r\nodd(4)", "true\nfalse\n", ""},
 		{"a.txt", "1\n\n// note\nx := nope\n2", "1\n", "a.txt:4:6: undefined: nope"},
+		{"a.txt", "w := bufio.NewWriter(os.Stdout)\ndefer w.Flush()\nfmt.Fprint(w, 2)\n1", "1\n2", ""},
+		{"a.txt", "defer fmt.Println(2)\n1\npanic(3)", "1\n2\n", "a.txt:3:6: panic: 3"},
+		{"a.txt", "defer panic(2)\n1", "1\n", "a.txt:1:1: panic: 2"},
+		{"a.txt", "defer fmt.Println(2)\nos.Exit(3)", "", "exit status 3"},
 		{"a.ipynb", notebook, "6\n", "a.ipynb, cell 3:1:3: panic: runtime error: integer divide by zero"},
 		{"a.ipynb", "{}", "", "not a Jupyter notebook"},
 		{"empty", "", "", ""},

@@ -1,6 +1,7 @@
 package repl
 
 import (
+	"cmp"
 	"fmt"
 	"go/ast"
 	"go/token"
@@ -64,7 +65,7 @@ func (p *plan) statement(next part) error {
 		return nil
 	}
 	step.pos, step.quiet = block.List[0].Pos(), next.Quiet || len(p.rest) > 0
-	if pos := firstReturn(block); pos.IsValid() {
+	if pos := firstOutsideFuncs[*ast.ReturnStmt](block); pos.IsValid() {
 		return types.Error{Fset: p.importer.Fset, Pos: pos, Msg: "return is not in a function"}
 	}
 	_, isExpression := block.List[0].(*ast.ExprStmt)
@@ -87,7 +88,7 @@ func (p *plan) statement(next part) error {
 		return joinErrors(errs)
 	}
 	var err error
-	if step.code, err = p.linker.Compile(source, lower.Options{Redefinable: true, Defers: p.defers}); err != nil {
+	if step.code, err = p.linker.Compile(source, lower.Options{Redefinable: true, Defers: cmp.Or(p.fileDefers, p.defers)}); err != nil {
 		return err
 	}
 	if err := p.refuseRetyping(next.file, names, source.Info); err != nil {
@@ -148,10 +149,10 @@ func (p *plan) refuseRetyping(file *ast.File, names []*ast.Ident, info *types.In
 		id.Name, typeString(info.Defs[id].Type()), typeString(p.scope.objects[id.Name].Type()))}
 }
 
-// firstReturn returns the position of a return statement in block that is in no function literal.
-func firstReturn(block *ast.BlockStmt) (pos token.Pos) {
+// firstOutsideFuncs returns the position of a statement of the type S in block that is in no function literal.
+func firstOutsideFuncs[S ast.Stmt](block *ast.BlockStmt) (pos token.Pos) {
 	ast.Inspect(block, func(node ast.Node) bool {
-		if s, ok := node.(*ast.ReturnStmt); ok && !pos.IsValid() {
+		if s, ok := node.(S); ok && !pos.IsValid() {
 			pos = s.Pos()
 		}
 		_, isFunc := node.(*ast.FuncLit)

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"go/token"
 	"go/types"
+	"os"
 	"strings"
 
 	"github.com/tinyrepl/tinyrepl/internal/engine"
@@ -13,22 +14,30 @@ import (
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
 
-// assignable returns the function that checks the target of `x += v` and `x[i] = v`. Those call
-// Assign, which drops the history of x, so gradients would stop there in silence.
+// assignable returns the function through which `x += v` and `x[i] = v` call checkAssignment.
 func (s *Session) assignable() *types.Func {
 	if s.guard == nil {
 		pkg, _ := s.importer.Import(cell.TensorPath) // a tensor has been seen, so it is loaded
-		t := types.NewTuple(types.NewParam(token.NoPos, nil, "", types.NewPointer(pkg.Scope().Lookup("Tensor").Type())))
-		s.guard = types.NewFunc(token.NoPos, newPackage(), cell.Assignable, types.NewSignatureType(nil, nil, nil, t, t, false))
+		t := types.NewParam(token.NoPos, nil, "", types.NewPointer(pkg.Scope().Lookup("Tensor").Type()))
+		signature := types.NewSignatureType(nil, nil, nil, types.NewTuple(t, t), types.NewTuple(t), false)
+		s.guard = types.NewFunc(token.NoPos, newPackage(), cell.Assignable, signature)
 		s.guard.Pkg().Scope().Insert(s.guard)
-		s.linker.Provide(s.guard, func(t *tensor.Tensor) *tensor.Tensor {
-			if t != nil && peek(t).Tracked && peek(t).Op != graph.Leaf {
-				panic(graph.Errorf("Assign", "this form drops the history that gradients need; write x = x + v, or x = x.Put(v, i)"))
-			}
-			return t
-		})
+		s.linker.Provide(s.guard, s.checkAssignment)
 	}
 	return s.guard
+}
+
+// checkAssignment objects to what Assign would lose in silence: gradients, or the fractions of the value.
+func (s *Session) checkAssignment(target, value *tensor.Tensor) *tensor.Tensor {
+	switch x, v := peek(target), peek(value); {
+	case x.Tracked && x.Op != graph.Leaf:
+		panic(graph.Errorf("Assign", "this form drops the history that gradients need; write x = x + v, or x = x.Put(v, i)"))
+	case v.DType.IsFloat() && !x.DType.IsFloat(), v.DType.IsInt() && x.DType == graph.Bool:
+		panic(graph.Errorf("Assign", "the result is %s, which a tensor of %s cannot hold; write it out, as in x = x / v", v.DType, x.DType))
+	case v.Tracked && !x.Tracked && !s.warned.Swap(true): // no error, since a running total means just that
+		fmt.Fprintln(os.Stderr, "note: x += v and x[i] = v pass no gradient to v; write x = x + v or x = x.Put(v, i), or else v.Detach()")
+	}
+	return value
 }
 
 func peek(t *tensor.Tensor) *graph.Node { return (*engine.Var)(t).Peek() }

@@ -8,8 +8,8 @@ import (
 	"slices"
 )
 
-// Assignable is the function through which the target of a rewritten assignment passes, so that
-// the session can object to it. It returns its argument.
+// Assignable is the function that gets the target of a rewritten assignment and the value for it,
+// so that the session can object. It returns the value.
 const Assignable = "_assignable"
 
 // assignment returns the call that `target op= value` stands for, or nil. For a plain assignment op
@@ -50,14 +50,19 @@ func (r *rewriter) assignment(target ast.Expr, op token.Token, pos token.Pos, va
 		}
 		parts = append(parts, r.call(parts[i], pos, "Index", args...))
 	}
+	checked := func(value ast.Expr) ast.Expr {
+		return &ast.CallExpr{Fun: &ast.Ident{NamePos: pos, Name: Assignable}, Lparen: pos, Args: []ast.Expr{root, value}, Rparen: pos}
+	}
 	if method != "" {
-		value = r.call(parts[len(path)], pos, method, value)
+		value = checked(r.call(parts[len(path)], pos, method, value)) // before Put casts it
 	}
 	for i, args := range slices.Backward(path) {
 		value = r.call(parts[i], pos, "Put", append([]ast.Expr{value}, args...)...)
 	}
-	checked := &ast.CallExpr{Fun: &ast.Ident{NamePos: pos, Name: Assignable}, Lparen: pos, Args: []ast.Expr{root}, Rparen: pos}
-	assign := r.call(checked, pos, "Assign", value)
+	if method == "" {
+		value = checked(value)
+	}
+	assign := r.call(root, pos, "Assign", value)
 	if len(once.Body.List) == 0 {
 		return assign
 	}

@@ -120,17 +120,23 @@ func parts(t types.Type) (list []types.Type) {
 
 // fieldName returns the name under which a field is stored. yaegi can set only exported fields.
 func fieldName(t *types.Struct, i int) string {
-	if f := t.Field(i); f.Exported() {
+	if f := t.Field(i); f.Exported() || f.Name() == "_" {
 		return f.Name()
 	}
 	name := "X" + t.Field(i).Name()
-	if name == "X_" {
-		name += fmt.Sprint(i)
-	}
 	for slices.ContainsFunc(slices.Collect(t.Fields()), func(f *types.Var) bool { return f.Name() == name }) {
 		name += "ǀ"
 	}
 	return name
+}
+
+// storedField returns the ith field of t without its type. A blank one stays blank, for encoding/binary to skip.
+func storedField(t *types.Struct, i int) reflect.StructField {
+	field := reflect.StructField{Name: fieldName(t, i), Tag: fieldTag(t.Field(i), t.Tag(i))}
+	if field.Name == "_" {
+		field.PkgPath = "main"
+	}
+	return field
 }
 
 // fieldTag keeps the true name of a field for code that reflects on it, such as nn.Parameters.
@@ -152,7 +158,7 @@ func (l *Linker) structType(t *types.Struct) reflect.Type {
 	var recursive []int
 	for i := range fields {
 		f := t.Field(i)
-		fields[i] = reflect.StructField{Name: fieldName(t, i), Tag: fieldTag(f, t.Tag(i))}
+		fields[i] = storedField(t, i)
 		if l.reaches(f.Type(), t, true) {
 			recursive = append(recursive, i)
 			fields[i].Type = l.sameLayout(f.Type())

@@ -212,6 +212,9 @@ func Invoke(name string) Op {
 		op, ok := compiled.Load(args[0].Type())
 		if !ok {
 			m, _ := args[0].Type().MethodByName(name)
+			if standIn, ok := StandIn(fmt.Sprintf("(%s).%s", args[0].Type(), name)); ok {
+				m.Func = reflect.ValueOf(standIn)
+			}
 			op, _ = compiled.LoadOrStore(args[0].Type(), Apply(m.Func))
 		}
 		return op.(Op)(args)

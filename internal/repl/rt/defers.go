@@ -1,6 +1,7 @@
 package rt
 
 import (
+	"context"
 	"reflect"
 	"sync"
 )
@@ -39,6 +40,16 @@ func (d *Defers) Protect(body func()) {
 	}()
 	d.pending = current().catch(body)
 	d.run()
+}
+
+// Finish makes the deferred calls that earlier runs have left. If ctx has ended, they get a moment only.
+func (d *Defers) Finish(ctx, life context.Context) error {
+	if ctx.Err() != nil {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(life, grace/2)
+		defer cancel()
+	}
+	return Run(ctx, life, func() { d.Protect(func() {}) })
 }
 
 // run makes the deferred calls, and then goes on with a panic that none of them recovered.

@@ -22,6 +22,8 @@ import (
 // ErrInterrupted is the result of a run whose context ended.
 var ErrInterrupted = errors.New("interrupted")
 
+var errGoexit = errors.New("runtime.Goexit on the main goroutine is not supported")
+
 // ExitError is the result of a run that called os.Exit.
 type ExitError struct{ Code int }
 
@@ -126,7 +128,14 @@ func Run(ctx, life context.Context, fn func()) error {
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
+		returned := false
+		defer func() {
+			if !returned {
+				t.stop(errGoexit) // unless it was stopped already
+			}
+		}()
 		t.run(fn)
+		returned = true
 	}()
 	select {
 	case <-done:

@@ -6,13 +6,11 @@ import (
 	"io"
 	"maps"
 	"os"
-	"path/filepath"
 	"strings"
 	"sync"
 
 	"github.com/reeflective/readline"
 	"github.com/reeflective/readline/inputrc"
-	"github.com/tinyrepl/tinyrepl/internal/cachedir"
 	"github.com/tinyrepl/tinyrepl/internal/repl"
 	"github.com/tinyrepl/tinyrepl/internal/repl/cell"
 	"golang.org/x/term"
@@ -33,13 +31,14 @@ const (
 type editor struct {
 	*readline.Shell
 	session *repl.Session
+	typed   *history
 	asked   sync.Once
 	answers bool
 	row     int // the line of the cell on which the cursor was last drawn
 }
 
 func newEditor(session *repl.Session) *editor {
-	e := &editor{Shell: readline.NewShell(inputrc.WithApp("tinyrepl")), session: session}
+	e := &editor{Shell: readline.NewShell(inputrc.WithApp("tinyrepl")), session: session, typed: openHistory()}
 	for name, value := range map[string]bool{
 		"enable-bracketed-paste":       true,
 		"menu-complete-display-prefix": true,
@@ -61,9 +60,7 @@ func newEditor(session *repl.Session) *editor {
 	}
 	e.Completer = e.complete
 	e.bindKeys()
-	if dir, err := cachedir.Path(); err == nil { // or else the history lasts for this session
-		e.History.AddFromFile("history", filepath.Join(dir, "history"))
-	}
+	e.History.Add("history", e.typed)
 	return e
 }
 
@@ -79,6 +76,7 @@ func (e *editor) run() error {
 		case err != nil:
 			return err
 		}
+		e.typed.add(code)
 		ctx, stop := Interrupts()
 		result, err := e.session.Run(ctx, code, os.Stdout, os.Stderr)
 		stop()

@@ -3,13 +3,17 @@
 package terminal
 
 import (
+	"bufio"
 	"context"
+	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/signal"
 	"strings"
 
 	"github.com/tinyrepl/tinyrepl/internal/repl"
+	"github.com/tinyrepl/tinyrepl/internal/repl/cell"
 	"golang.org/x/term"
 )
 
@@ -22,7 +26,7 @@ func Interrupts() (context.Context, context.CancelFunc) {
 // and one of its cells failed.
 func Run(session *repl.Session) (ok bool, err error) {
 	if !term.IsTerminal(int(os.Stdin.Fd())) {
-		return session.RunStream(os.Stdin, os.Stdout, os.Stderr, nil, Interrupts)
+		return runLines(session, false)
 	}
 	// A Ctrl-C between two cells must not end the process.
 	late := make(chan os.Signal, 1)
@@ -31,10 +35,38 @@ func Run(session *repl.Session) (ok bool, err error) {
 
 	fmt.Fprintln(os.Stderr, "tinyrepl: Go with tensors. %help lists the commands; Ctrl-D leaves.")
 	if width, _, err := term.GetSize(int(os.Stdout.Fd())); err != nil || width == 0 || os.Getenv("TERM") == "dumb" {
-		_, err := session.RunStream(os.Stdin, os.Stdout, os.Stderr, func(first bool) { fmt.Fprint(os.Stderr, plainPrompt(session, first)) }, Interrupts)
+		_, err := runLines(session, true)
 		return true, err
 	}
 	return true, newEditor(session).run()
+}
+
+// runLines runs cells as their lines arrive, and reports whether each ran to its end. If they are
+// typed, it prompts for the lines and keeps the cells in the history.
+func runLines(session *repl.Session, typed bool) (ok bool, err error) {
+	reader, code, ok := bufio.NewReader(os.Stdin), "", true
+	keep := func(string) {}
+	if typed {
+		keep = openHistory().add
+	}
+	for err == nil {
+		if typed {
+			fmt.Fprint(os.Stderr, plainPrompt(session, code == ""))
+		}
+		var line string
+		line, err = reader.ReadString('\n')
+		if code += line; err != nil || cell.IsComplete(code) {
+			keep(code)
+			ctx, stop := Interrupts()
+			status, _ := repl.ExitCode(session.Show(ctx, code, os.Stdout, os.Stderr))
+			stop()
+			code, ok = "", ok && status == 0
+		}
+	}
+	if errors.Is(err, io.EOF) {
+		return ok, nil
+	}
+	return false, err
 }
 
 func plainPrompt(session *repl.Session, first bool) string {
