@@ -17,6 +17,9 @@ func shownText(v any, t types.Type) string {
 	if isBareFunc(t) && !reflect.ValueOf(rt.Unbox(v)).IsNil() {
 		return typeString(t)
 	}
+	if t, ok := v.(*tensor.Tensor); ok {
+		return t.String() // which computes it; fmt would swallow an error of that
+	}
 	text := fmt.Sprint(v)
 	if strings.Contains(text, "0x") && len(walk.Find[tensor.Tensor](v)) > 0 {
 		_ = tensor.Try(func() { text = strings.TrimSuffix(nn.Summary(v), "\n") }) // a tensor may have no value yet

@@ -50,7 +50,7 @@ func (f *function) directCallee(fn *ssa.Function) string {
 		}
 		return ""
 	}
-	if f.isTwin(fn) { // it has no positions of its own
+	if f.isTwin(fn) || slices.Contains(f.provided, fn.Object()) { // it has no positions of its own
 		return ""
 	}
 	target := f.target(fn)

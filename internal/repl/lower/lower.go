@@ -34,6 +34,7 @@ type Linker struct {
 	boxed     typeutil.Map // the set of types that have been put in an interface
 	variables map[types.Object]reflect.Value
 	slots     map[slotName][]slot
+	provided  []types.Object
 	generics  []*host.Source // their bodies are needed for later instances
 }
 
@@ -95,7 +96,10 @@ func (l *Linker) Declare(v types.Object) reflect.Value {
 func (l *Linker) Forget(v types.Object) { delete(l.variables, v) }
 
 // Provide implements a function that has no body. It takes variadic arguments as a slice.
-func (l *Linker) Provide(obj *types.Func, fn any) { l.slot(obj).Set(reflect.ValueOf(fn)) }
+func (l *Linker) Provide(obj *types.Func, fn any) {
+	l.provided = append(l.provided, obj)
+	l.slot(obj).Set(reflect.ValueOf(fn))
+}
 
 func (l *Linker) slot(obj *types.Func) reflect.Value {
 	name, signature := slotName{name: obj.Name()}, Flatten(obj.Signature())

@@ -33,9 +33,10 @@ func (e *ExitError) Error() string { return fmt.Sprintf("exit status %d", e.Code
 type PanicError struct {
 	Value any
 	Sites []token.Position // where it panicked, then the calls that led there
+	text  string           // of Value, made inside the run, since that may call the script's methods
 }
 
-func (e *PanicError) Error() string { return fmt.Sprint("panic: ", e.Value) }
+func (e *PanicError) Error() string { return "panic: " + e.text }
 
 const (
 	// grace is how long Run waits for stopped code that is inside a compiled function.
@@ -114,6 +115,9 @@ func (t *task) run(fn func()) {
 	g := t.adopt()
 	defer goroutines.Delete(profilerLabel())
 	if p := g.catch(fn); p != nil {
+		if g.catch(func() { p.text = fmt.Sprint(p.Value) }) != nil {
+			p.text = "a value of the type " + typeName(p.Value) + " that cannot be printed"
+		}
 		t.fail(p)
 	}
 }
@@ -197,7 +201,7 @@ func Enter(site token.Position, wrapper bool) func() bool {
 		}
 		g.poll()
 		if g.calls.Add(1)%4096 == 0 && tooDeep() {
-			g.die(&PanicError{"stack overflow: the recursion is too deep", []token.Position{site}})
+			g.die(&PanicError{Sites: []token.Position{site}, text: "stack overflow: the recursion is too deep"})
 		}
 		return rand.N(32) == 0
 	}
