@@ -38,11 +38,14 @@ func Load(name string) (*Model, error) {
 	if err != nil {
 		return nil, err
 	}
-	m := &Model{Pooling: "mean"}
-	if m.Encoder, err = readEncoder(r); err != nil {
+	if _, err := r.Architecture("bert"); err != nil {
 		return nil, err
 	}
-	if m.Tokenizer, err = tokenizer.Read(r); err != nil {
+	m := &Model{Pooling: "mean"}
+	if m.Tokenizer, err = tokenizer.Read(r); err != nil { // which may be refused, so it comes before the large download
+		return nil, err
+	}
+	if m.Encoder, err = readEncoder(r); err != nil {
 		return nil, err
 	}
 	if err := m.readModules(r); err != nil {
@@ -52,9 +55,6 @@ func Load(name string) (*Model, error) {
 }
 
 func readEncoder(r *hub.Repo) (*Encoder, error) {
-	if _, err := r.Architecture("bert"); err != nil {
-		return nil, err
-	}
 	var file struct {
 		Config
 		Positions string `json:"position_embedding_type"`
