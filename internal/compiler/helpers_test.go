@@ -5,6 +5,7 @@ import (
 
 	"github.com/tinyrepl/tinyrepl/internal/accel"
 	"github.com/tinyrepl/tinyrepl/internal/accel/cpu"
+	"github.com/tinyrepl/tinyrepl/internal/compiler"
 	"github.com/tinyrepl/tinyrepl/internal/engine"
 	"github.com/tinyrepl/tinyrepl/internal/graph"
 	"github.com/tinyrepl/tinyrepl/internal/ir"
@@ -55,6 +56,28 @@ func init() {
 			return retargeted{d, target}, err
 		})
 	}
+}
+
+// jobFor returns the job of compiling a node, and the node that each of its inputs stands for.
+func jobFor(output *graph.Node) (job compiler.Job, data []*graph.Node) {
+	copies := map[*graph.Node]*graph.Node{}
+	for _, n := range graph.Sorted([]*graph.Node{output}) {
+		var src []*graph.Node
+		for _, s := range n.Src {
+			src = append(src, copies[s])
+		}
+		switch {
+		case n.Op == graph.Data || n.Op == graph.Scalar || n.Storage() != nil:
+			copies[n] = n.Blank(graph.Input)
+			job.Inputs, data = append(job.Inputs, copies[n]), append(data, n)
+		case n.Op.IsMark():
+			copies[n] = src[0]
+		default:
+			copies[n] = n.With(src...)
+		}
+	}
+	job.Outputs, job.Target = []*graph.Node{copies[output]}, engine.TargetOf
+	return job, data
 }
 
 // compute realizes the nodes in one plan, and returns the bits of their elements.

@@ -9,7 +9,6 @@ import (
 	"github.com/tinyrepl/tinyrepl/internal/compiler"
 	"github.com/tinyrepl/tinyrepl/internal/engine"
 	"github.com/tinyrepl/tinyrepl/internal/graph"
-	"github.com/tinyrepl/tinyrepl/internal/ir"
 	"github.com/tinyrepl/tinyrepl/internal/testenv/devices"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
@@ -65,25 +64,10 @@ func TestNoLoopOfDecodingRunsOverACachesCapacity(t *testing.T) {
 	tensor.Realize(q, cache, length)
 	y := tensor.Attention(q, cache, cache, tensor.Causal(), tensor.KeyLength(length))
 
-	inputs, made := []*graph.Node{}, map[*graph.Node]*graph.Node{}
-	root := (*engine.Var)(y).Load()
-	for _, n := range graph.Sorted([]*graph.Node{root}) {
-		src := make([]*graph.Node, len(n.Src))
-		for i, s := range n.Src {
-			src[i] = made[s]
-		}
-		switch {
-		case n.Op == graph.Data || n.Op == graph.Scalar || n.Storage() != nil:
-			made[n] = n.Blank(graph.Input)
-			inputs = append(inputs, made[n])
-		case n.Op.IsMark():
-			made[n] = src[0]
-		default:
-			made[n] = n.With(src...)
-		}
-	}
 	var dump strings.Builder
-	compiler.Compile(compiler.Job{Inputs: inputs, Outputs: []*graph.Node{made[root]}, Target: func(string) ir.Target { return targets["wide"] }, Dump: &dump})
+	job, _ := jobFor((*engine.Var)(y).Load())
+	job.Dump = &dump
+	compiler.Compile(job)
 	nests := regexp.MustCompile(`(?s)== after limit(.*?)== after`).FindStringSubmatch(dump.String())[1]
 	if long, limited := len(regexp.MustCompile(`(?m)^\w.*4099`).FindAllString(nests, -1)), strings.Count(nests, " stops at "); long == 0 || limited != long {
 		t.Errorf("of %d nests along the cache, %d stop early:%s", long, limited, nests)

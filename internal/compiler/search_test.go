@@ -8,7 +8,6 @@ import (
 
 	"github.com/tinyrepl/tinyrepl/internal/accel"
 	"github.com/tinyrepl/tinyrepl/internal/compiler"
-	"github.com/tinyrepl/tinyrepl/internal/engine"
 	"github.com/tinyrepl/tinyrepl/internal/graph"
 	"github.com/tinyrepl/tinyrepl/internal/ir"
 )
@@ -35,25 +34,9 @@ func checkTuned(t *testing.T, g *generator, output *graph.Node, seed uint64) {
 			t.Fatal(err)
 		}
 	}
-	want, copies := g.values.Of(output), map[*graph.Node]*graph.Node{}
-	job := compiler.Job{Target: engine.TargetOf, Tune: atRandom(seed)}
-	var data []*graph.Node
-	for _, n := range graph.Sorted([]*graph.Node{output}) {
-		var src []*graph.Node
-		for _, s := range n.Src {
-			src = append(src, copies[s])
-		}
-		switch {
-		case n.Op == graph.Data || n.Op == graph.Scalar:
-			copies[n] = n.Blank(graph.Input)
-			job.Inputs, data = append(job.Inputs, copies[n]), append(data, n)
-		case n.Op.IsMark():
-			copies[n] = src[0]
-		default:
-			copies[n] = n.With(src...)
-		}
-	}
-	job.Outputs = []*graph.Node{copies[output]}
+	want := g.values.Of(output)
+	job, data := jobFor(output)
+	job.Tune = atRandom(seed)
 	program := compiler.Compile(job)
 
 	device, err := accel.Open(output.Device)

@@ -47,13 +47,12 @@ func flopsOf(n *nest.Nest) (flops int) {
 	if n.Kind == nest.Serial {
 		results = terms
 	}
-	var bodies []*nest.Value
-	for _, total := range n.Values(nest.Total) {
-		if bodies = append(bodies, total.Args[0]); total.DType.IsFloat() {
+	for _, term := range n.Terms() {
+		if term.DType.IsFloat() {
 			flops += terms
 		}
 	}
-	count(bodies, terms)
+	count(n.Terms(), terms)
 	count(n.Roots(), results)
 	return flops
 }

@@ -96,32 +96,3 @@ func (n *Node) inherited() Layout {
 	}
 	return Layout{}
 }
-
-// Place returns n on a device, or on a group with the given layout. A small pending expression that
-// reads nothing stored, as a constructor is, is made there instead of copied.
-func (n *Node) Place(device string, l Layout) *Node {
-	if n.Device == device && n.Layout == l {
-		return n
-	}
-	var moved *Node
-	if budget := 256; n.Device != device || n.Op == Data {
-		Hold(func() { moved = n.remake(device, &budget) })
-	}
-	switch {
-	case moved == nil:
-		return n.Transfer(device, l)
-	case moved.Op == Data:
-		moved.Layout = l // so that each device loads only its part
-	case l.IsSplit():
-		return moved.Transfer(device, l)
-	}
-	return moved
-}
-
-// Beside returns n with the device and layout of another node of its shape.
-func (n *Node) Beside(other *Node) *Node { return n.Place(other.Device, other.Layout) }
-
-// Transfer is Place by a copy, whatever n is.
-func (n *Node) Transfer(device string, l Layout) *Node {
-	return (&Node{Op: Transfer, DType: n.DType, Shape: n.Shape, Device: device, Layout: l}).from([]*Node{n})
-}

@@ -42,33 +42,3 @@ func (n *Node) Stored(storage any) *Node {
 	stored.storage.Store(storage)
 	return stored
 }
-
-// Collect returns the result of a collective on n, which runs after those of the given nodes.
-func (n *Node) Collect(number uint64, shape []int, after ...*Node) *Node {
-	c := derive(Collective, n.DType, shape, append([]*Node{n}, after...)...)
-	c.Bits = number
-	return c
-}
-
-// To returns n on another device, or whole on each device of another group.
-func (n *Node) To(device string) *Node {
-	if n.Device == device {
-		return n
-	}
-	return n.Place(device, Layout{})
-}
-
-func (n *Node) remake(device string, budget *int) *Node {
-	if *budget--; *budget < 0 || n.Tracked || n.Storage() != nil || n.Op == Input || n.Op == Transfer || n.Op == Collective {
-		return nil
-	}
-	src := make([]*Node, len(n.Src))
-	for i, s := range n.Src {
-		if src[i] = s.remake(device, budget); src[i] == nil {
-			return nil
-		}
-	}
-	moved := n.With(src...)
-	moved.Device, moved.Layout, moved.Ref = device, Layout{}, n.Ref
-	return moved
-}

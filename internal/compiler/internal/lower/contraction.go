@@ -8,6 +8,7 @@ import (
 	"github.com/tinyrepl/tinyrepl/internal/ir"
 )
 
+// maxUnrolledTail is the most that the work after a sum may cost, if it is to be written out for each register of a tile.
 const maxUnrolledTail = 5
 
 // A stack is the tiles of one task of a contraction: some row tiles of one panel of columns.
@@ -77,6 +78,7 @@ func (s stack) storesAtOnce() bool {
 	return s.nest.Inner.Count() == 1 && s.TailLanes == s.Columns.Lanes && nest.CostOf(s.nest.Roots()...) <= maxUnrolledTail
 }
 
+// sum adds up each tile, a block at a time, and leaves it in sums unless it stores at once.
 func (s stack) sum() {
 	lanes, vectors, lane := s.Columns.Lanes, s.Columns.Vectors, s.lane(s.Columns.Lanes)
 	inBlocks := s.nest.Inner.Count() > 1
@@ -139,6 +141,7 @@ func (s stack) unlessMasked(tile, lane index.Expr, body func()) {
 	s.Loop(s.Int(ir.I32, 0), s.Greatest(s.Do(ir.Select, needed, s.Int(ir.I32, 1), s.Int(ir.I32, 0))), func(*ir.Instr) { body() })
 }
 
+// finish takes what is in sums through the work that follows, and stores the results.
 func (s stack) finish() {
 	s.tiles(func(tile index.Expr) {
 		s.count(s.Rows.Lanes, func(row index.Expr) {

@@ -118,11 +118,7 @@ func stepCost(n *nest.Nest) int {
 	if n.Part != nil {
 		inner = nest.CeilDiv(inner, n.Part.Size)
 	}
-	var terms []*nest.Value
-	for _, total := range n.Values(nest.Total) {
-		terms = append(terms, total.Args[0])
-	}
-	vectors := 1
+	terms, vectors := n.Terms(), 1
 	for _, loop := range slices.Concat(n.Outer, n.Inner.Loops) {
 		vectors *= loop.Vectors
 	}

@@ -12,7 +12,6 @@ import (
 // A processor fetches ahead only of the loads that it is doing. So a kernel that alternates between reading memory
 // and computing on what it has read asks for the next piece while it computes.
 const (
-	lineBytes    = 64
 	minStreamed  = 1 << 20 // the size of a buffer that is unlikely to be in a core's cache
 	maxFetchedAt = 16      // lines at one step
 )
@@ -28,7 +27,7 @@ func (s stack) fetchNextBlock(p *point, tile index.Expr) {
 	if !even || stride < width || stride > 4*width {
 		return
 	}
-	perLine, first := lineBytes/b.DType.Size(), p.resolve(b.Address()).Subst(p.inFirstLane)
+	perLine, first := nest.LineBytes/b.DType.Size(), p.resolve(b.Address()).Subst(p.inFirstLane)
 	lines := nest.CeilDiv(width, perLine)
 	each := nest.CeilDiv(lines, s.Stack)
 	_, share := s.variable(s.index(tile.Add(s.number.Times(-s.Stack))), s.Stack).Times(each).DivMod(lines)
@@ -46,8 +45,8 @@ func (s stack) fetchNextTile(p *point) {
 		return
 	}
 	along, _ := a.Address().Stride(s.Rows.Vars[len(s.Rows.Vars)-1])
-	if across, _ := a.Address().Stride(last.Vars[len(last.Vars)-1]); along == 1 && across*a.DType.Size() >= 4*lineBytes {
-		s.Prefetch(s.buffers[a.Buffer], s.index(p.resolve(a.Address()).Plus(s.Rows.Lanes-1+lineBytes/a.DType.Size())))
+	if across, _ := a.Address().Stride(last.Vars[len(last.Vars)-1]); along == 1 && across*a.DType.Size() >= 4*nest.LineBytes {
+		s.Prefetch(s.buffers[a.Buffer], s.index(p.resolve(a.Address()).Plus(s.Rows.Lanes-1+nest.LineBytes/a.DType.Size())))
 	}
 }
 
@@ -68,6 +67,7 @@ type lookahead struct {
 	buffers []*nest.Buffer
 }
 
+// lookAhead returns nil if the kernel has nothing that is worth fetching, or too much.
 func (l *lowerer) lookAhead(k *nest.Kernel, row index.Expr) *lookahead {
 	if !l.Target.Prefetches {
 		return nil
@@ -96,7 +96,7 @@ func (l *lowerer) lookAhead(k *nest.Kernel, row index.Expr) *lookahead {
 }
 
 func (a *lookahead) linesAtAStep(b *nest.Buffer) int {
-	return nest.CeilDiv(b.Bytes()/a.rows, a.steps*lineBytes)
+	return nest.CeilDiv(b.Bytes()/a.rows, a.steps*nest.LineBytes)
 }
 
 // fetchNextRow is called at each step of a nest's innermost loop, or for each tile of a contraction.
@@ -111,7 +111,7 @@ func (l *lowerer) fetchNextRow(n *nest.Nest) {
 		size := b.Size() / a.rows
 		first := a.row.Plus(1).Times(size).Add(l.variable(step, a.steps).Times(nest.CeilDiv(size, a.steps)))
 		for i := range a.linesAtAStep(b) {
-			l.Prefetch(l.buffers[b], l.index(first.Plus(i*lineBytes/b.DType.Size())))
+			l.Prefetch(l.buffers[b], l.index(first.Plus(i*nest.LineBytes/b.DType.Size())))
 		}
 	}
 }

@@ -9,36 +9,6 @@ import (
 	"github.com/tinyrepl/tinyrepl/internal/graph"
 )
 
-// A Buffer is an array in memory.
-type Buffer struct {
-	DType   graph.DType
-	Shape   []int
-	Device  string
-	Strides []int // nil until the first nest that writes it is laid out
-	Visible bool  // an input or output of the program; it is row-major
-	Steady  bool  // it is likely to be the same at the next run, so work on it alone need be done only once
-}
-
-// NewBuffer returns a buffer for the value of a node.
-func NewBuffer(n *graph.Node) *Buffer {
-	return &Buffer{DType: n.DType, Shape: n.Shape, Device: n.Device}
-}
-
-// RowMajor fixes the layout of b, and returns b.
-func (b *Buffer) RowMajor() *Buffer {
-	b.Strides = graph.Strides(b.Shape)
-	return b
-}
-
-// Size is the number of elements.
-func (b *Buffer) Size() int { return graph.Count(b.Shape) }
-
-// Bytes is the size in memory.
-func (b *Buffer) Bytes() int { return b.Size() * b.DType.Size() }
-
-// Address returns where in its buffer a Load is.
-func (v *Value) Address() index.Expr { return index.Dot(v.At, v.Buffer.Strides) }
-
 // A Store writes Value to where the Load Place would read.
 type Store struct{ Place, Value *Value }
 
@@ -125,6 +95,15 @@ func (n *Nest) Values(kind ValueKind) []*Value {
 	return found
 }
 
+// Terms returns what each of the nest's totals combines.
+func (n *Nest) Terms() []*Value {
+	terms := n.Values(Total)
+	for i, total := range terms {
+		terms[i] = total.Args[0]
+	}
+	return terms
+}
+
 // Stage returns the nest that runs at the start of each of this one's tasks, or nil.
 func (n *Nest) Stage() *Nest {
 	if n.Tile == nil {
@@ -202,47 +181,4 @@ type Kernel struct {
 	Nests []*Nest
 	Rows  int              // 0 for a single nest
 	Local map[*Buffer]bool // those that nothing else reads, so that one row is enough
-}
-
-// Cost is roughly how many instructions an elementwise op takes.
-func Cost(op graph.Op, dtype graph.DType) int {
-	switch {
-	case op == graph.Random, UsesFloat64(op, dtype):
-		return 60
-	case graph.Exp <= op && op <= graph.Erf:
-		return 20
-	case op == graph.Div, op == graph.Rem, op == graph.Sqrt:
-		return 4
-	case op == graph.Const:
-		return 0
-	}
-	return 1
-}
-
-// UsesFloat64 reports whether an op is computed through Float64 whatever its type.
-func UsesFloat64(op graph.Op, dtype graph.DType) bool {
-	return op == graph.Pow || op == graph.Sin || op == graph.Cos || op == graph.Rem && dtype.IsFloat()
-}
-
-// CostOf is roughly how many instructions the values take, apart from what is under a Total.
-func CostOf(roots ...*Value) int {
-	cost := 0
-	Walk(roots, false, func(v *Value) {
-		if v.Kind == Compute {
-			cost += Cost(v.Op, v.DType)
-		} else {
-			cost++
-		}
-	})
-	return cost
-}
-
-// InRow returns where a Load is, counted from the start of the current row's equal share of its buffer.
-func (v *Value) InRow(row []*index.Var) index.Expr {
-	return v.Address().Add(Flat(row).Times(-v.Buffer.Size() / Count(row)))
-}
-
-// StaysInRow reports whether a Load keeps to the current row's share of its buffer.
-func (v *Value) StaysInRow(row []*index.Var) bool {
-	return v.InRow(row).Within(v.Buffer.Size() / Count(row))
 }

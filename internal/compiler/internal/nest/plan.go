@@ -7,8 +7,14 @@ import (
 	"github.com/tinyrepl/tinyrepl/internal/ir"
 )
 
-// WantedTasks is enough for any number of threads. Results must not depend on that number.
-const WantedTasks = 64
+const (
+	// WantedTasks is enough for any number of threads. Results must not depend on that number.
+	WantedTasks = 64
+	// LineBytes is the size of a line of a CPU's cache.
+	LineBytes = 64
+	// MaxBuffers is the most that nests may have between them if they are to be joined, since a GPU's kernel takes few.
+	MaxBuffers = 28
+)
 
 // A Plan says how a nest's loops run. It is only data: any plan gives the same results, but for the rounding of sums.
 type Plan struct {

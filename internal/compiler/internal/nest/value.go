@@ -114,6 +114,11 @@ func (t *Table) Compute(op graph.Op, dtype graph.DType, args ...*Value) *Value {
 	return t.Make(Value{Op: op, DType: dtype, Args: args})
 }
 
+// Total returns a term combined by an op over the Over variables of its nest.
+func (t *Table) Total(op graph.Op, term *Value) *Value {
+	return t.Make(Value{Kind: Total, Op: op, DType: term.DType, Args: []*Value{term}})
+}
+
 // Position returns the value of an index expression.
 func (t *Table) Position(dtype graph.DType, e index.Expr) *Value {
 	return t.Make(Value{Kind: Position, DType: dtype, At: []index.Expr{e}})
@@ -184,6 +189,16 @@ type Rewriter struct {
 	Vars    map[*index.Var]index.Expr // what variables become
 	Replace func(*Value) *Value       // if set, has the last word on each copy
 	done    map[*Value]*Value
+}
+
+// With returns a rewriter that puts an expression in place of a variable.
+func (t *Table) With(v *index.Var, e index.Expr) *Rewriter {
+	return &Rewriter{Table: t, Vars: map[*index.Var]index.Expr{v: e}}
+}
+
+// Replacing returns a rewriter that puts one value in place of another.
+func (t *Table) Replacing(old, by *Value) *Rewriter {
+	return &Rewriter{Table: t, done: map[*Value]*Value{old: by}}
 }
 
 // Value returns the changed copy of v, which may be nil.

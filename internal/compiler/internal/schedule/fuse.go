@@ -6,14 +6,10 @@ import (
 
 	"github.com/tinyrepl/tinyrepl/internal/compiler/internal/index"
 	"github.com/tinyrepl/tinyrepl/internal/compiler/internal/nest"
-	"github.com/tinyrepl/tinyrepl/internal/graph"
 )
 
-// The most that fusion lets a nest grow to.
-const (
-	maxCost    = 400
-	maxBuffers = 28
-)
+// maxCost is the most that fusion lets a nest grow to.
+const maxCost = 400
 
 // A host is a nest that later ones may join.
 type host struct {
@@ -109,7 +105,7 @@ func (f *fuser) nextTurn() int {
 // covers returns the row-major stride in its buffer of each variable of a nest, if the load meets
 // each element of the buffer exactly once. Otherwise it returns nil.
 func covers(load *nest.Value, n *nest.Nest) map[*index.Var]int {
-	flat, vars := flatPosition(load), slices.Concat(n.Axes, n.Over)
+	flat, vars := load.Number(), slices.Concat(n.Axes, n.Over)
 	if len(load.Args) > 0 || flat.Const != 0 || len(flat.Terms) != len(vars) {
 		return nil
 	}
@@ -124,10 +120,6 @@ func covers(load *nest.Value, n *nest.Nest) map[*index.Var]int {
 		return nil
 	}
 	return strides
-}
-
-func flatPosition(access *nest.Value) index.Expr {
-	return index.Dot(access.At, graph.Strides(access.Buffer.Shape))
 }
 
 // join merges n into the latest host that can take it, and returns that, or nil.
@@ -167,7 +159,7 @@ func align(n *nest.Nest, strides map[*index.Var]int, o offer) map[*index.Var]ind
 	if nest.Count(n.Axes) != nest.Count(o.Axes) {
 		return nil
 	}
-	vars := varsAt(flatPosition(o.access), strides)
+	vars := varsAt(o.access.Number(), strides)
 	if slices.ContainsFunc(n.Axes, func(v *index.Var) bool { return slices.ContainsFunc(o.Over, vars[v].Mentions) }) {
 		return nil
 	}
@@ -193,7 +185,7 @@ func (f *fuser) merge(into, n *nest.Nest, vars map[*index.Var]index.Expr) bool {
 		for _, s := range into.Stores {
 			if v.Buffer == s.Place.Buffer {
 				// A Total is not complete while its siblings run.
-				inStep = inStep && len(n.Over) == 0 && len(v.Args) == 0 && flatPosition(v).Equal(flatPosition(s.Place))
+				inStep = inStep && len(n.Over) == 0 && len(v.Args) == 0 && v.Number().Equal(s.Place.Number())
 				return s.Value
 			}
 		}
@@ -209,12 +201,9 @@ func (f *fuser) merge(into, n *nest.Nest, vars map[*index.Var]index.Expr) bool {
 }
 
 func tooBig(n *nest.Nest) bool {
-	roots, buffers := n.Roots(), map[*nest.Buffer]bool{}
-	for _, total := range n.Values(nest.Total) {
-		roots = append(roots, total.Args[0])
-	}
+	roots, buffers := append(n.Roots(), n.Terms()...), map[*nest.Buffer]bool{}
 	for _, access := range n.Accesses() {
 		buffers[access.Buffer] = true
 	}
-	return len(buffers) > maxBuffers || nest.CostOf(roots...) > maxCost
+	return len(buffers) > nest.MaxBuffers || nest.CostOf(roots...) > maxCost
 }

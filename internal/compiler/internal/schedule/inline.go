@@ -56,7 +56,7 @@ func inline(t *nest.Table, writer *nest.Nest, s nest.Store, reader *nest.Nest) b
 		if v.Buffer != s.Place.Buffer {
 			return v
 		}
-		return (&nest.Rewriter{Table: t, Vars: varsAt(flatPosition(v), strides)}).Value(s.Value)
+		return (&nest.Rewriter{Table: t, Vars: varsAt(v.Number(), strides)}).Value(s.Value)
 	}})
 	if tooBig(&inlined) {
 		return false
@@ -73,7 +73,7 @@ func servesRuns(load *nest.Value, n *nest.Nest) bool {
 		return false
 	}
 	run, term := index.NewVar(last.Size/minRun), index.NewVar(minRun)
-	at := flatPosition(load).Subst(func(v *index.Var) index.Expr {
+	at := load.Number().Subst(func(v *index.Var) index.Expr {
 		if v == last {
 			return nest.Flat([]*index.Var{run, term})
 		}

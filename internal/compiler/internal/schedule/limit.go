@@ -8,6 +8,9 @@ import (
 	"github.com/tinyrepl/tinyrepl/internal/graph"
 )
 
+// minTiled is the fewest results for each position with which a register tile is worth more than stopping exactly.
+const minTiled = 16
+
 // Limit turns masks of the form "position < length" into loop bounds, so that work follows a
 // run-time length instead of a capacity.
 func Limit(p *nest.Program) {
@@ -38,7 +41,6 @@ func limitTerms(t *nest.Table, n *nest.Nest, total *nest.Value) {
 // which is much cheaper, goes before it to fill in those results.
 func limitResults(p *nest.Program, n *nest.Nest, total *nest.Value) {
 	guard := guardOf(n, total)
-	// With many results for each position, a register tile is worth more than stopping exactly.
 	if guard != nil && n.Kind == nest.Contract && isPositional(guard) && (len(guard.Deps) > 1 || sharers(n, total, guard) >= minTiled) {
 		n.Guard = guard
 		return
@@ -50,17 +52,10 @@ func limitResults(p *nest.Program, n *nest.Nest, total *nest.Value) {
 	if end == nil {
 		return
 	}
-	withoutTotal := &nest.Rewriter{Table: p.Table, Replace: func(v *nest.Value) *nest.Value {
-		if v == total {
-			return p.Const(v.DType, 0)
-		}
-		return v
-	}}
+	withoutTotal := p.Replacing(total, p.Const(total.DType, 0))
 	p.Nests = append(p.Nests, &nest.Nest{Axes: n.Axes, Stores: withoutTotal.Stores(n.Stores), Node: n.Node})
 	n.Kind, n.Limits = nest.Map, append(n.Limits, nest.Limit{Var: guard.Deps[0], End: end})
 }
-
-const minTiled = 16
 
 // isPositional reports whether a mask is made of positions and single numbers, and so costs little to compute.
 func isPositional(mask *nest.Value) bool {

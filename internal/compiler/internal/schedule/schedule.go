@@ -88,7 +88,7 @@ func (s *scheduler) store(n *graph.Node, b *nest.Buffer) {
 			if n.DType == graph.Float32 && (n.Fn == graph.Add || n.Fn == graph.Mul) && s.target(n.Device).Threads == 0 {
 				term = s.Compute(graph.Cast, graph.Float64, term) // on a CPU, a scan is not taken in blocks
 			}
-			return nest.Store{Place: s.Load(b, at), Value: s.Compute(graph.Cast, n.DType, s.total(n.Fn, term))}
+			return nest.Store{Place: s.Load(b, at), Value: s.Compute(graph.Cast, n.DType, s.Total(n.Fn, term))}
 		})
 	case graph.ArgSort:
 		if last := len(n.Shape) - 1; n.Shape[last] == 1 {
@@ -128,17 +128,13 @@ func (s *scheduler) copy(dst, src *nest.Buffer) {
 	})
 }
 
-func (s *scheduler) total(fn graph.Op, term *nest.Value) *nest.Value {
-	return s.Make(nest.Value{Kind: nest.Total, Op: fn, DType: term.DType, Args: []*nest.Value{term}})
-}
-
 func (s *scheduler) reduce(n *graph.Node, b *nest.Buffer) {
 	kind := nest.Map
 	if s.notes[n].contract && !s.notes[n.Src[0]].stored {
 		kind = nest.Contract
 	}
 	s.add(kind, n.Src[0].Shape, n.Ints, func(at []index.Expr) nest.Store {
-		total := s.total(n.Fn, s.value(n.Src[0], at))
+		total := s.Total(n.Fn, s.value(n.Src[0], at))
 		for _, axis := range n.Ints {
 			at = with(at, axis, index.Const(0))
 		}

@@ -5,7 +5,6 @@ import (
 
 	"github.com/tinyrepl/tinyrepl/internal/compiler/internal/index"
 	"github.com/tinyrepl/tinyrepl/internal/compiler/internal/nest"
-	"github.com/tinyrepl/tinyrepl/internal/graph"
 )
 
 const (
@@ -101,7 +100,7 @@ func (c *chain) admits(n *nest.Nest) bool {
 }
 
 func (c *chain) inRow(access *nest.Value, row []*index.Var) index.Expr {
-	return index.Dot(access.At, graph.Strides(access.Buffer.Shape)).Add(nest.Flat(row).Times(-access.Buffer.Size() / c.rows))
+	return access.Number().Add(nest.Flat(row).Times(-access.Buffer.Size() / c.rows))
 }
 
 // cut gives the nests a slab of their last row variable, and the buffers between them an axis for the slabs.

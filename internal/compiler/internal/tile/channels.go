@@ -61,17 +61,3 @@ func (t tiler) putChannelsLast(v *view, factors []*nest.Value) {
 		factors[i] = r.Value(x)
 	}
 }
-
-// withAxisLast adds a nest that copies a buffer to one in which an axis is contiguous, and returns that.
-func (t tiler) withAxisLast(b *nest.Buffer, axis int) *nest.Buffer {
-	vars := make([]*index.Var, len(b.Shape))
-	for i, size := range b.Shape {
-		vars[i] = index.NewVar(size)
-	}
-	from, to := t.Load(b, index.Exprs(vars)), t.Load(&nest.Buffer{DType: b.DType, Shape: b.Shape, Device: b.Device}, index.Exprs(vars))
-	order := slices.DeleteFunc(ordered(vars, from), func(x *index.Var) bool { return x.Size == 1 || x == vars[axis] })
-	copier := &nest.Nest{Axes: append(order, vars[axis]), Stores: []nest.Store{{Place: to, Value: from}}}
-	newView(copier).layOut(copier.Axes)
-	t.plan(copier)
-	return to.Buffer
-}

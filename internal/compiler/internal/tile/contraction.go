@@ -10,15 +10,14 @@ import (
 )
 
 const (
-	maxRows        = 12 // of a tile: each may need a register for its address
-	maxVectors     = 4
-	maxStack       = 8
-	maxStagedStack = 32        // a task that stages its panel makes more use of it
-	cacheBytes     = 512 << 10 // about what stays near one core
-	missCycles     = 16        // of a lone store to a line that is not in the cache
-	apartCycles    = 14        // to store a vector of sums, load it in another kernel and transpose it
-	minApart       = 1 << 14
-	minPartTerms   = 512 // the shortest sum that is worth a part of its own
+	maxRows        = 12      // of a tile: each may need a register for its address
+	maxVectors     = 4       // of a tile
+	maxStack       = 8       // tiles in a task
+	maxStagedStack = 32      // a task that stages its panel makes more use of it
+	missCycles     = 16      // of a lone store to a line that is not in the cache
+	apartCycles    = 14      // to store a vector of sums, load it in another kernel and transpose it
+	minApart       = 1 << 14 // the fewest results that are worth that other kernel
+	minPartTerms   = 512     // the shortest sum that is worth a part of its own
 )
 
 // A candidate is one way to tile a contraction.
@@ -77,12 +76,12 @@ func (t tiler) adopt(v *view, best candidate) (parts int) {
 
 	// A long sum with few results is cut so that tasks are many and each reads what fits its cache.
 	terms, rows, columns := nest.Count(v.Over), best.rows.Size(), best.columns.Size()
-	parts = min(terms/minPartTerms, terms*(rows+columns)/(8*rows*columns), wantedTasks, v.Inner.Count())
+	parts = min(terms/minPartTerms, terms*(rows+columns)/(8*rows*columns), nest.WantedTasks, v.Inner.Count())
 	if parts < 2 || terms*(rows+columns)*b.DType.Size() < cacheBytes {
 		parts = 1
 	}
-	parts = t.Search.Vary(parts, 1, min(v.Inner.Count(), 4*wantedTasks))
-	stack := min(max(parts*nest.Steps(v.Outer)*best.rows.Steps()*best.columns.Steps()/wantedTasks, 1), maxStack)
+	parts = t.Search.Vary(parts, 1, min(v.Inner.Count(), 4*nest.WantedTasks))
+	stack := min(max(parts*nest.Steps(v.Outer)*best.rows.Steps()*best.columns.Steps()/nest.WantedTasks, 1), maxStack)
 	switch {
 	case v.Slab != nil:
 		parts, stack = 1, maxStack
@@ -123,12 +122,7 @@ func only(axes []*index.Var, x, other *nest.Value) []*index.Var {
 
 // multiply makes a contraction's total the sum of a times b.
 func (t tiler) multiply(v *view, a, b *nest.Value) {
-	v.Rewrite(&nest.Rewriter{Table: t.Table, Replace: func(x *nest.Value) *nest.Value {
-		if x != v.totals[0] {
-			return x
-		}
-		return t.Make(nest.Value{Kind: nest.Total, Op: graph.Add, DType: x.DType, Args: []*nest.Value{t.Compute(graph.Mul, x.DType, a, b)}})
-	}})
+	v.Rewrite(t.Replacing(v.totals[0], t.Total(graph.Add, t.Compute(graph.Mul, a.DType, a, b))))
 }
 
 // bestCandidate tries each loop that only one factor depends on as the columns.

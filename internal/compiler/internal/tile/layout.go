@@ -27,11 +27,7 @@ func newView(n *nest.Nest) *view {
 			v.free = append(v.free, place)
 		}
 	}
-	var terms []*nest.Value
-	for _, total := range v.totals {
-		terms = append(terms, total.Args[0])
-	}
-	nest.Walk(terms, false, func(x *nest.Value) { v.body = append(v.body, x) })
+	nest.Walk(n.Terms(), false, func(x *nest.Value) { v.body = append(v.body, x) })
 	nest.Walk(n.Roots(), false, func(x *nest.Value) { v.tail = append(v.tail, x) })
 	return v
 }
@@ -174,4 +170,19 @@ func (t tiler) lanes(values []*nest.Value, l nest.Loop) int {
 		}
 	}
 	return max(1, min(t.target.VectorBytes/widest, 1<<bits.Len(uint(l.Size()))/2))
+}
+
+// withAxisLast adds a nest that copies a buffer to one in which an axis is contiguous, and returns that.
+func (t tiler) withAxisLast(b *nest.Buffer, axis int) *nest.Buffer {
+	vars := index.NewVars(b.Shape)
+	from := t.Load(b, index.Exprs(vars))
+	to := t.Load(&nest.Buffer{DType: b.DType, Shape: b.Shape, Device: b.Device, Steady: b.Steady}, from.At)
+	order := append(ordered(varying(slices.Concat(vars[:axis], vars[axis+1:])...), from), vars[axis])
+	copier := &nest.Nest{Axes: varying(vars...), Stores: []nest.Store{{Place: to, Value: from}}}
+	if t.target.Threads > 0 {
+		copier.Axes = order // where costs tie, the threads run along the stores
+	}
+	newView(copier).layOut(order)
+	t.plan(copier)
+	return to.Buffer
 }

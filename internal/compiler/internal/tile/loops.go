@@ -60,7 +60,7 @@ func (t tiler) planLoops(v *view) (parts int) {
 		return 1
 	}
 	tasks := nest.Steps(v.Outer)
-	parts = min(nest.CeilDiv(wantedTasks, tasks), tasks*nest.Steps(bestInner)/minPartSteps, v.Inner.Count())
+	parts = min(nest.CeilDiv(nest.WantedTasks, tasks), tasks*nest.Steps(bestInner)/minPartSteps, v.Inner.Count())
 	return t.Search.Vary(max(parts, 1), 1, v.Inner.Count())
 }
 

@@ -18,7 +18,7 @@ const (
 )
 
 const (
-	gatherCycles  = 3
+	gatherCycles  = 3    // to copy an element that has an address of its own
 	farBytes      = 1024 // a stride that a processor does not fetch ahead along, and that uses few sets of its cache
 	farLineCycles = 40   // of waiting for a line at such a stride
 )
@@ -73,9 +73,10 @@ func waitCycles(v *view, c *candidate) float64 {
 	if bytes < 4*cacheBytes || far < farBytes || slices.ContainsFunc(c.rows.Vars, func(row *index.Var) bool { return stride(row) > far }) {
 		return 0
 	}
-	return float64(bytes / lineBytes * farLineCycles)
+	return float64(bytes / nest.LineBytes * farLineCycles)
 }
 
+// canStage reports whether each task could copy its own panel, and keep it in the cache. A task has only one stage.
 func (c *candidate) canStage(terms int) bool {
 	return c.a.Kind == nest.Load && c.columns.Lanes*c.columns.Vectors*terms*c.b.DType.Size() <= 2*cacheBytes
 }
@@ -135,7 +136,7 @@ func (t tiler) packColumns(v *view, b *nest.Value, over []*index.Var) *nest.Nest
 // copier returns a nest that copies a factor, with a loop's variables at a position, to a buffer with the given last axes.
 func (t tiler) copier(v *view, x *nest.Value, loop nest.Loop, position index.Expr, last []*index.Var) *nest.Nest {
 	vars := slices.DeleteFunc(slices.Concat(v.Row, nest.VarsOf(v.Outer...)), func(axis *index.Var) bool { return !x.Mentions(axis) })
-	vars = slices.DeleteFunc(append(vars, last...), func(axis *index.Var) bool { return axis.Size == 1 })
+	vars = varying(append(vars, last...)...)
 	r := &nest.Rewriter{Table: t.Table, Vars: map[*index.Var]index.Expr{}}
 	loop.Bind(r.Vars, position)
 	n := &nest.Nest{Axes: vars, Stores: []nest.Store{{Place: t.newBuffer(v.Nest, x.DType, vars), Value: r.Value(x)}}}

@@ -8,8 +8,8 @@ import (
 )
 
 const (
-	maxRowNests     = 12
-	maxLoneRowSteps = 2048
+	maxRowNests     = 12        // in one kernel
+	maxLoneRowSteps = 2048      // of a nest in one row, if the rows are too few for all the cores
 	maxRowBytes     = 128 << 10 // of all that a kernel writes for one row
 )
 
@@ -24,7 +24,7 @@ func Group(p *nest.Program, target func(device string) ir.Target) {
 		}
 		slabs[n.Slab] = append(slabs[n.Slab], n)
 	}
-	// Nothing else reads what a slab's nests write but for the last, so the others can wait for that one.
+	// Only the last of a slab's nests has readers outside the slab, so the others can wait for it.
 	var order []*nest.Nest
 	for _, n := range p.Nests {
 		if members := slabs[n.Slab]; n.Slab == nil {
@@ -91,7 +91,7 @@ func joinRows(k *nest.Kernel, n *nest.Nest, writes map[*nest.Buffer]int, target 
 	}
 	plans := make([]nest.Plan, len(newcomers))
 	for i, m := range newcomers {
-		if rows < wantedTasks && nest.Steps(m.Outer)*nest.Steps(m.Inner.Loops) > rows*maxLoneRowSteps {
+		if rows < nest.WantedTasks && nest.Steps(m.Outer)*nest.Steps(m.Inner.Loops) > rows*maxLoneRowSteps {
 			return false // a few rows would leave cores idle on work that is worth sharing, as a matrix times a vector is
 		}
 		var ok bool

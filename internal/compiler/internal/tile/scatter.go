@@ -30,20 +30,15 @@ func (t tiler) spreadScatter(n *nest.Nest) {
 	axes := append(slices.Clone(lists), along)
 	order, length := t.newBuffer(n, graph.Int64, axes), t.newBuffer(n, graph.Int64, axes)
 	t.plan(&nest.Nest{Kind: nest.Sort, Axes: lists, Over: n.Over, Stores: []nest.Store{{Place: order, Value: key}}})
-	sorted := t.with(along, t.Index(order, along.Size)).Value(key)
+	sorted := t.With(along, t.Index(order, along.Size)).Value(key)
 	t.plan(&nest.Nest{Axes: axes, Stores: []nest.Store{{Place: length, Value: t.runLength(sorted, along)}}})
 
 	step := index.NewVar(along.Size)
-	n.Rewrite(t.with(along, t.Index(t.with(along, along.Expr().Add(step.Expr()).Min(along.Size-1)).Value(order), along.Size)))
+	n.Rewrite(t.With(along, t.Index(t.With(along, along.Expr().Add(step.Expr()).Min(along.Size-1)).Value(order), along.Size)))
 	inRun := t.Compute(graph.Less, graph.Bool, t.Position(graph.Int64, step.Expr()), length)
 	before, masked := n.Stores[0].Place, *n.Stores[0].Place
 	masked.Args = []*nest.Value{inRun} // indices out of range are in no run
-	n.Rewrite(&nest.Rewriter{Table: t.Table, Replace: func(x *nest.Value) *nest.Value {
-		if x == before {
-			return t.Make(masked)
-		}
-		return x
-	}})
+	n.Rewrite(t.Replacing(before, t.Make(masked)))
 	n.Axes, n.Over, n.Limits = slices.Insert(slices.Clone(n.Axes), 0, along), []*index.Var{step}, []nest.Limit{{Var: step, End: length}}
 }
 
@@ -52,7 +47,7 @@ func (t tiler) runLength(key *nest.Value, along *index.Var) *nest.Value {
 	op := func(op graph.Op, args ...*nest.Value) *nest.Value { return t.Compute(op, graph.Int64, args...) }
 	equal := func(x, y *nest.Value) *nest.Value { return t.Compute(graph.Equal, graph.Bool, x, y) }
 	sameAt := func(place *nest.Value) *nest.Value {
-		return equal(key, t.with(along, t.Index(place, along.Size)).Value(key))
+		return equal(key, t.With(along, t.Index(place, along.Size)).Value(key))
 	}
 	first := t.Position(graph.Int64, along.Expr())
 	last := first
@@ -66,8 +61,3 @@ func (t tiler) runLength(key *nest.Value, along *index.Var) *nest.Value {
 }
 
 func (t tiler) long(x int) *nest.Value { return t.Const(graph.Int64, uint64(x)) }
-
-// with returns what rewrites values with an expression in place of a variable.
-func (t tiler) with(v *index.Var, e index.Expr) *nest.Rewriter {
-	return &nest.Rewriter{Table: t.Table, Vars: map[*index.Var]index.Expr{v: e}}
-}

@@ -4,18 +4,16 @@ import (
 	"math/bits"
 	"slices"
 
-	"github.com/tinyrepl/tinyrepl/internal/compiler/internal/index"
 	"github.com/tinyrepl/tinyrepl/internal/compiler/internal/nest"
 	"github.com/tinyrepl/tinyrepl/internal/graph"
 	"github.com/tinyrepl/tinyrepl/internal/ir"
 )
 
 const (
-	groupThreads    = 256
-	wantedThreads   = 1 << 16 // to fill a GPU
-	minThreadSteps  = 16      // the least of a sum that is worth a part of its own
-	coalescedBytes  = 128     // what neighbouring threads fetch together
-	maxKernelParams = 28
+	groupThreads   = 256
+	wantedThreads  = 1 << 16 // to fill a GPU
+	minThreadSteps = 16      // the least of a sum that is worth a part of its own
+	coalescedBytes = 128     // what neighbouring threads fetch together
 )
 
 func ceilPowerOfTwo(n int) int { return 1 << bits.Len(uint(n-1)) }
@@ -28,6 +26,7 @@ func (t tiler) planThreads(v *view) (parts int) {
 	wide.planLoops(v)
 
 	inner, along := v.Inner.Loops, reducesRows(v.Nest)
+	v.Chains = 0 // a thread takes one vector at a step
 	for _, loops := range [][]nest.Loop{v.Outer, inner} {
 		for i, l := range loops {
 			l.Lanes, l.Vectors = min(l.Lanes, t.lanes(slices.Concat(v.body, v.tail), l)), 1
@@ -81,7 +80,7 @@ func fitsGroup(nests []*nest.Nest, leader nest.Plan, bytes int, target ir.Target
 			buffers[access.Buffer] = true
 		}
 	}
-	return len(buffers) <= maxKernelParams && bytes*leader.Threads/leader.Team <= target.SharedBytes/2
+	return len(buffers) <= nest.MaxBuffers && bytes*leader.Threads/leader.Team <= target.SharedBytes/2
 }
 
 // joinTeam makes a nest that has been peeled work with the team of its kernel's leader.
@@ -102,7 +101,7 @@ func (t tiler) planMerges(n *nest.Nest) {
 			place = t.newBuffer(n, graph.Int64, axes)
 		}
 		// A pass is given the order so far, and the key at each place in that order.
-		key := (&nest.Rewriter{Table: t.Table, Vars: map[*index.Var]index.Expr{along: t.Index(order, along.Size)}}).Value(store.Value)
+		key := t.With(along, t.Index(order, along.Size)).Value(store.Value)
 		pass := &nest.Nest{Kind: nest.Merge, Axes: axes, Stores: []nest.Store{{Place: place, Value: t.Compute(graph.ArgSort, graph.Int64, order, key)}}}
 		pass.Run = run
 		t.planThreads(newView(pass))

@@ -15,8 +15,8 @@ import (
 )
 
 const (
-	blockSteps  = 256 // the most terms that one lane adds before it starts a fresh sum
-	wantedTasks = nest.WantedTasks
+	blockSteps = 256       // the most terms that one lane adds before it starts a fresh sum
+	cacheBytes = 512 << 10 // about what stays near one core
 )
 
 type tiler struct {
@@ -88,7 +88,7 @@ func (t tiler) splitVars(n *nest.Nest) {
 		v := (*list)[i]
 		pair := []*index.Var{index.NewVar(v.Size / factor), index.NewVar(factor)}
 		*list = slices.Concat((*list)[:i], pair, (*list)[i+1:])
-		n.Rewrite(&nest.Rewriter{Table: t.Table, Vars: map[*index.Var]index.Expr{v: nest.Flat(pair)}})
+		n.Rewrite(t.With(v, nest.Flat(pair)))
 	}
 }
 
@@ -140,7 +140,7 @@ func (t tiler) cutIntoParts(n *nest.Nest, parts int) *nest.Nest {
 		if partials = append(partials, nest.Store{Place: place, Value: v}); parts == 1 {
 			return place
 		}
-		return t.Make(nest.Value{Kind: nest.Total, Op: v.Op, DType: v.DType, Args: []*nest.Value{place}})
+		return t.Total(v.Op, place)
 	}}).Stores(n.Stores)
 	n.Stores = partials
 	rest.Limits = slices.DeleteFunc(slices.Clone(n.Limits), func(l nest.Limit) bool { return slices.Contains(n.Over, l.Var) })
@@ -151,4 +151,9 @@ func (t tiler) cutIntoParts(n *nest.Nest, parts int) *nest.Nest {
 func (t tiler) newBuffer(n *nest.Nest, dtype graph.DType, vars []*index.Var) *nest.Value {
 	b := &nest.Buffer{DType: dtype, Shape: nest.Sizes(vars), Device: n.Device()}
 	return t.Load(b.RowMajor(), index.Exprs(vars))
+}
+
+// varying returns the variables that have more than one value.
+func varying(vars ...*index.Var) []*index.Var {
+	return slices.DeleteFunc(slices.Clone(vars), func(v *index.Var) bool { return v.Size == 1 })
 }

@@ -9,8 +9,8 @@ import (
 )
 
 const (
-	minGain       = 1.15
-	maxJoinedTail = 32 // the most that the work after a convolution may cost, if it is to be written out for each position of a tile
+	minGain       = 1.15 // over the plain sum, by the estimate; a search may try down to half of it
+	maxJoinedTail = 32   // the most that the work after a convolution may cost, if it is to be written out for each position of a tile
 )
 
 // A winograd does a convolution in tiles of two positions each way. It takes both factors to the points of a basis,
@@ -124,7 +124,7 @@ func (w *winograd) planGradient() {
 	} else {
 		parts := w.newBuffer(w.Nest, graph.Float32, slices.Concat(w.slab.Task, vars))
 		w.multiplyAt(w.inPanels(parts), data, w.inPanels(weights), w.in, w.tile)
-		w.plan(&nest.Nest{Axes: vars, Over: w.slab.Task, Stores: []nest.Store{{Place: products, Value: w.sum(parts)}}})
+		w.plan(&nest.Nest{Axes: vars, Over: w.slab.Task, Stores: []nest.Store{{Place: products, Value: w.Total(graph.Add, parts)}}})
 	}
 
 	result := w.newBuffer(w.Nest, graph.Float32, slices.Concat(w.taps, vars[1:]))
@@ -222,7 +222,7 @@ func (w *winograd) eachIn(shape []int, value func(offsets []int) *nest.Value) (v
 func (w *winograd) eachPoint(load *nest.Value) []*nest.Value {
 	loads := make([]*nest.Value, w.point.Size)
 	for i := range loads {
-		loads[i] = (&nest.Rewriter{Table: w.Table, Vars: map[*index.Var]index.Expr{w.point: index.Const(i)}}).Value(load)
+		loads[i] = w.With(w.point, index.Const(i)).Value(load)
 	}
 	return loads
 }
@@ -236,5 +236,5 @@ func (w *winograd) storesAt(place *nest.Value, values []*nest.Value) (stores []n
 }
 
 func (w *winograd) inPanels(load *nest.Value) *nest.Value {
-	return (&nest.Rewriter{Table: w.Table, Vars: map[*index.Var]index.Expr{w.out: nest.Flat([]*index.Var{w.panel, w.lane})}}).Value(load)
+	return w.With(w.out, nest.Flat([]*index.Var{w.panel, w.lane})).Value(load)
 }

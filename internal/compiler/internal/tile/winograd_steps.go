@@ -7,10 +7,8 @@ import (
 )
 
 const (
-	lineBytes    = 64
-	minSlabTiles = 12
-	maxSlabTiles = 48
-	minSlabs     = 16
+	minSlabTiles, maxSlabTiles = 12, 48
+	minSlabs                   = 16 // fewer would leave cores idle
 )
 
 // share returns the largest divisor of total from half of most up to most, or else most.
@@ -27,14 +25,14 @@ func share(total, most int) int {
 func (w *winograd) cutIntoSlabs() {
 	tiles, tileBytes := graph.Count(w.tiles), 4*w.point.Size*(w.in.Size+w.out.Size)
 	matrixBytes := 4 * w.point.Size * w.in.Size * w.out.Size
-	size := min(max(cacheBytes/2/tileBytes, minSlabTiles), maxSlabTiles, max(tiles/wantedTasks, minSlabTiles))
+	size := min(max(cacheBytes/2/tileBytes, minSlabTiles), maxSlabTiles, max(tiles/nest.WantedTasks, minSlabTiles))
 	if matrixBytes > cacheBytes || w.gradient {
 		size = maxSlabTiles // each slab passes over all the matrices
 	}
 	size = share(tiles, size)
 	slabs, turns := nest.CeilDiv(tiles, size), 1
 	if w.gradient {
-		turns = share(slabs, max(slabs/wantedTasks, 1))
+		turns = share(slabs, max(slabs/nest.WantedTasks, 1))
 	}
 	// A task of a gradient adds to matrices of its own, which must not outweigh the tiles, nor have register tiles that overlap.
 	tasks := nest.CeilDiv(slabs, turns)
@@ -75,7 +73,7 @@ func (w *winograd) gain() float64 {
 // newTiles returns the current element of a new buffer with a value for each point, tile and channel.
 func (w *winograd) newTiles(channel *index.Var) *nest.Value {
 	// With an odd number of lines from one point to the next, a tile's values do not compete for a set of the cache.
-	const perLine = lineBytes / 4
+	const perLine = nest.LineBytes / 4
 	size := (nest.CeilDiv(w.tile.Size*channel.Size, perLine) | 1) * perLine
 	b := &nest.Buffer{DType: graph.Float32, Shape: []int{nest.Count(w.slab.Vars()), w.point.Size, size}, Device: w.Device()}
 	return w.Load(b.RowMajor(), []index.Expr{nest.Flat(w.slab.Vars()), w.point.Expr(), nest.Flat([]*index.Var{w.tile, channel})})
@@ -94,7 +92,7 @@ func (w *winograd) transform(slab *nest.Slab, stores []nest.Store, axes ...*inde
 
 // multiplyAt adds the nest that multiplies matrices at each point. Over the turns of a task, it adds up the products.
 func (w *winograd) multiplyAt(place, a, b *nest.Value, rows, terms *index.Var) {
-	value, inTurns := w.sum(w.Compute(graph.Mul, a.DType, a, b)), w.slab != nil && w.slab.Turn.Size > 1
+	value, inTurns := w.Total(graph.Add, w.Compute(graph.Mul, a.DType, a, b)), w.slab != nil && w.slab.Turn.Size > 1
 	if inTurns {
 		later := w.Inside([]index.Expr{w.slab.Turn.Expr().Plus(-1)}, []int{w.slab.Turn.Size})
 		value = w.Compute(graph.Add, a.DType, w.masked(place, later), value)
@@ -111,10 +109,6 @@ func (w *winograd) multiplyAt(place, a, b *nest.Value, rows, terms *index.Var) {
 	if w.addTo(w.slab, n); parts > 1 {
 		w.plan(w.cutIntoParts(n, parts))
 	}
-}
-
-func (t tiler) sum(term *nest.Value) *nest.Value {
-	return t.Make(nest.Value{Kind: nest.Total, Op: graph.Add, DType: term.DType, Args: []*nest.Value{term}})
 }
 
 // masked returns a load or place that is used only where a condition holds. A nil one always does.

@@ -90,16 +90,5 @@ func (t tiler) withLast(load *nest.Value, v *index.Var) *nest.Value {
 	if axis < 0 || isContiguous(load, nest.NewLoop(v)) {
 		return load
 	}
-	from := load.Buffer
-	vars := index.NewVars(from.Shape)
-	place := t.Load(&nest.Buffer{DType: from.DType, Shape: from.Shape, Device: from.Device, Steady: from.Steady}, index.Exprs(vars))
-	copier := &nest.Nest{Axes: varying(vars...), Stores: []nest.Store{{Place: place, Value: t.Load(from, place.At)}}}
-	newView(copier).layOut(slices.Concat(ordered(copier.Axes, copier.Stores[0].Value), vars[axis:axis+1]))
-	t.plan(copier)
-	return t.Load(place.Buffer, load.At)
-}
-
-// varying returns the variables that have more than one value.
-func varying(vars ...*index.Var) []*index.Var {
-	return slices.DeleteFunc(slices.Clone(vars), func(v *index.Var) bool { return v.Size == 1 })
+	return t.Load(t.withAxisLast(load.Buffer, axis), load.At)
 }
