@@ -1,12 +1,12 @@
 package datasets
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/tinyrepl/tinyrepl/datasets/internal/table"
 	"github.com/tinyrepl/tinyrepl/datasets/internal/textfile"
+	"github.com/tinyrepl/tinyrepl/internal/engine"
 	"github.com/tinyrepl/tinyrepl/internal/graph"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
@@ -15,11 +15,16 @@ import (
 // Y is Int64 indices into Classes for a Label, Float32 with a column for each Target, or nil.
 type Table struct {
 	Split
-	Features []string
+	Features []string // a column's name for its numbers, and one like "island=Dream" for each of its categories
 	Classes  []string
 }
 
-// Features names the columns that make X. Without it, they are all but those that make Y.
+// Features names the columns that make X. Without it, they are all but those that make Y and, with
+// a warning, those of identifiers, dates or a single word.
+//
+// A column of words gives a feature for each, in alphabetical order, which is 1 in the rows with
+// that word and 0 in the others. "zip=" takes a column as such categories whatever it holds.
+// "island=Dream" names one category, so a [Table]'s Features encode another file in the same way.
 func Features(names ...string) Option {
 	names = slices.Clone(names)
 	return Option{"Features", func(s *settings) { s.features = append(s.features, names...) }}
@@ -61,7 +66,8 @@ func Decimal(mark rune) Option {
 	return Option{"Decimal", func(s *settings) { s.decimal = mark }}
 }
 
-// Missing gives the value for a number that is empty, NA, N/A, NaN, null, ? or a dash. Without it, that is an error.
+// Missing gives the value for a cell that is empty, NA, N/A, NaN, null, ? or a dash, and, with a warning,
+// for a category that Features does not name. All the features of its column get it. Without it, those are errors.
 func Missing(value float64) Option {
 	return Option{"Missing", func(s *settings) { s.missing = &value }}
 }
@@ -86,56 +92,60 @@ func CSV(path string, opts ...Option) (*Table, error) {
 	if err != nil {
 		return nil, err
 	}
-	t, err := parseCSV(text, s)
+	t, notes, err := parseCSV(text, s)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	for _, note := range notes {
+		engine.Warn("%s: %s", path, note)
 	}
 	return t, nil
 }
 
-func parseCSV(text string, s settings) (*Table, error) {
+func parseCSV(text string, s settings) (t *Table, notes []string, err error) {
 	outputs := s.targets
 	if s.label != "" {
 		outputs = []string{s.label}
 	}
-	names := slices.Concat(outputs, s.features)
-	cells, err := table.Parse(text, names, s.columns)
+	cells, err := table.Parse(text, slices.Concat(outputs, s.features), s.columns)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	columns := make([]int, len(names))
-	for i, name := range names {
-		if columns[i], err = cells.Column(name); err != nil {
-			return nil, err
+	y := make([]int, len(outputs))
+	for i, name := range outputs {
+		if y[i], err = cells.Column(name); err != nil {
+			return nil, nil, err
 		}
 	}
-	y, x := columns[:len(outputs)], columns[len(outputs):]
+	var x []table.Feature
 	if s.features == nil {
-		if x, err = cells.Others(y); err != nil {
-			return nil, err
-		}
+		x, err = cells.OtherFeatures(y)
+	} else {
+		x, err = cells.Features(s.features)
 	}
-	if len(x) == 0 {
-		return nil, errors.New("no column is left for the features; cells must be separated by commas, semicolons, tabs or bars")
+	if err == nil {
+		t, err = tableOf(cells, x, y, s)
 	}
-	return tableOf(cells, x, y, s)
+	return t, cells.Notes, err
 }
 
-// tableOf makes tensors of the columns x and y.
-func tableOf(cells *table.Table, x, y []int, s settings) (t *Table, err error) {
-	style := table.Style{Decimal: s.decimal, Missing: s.missing, Columns: slices.Concat(x, y)}
-	numbers := func(columns []int) (*tensor.Tensor, error) {
-		values, err := cells.Numbers(columns, style)
+// tableOf makes tensors of the features x and the columns y.
+func tableOf(cells *table.Table, x []table.Feature, y []int, s settings) (t *Table, err error) {
+	t = &Table{}
+	style := table.Style{Decimal: s.decimal, Missing: s.missing, Columns: slices.Clone(y)}
+	for _, f := range x {
+		if t.Features = append(t.Features, cells.Name(f)); f.Category == "" {
+			style.Columns = append(style.Columns, f.Column)
+		}
+	}
+	matrix := func(features []table.Feature) (*tensor.Tensor, error) {
+		values, err := cells.Values(features, style)
 		if err != nil {
 			return nil, err
 		}
-		return tensor.New(values, cells.Len(), len(columns)), nil
+		return tensor.New(values, cells.Len(), len(features)), nil
 	}
-	t = &Table{}
-	for _, c := range x {
-		t.Features = append(t.Features, cells.Header[c])
-	}
-	if t.X, err = numbers(x); err != nil {
+	if t.X, err = matrix(x); err != nil {
 		return nil, err
 	}
 	switch {
@@ -144,7 +154,11 @@ func tableOf(cells *table.Table, x, y []int, s settings) (t *Table, err error) {
 		labels, t.Classes, err = cells.Labels(y[0], s.classes, style)
 		t.Y = tensor.New(labels, len(labels))
 	case s.targets != nil:
-		t.Y, err = numbers(y)
+		targets := make([]table.Feature, len(y))
+		for i, column := range y {
+			targets[i].Column = column
+		}
+		t.Y, err = matrix(targets)
 	}
 	if err != nil {
 		return nil, err

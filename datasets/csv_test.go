@@ -87,6 +87,59 @@ func TestCSVOptions(t *testing.T) {
 	wantPanic(t, "name some columns", func() { _, _ = CSV("file") })
 }
 
+const penguins = "island,mass,sex,kind\nDream,3.5,male,adelie\nBiscoe,5,female,gentoo\nDream,4,NA,adelie\n"
+
+func TestCSVCategories(t *testing.T) {
+	train := must(CSV(fileOf(t, penguins), Label("kind"), Missing(-1)))
+	equal(t, "features", train.Features, "[island=Biscoe island=Dream mass sex=female sex=male]")
+	equal(t, "values", summary(train), "[3 5] [0 1 3.5 0 1 1 0 5 1 0 0 1 4 -1 -1] [0 1 0]")
+	wantError(t, errorOf(CSV(fileOf(t, penguins), Label("kind"))), `row 4, column "sex"`, "Missing")
+
+	const other = "Sex;Mass;Island\nMALE;4,5;Dream\nfemale;3;Anvers\n"
+	test, notes, err := parseCSV(other, settings{features: train.Features, missing: new(-1.0)})
+	equal(t, "another file", must(test, err).X.Float32s(), "[0 1 4.5 0 1 -1 -1 3 1 0]")
+	equal(t, "notes", notes, `[row 3, column "Island": "Anvers" is not one of the categories ["Biscoe" "Dream"], and counts as missing (1 of 2 rows have such a value)]`)
+	wantError(t, errorOf(CSV(fileOf(t, other), Features(train.Features...))), "row 3", `"Anvers" is not one of the categories`)
+
+	for _, c := range []struct{ text, features, want string }{
+		{"a,b\nq,1\np,2", "b a", "[b a=p a=q] [1 0 1 2 1 0]"},
+		{"zip\n20\n10\n3+", "zip=", "[zip=10 zip=20 zip=3+] [0 1 0 1 0 0 0 0 1]"},
+		{"a\n2.0\n1", "a=1 a=2", "[a=1 a=2] [0 1 1 0]"},
+		{"a\nNA\nEU", "a=EU a=NA", "[a=EU a=NA] [0 1 1 0]"},
+		{"a=b,c\n<=5,1\nx=y,2", "a=b", "[a=b=<=5 a=b=x=y] [1 0 0 1]"},
+		{"a\n2nd\n1st", "a", "[a=1st a=2nd] [0 1 1 0]"},
+		{"a\n10-19\n0-9\n20+", "a", "[a=0-9 a=10-19 a=20+] [0 1 0 1 0 0 0 0 1]"},
+		{"a\ngood\naverage", "a=average a=good", "[a=average a=good] [0 1 1 0]"},
+	} {
+		path := fileOf(t, c.text)
+		got := must(CSV(path, Features(strings.Fields(c.features)...)))
+		again := must(CSV(path, Features(got.Features...)))
+		equal(t, c.text, fmt.Sprint(got.Features, got.X.Float32s()), c.want)
+		equal(t, c.text+", again", fmt.Sprint(again.Features, again.X.Float32s()), c.want)
+	}
+	wantError(t, errorOf(CSV(fileOf(t, "a\nheavy"), Features("a"))), `"heavy", which is not a number`)
+	wantError(t, errorOf(CSV(fileOf(t, "a\n.\nNA"), Features("a=", "b=c"))), `no column "b"`)
+	equal(t, "a dot is not an empty cell", must(CSV(fileOf(t, "a,b\n.,1\n,2"), Features("a="), Missing(-1))).X.Float32s(), "[1 -1]")
+}
+
+func TestCSVLeavesOutIdentifiers(t *testing.T) {
+	text := "n,UserId,name,ticket,day,site,paid,y\n"
+	for i := range 40 {
+		ticket := []string{"PC %d", "%d", "%d"}[i%3]
+		text += fmt.Sprintf("%d,%d,Ann %[1]d,%[3]s,2024-05-0%d,here,%[2]d,p\n", i+1, 900-7*i, fmt.Sprintf(ticket, 100+i), 1+i%2)
+	}
+	got, notes, err := parseCSV(text, settings{label: "y"})
+	equal(t, "features", must(got, err).Features, "[paid]")
+	for _, name := range strings.Fields("n UserId name ticket day site") {
+		if !strings.Contains(fmt.Sprint(notes), fmt.Sprintf("left out column %q", name)) {
+			t.Errorf("no note of %s in %q", name, notes)
+		}
+	}
+	path := fileOf(t, text)
+	equal(t, "on request", must(CSV(path, Features("n", "name=", "day="))).X.Shape(), "[40 43]")
+	wantError(t, errorOf(CSV(path, Features("name"))), "40 different values", `"name="`)
+}
+
 func TestCSVRefusals(t *testing.T) {
 	for text, words := range map[string][]string{
 		"":                              {"no header"},
@@ -110,6 +163,13 @@ func TestCSVRefusals(t *testing.T) {
 		"a,y\n0x10,0":                   {"not a number"},
 		"a,y\n1.2.2024,0":               {"not a number"},
 		"a,y\n1 2,0":                    {"not a number"},
+		"a,y\n1,0\n1O,0\n1,1":           {"row 3", `"1O" is not a number`, `"a="`},
+		"a,y\n1,0\nl0,0\n1,1":           {"row 3", `"l0" is not a number`},
+		"a,y\nnil,0\nnil,0\n2.5,1":      {"row 2", `"nil" is not a number`},
+		"a,y\n$5,0\n$6,0\n$5,1":         {"row 2", `"$5" is not a number`},
+		"a,y\n5 kg,0\n6 kg,1":           {"row 2", `"5 kg" is not a number`},
+		"a,y\nMale,0\nmale,0\nf,1":      {"row 3", `"Male" in row 2`, "Features"},
+		"a,a=p,y\np,1,0\nq,2,1":         {"mistaken for another column"},
 		"a,y\n1e40,0":                   {"too large"},
 		"a;y\n1.5;0\n2,5;0":             {"row 3", "row 2", "decimal"},
 		"a;y\n1.234;0":                  {"row 2", "Decimal"},
@@ -129,7 +189,7 @@ func TestCSVRefusals(t *testing.T) {
 }
 
 func FuzzCSV(f *testing.F) {
-	for _, seed := range []string{"a,y\n1.5,p\n", "T\n;a;y\n0;\"1.234,5\";-1;\n", "sep=|\na|y\n1 000|5\"\n# c"} {
+	for _, seed := range []string{"a,y\n1.5,p\n", "T\n;a;y\n0;\"1.234,5\";-1;\n", "sep=|\na|y\n1 000|5\"\n# c", "a,b,y\nu,1,0\nv,2,1"} {
 		for mode := range uint8(3) {
 			f.Add(seed, mode)
 		}
@@ -137,7 +197,7 @@ func FuzzCSV(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string, mode uint8) {
 		s := []settings{{label: "y"}, {targets: []string{"y"}}, {label: "y", columns: []string{"a", "y"}}}[mode%3]
 		wantModestMemory(t, 16<<20+5000*len(text), func() {
-			table, err := parseCSV(text, s)
+			table, _, err := parseCSV(text, s)
 			if err != nil {
 				return
 			}

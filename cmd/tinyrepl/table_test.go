@@ -19,3 +19,22 @@ func TestTableScript(t *testing.T) {
 		t.Errorf("resuming with another batch: %s", log)
 	}
 }
+
+func TestTableScriptWithWords(t *testing.T) {
+	f, rows := workFolder{t, t.TempDir()}, []byte("id,home,legs,kind\n")
+	for i := range 20 {
+		rows = fmt.Appendf(rows, "%d,%s\n", i, []string{"hedge,2,wren", "pond,2,goose"}[i%2])
+	}
+	f.write("birds.csv", rows)
+	f.write("new.csv", []byte("legs,home\n2,pond\n2,sea\n"))
+	f.write("swapped.csv", []byte("home,legs\n2,pond\n2,hedge\n"))
+	if log := f.expect("table -data birds.csv -label kind", 0, `test accuracy: 100\.00%\n`); !strings.Contains(log, `left out column "id"`) {
+		t.Errorf("training: %s", log)
+	}
+	if log := f.expect("table -predict new.csv", 0, "goose\n(goose|wren)\n"); !strings.Contains(log, `"sea" is not one of the categories`) {
+		t.Errorf("a new category: %s", log)
+	}
+	if log := f.expect("table -predict swapped.csv", 1, ""); !strings.Contains(log, `"legs" holds words`) {
+		t.Errorf("words for numbers: %s", log)
+	}
+}

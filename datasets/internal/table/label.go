@@ -39,7 +39,11 @@ func (t *Table) Labels(column int, given []string, style Style) (labels []int, c
 	case number != nil:
 		return nil, nil, t.errorAt(*word, column, "is a word, but %.40q in row %d is a number; if both are classes, list them in the option Classes", number.cells[column], number.line)
 	}
-	return t.namedLabels(column)
+	if classes, err = t.words(column, "mend one, or list the classes in the option Classes"); err != nil {
+		return nil, nil, err
+	}
+	labels, err = t.lookUp(column, classes, 0)
+	return labels, classes, err
 }
 
 // classKey is the same for two spellings of a class. Unlike fold it keeps signs, as in B and B-.
@@ -47,45 +51,57 @@ func classKey(name string) string {
 	return strings.TrimSuffix(strings.Join(strings.Fields(strings.ToLower(norm.NFKC.String(name))), " "), ".")
 }
 
-// lookUp finds each label among the classes: by its spelling or, given a decimal mark, by its value.
-func (t *Table) lookUp(column int, classes []string, mark rune) ([]int, error) {
+// finder returns a function that finds a cell among the classes: by its spelling or, given a decimal mark, by its value.
+func finder(classes []string, mark rune) func(cell string) (class int, ok bool) {
 	exact, folded := map[string]int{}, map[string][]int{}
 	for i, name := range classes {
 		exact[name], folded[classKey(name)] = i, append(folded[classKey(name)], i)
 	}
-	labels := make([]int, len(t.rows))
-	for i, r := range t.rows {
-		label, ok := exact[r.cells[column]]
-		if !ok {
-			similar := folded[classKey(r.cells[column])]
-			if x, ok := parseNumber(r.cells[column], mark); ok && mark != 0 && similar == nil {
-				similar = folded[strconv.FormatFloat(x, 'f', -1, 64)]
-			}
-			if len(similar) != 1 {
-				return nil, t.errorAt(r, column, "is not one of the classes %.40q", classes[:min(len(classes), 30)])
-			}
-			label = similar[0]
+	return func(cell string) (int, bool) {
+		if class, ok := exact[cell]; ok || cell == "" {
+			return class, ok
 		}
-		labels[i] = label
+		similar := folded[classKey(cell)]
+		if x, ok := parseNumber(cell, mark); ok && mark != 0 && similar == nil {
+			similar = folded[strconv.FormatFloat(x, 'f', -1, 64)]
+		}
+		if len(similar) != 1 {
+			return 0, false
+		}
+		return similar[0], true
+	}
+}
+
+// lookUp returns the class of each row.
+func (t *Table) lookUp(column int, classes []string, mark rune) ([]int, error) {
+	labels, find := make([]int, len(t.rows)), finder(classes, mark)
+	for i, r := range t.rows {
+		var ok bool
+		if labels[i], ok = find(r.cells[column]); !ok {
+			return nil, t.errorAt(r, column, "is not one of the classes %.40q", classes[:min(len(classes), 30)])
+		}
 	}
 	return labels, nil
 }
 
-func (t *Table) namedLabels(column int) (labels []int, classes []string, err error) {
+// words returns a column's values in alphabetical order, but for missing ones. Two spellings of one are an error that ends with the advice.
+func (t *Table) words(column int, advice string) (words []string, err error) {
 	first := map[string]row{}
 	for _, r := range t.rows {
+		if isMissing(r.cells[column]) {
+			continue
+		}
 		key := classKey(r.cells[column])
 		if earlier, seen := first[key]; !seen {
 			first[key] = r
 		} else if earlier.cells[column] != r.cells[column] {
-			return nil, nil, t.errorAt(r, column, "is spelled %.40q in row %d; mend one, or list the classes in the option Classes", earlier.cells[column], earlier.line)
+			return nil, t.errorAt(r, column, "is spelled %.40q in row %d; %s", earlier.cells[column], earlier.line, advice)
 		}
 	}
 	for _, key := range slices.Sorted(maps.Keys(first)) {
-		classes = append(classes, first[key].cells[column])
+		words = append(words, first[key].cells[column])
 	}
-	labels, err = t.lookUp(column, classes, 0)
-	return labels, classes, err
+	return words, nil
 }
 
 // numberedLabels keeps labels from 0 to maxLabel, so that two files agree even if one lacks a class.

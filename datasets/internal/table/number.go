@@ -14,7 +14,7 @@ import (
 type Style struct {
 	Decimal rune     // '.' or ',', or 0 to tell from the cells
 	Missing *float64 // stands for a missing value, which is otherwise an error
-	Columns []int    // all that are read; any other may hold dates or lists, which say nothing of the decimal mark
+	Columns []int    // all that are read as numbers or labels; any other may hold dates or lists, which say nothing of the decimal mark
 }
 
 var gaps = []string{"", "na", "n/a", "#n/a", "nan", "null", "?", "-", "–", "—"}
@@ -23,34 +23,32 @@ func isMissing(cell string) bool {
 	return slices.ContainsFunc(gaps, func(gap string) bool { return strings.EqualFold(cell, gap) })
 }
 
-// Numbers returns some columns, row by row.
-func (t *Table) Numbers(columns []int, style Style) ([]float32, error) {
-	values := make([]float32, len(t.rows)*len(columns))
-	marks := t.decimalMarks(style)
-	for j, c := range columns {
-		mark, err := marks(c)
-		if err != nil {
-			return nil, err
-		}
-		for i, r := range t.rows {
-			x, ok := parseNumber(r.cells[c], mark)
-			switch {
-			case ok && math.IsInf(float64(float32(x)), 0):
-				return nil, t.errorAt(r, c, "is too large for a float32")
-			case ok:
-			case isMissing(r.cells[c]) && style.Missing != nil:
-				x = *style.Missing
-			case isMissing(r.cells[c]):
-				return nil, t.errorAt(r, c, "is a missing value; fill it in, or give the option Missing")
-			case isNumber(r.cells[c]):
-				return nil, t.errorAt(r, c, "is not a number with %q as its decimal mark", mark)
-			default:
-				return nil, t.errorAt(r, c, "is not a number; mend it, or choose columns with the option Features")
-			}
-			values[i*len(columns)+j] = float32(x)
-		}
+const missingValue = "is a missing value; fill it in, or give the option Missing"
+
+// numbers puts those of a column in dst, a stride apart.
+func (t *Table) numbers(dst []float32, stride, column int, marks func(int) (rune, error), style Style) error {
+	mark, err := marks(column)
+	if err != nil {
+		return err
 	}
-	return values, nil
+	for i, r := range t.rows {
+		x, ok := parseNumber(r.cells[column], mark)
+		switch {
+		case ok && math.IsInf(float64(float32(x)), 0):
+			return t.errorAt(r, column, "is too large for a float32")
+		case ok:
+		case isMissing(r.cells[column]) && style.Missing != nil:
+			x = *style.Missing
+		case isMissing(r.cells[column]):
+			return t.errorAt(r, column, missingValue)
+		case isNumber(r.cells[column]):
+			return t.errorAt(r, column, "is not a number with %q as its decimal mark", mark)
+		default:
+			return t.errorAt(r, column, "is not a number")
+		}
+		dst[i*stride] = float32(x)
+	}
+	return nil
 }
 
 // Evidence is a row, if there is one, whose cell in some column can have only a decimal point, one
@@ -113,9 +111,11 @@ func (t *Table) hasComma(column int) bool {
 }
 
 func isNumber(cell string) bool {
-	_, point := parseNumber(cell, '.')
-	_, comma := parseNumber(cell, ',')
-	return point || comma
+	_, ok := parseNumber(cell, '.')
+	if !ok {
+		_, ok = parseNumber(cell, ',')
+	}
+	return ok
 }
 
 // parseNumber reads a decimal number, whose thousands may be grouped, or true or false.

@@ -9,7 +9,6 @@ import (
 	"io"
 	"slices"
 	"strings"
-	"unicode"
 
 	"golang.org/x/text/unicode/norm"
 )
@@ -17,6 +16,8 @@ import (
 // A Table is rows of cells under a header. Cells have no space around them, and their accents are composed.
 type Table struct {
 	Header    []string
+	Notes     []string // for the user: what was left out, or taken as missing
+	columns   index
 	rows      []row
 	separator rune
 }
@@ -31,14 +32,14 @@ const (
 	headerLines = 100     // the header must be among the first so many rows
 )
 
-// Parse finds the header, which is the fullest row that has all the wanted names, and reads the rows
-// under it. If the file has no header, the caller gives one.
+// Parse finds the header, which is the fullest row that has the columns of all the wanted features, and reads
+// the rows under it. If the file has no header, the caller gives one.
 func Parse(text string, wanted, header []string) (*Table, error) {
 	candidates := separators
 	if first, rest, _ := strings.Cut(text, "\n"); len(first) == 5 && strings.EqualFold(first[:4], "sep=") { // Excel's hint
 		candidates, text = first[4:], "\n"+rest
 	}
-	t, headerLine := &Table{Header: header}, 0
+	t, headerLine := &Table{Header: header, columns: indexOf(header)}, 0
 	var err error
 	if header != nil {
 		t.separator, err = separatorFor(text, candidates, len(header))
@@ -68,7 +69,7 @@ func Parse(text string, wanted, header []string) (*Table, error) {
 	if len(t.rows) == 0 {
 		return nil, errors.New("there are no rows of data")
 	}
-	return t, t.refuseTotals()
+	return t, t.refuseTotals(wanted)
 }
 
 // rows yields the rows that are not empty. One that cannot be parsed comes with an error.
@@ -156,20 +157,14 @@ func (t *Table) findHeader(text, candidates string, wanted []string) (line int, 
 	if t.Header = nearest.cells; t.Header == nil {
 		return 0, errors.New("there is no header")
 	}
+	t.columns = indexOf(t.Header)
 	for _, name := range wanted {
-		if _, err := t.Column(name); err != nil {
+		column, _, _ := t.columns.cut(name)
+		if _, err := t.Column(column); err != nil {
 			return 0, fmt.Errorf("row %d: %w", nearest.line, err)
 		}
 	}
 	return nearest.line, nil
-}
-
-// countNames returns how many of the wanted names are among the cells.
-func countNames(cells, wanted []string) (found int) {
-	for _, name := range wanted {
-		found += min(1, len(matches(cells, name)))
-	}
-	return found
 }
 
 // separatorFor returns the separator that cuts the first row into so many cells.
@@ -244,14 +239,16 @@ func (t *Table) add(r row) error {
 
 var totals = strings.Fields("total totals subtotal grandtotal sum average mean summe gesamt gesamtergebnis totale totaal somme suma")
 
-// refuseTotals fails if one of the last rows starts with a word like Total, which no earlier row does.
-func (t *Table) refuseTotals() error {
+// refuseTotals fails if one of the last rows starts with a word like Total, which no earlier row does
+// and which is no wanted category.
+func (t *Table) refuseTotals(wanted []string) error {
 	start := func(r row) string {
 		return strings.TrimSuffix(fold(r.cells[slices.IndexFunc(r.cells, func(c string) bool { return c != "" })]), ":")
 	}
 	for i := max(1, len(t.rows)-3); i < len(t.rows); i++ {
 		word := start(t.rows[i])
-		if slices.Contains(totals, word) && !slices.ContainsFunc(t.rows[:i], func(r row) bool { return start(r) == word }) {
+		isCategory := func(feature string) bool { return strings.HasSuffix(fold(feature), "="+word) }
+		if slices.Contains(totals, word) && !slices.ContainsFunc(wanted, isCategory) && !slices.ContainsFunc(t.rows[:i], func(r row) bool { return start(r) == word }) {
 			return fmt.Errorf("row %d starts with %q, so it looks like a summary and not a sample; remove it", t.rows[i].line, word)
 		}
 	}
@@ -263,7 +260,7 @@ func (t *Table) Len() int { return len(t.rows) }
 
 // Column returns the number of the column with a name.
 func (t *Table) Column(name string) (int, error) {
-	switch found := matches(t.Header, name); len(found) {
+	switch found := t.columns.find(name); len(found) {
 	case 0:
 		return 0, fmt.Errorf("there is no column %q among %.40q; a file without a header needs the option Columns", name, t.Header[:min(len(t.Header), 30)])
 	case 1:
@@ -273,9 +270,9 @@ func (t *Table) Column(name string) (int, error) {
 	}
 }
 
-// Others returns the columns apart from the given ones. It leaves out empty ones, and a first one
+// others returns the columns apart from the given ones. It leaves out empty ones, and a first one
 // with no name, in which pandas and R number the rows.
-func (t *Table) Others(taken []int) (columns []int, err error) {
+func (t *Table) others(taken []int) (columns []int, err error) {
 	for c, name := range t.Header {
 		if name != "" && !slices.Contains(taken, c) {
 			columns = append(columns, c)
@@ -293,32 +290,6 @@ func (t *Table) Others(taken []int) (columns []int, err error) {
 		}
 	}
 	return columns, nil
-}
-
-// matches returns where name is among names: as it is spelled or, failing that, as fold has it.
-func matches(names []string, name string) (found []int) {
-	for _, same := range []func(string) string{strings.TrimSpace, fold} {
-		want := same(name)
-		for i, candidate := range names {
-			if candidate != "" && same(candidate) == want {
-				found = append(found, i)
-			}
-		}
-		if found != nil {
-			break
-		}
-	}
-	return found
-}
-
-// fold drops what differs between spellings of a name: letter case, spaces, underscores and hyphens.
-func fold(name string) string {
-	return strings.Map(func(r rune) rune {
-		if r == '_' || r == '-' || unicode.IsSpace(r) {
-			return -1
-		}
-		return unicode.ToLower(r)
-	}, norm.NFKC.String(name))
 }
 
 // errorAt names a cell, and says what is wrong with it.

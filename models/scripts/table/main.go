@@ -1,6 +1,7 @@
-// Table trains a small network to tell one column of a CSV file from the numbers in others.
+// Table trains a small network to tell one column of a CSV file from the others.
 //
-// A fifth of the rows is held out. A missing number counts as the mean of its column.
+// A fifth of the rows is held out. A column of words gives an input for each word. A missing value,
+// or a word that training did not see, counts as the mean of its column.
 // With -predict it trains nothing, and prints the checkpoint's class for each row of another file.
 package main
 
@@ -68,6 +69,11 @@ func predict(checkpoint, path string) error {
 	if err != nil {
 		return err
 	}
+	for i, name := range rows.Features {
+		if strings.Count(name, "=") != strings.Count(n.Features[i], "=") {
+			return fmt.Errorf("%s: column %q holds words, but the network was trained on numbers there", path, n.Features[i])
+		}
+	}
 	for _, class := range model.Forward(rows.X).ArgMax(-1).Ints() {
 		fmt.Println(n.Classes[class])
 	}
@@ -78,7 +84,7 @@ func main() {
 	log.SetFlags(0)
 	path := flag.String("data", "", "the CSV `file`")
 	label := flag.String("label", "", "the `column` of classes")
-	features := flag.String("features", "", "the `columns` of numbers, with commas between; by default all the others")
+	features := flag.String("features", "", "the `columns` to learn from, with commas between; by default all the others but identifiers and dates.\nNAME= takes a column as categories, whatever it holds")
 	unseen := flag.String("predict", "", "a CSV `file` of rows to classify")
 	epochs := flag.Int("epochs", 20, "passes over the training set")
 	batch := flag.Int("batch", 32, "rows in a step")
