@@ -3,8 +3,6 @@ package figure
 import (
 	"math"
 	"strconv"
-
-	"gonum.org/v1/plot"
 )
 
 // An axis maps values to fractions from 0 to 1. Drawing works with those, so no value is too large or too small for it.
@@ -45,8 +43,14 @@ func (a axis) widened(fraction float64) axis {
 
 func (a axis) place(x float64) float64 { return (a.scaled(x)/2 - a.low/2) / (a.high/2 - a.low/2) }
 
-// ticks returns up to about count round values, and their places.
-func (a axis) ticks(count int) (ticks []plot.Tick) {
+// A tick is a label at a fraction of an axis.
+type tick struct {
+	place float64
+	label string
+}
+
+// ticks returns up to about count round values.
+func (a axis) ticks(count int) (ticks []tick) {
 	round := a
 	if a.log && a.high-a.low < 2 { // too few powers of ten
 		round = axis{low: math.Pow(10, a.low), high: min(math.Pow(10, a.high), math.MaxFloat64)}
@@ -62,7 +66,7 @@ func (a axis) ticks(count int) (ticks []plot.Tick) {
 			unit = value
 		}
 		if place := a.place(value); place >= -1e-9 && place <= 1+1e-9 {
-			ticks = append(ticks, plot.Tick{Value: min(max(place, 0), 1), Label: formatTick(value, unit)})
+			ticks = append(ticks, tick{min(max(place, 0), 1), formatTick(value, unit)})
 		}
 	}
 	return ticks

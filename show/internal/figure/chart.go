@@ -152,25 +152,21 @@ func (c *Chart) size() (width, height vg.Length) { return 480, 270 }
 
 func (c *Chart) paint(canvas draw.Canvas) {
 	l := c.layout()
-	xTicks, yTicks := l.x.ticks(7), l.y.ticks(6)
-	titles := c.Titles
-	titles.XLabel = joinWords(titles.XLabel, l.note)
-	p := newPlot(titles, xTicks, yTicks)
-	p.Add(painter(func(area draw.Canvas) {
-		grid := draw.LineStyle{Color: faint, Width: 0.5}
-		for _, t := range xTicks {
-			area.StrokeLines(grid, []vg.Point{at(area, t.Value, 0), at(area, t.Value, 1)})
+	f := frame{Titles: c.Titles, x: l.x.ticks(7), y: l.y.ticks(6)}
+	f.XLabel = joinWords(f.XLabel, l.note)
+	area := f.paint(draw.Crop(canvas, 0, -c.paintLegend(canvas), 0, 0))
+	grid := draw.LineStyle{Color: faint, Width: 0.5}
+	for _, t := range f.x {
+		area.StrokeLines(grid, []vg.Point{at(area, t.place, 0), at(area, t.place, 1)})
+	}
+	for _, t := range f.y {
+		area.StrokeLines(grid, []vg.Point{at(area, 0, t.place), at(area, 1, t.place)})
+	}
+	for i, runs := range l.runs {
+		for _, run := range runs {
+			c.paintRun(area, run, colorOf(i))
 		}
-		for _, t := range yTicks {
-			area.StrokeLines(grid, []vg.Point{at(area, 0, t.Value), at(area, 1, t.Value)})
-		}
-		for i, runs := range l.runs {
-			for _, run := range runs {
-				c.paintRun(area, run, colorOf(i))
-			}
-		}
-	}))
-	p.Draw(draw.Crop(canvas, 0, -c.paintLegend(canvas), 0, 0))
+	}
 }
 
 func (c *Chart) paintRun(area draw.Canvas, run []point, shade color.RGBA) {

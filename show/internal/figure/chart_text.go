@@ -76,7 +76,7 @@ func (c *Chart) Text(s display.Screen) string {
 	g := &grid{rows: min(max(s.Rows-10, 4), 14)}
 	labels, gutter := make([]string, g.rows), 0
 	for _, t := range l.y.ticks(g.rows/3 + 1) {
-		labels[int(math.Round(t.Value*float64(4*g.rows-1)))/4], gutter = t.Label, max(gutter, len(t.Label))
+		labels[int(math.Round(t.place*float64(4*g.rows-1)))/4], gutter = t.label, max(gutter, len(t.label))
 	}
 	g.columns = max(min(s.Columns, 90)-gutter-3, 10)
 	g.cells = make([]cell, g.columns*g.rows)
@@ -135,9 +135,9 @@ func (c *Chart) writeCell(out *page, cell cell) {
 func xAxisText(a axis, columns int) (rule, numbers string) {
 	marks := []rune(strings.Repeat("─", columns))
 	for _, t := range a.ticks(max(columns/11, 2)) {
-		x := int(math.Round(t.Value*float64(2*columns-1))) / 2
-		if start := max(0, min(x-len(t.Label)/2, columns-len(t.Label))); start > len(numbers) || numbers == "" {
-			marks[x], numbers = '┬', numbers+strings.Repeat(" ", start-len(numbers))+t.Label
+		x := int(math.Round(t.place*float64(2*columns-1))) / 2
+		if start := max(0, min(x-len(t.label)/2, columns-len(t.label))); start > len(numbers) || numbers == "" {
+			marks[x], numbers = '┬', numbers+strings.Repeat(" ", start-len(numbers))+t.label
 		}
 	}
 	return string(marks), numbers

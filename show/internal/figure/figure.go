@@ -8,8 +8,10 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 
-	"gonum.org/v1/plot"
+	"codeberg.org/go-fonts/liberation/liberationsansregular"
+	"golang.org/x/image/font/opentype"
 	"gonum.org/v1/plot/font"
 	"gonum.org/v1/plot/text"
 	"gonum.org/v1/plot/vg"
@@ -77,36 +79,17 @@ var (
 	faint = color.Gray{0xe4}
 )
 
-func sans(size vg.Length) font.Font {
-	return font.Font{Typeface: "Liberation", Variant: "Sans", Size: size}
-}
+var sans = font.Font{Typeface: "Liberation", Variant: "Sans"}
+
+var fonts = sync.OnceValue(func() *font.Cache {
+	face, _ := opentype.Parse(liberationsansregular.TTF) // which is built in
+	return font.NewCache(font.Collection{{Font: sans, Face: face}})
+})
 
 // centred is the style of text around a point.
 func centred(size vg.Length, c color.Color) text.Style {
-	return text.Style{Color: c, Font: sans(size), XAlign: text.XCenter, YAlign: text.YCenter, Handler: plot.DefaultTextHandler}
+	return text.Style{Color: c, Font: font.From(sans, size), XAlign: text.XCenter, YAlign: text.YCenter, Handler: text.Plain{Fonts: fonts()}}
 }
-
-// newPlot returns axes that run from 0 to 1, whatever their ticks say.
-func newPlot(t Titles, x, y []plot.Tick) *plot.Plot {
-	p := plot.New()
-	p.Title.Text, p.X.Label.Text, p.Y.Label.Text = t.Title, t.XLabel, t.YLabel
-	p.Title.TextStyle.Font, p.Title.Padding, p.Legend.TextStyle.Font = sans(12), 6, sans(9)
-	p.X.Tick.Marker, p.Y.Tick.Marker = plot.ConstantTicks(x), plot.ConstantTicks(y)
-	for _, a := range []*plot.Axis{&p.X, &p.Y} {
-		a.Min, a.Max, a.Padding = 0, 1, 0
-		a.Label.TextStyle.Font, a.Label.Padding, a.Tick.Label.Font, a.Tick.Length = sans(10), 4, sans(9), 4
-		a.Color, a.Tick.Color, a.Tick.Label.Color = ink, ink, ink
-	}
-	for i := range y {
-		y[i].Label += " " // the library leaves no gap before the tick
-	}
-	return p
-}
-
-// A painter is a function as a plot.Plotter.
-type painter func(draw.Canvas)
-
-func (p painter) Plot(c draw.Canvas, _ *plot.Plot) { p(c) }
 
 // at returns the point of a canvas at fractions of its width and height.
 func at(c draw.Canvas, x, y float64) vg.Point { return vg.Point{X: c.X(x), Y: c.Y(y)} }

@@ -23,7 +23,7 @@ func TestTicks(t *testing.T) {
 		}
 		var labels []string
 		for _, tick := range a.ticks(count) {
-			labels = append(labels, tick.Label)
+			labels = append(labels, tick.label)
 		}
 		if fmt.Sprint(labels) != want {
 			t.Errorf("%v: got %v, want %s", a, labels, want)

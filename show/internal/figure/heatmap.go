@@ -7,7 +7,6 @@ import (
 	"strconv"
 
 	"github.com/rivo/uniseg"
-	"gonum.org/v1/plot"
 	"gonum.org/v1/plot/vg"
 	"gonum.org/v1/plot/vg/draw"
 
@@ -162,7 +161,7 @@ func (h *Heatmap) size() (width, height vg.Length) {
 }
 
 // ticks labels the middles of n rows or columns, all of them or up to about most.
-func (h *Heatmap) ticks(n, most int, downward bool) (ticks []plot.Tick) {
+func (h *Heatmap) ticks(n, most int, downward bool) (ticks []tick) {
 	names, step := h.names(n), 1
 	if n > most {
 		step = int(roundStep(2 * float64(n) / float64(most)))
@@ -172,30 +171,25 @@ func (h *Heatmap) ticks(n, most int, downward bool) (ticks []plot.Tick) {
 		if downward {
 			place = 1 - place
 		}
-		ticks = append(ticks, plot.Tick{Value: place, Label: clip(names[i], 20)})
+		ticks = append(ticks, tick{place, clip(names[i], 20)})
 	}
 	return ticks
 }
 
 func (h *Heatmap) paint(canvas draw.Canvas) {
 	span := spanOf(h.Values, h.Limits)
-	p := newPlot(h.Titles, h.ticks(h.Columns, 20, false), h.ticks(h.Rows, 20, true))
-	if len(h.Labels) == h.Columns && widest(h.Labels) > 3 {
-		p.X.Tick.Label.Rotation, p.X.Tick.Label.XAlign, p.X.Tick.Label.YAlign = math.Pi/4, draw.XRight, draw.YCenter
+	f := frame{h.Titles, h.ticks(h.Columns, 20, false), h.ticks(h.Rows, 20, true), len(h.Labels) == h.Columns && widest(h.Labels) > 3}
+	area := f.paint(draw.Crop(canvas, 0, -60, 0, 0))
+	paintPixels(area, func(x, y, width, height int) color.RGBA { return heat(span.place(h.average(x, y, width, height))) })
+	numbers := h.numbers()
+	if vg.Length(5*widest(numbers)*h.Columns) > area.Size().X || vg.Length(9*h.Rows) > area.Size().Y {
+		numbers = nil
 	}
-	p.Add(painter(func(area draw.Canvas) {
-		paintPixels(area, func(x, y, width, height int) color.RGBA { return heat(span.place(h.average(x, y, width, height))) })
-		numbers := h.numbers()
-		if vg.Length(5*widest(numbers)*h.Columns) > area.Size().X || vg.Length(9*h.Rows) > area.Size().Y {
-			numbers = nil
-		}
-		for i, number := range numbers {
-			x, y := (float64(i%h.Columns)+0.5)/float64(h.Columns), 1-(float64(i/h.Columns)+0.5)/float64(h.Rows)
-			area.FillText(centred(8, contrast(heat(span.place(h.Values[i])))), at(area, x, y), number)
-		}
-		paintScale(draw.Crop(area, area.Size().X+10, 20, 0, 0), span)
-	}))
-	p.Draw(draw.Crop(canvas, 0, -60, 0, 0))
+	for i, number := range numbers {
+		x, y := (float64(i%h.Columns)+0.5)/float64(h.Columns), 1-(float64(i/h.Columns)+0.5)/float64(h.Rows)
+		area.FillText(centred(8, contrast(heat(span.place(h.Values[i])))), at(area, x, y), number)
+	}
+	paintScale(draw.Crop(area, area.Size().X+10, 20, 0, 0), span)
 }
 
 // paintScale fills a strip with the colours, and puts their values to its right.
@@ -204,7 +198,7 @@ func paintScale(strip draw.Canvas, span axis) {
 	style := centred(9, ink)
 	style.XAlign = draw.XLeft
 	for _, t := range span.ticks(5) {
-		strip.FillText(style, at(strip, 1.3, t.Value), t.Label)
+		strip.FillText(style, at(strip, 1.3, t.place), t.label)
 	}
 }
 
