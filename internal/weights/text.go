@@ -1,14 +1,14 @@
 package weights
 
 import (
-	"bytes"
-	"encoding/binary"
 	"encoding/json"
 	"fmt"
 	"reflect"
 	"strings"
-	"unicode/utf16"
 	"unicode/utf8"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 const briefRunes, briefItems = 100, 6
@@ -93,18 +93,6 @@ func textSize(value any) int {
 
 // toUTF8 drops the byte order mark that an editor may have put before text, and decodes UTF-16.
 func toUTF8(text []byte) []byte {
-	var order binary.ByteOrder
-	switch {
-	case bytes.HasPrefix(text, []byte("\xff\xfe")):
-		order = binary.LittleEndian
-	case bytes.HasPrefix(text, []byte("\xfe\xff")):
-		order = binary.BigEndian
-	default:
-		return bytes.TrimPrefix(text, []byte("\xef\xbb\xbf"))
-	}
-	units := make([]uint16, len(text)/2-1)
-	for i := range units {
-		units[i] = order.Uint16(text[2+2*i:])
-	}
-	return []byte(string(utf16.Decode(units)))
+	decoded, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), text) // which replaces what is invalid
+	return decoded
 }
