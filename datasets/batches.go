@@ -41,9 +41,10 @@ func (s Split) Batches(size int, opts ...BatchOption) iter.Seq2[*tensor.Tensor, 
 		panic(graph.Errorf("Batches", "the size %d is not positive", size))
 	}
 	for _, o := range opts {
-		if o.apply != nil {
-			o.apply(&p.batching)
+		if o.apply == nil {
+			panic(graph.Errorf("Batches", "an option is empty"))
 		}
+		o.apply(&p.batching)
 	}
 	p.x, p.y = s.sources()
 	p.checkEdits()

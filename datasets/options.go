@@ -1,8 +1,10 @@
 package datasets
 
 import (
+	"cmp"
 	"net/http"
 	"slices"
+	"strings"
 
 	"github.com/tinyrepl/tinyrepl/internal/graph"
 )
@@ -34,11 +36,8 @@ type settings struct {
 func settingsFor(op string, opts []Option, takes ...string) settings {
 	s := settings{header: http.Header{}}
 	for _, o := range opts {
-		if o.apply == nil {
-			continue
-		}
 		if !slices.Contains(takes, o.name) {
-			panic(graph.Errorf(op, "the option %s does not apply", o.name))
+			panic(graph.Errorf(op, "%s does not apply; the options are %s", cmp.Or(o.name, "an empty option"), strings.Join(takes, ", ")))
 		}
 		o.apply(&s)
 	}

@@ -1,8 +1,10 @@
 package show
 
 import (
+	"cmp"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/tinyrepl/tinyrepl/internal/display"
 	"github.com/tinyrepl/tinyrepl/internal/graph"
@@ -27,12 +29,10 @@ type settings struct {
 
 // settingsFor applies the options of a call that takes Title and those of the given names.
 func settingsFor(op string, opts []Option, takes ...string) (s settings) {
+	takes = append(takes, "Title")
 	for _, o := range opts {
-		if o.apply == nil {
-			continue
-		}
-		if o.name != "Title" && !slices.Contains(takes, o.name) {
-			panic(graph.Errorf(op, "the option %s does not apply", o.name))
+		if !slices.Contains(takes, o.name) {
+			panic(graph.Errorf(op, "%s does not apply; the options are %s", cmp.Or(o.name, "an empty option"), strings.Join(takes, ", ")))
 		}
 		o.apply(&s)
 	}

@@ -241,7 +241,7 @@ func TestMisuse(t *testing.T) {
 		"Scatter: y of shape (2, 2) is not":     func() { _ = Scatter(two, tensor.Zeros(2, 2)) },
 		"Scatter: the group 2":                  func() { _ = Scatter(two, two, Groups(two), Labels("a", "b")) },
 		"Histogram: the data is not a tensor":   func() { _ = Histogram("text") },
-		"Heatmap: the option Bins does not":     func() { _ = Heatmap(two, Bins(3)) },
+		"Heatmap: Bins does not apply; the":     func() { _ = Heatmap(two, Bins(3)) },
 		"Images: shape (8, 8, 3) is not":        func() { _ = Images(tensor.Zeros(8, 8, 3)) },
 		"Plot.Add: a tensor of shape (2,)":      func() { NewPlot().Add("a", 1, tensor.Zeros(2)) },
 		"Bar.Add: the name of a metric":         func() { new(Bar).Add(1, 0.5, "loss") },
