@@ -15,7 +15,7 @@ func TestTableScript(t *testing.T) {
 	f.write("new.csv", []byte("legs;grams\n2;4800\n;12\n"))
 	f.expect("table -data birds.csv -label kind -features grams,legs", 0, `test accuracy: 100\.00%\n`)
 	f.expect("table -predict new.csv", 0, "goose\nwren\n")
-	if log := f.expect("table -data birds.csv -label kind -features grams,legs -resume -batch 4", 1, ""); !strings.Contains(log, "-batch") {
+	if log := f.expect("table -data birds.csv -label kind -features grams,legs -resume -batch 4", 1, ""); !strings.Contains(log, "batch size") {
 		t.Errorf("resuming with another batch: %s", log)
 	}
 }

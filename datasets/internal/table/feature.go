@@ -166,7 +166,7 @@ func (t *Table) categories(column int) (features []Feature, err error) {
 
 var idName = regexp.MustCompile(`(?i:(^|[^\pL])id|^(rowid|rownames|index|unnamed: 0))$|\p{Ll}I[Dd]$`)
 
-// numbersRows reports whether a column counts the rows, or is named as an identifier and has another whole number in each.
+// numbersRows reports whether a column counts the rows, or is named as an identifier and has no whole number twice.
 // A model would learn from it only how the file is sorted.
 func (t *Table) numbersRows(column int) bool {
 	named, seen, start := idName.MatchString(t.Header[column]), map[int]bool{}, 0

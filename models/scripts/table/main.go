@@ -125,7 +125,6 @@ func main() {
 	loss := func(x, y *tensor.Tensor) *tensor.Tensor { return model.Forward(x).CrossEntropy(y) }
 	note, _ := json.Marshal(n) // it is only strings
 	run.Model, run.Notes = model, map[string]string{"names": string(note)}
-	run.NoteFlags("batch", "lr")
 	if err := run.FitEpochs(optim.NewAdamW(nn.Parameters(model), *lr), rest, min(*batch, rest.Len()), *epochs, loss); err != nil {
 		log.Fatal(err)
 	}
