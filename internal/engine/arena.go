@@ -72,7 +72,7 @@ func (p *plan) findGap(live []int, slot *planSlot, start int) int {
 			if gap := other.offset - start; gap >= slot.bytes && (best < 0 || gap < tightest) {
 				best, tightest = start, gap
 			}
-			start = aligned(other.offset + other.bytes)
+			start = max(start, aligned(other.offset+other.bytes)) // an empty buffer may lie at the start of another
 		}
 	}
 	if best < 0 {

@@ -16,3 +16,10 @@ func TestIntermediatesShareTheArena(t *testing.T) {
 		t.Errorf("%d steps take %d bytes, where two of %d would do", len(p.steps), p.arenas[0].bytes, x.Bytes())
 	}
 }
+
+func TestAnEmptyBufferHidesNoOther(t *testing.T) {
+	p := &plan{slots: []planSlot{{bytes: 256}, {bytes: 0}, {bytes: 64}}}
+	if offset := p.findGap([]int{0, 1}, &p.slots[2], 0); offset != 256 {
+		t.Errorf("a buffer goes at %d, where the first 256 bytes are in use", offset)
+	}
+}
