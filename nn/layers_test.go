@@ -9,6 +9,7 @@ import (
 
 	"github.com/tinyrepl/tinyrepl/internal/testenv/expect"
 	"github.com/tinyrepl/tinyrepl/internal/walk"
+	"github.com/tinyrepl/tinyrepl/jit"
 	"github.com/tinyrepl/tinyrepl/nn"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
@@ -204,6 +205,22 @@ func TestRotaryTurnsPairs(t *testing.T) {
 		}
 		expect.Values(t, "turned", c.got, want...)
 	}
+}
+
+func TestRotaryMayBeAnArgumentOfAJittedFunction(t *testing.T) {
+	x, rotary, forward := expect.Wave(0, 3, 4), nn.NewRotary(4, 100), jit.New((*nn.Rotary).Forward)
+	for _, dtype := range []tensor.DType{tensor.Float32, tensor.Float64, tensor.Float32} {
+		expect.Values(t, "turned", forward(rotary, x.Cast(dtype)), nn.NewRotary(4, 100).Forward(x).Float64s()...)
+	}
+	clear(rotary.Frequencies)
+	expect.Values(t, "with other frequencies", forward(rotary, x), x.Float64s()...)
+}
+
+func TestKernelTakesThePlaceOfThePoolsSize(t *testing.T) {
+	x := tensor.Arange(6.0).Reshape(1, 2, 3)
+	expect.Values(t, "the maxima", nn.MaxPool2d(0, nn.Kernel(1, 3)).Forward(x), 2, 5)
+	expect.Values(t, "the means", nn.AvgPool2d(0, nn.Kernel(1, 3)).Forward(x), 1, 4)
+	expect.Error(t, "MaxPool2d: sizes must be positive", func() { nn.MaxPool2d(2, nn.Kernel(1, 0)) })
 }
 
 func TestHalfPrecisionNormsComputeInFloat32(t *testing.T) {

@@ -49,10 +49,10 @@ func Freeze(model any) {
 	}
 }
 
-// Unfreeze makes each tensor in model that once required gradients require them again.
+// Unfreeze makes each tensor in model that once required gradients require them again, unless [Quantize] has packed it.
 func Unfreeze(model any) {
 	for _, t := range walk.All[tensor.Tensor](model) {
-		if handle(t).WasLeaf() {
+		if handle(t).WasLeaf() && t.DType().IsFloat() {
 			t.SetRequiresGrad(true)
 		}
 	}

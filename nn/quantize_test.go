@@ -32,3 +32,13 @@ func TestQuantize(t *testing.T) {
 	}
 	expect.Error(t, "8 or 4 bits", func() { nn.Quantize(nn.NewLinear(32, 1), 3) })
 }
+
+func TestUnfreezeLeavesPackedWeightsAlone(t *testing.T) {
+	l := nn.NewLinear(32, 1)
+	nn.Freeze(l)
+	nn.Quantize(l, 8)
+	nn.Unfreeze(l)
+	if params := nn.Parameters(l); len(params) != 1 || params[0] != l.Bias {
+		t.Errorf("only the bias should be trainable:\n%s", nn.Summary(l))
+	}
+}

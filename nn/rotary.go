@@ -3,7 +3,7 @@ package nn
 import (
 	"math"
 	"slices"
-	"sync/atomic"
+	"sync"
 
 	"github.com/tinyrepl/tinyrepl/internal/graph"
 	"github.com/tinyrepl/tinyrepl/tensor"
@@ -15,7 +15,7 @@ type Rotary struct {
 	Frequencies []float64
 
 	opts options
-	last atomic.Pointer[madeRates]
+	made sync.Map // the madeRates of each ratesKey; the JIT does not look inside a sync.Map for changes
 }
 
 // NewRotary returns a Rotary for the first dim features of a head, in which pair i has the frequency
@@ -64,8 +64,9 @@ func (l *Rotary) At(x, positions *tensor.Tensor) *tensor.Tensor {
 // rates returns the frequency of each feature, negated for the first of a pair. It gives the same
 // node as last time if it can, so that layers which share a Rotary and positions share the sines too.
 func (l *Rotary) rates(dtype tensor.DType, device string) *tensor.Tensor {
-	if last := l.last.Load(); last != nil && last.dtype == dtype && last.device == device && slices.Equal(last.frequencies, l.Frequencies) {
-		return wrap(last.node)
+	key := ratesKey{dtype, device}
+	if last, ok := l.made.Load(key); ok && slices.Equal(last.(madeRates).frequencies, l.Frequencies) {
+		return wrap(last.(madeRates).node)
 	}
 	pairs := len(l.Frequencies)
 	rates := make([]float64, 2*pairs)
@@ -77,13 +78,16 @@ func (l *Rotary) rates(dtype tensor.DType, device string) *tensor.Tensor {
 		}
 	}
 	t := tensor.NewAs(dtype, rates).To(device)
-	l.last.Store(&madeRates{slices.Clone(l.Frequencies), dtype, device, handle(t).Load()})
+	l.made.Store(key, madeRates{slices.Clone(l.Frequencies), handle(t).Load()})
 	return t
+}
+
+type ratesKey struct {
+	dtype  tensor.DType
+	device string
 }
 
 type madeRates struct {
 	frequencies []float64
-	dtype       tensor.DType
-	device      string
 	node        *graph.Node
 }

@@ -33,17 +33,21 @@ func Flatten() Layer {
 // MaxPool2d returns a layer that takes the greatest of each window. It takes Kernel, Stride (the kernel's
 // size by default), Padding, Dilation and CeilMode.
 func MaxPool2d(kernel int, opts ...Option) Layer {
-	checkSizes("MaxPool2d", kernel)
-	forOp := accept("MaxPool2d", opts, "Kernel", "Stride", "Padding", "Dilation", "CeilMode").forOp()
+	forOp := poolOptions("MaxPool2d", kernel, opts, "Dilation")
 	return Func(func(x *tensor.Tensor) *tensor.Tensor { return x.MaxPool2d(kernel, forOp...) })
 }
 
 // AvgPool2d returns a layer that takes the mean of each window. It takes Kernel, Stride (the kernel's
 // size by default), Padding and CeilMode.
 func AvgPool2d(kernel int, opts ...Option) Layer {
-	checkSizes("AvgPool2d", kernel)
-	forOp := accept("AvgPool2d", opts, "Kernel", "Stride", "Padding", "CeilMode").forOp()
+	forOp := poolOptions("AvgPool2d", kernel, opts)
 	return Func(func(x *tensor.Tensor) *tensor.Tensor { return x.AvgPool2d(kernel, forOp...) })
+}
+
+func poolOptions(op string, kernel int, opts []Option, allowed ...string) []tensor.Option {
+	given := accept(op, opts, append(allowed, "Kernel", "Stride", "Padding", "CeilMode")...)
+	checkSizes(op, setting(given, "Kernel", []int{kernel})...)
+	return given.forOp()
 }
 
 // AdaptiveAvgPool2d returns a layer that averages an image of any size down to height by width.
