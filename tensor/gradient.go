@@ -14,7 +14,8 @@ func NoGrad(fn func()) { engine.NoGrad(fn) }
 func (t *Tensor) RequiresGrad() bool { return t.peek().Tracked }
 
 // SetRequiresGrad says whether [Tensor.Backward] is to find the gradient of t, and returns t.
-// Turning it off drops any history that t has.
+// Turning it off drops any history that t has. Turning it on does nothing to a tensor with history,
+// whose gradient [Gradient] finds; to make a parameter of it, call [Tensor.Detach] first.
 func (t *Tensor) SetRequiresGrad(on bool) *Tensor {
 	if on {
 		floats("SetRequiresGrad", t.peek().DType)
@@ -28,8 +29,8 @@ func (t *Tensor) SetRequiresGrad(on bool) *Tensor {
 // Detach returns the value of t without its history.
 func (t *Tensor) Detach() *Tensor { return wrap(t.node("Detach").Detach()) }
 
-// Backward adds the gradient of t, which has one element, to [Tensor.Grad] of each tensor behind
-// it on which SetRequiresGrad was called. Like any op, it computes nothing yet.
+// Backward adds the gradient of t, which has one element, to [Tensor.Grad] of each tensor behind it that
+// [Tensor.SetRequiresGrad] turned on. It leaves these gradients pending, but computes any that it adds to.
 func (t *Tensor) Backward() {
 	y := differentiable("Backward", t)
 	if !y.Tracked {

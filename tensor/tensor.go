@@ -106,6 +106,7 @@ func (t *Tensor) Realize() *Tensor {
 
 // Assign makes t hold value, without its history, and returns t. The value is broadcast, cast and
 // moved to fit. No other tensor changes: not a view of t, nor an expression written before.
+// Afterwards t requires gradients only if it is a parameter: one that [Tensor.SetRequiresGrad] turned on.
 func (t *Tensor) Assign(value *Tensor) *Tensor {
 	like := t.peek()
 	t.handle().Assign(expand("Assign", value.node("Assign").Detach().Cast(like.DType).To(like.Device), like.Shape))

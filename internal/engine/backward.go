@@ -23,9 +23,9 @@ func (v *Var) gradVar() *Var {
 
 // Grad returns the gradient that has arrived at v, or nil.
 func (v *Var) Grad() *graph.Node {
-	v.Peek()
-	if g := v.gradVar(); g.lookup((*Var).glance) != nil {
-		return g.Load()
+	v.Peek() // which panics if v has no value
+	if grad := v.gradVar().lookup((*Var).current); grad != nil {
+		return usable(grad)
 	}
 	return nil
 }

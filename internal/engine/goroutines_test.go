@@ -100,3 +100,22 @@ func TestPlainAndJittedBackwardLoseNoGradient(t *testing.T) {
 	together(8, func(i int) { repeat(2000, ways[i%2]) })
 	expect.Values(t, "the gradient", w.Grad(), 2*8*2000)
 }
+
+func TestAGradientMayBeRemovedWhileItIsRead(t *testing.T) {
+	w, grad := weight(1), vector(2)
+	together(4, func(i int) {
+		err := tensor.Try(func() {
+			for range 50_000 {
+				if i%2 == 0 {
+					w.Grad()
+				} else {
+					w.SetGrad(grad)
+					w.SetGrad(nil)
+				}
+			}
+		})
+		if err != nil {
+			t.Error(err)
+		}
+	})
+}

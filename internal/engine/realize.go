@@ -43,7 +43,7 @@ func Commit(vars []*Var, values []*graph.Node, others ...*graph.Node) {
 		realize(all, keepApart)
 	}
 	for i, v := range vars {
-		v.store(all[i], v.Peek().Tracked)
+		v.store(all[i], v.IsLeaf())
 	}
 }
 
@@ -166,6 +166,6 @@ func realizeWithEffects(nodes []*graph.Node, effects []*effect) {
 		e.done.Store(true)
 	}
 	for v, value := range updated {
-		v.node, v.owned = v.holding(value, v.node.Tracked), false
+		v.node, v.owned = v.holding(value, historyOf(v, v.node) == isLeaf), false
 	}
 }

@@ -156,8 +156,7 @@ func (t *trace) force(nodes []*graph.Node) {
 	sortEffects(effects)
 	for _, e := range effects {
 		if !e.done.Swap(true) {
-			old := e.state.Peek()
-			e.state.store(e.apply(old), old.Tracked)
+			e.state.store(e.apply(e.state.Peek()), e.state.IsLeaf())
 		}
 	}
 }

@@ -54,6 +54,15 @@ func TestAssignDetachesAndKeepsTheForm(t *testing.T) {
 	expect.Error(t, "Assign", func() { plain.Assign(vector(1, 2)) })
 }
 
+func TestAssignMakesNoParameterOfAResult(t *testing.T) {
+	for name, wrap := range modes {
+		loss := weight(2).Square()
+		wrap(func(x, y *tensor.Tensor) *tensor.Tensor { return x.Assign(x.Add(y)) })(loss, vector(1))
+		expect.Values(t, name, loss, 5)
+		expect.Error(t, "depends on nothing that requires gradients", loss.Backward)
+	}
+}
+
 func TestWhatIsReadAfterStepIsOfTheOldWeights(t *testing.T) {
 	w := weight(1, 2)
 	opt, logits := optim.NewSGD(tensors{w}, 1), w.Mul(2)

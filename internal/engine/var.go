@@ -67,8 +67,10 @@ func present(n *graph.Node) *graph.Node {
 }
 
 // Load returns the node that v holds, to build on.
-func (v *Var) Load() *graph.Node {
-	n := present(v.lookup((*Var).current))
+func (v *Var) Load() *graph.Node { return usable(present(v.lookup((*Var).current))) }
+
+// usable readies the node of a handle to be built on by the caller.
+func usable(n *graph.Node) *graph.Node {
 	if n.Origin != nil {
 		if t := currentTrace(); t == nil || t.origin != n.Origin {
 			panic(leaked())
@@ -155,14 +157,14 @@ func (v *Var) store(value *graph.Node, leaf bool) {
 	v.node, v.owned = n, false
 }
 
-// Assign makes v hold value without its history. The value is stored when it is first needed.
+// Assign makes v hold value without its history. A leaf stays one. The value is stored when it is first needed.
 func (v *Var) Assign(value *graph.Node) {
 	old := v.Peek()
 	if old.Origin == nil && value.Origin == nil && isPending(old.Detach()) {
 		old.Set(graph.Keep)
 		realizeKept(value.Alias()) // or a loop of assignments would grow a graph
 	}
-	v.Replace(value.Detach().Beside(old), old.Tracked)
+	v.Replace(value.Detach().Beside(old), historyOf(v, old) == isLeaf)
 }
 
 // Replace is Assign for a value of any shape, type and device, and says whether gradients are wanted.
