@@ -80,7 +80,7 @@ func (m method) optimizer(params []*tensor.Tensor, lr float64, opts []Option) *O
 		o.state, precision = append(o.state, state), max(precision, dtype)
 		handle(p.Tensor).SetOptimized()
 	}
-	o.lr = filled(checkLR(m.name, lr), precision, device)
+	o.lr = filled(checkRate(m.name, "the learning rate", lr), precision, device)
 	o.steps = filled(0, tensor.Int32, device, len(o.params))
 	if base.lossScale != 0 {
 		o.scaler = &scaler{scale: filled(base.lossScale, tensor.Float32, device), streak: filled(0, tensor.Int32, device)}
@@ -151,15 +151,17 @@ func (o *Optimizer) String() string {
 }
 
 // SetLR sets the learning rate for the steps to come, those of a function that is jitted already included.
+// The next Step of a [Scheduler] replaces it.
 func (o *Optimizer) SetLR(lr float64) {
-	o.lr.Assign(filled(checkLR("SetLR", lr), o.lr.DType(), o.lr.Device()))
+	o.lr.Assign(filled(checkRate("SetLR", "the learning rate", lr), o.lr.DType(), o.lr.Device()))
 }
 
-func checkLR(op string, lr float64) float64 {
-	if !(lr >= 0) || math.IsInf(lr, 1) {
-		panic(graph.Errorf(op, "the learning rate must be finite and not negative, but is %v", lr))
+// checkRate returns x, if it can be a learning rate or a factor on one.
+func checkRate(op, what string, x float64) float64 {
+	if !(x >= 0) || math.IsInf(x, 1) {
+		panic(graph.Errorf(op, "%s must be finite and not negative, but is %v", what, x))
 	}
-	return lr
+	return x
 }
 
 func handle(t *tensor.Tensor) *engine.Var { return (*engine.Var)(t) }

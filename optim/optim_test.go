@@ -297,3 +297,8 @@ func TestMisuse(t *testing.T) {
 	}
 	expect.Values(t, "after all that", p[0], 1, 2)
 }
+
+func TestNoScheduleTurnsTheRateNegative(t *testing.T) {
+	expect.Error(t, "Cosine: the floor must be finite and not negative", func() { optim.Cosine(10, -0.1) })
+	expect.Error(t, "StepDecay: gamma must be finite and not negative", func() { optim.StepDecay(10, -0.1) })
+}

@@ -53,15 +53,17 @@ func Warmup(steps int, then Schedule) Schedule {
 	}
 }
 
-// Cosine falls along half a cosine from 1 to floor at position steps, and stays there.
+// Cosine falls along half a cosine from 1 to floor at position steps, and stays there. So floor is a factor, not a rate.
 func Cosine(steps int, floor float64) Schedule {
 	checkSteps("Cosine", steps)
+	checkRate("Cosine", "the floor", floor)
 	return func(position *tensor.Tensor) *tensor.Tensor { return anneal(1, floor, position.Div(steps)) }
 }
 
 // StepDecay multiplies the rate by gamma after every so many positions.
 func StepDecay(every int, gamma float64) Schedule {
 	checkSteps("StepDecay", every)
+	checkRate("StepDecay", "gamma", gamma)
 	return func(position *tensor.Tensor) *tensor.Tensor {
 		// Half a step keeps the quotient clear of whole numbers, where rounding would decide.
 		decays := position.Add(0.5).Div(every).Floor()
