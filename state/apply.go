@@ -51,7 +51,7 @@ func apply(op string, model any, d Dict, s *settings) error {
 		}
 	}
 	for i, slot := range slots {
-		slot.held.Replace(values[i], slot.held.Peek().Tracked && values[i].DType.IsFloat())
+		slot.held.Replace(values[i], slot.held.IsLeaf() && values[i].DType.IsFloat())
 	}
 	return nil
 }

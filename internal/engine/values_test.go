@@ -6,6 +6,7 @@ import (
 
 	"github.com/tinyrepl/tinyrepl/internal/testenv/expect"
 	"github.com/tinyrepl/tinyrepl/optim"
+	"github.com/tinyrepl/tinyrepl/state"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
 
@@ -60,6 +61,10 @@ func TestAssignMakesNoParameterOfAResult(t *testing.T) {
 		wrap(func(x, y *tensor.Tensor) *tensor.Tensor { return x.Assign(x.Add(y)) })(loss, vector(1))
 		expect.Values(t, name, loss, 5)
 		expect.Error(t, "depends on nothing that requires gradients", loss.Backward)
+	}
+	model := map[string]*tensor.Tensor{"last": weight(2).Square()}
+	if err := state.Apply(model, state.Dict{"last": vector(1)}); err != nil || model["last"].RequiresGrad() {
+		t.Errorf("loading a result gave %v and the error %v", model, err)
 	}
 }
 
