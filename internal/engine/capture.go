@@ -3,7 +3,6 @@ package engine
 import (
 	"bytes"
 	"fmt"
-	"maps"
 	"slices"
 	"sync/atomic"
 
@@ -11,7 +10,7 @@ import (
 )
 
 // A capture is a finished trace: the conditions under which it applies, a plan, and where the plan's
-// inputs and outputs go. It never changes.
+// inputs and outputs go. Goroutines share it, and change nothing but its derivation.
 type capture struct {
 	key      string // of the plan
 	plan     *plan  // nil if there is nothing to compute
@@ -27,7 +26,7 @@ type capture struct {
 	results []result
 	frame   Frame
 
-	derivation atomic.Pointer[derivation] // the one part that changes
+	derivation atomic.Pointer[derivation]
 }
 
 // A source supplies an input: a slot, a random key, or else a constant made by the function.
@@ -190,7 +189,7 @@ func (c *capture) difference(later *capture, o *outline) string {
 // settings returns the values that were set, without the switches, which the function may make anew each time.
 func settings(set map[*Switch]bool) []uint64 {
 	var values []uint64
-	for on := range maps.Values(set) {
+	for _, on := range set {
 		values = append(values, graph.BoolBits(on))
 	}
 	slices.Sort(values)

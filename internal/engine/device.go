@@ -1,12 +1,6 @@
-// Package engine computes graphs. It is the one place where the compiler meets a device: it caches
-// plans, lays out and pools their memory, runs them, and keeps the state behind each tensor handle,
-// which includes gradients and the captures of the JIT.
-//
-// Failures panic with a *graph.Error.
 package engine
 
 import (
-	"fmt"
 	"os"
 	"strings"
 	"sync"
@@ -128,16 +122,4 @@ func bestDevice() *device {
 		}
 	}
 	return deviceOf("cpu")
-}
-
-// check panics if a device, or a file behind a tensor, has failed.
-func check(err error) {
-	if err != nil {
-		panic(graph.Errorf("Realize", "%w", err))
-	}
-}
-
-// Warn tells the user of something that is probably a mistake.
-func Warn(format string, args ...any) {
-	fmt.Fprintf(os.Stderr, "tinyrepl: warning: "+format+"\n", args...)
 }

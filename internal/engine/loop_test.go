@@ -5,6 +5,7 @@ import (
 	"runtime"
 	"testing"
 
+	"github.com/tinyrepl/tinyrepl/datasets"
 	"github.com/tinyrepl/tinyrepl/internal/testenv/expect"
 	"github.com/tinyrepl/tinyrepl/nn"
 	"github.com/tinyrepl/tinyrepl/optim"
@@ -261,4 +262,11 @@ func TestAFailedStepChangesNothing(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestLoadingAnInputMayUpdateTheSameStatistics(t *testing.T) {
+	norm := nn.NewBatchNorm(1)
+	rows := datasets.Split{X: norm.Forward(tensor.New([]float32{1, 3}, 2, 1))}.Slice(0, 2).X // which are read when they are needed
+	expect.Close(t, "normalised twice", norm.Forward(rows).Float64s(), []float64{-1, 1}, 1e-4)
+	expect.Values(t, "the mean and the count", tensor.Stack(0, norm.RunningMean.Sum(), norm.NumBatchesTracked), 0.18, 2)
 }

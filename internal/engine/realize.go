@@ -58,7 +58,7 @@ func realize(nodes []*graph.Node, rule keepRule) {
 		o = newOutline(nodes, rule)
 	}
 	if slices.ContainsFunc(o.effects, func(e *effect) bool { return !e.done.Load() }) {
-		realizeWithEffects(nodes, o.effects)
+		realizeWithEffects(nodes, o)
 		return
 	}
 	o.execute()
@@ -144,7 +144,12 @@ func sortEffects(effects []*effect) {
 	slices.SortFunc(effects, func(a, b *effect) int { return cmp.Compare(a.order, b.order) })
 }
 
-func realizeWithEffects(nodes []*graph.Node, effects []*effect) {
+// realizeWithEffects computes the nodes, of which o is the outline, in one plan with the updates that hang on them.
+func realizeWithEffects(nodes []*graph.Node, o *outline) {
+	for _, in := range o.inputs {
+		in.bind() // before the handles are locked, since a loader may compute a tensor that updates them too
+	}
+	effects := o.effects
 	sortEffects(effects)
 	states, current := make([]*Var, len(effects)), make([]*graph.Node, len(effects))
 	for i, e := range effects {

@@ -54,29 +54,3 @@ func within(count *atomic.Int32, change func(*scope), fn func()) {
 
 // NoGrad runs fn such that what it builds has no history.
 func NoGrad(fn func()) { within(&noGradCount, func(s *scope) { s.noGrad = true }, fn) }
-
-// A Switch is a setting, such as a layer's mode, on which a capture of the JIT can depend.
-type Switch struct{ on uint32 }
-
-// On returns the setting.
-func (s *Switch) On() bool {
-	if t := currentTrace(); t != nil {
-		return t.readSwitch(s)
-	}
-	return s.current()
-}
-
-// Set changes the setting.
-func (s *Switch) Set(on bool) {
-	if t := currentTrace(); t != nil {
-		t.switchesSet[s] = on
-		return
-	}
-	var word uint32
-	if on {
-		word = 1
-	}
-	atomic.StoreUint32(&s.on, word)
-}
-
-func (s *Switch) current() bool { return atomic.LoadUint32(&s.on) != 0 }

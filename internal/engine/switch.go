@@ -1,0 +1,29 @@
+package engine
+
+import (
+	"sync/atomic"
+
+	"github.com/tinyrepl/tinyrepl/internal/graph"
+)
+
+// A Switch is a setting, such as a layer's mode, on which a capture of the JIT can depend.
+type Switch struct{ on uint32 } // not an atomic.Bool, which go vet would not let a model copy
+
+// On returns the setting.
+func (s *Switch) On() bool {
+	if t := currentTrace(); t != nil {
+		return t.readSwitch(s)
+	}
+	return s.current()
+}
+
+// Set changes the setting.
+func (s *Switch) Set(on bool) {
+	if t := currentTrace(); t != nil {
+		t.switchesSet[s] = on
+		return
+	}
+	atomic.StoreUint32(&s.on, uint32(graph.BoolBits(on)))
+}
+
+func (s *Switch) current() bool { return atomic.LoadUint32(&s.on) != 0 }
