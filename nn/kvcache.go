@@ -15,6 +15,7 @@ func NewKVCache(batch, heads, capacity, dim int) *KVCache {
 // Attend is causal [tensor.Attention] for the positions from start on, whose k and v it stores first.
 // start is an integer tensor of one element. In a jitted function the cache is written in place, and
 // the work follows start, not the capacity. A nil cache has no earlier positions, and ignores start.
+// Gradients reach k and v only with a nil cache.
 func (c *KVCache) Attend(q, k, v, start *tensor.Tensor, opts ...tensor.Option) *tensor.Tensor {
 	opts = append([]tensor.Option{tensor.Causal()}, opts...)
 	if c == nil {

@@ -137,7 +137,12 @@ func (l *GroupNorm) forward(op string, x *tensor.Tensor) *tensor.Tensor {
 }
 
 // InstanceNorm normalises each channel of each sample of (batch, channels, ...). It keeps no running statistics.
-type InstanceNorm GroupNorm
+// Weight and Bias may be nil.
+type InstanceNorm struct {
+	Weight, Bias     *tensor.Tensor
+	groups, channels int // as in a GroupNorm
+	opts             options
+}
 
 // NewInstanceNorm returns an InstanceNorm. It takes Eps (1e-5), and Affine, without which Weight and Bias are nil.
 func NewInstanceNorm(channels int, opts ...Option) *InstanceNorm {

@@ -7,26 +7,26 @@ import (
 	"github.com/tinyrepl/tinyrepl/internal/graph"
 )
 
-// A DType is the type of a tensor's elements.
+// A DType is the type of a tensor's elements. Its number may change between releases, so store its name.
 type DType uint8
 
 // The element types. The 8-bit floats are for storage: cast them before mixing them with other types.
 const (
-	Bool       = DType(graph.Bool)
-	Uint8      = DType(graph.Uint8)
-	Int8       = DType(graph.Int8)
-	Uint16     = DType(graph.Uint16)
-	Int16      = DType(graph.Int16)
-	Uint32     = DType(graph.Uint32)
-	Int32      = DType(graph.Int32)
-	Uint64     = DType(graph.Uint64)
-	Int64      = DType(graph.Int64)
-	Float8E4M3 = DType(graph.Float8E4M3)
-	Float8E5M2 = DType(graph.Float8E5M2)
-	Float16    = DType(graph.Float16)
-	BFloat16   = DType(graph.BFloat16)
-	Float32    = DType(graph.Float32)
-	Float64    = DType(graph.Float64)
+	Bool DType = iota
+	Uint8
+	Int8
+	Uint16
+	Int16
+	Uint32
+	Int32
+	Uint64
+	Int64
+	Float8E4M3
+	Float8E5M2
+	Float16
+	BFloat16
+	Float32
+	Float64
 )
 
 // String returns PyTorch's name for d, such as "float32".

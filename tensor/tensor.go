@@ -7,11 +7,21 @@ import (
 
 // A Tensor is a handle on an n-dimensional array. Only [Tensor.Assign] and the methods named Set
 // change a handle, and they change no other. Tensors are safe for concurrent use.
-type Tensor engine.Var
+// Hold one by pointer, as the constructors return it: the zero Tensor has no value.
+type Tensor opaque
 
-// An Error is what misuse of tensors, or a failure to compute them, panics with. A *Error is an
-// error whose text starts with the name of the op, and [errors.Is] and [errors.As] find its cause.
-type Error = graph.Error
+// opaque lets the module's other packages convert between a *Tensor and the engine's handle, which has
+// no exported field, while users get none of its methods.
+type opaque = engine.Var
+
+// An Error is what misuse of tensors, or a failure to compute them, panics with. It has no fields, and a *Error has two methods:
+//
+//	Error() string // starts with the name of the op
+//	Unwrap() error // the cause, for errors.Is and errors.As
+type Error = failure
+
+// The type lies below this package, since the engine panics with it too.
+type failure = graph.Error
 
 // Try runs fn, and returns the [*Error] with which it panics, if it does.
 func Try(fn func()) (err error) {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/tinyrepl/tinyrepl/internal/engine"
@@ -24,6 +25,15 @@ func TestAccessors(t *testing.T) {
 	equal(t, x.Shape(), 2, 3, 5)
 	equal(t, []int{x.Dim(0), x.Dim(-1), x.Rank(), x.Size(), x.DType().Size()}, 2, 5, 3, 30, 2)
 	equal(t, []bool{x.DType().IsFloat(), Int64.IsFloat(), Bool.IsFloat()}, true, false, false)
+}
+
+// A DType is converted to that of package graph by its number.
+func TestDTypesAreNumberedAsInTheGraph(t *testing.T) {
+	all := []DType{Bool, Uint8, Int8, Uint16, Int16, Uint32, Int32, Uint64, Int64, Float8E4M3, Float8E5M2, Float16, BFloat16, Float32, Float64}
+	names := strings.Fields("bool uint8 int8 uint16 int16 uint32 int32 uint64 int64 float8_e4m3fn float8_e5m2 float16 bfloat16 float32 float64")
+	for i, d := range all {
+		equal(t, []string{d.String()}, names[i])
+	}
 }
 
 func TestReadsConvert(t *testing.T) {
