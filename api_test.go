@@ -5,6 +5,9 @@ import (
 	"fmt"
 	"go/types"
 	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -22,7 +25,8 @@ func TestThePublicAPIIsAsRecorded(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	recorded, present := strings.FieldsFunc(string(text), func(r rune) bool { return r == '\n' || r == '\r' }), publicAPI(t)
+	recorded, present := strings.FieldsFunc(string(text), func(r rune) bool { return r == '\n' || r == '\r' }), slices.Concat(goNames(t), commands(t), variables(t))
+	slices.Sort(present)
 	for _, line := range recorded {
 		if !slices.Contains(present, line) {
 			t.Errorf("programs may rely on this, which is gone: %s", line)
@@ -41,8 +45,72 @@ func TestThePublicAPIIsAsRecorded(t *testing.T) {
 	}
 }
 
-// publicAPI returns a line for each name, field and method that a program can use.
-func publicAPI(t *testing.T) (lines []string) {
+// commands returns a line for each command and built-in script, and for each of their flags.
+func commands(t *testing.T) (lines []string) {
+	binary := filepath.Join(t.TempDir(), "tinyrepl.exe")
+	printed := func(name string, args ...string) string {
+		text, err := exec.Command(name, args...).CombinedOutput()
+		if err != nil {
+			t.Fatalf("%s %v: %v\n%s", name, args, err, text)
+		}
+		return string(text)
+	}
+	printed("go", "build", "-o", binary, "./cmd/tinyrepl")
+	add := func(command, usage, flags string) {
+		lines = append(lines, "command: "+command)
+		for _, found := range regexp.MustCompile(flags).FindAllStringSubmatch(usage, -1) {
+			lines = append(lines, "command: "+command+" "+found[1])
+		}
+	}
+	for _, usage := range regexp.MustCompile(`(?m)^  (tinyrepl(?: [a-z]+)*)(.*?)  `).FindAllStringSubmatch(printed(binary, "help"), -1) {
+		add(usage[1], usage[2], `[ \[](--?[a-z-]+)`)
+	}
+	for script := range strings.Lines(printed(binary, "run")) {
+		name := strings.Fields(script)[0]
+		add("tinyrepl run "+name, printed(binary, "run", name, "-h"), `(?m)^  (-\S+)`)
+	}
+	slices.Sort(lines)
+	return slices.Compact(lines)
+}
+
+// variables returns a line for each of our environment variables that the command reads. The manual must name them all.
+func variables(t *testing.T) (lines []string) {
+	linked, err := packages.Load(&packages.Config{Mode: packages.NeedName | packages.NeedFiles | packages.NeedImports | packages.NeedDeps}, "./cmd/tinyrepl")
+	if err != nil {
+		t.Fatal(err)
+	}
+	namedIn := func(files []string, pattern string) (names []string) {
+		for _, file := range files {
+			text, err := os.ReadFile(file)
+			if err != nil {
+				t.Fatal(err)
+			}
+			for _, found := range regexp.MustCompile(pattern).FindAllSubmatch(text, -1) {
+				names = append(names, string(found[1]))
+			}
+		}
+		slices.Sort(names)
+		return slices.Compact(names)
+	}
+	var sources []string
+	for p := range packages.Postorder(linked) {
+		if strings.HasPrefix(p.PkgPath, module) {
+			sources = slices.Concat(sources, p.GoFiles, p.IgnoredFiles) // also those of other systems
+		}
+	}
+	pages, _ := filepath.Glob("docs/*.md")
+	documented := namedIn(pages, `(TINY_[A-Z_]+)`)
+	for _, name := range namedIn(sources, `"(TINY_[A-Z_]+)"`) {
+		if !slices.Contains(documented, name) {
+			t.Errorf("the manual does not name %s", name)
+		}
+		lines = append(lines, "variable: "+name)
+	}
+	return lines
+}
+
+// goNames returns a line for each name, field and method that a program can use.
+func goNames(t *testing.T) (lines []string) {
 	all, err := packages.Load(&packages.Config{Mode: packages.NeedName}, "./...")
 	if err != nil {
 		t.Fatal(err)
@@ -66,7 +134,6 @@ func publicAPI(t *testing.T) (lines []string) {
 			}
 		}
 	}
-	slices.Sort(lines)
 	return lines
 }
 
