@@ -83,3 +83,19 @@ func TestFitScalesTheLoss(t *testing.T) {
 	}
 	expect.Close(t, "the weight", fit(optim.LossScaling(1024)), fit(), 1e-6)
 }
+
+func TestARunThatDivergesKeepsItsLastGoodCheckpoint(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "run.safetensors")
+	r, model := &Run{Path: path}, nn.NewLinear(2, 1)
+	r.Model = model
+	x := expect.Wave(0, 4, 2)
+	loss := func(x, y *tensor.Tensor) *tensor.Tensor { return model.Forward(x).MSELoss(y) }
+	err := r.Fit(optim.NewSGD(nn.Parameters(model), 1e6), datasets.Split{X: x, Y: tensor.Ones(4, 1)}, 4, 100, loss)
+	wantError(t, err, "the weights are NaN")
+
+	diverged := r.Step
+	wantError(t, r.Restore(path), "")
+	if r.Step != diverged-1 || r.diverged() {
+		t.Errorf("after NaN at step %d, the checkpoint is of step %d, with %v", diverged, r.Step, model.Weight)
+	}
+}

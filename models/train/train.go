@@ -24,6 +24,7 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -32,12 +33,14 @@ import (
 	"github.com/tinyrepl/tinyrepl/internal/display"
 	"github.com/tinyrepl/tinyrepl/internal/graph"
 	"github.com/tinyrepl/tinyrepl/internal/weights"
+	"github.com/tinyrepl/tinyrepl/nn"
 	"github.com/tinyrepl/tinyrepl/state"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
 
 // A Run keeps the checkpoint of a training run. Notes that are set before Start describe what must
-// not change when it resumes, such as the classes of the data.
+// not change when it resumes, such as the classes of the data. Weights that have become NaN are
+// never saved: that is an error, and the last checkpoint stays.
 type Run struct {
 	state.Checkpoint
 	Path   string        // of the checkpoint
@@ -169,6 +172,9 @@ func (r *Run) Finish() error {
 
 // save keeps the checkpoint of an earlier run under another name, in case -resume was forgotten.
 func (r *Run) save() error {
+	if r.diverged() {
+		return fmt.Errorf("the weights are NaN at step %d, so they are not saved to %s; check the data, or lower the learning rate", r.Step, r.Path)
+	}
 	if !r.ours {
 		file, err := weights.Follow(r.Path)
 		if err != nil {
@@ -181,4 +187,13 @@ func (r *Run) save() error {
 	}
 	r.ours, r.saved = true, time.Now()
 	return r.Save(r.Path)
+}
+
+func (r *Run) diverged() bool {
+	var found []*tensor.Tensor
+	for _, weight := range nn.Parameters(r.Model) {
+		found = append(found, weight.IsNaN().Any())
+	}
+	tensor.Realize(found...)
+	return slices.ContainsFunc(found, func(nan *tensor.Tensor) bool { return nan.Item() != 0 })
 }
