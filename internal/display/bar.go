@@ -3,11 +3,13 @@ package display
 import (
 	"fmt"
 	"html"
+	"io"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/rivo/uniseg"
+	"github.com/schollz/progressbar/v3"
 )
 
 // A Bar is a live count of work done. Its methods may be called from several goroutines.
@@ -22,6 +24,7 @@ type Bar struct {
 	mu    sync.Mutex
 	count int64
 	done  bool
+	bar   *progressbar.ProgressBar // draws into a string
 }
 
 // NewBar shows a bar that counts steps. Each time that it is drawn, note gives the text at its end.
@@ -35,7 +38,20 @@ func NewByteBar(label string, total int64) *Bar {
 }
 
 func newBar(label string, total int64, bytes bool, note func() string) *Bar {
+	if total <= 0 {
+		total = -1
+	}
 	b := &Bar{label: Printable(label), total: total, bytes: bytes, note: note, start: time.Now()}
+	b.bar = progressbar.NewOptions64(total,
+		progressbar.OptionSetWriter(io.Discard),
+		progressbar.OptionSetTheme(progressbar.Theme{Saucer: "█", SaucerPadding: "░"}),
+		progressbar.OptionSetWidth(20),
+		progressbar.OptionShowCount(),
+		progressbar.OptionShowBytes(bytes),
+		progressbar.OptionShowElapsedTimeOnFinish(),
+		progressbar.OptionSpinnerType(14),
+		progressbar.OptionSetSpinnerChangeInterval(0), // or it starts a goroutine
+	)
 	b.live = Live{Content: b, Logged: true}
 	b.live.Changed()
 	return b
@@ -76,28 +92,18 @@ func (b *Bar) Text(s Screen) string {
 	if !s.Terminal {
 		return join(" ", b.label, b.summary(note))
 	}
-	if line := join(" ", b.label, b.meter(time.Since(b.start)), note); uniseg.StringWidth(line) < s.Columns {
+	if b.total > 0 {
+		b.count = min(b.count, b.total)
+	}
+	_ = b.bar.Set64(b.count) // fails only beyond the total
+	bar := strings.TrimSpace(b.bar.String())
+	if b.count == 0 { // no rate yet, so no time left
+		bar, _, _ = strings.Cut(bar, " [")
+	}
+	if line := join(" ", b.label, bar, note); uniseg.StringWidth(line) < s.Columns {
 		return line
 	}
 	return join(" ", b.label, b.summary(note))
-}
-
-// meter is a line such as "25% █████░░░░░░░░░░░░░░░ (10/40) [3s:9s]", which ends with the time taken and the time left.
-func (b *Bar) meter(taken time.Duration) string {
-	const width = 20
-	count, times := b.counted(), taken.Round(time.Second).String()
-	if b.bytes && taken > 0 {
-		count += fmt.Sprintf(", %.1f MB/s", float64(b.count)/1e6/taken.Seconds())
-	}
-	if b.total <= 0 {
-		return fmt.Sprintf("(%s) [%s]", count, times)
-	}
-	part := min(float64(b.count)/float64(b.total), 1)
-	if part > 0 && !b.done {
-		times += ":" + time.Duration(min(float64(taken)*(1-part)/part, 1<<62)).Round(time.Second).String()
-	}
-	filled := int(part * width)
-	return fmt.Sprintf("%d%% %s%s (%s) [%s]", min(100*b.count/b.total, 100), strings.Repeat("█", filled), strings.Repeat("░", width-filled), count, times)
 }
 
 // Rich draws the bar in HTML.
@@ -120,21 +126,17 @@ func (b *Bar) Rich() Bundle {
 
 // summary is a line such as "20/40 [3.1s] loss 0.412".
 func (b *Bar) summary(note string) string {
-	return join(" ", b.counted(), fmt.Sprintf("[%v]", time.Since(b.start).Round(100*time.Millisecond)), note)
-}
-
-// counted is the count, and the total if it is known.
-func (b *Bar) counted() string {
 	amount := func(n int64) string {
 		if b.bytes {
 			return fmt.Sprintf("%.1f MB", float64(n)/1e6)
 		}
 		return fmt.Sprint(n)
 	}
+	count := amount(b.count)
 	if b.total > 0 {
-		return amount(b.count) + "/" + amount(b.total)
+		count += "/" + amount(b.total)
 	}
-	return amount(b.count)
+	return join(" ", count, fmt.Sprintf("[%v]", time.Since(b.start).Round(100*time.Millisecond)), note)
 }
 
 // join joins the parts that are not empty.

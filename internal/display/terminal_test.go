@@ -124,19 +124,6 @@ func TestBarOnATerminal(t *testing.T) {
 	}
 }
 
-func TestMeter(t *testing.T) {
-	for want, bar := range map[string]*Bar{
-		"0% ░░░░░░░░░░░░░░░░░░░░ (0/40) [3s]":                         {total: 40},
-		"25% █████░░░░░░░░░░░░░░░ (10/40) [3s:9s]":                    {count: 10, total: 40},
-		"50% ██████████░░░░░░░░░░ (6.0 MB/12.0 MB, 2.0 MB/s) [3s:3s]": {count: 6e6, total: 12e6, bytes: true},
-		"(7) [3s]": {count: 7},
-	} {
-		if got := bar.meter(3 * time.Second); got != want {
-			t.Errorf("got %q, want %q", got, want)
-		}
-	}
-}
-
 func TestBarInALog(t *testing.T) {
 	got := emulate(onTerminal(t, 80, func() {
 		t.Setenv("TERM", "dumb")
