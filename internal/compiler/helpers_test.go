@@ -44,6 +44,11 @@ func init() {
 		d, err := cpu.Open("interp")
 		return retargeted{d, ir.Target{VectorBytes: 16, Registers: 64, Threads: 64, SharedBytes: 16 << 10, NoFloat64: true}}, err
 	})
+	// As little as OpenCL lets a device have.
+	accel.Register("least", func(int) (accel.Device, error) {
+		d, err := cpu.Open("interp")
+		return retargeted{d, ir.Target{VectorBytes: 16, Registers: 64, Threads: 1, SharedBytes: 1 << 10}}, err
+	})
 	accel.Register("exact", func(int) (accel.Device, error) {
 		d, err := cpu.Open("interp")
 		target := targets["warps"]

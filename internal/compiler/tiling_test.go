@@ -168,3 +168,14 @@ func TestAFloat32UnitTakesEveryFloatAndCutsNothing(t *testing.T) {
 		}
 	}
 }
+
+func TestAGPUWithNoRoomForATileStillMultiplies(t *testing.T) {
+	for seed := range uint64(*graphs / 3) {
+		checkGraph(t, seed, 30, "least")
+	}
+	devices.Use(t, "least")
+	x := tensor.Ones(20, 24).Realize()
+	if y := x.MatMul(x.T()); y.Min().Item() != 24 || y.Max().Item() != 24 {
+		t.Errorf("the product is %v", y)
+	}
+}

@@ -10,7 +10,7 @@ import (
 	"github.com/tinyrepl/tinyrepl/internal/ir"
 )
 
-// sharedShapes lists the tiles to choose from, as threads and results of each thread, for the rows and then the columns.
+// sharedShapes lists the tiles to choose from, as threads and results of each thread, for the rows and then the columns. The last is the smallest.
 var sharedShapes = [][2][2]int{
 	{{16, 8}, {16, 8}}, {{16, 4}, {16, 4}}, {{32, 4}, {8, 4}}, {{8, 4}, {32, 4}}, {{8, 4}, {8, 4}}, {{16, 4}, {4, 4}}, {{4, 4}, {16, 4}}, {{4, 2}, {4, 2}},
 }
@@ -24,7 +24,8 @@ const (
 func (t tiler) planSharedTile(v *view) (parts int) {
 	factors := slices.Clone(v.totals[0].Args[0].Args)
 	axes := ordered(v.Axes, v.accesses...)
-	if v.totals[0].Args[0].Op != graph.Mul || len(only(axes, factors[0], factors[1])) == 0 || len(only(axes, factors[1], factors[0])) == 0 {
+	if v.totals[0].Args[0].Op != graph.Mul || len(only(axes, factors[0], factors[1])) == 0 || len(only(axes, factors[1], factors[0])) == 0 ||
+		!t.hasRoomFor(sharedShapes[len(sharedShapes)-1], 2*sharedDepth, v.totals[0].DType.Size()) {
 		v.Kind = nest.Map
 		return 1
 	}
@@ -48,7 +49,7 @@ func (t tiler) planSharedTile(v *view) (parts int) {
 	}
 	v.layOut(nest.VarsOf(append(slices.Clone(v.Outer), tile.Sides[0].Loop, tile.Sides[1].Loop)...))
 
-	tile.Terms.Lanes = min(t.Search.Either(sharedDepth, 8, 32), ceilPowerOfTwo(tile.Terms.Size()))
+	tile.Terms.Lanes = min(t.Search.Either(sharedDepth, sharedDepth/2, 2*sharedDepth), ceilPowerOfTwo(tile.Terms.Size()))
 	parts = t.shapeShared(v, tile)
 	v.Shared, v.Threads = tile, tile.Sides[0].Threads*tile.Sides[1].Threads
 	if tile.Unit = t.unitFor(factors); tile.Unit != nil {
@@ -80,11 +81,21 @@ func (t tiler) copyLanes(tile *nest.SharedTile, side nest.Side, x *nest.Value) i
 	return lanes
 }
 
+// hasRoomFor reports whether a group can sum a tile of one of the sharedShapes, with so many terms at a time of so many bytes.
+func (t tiler) hasRoomFor(shape [2][2]int, terms, size int) bool {
+	rows, columns := shape[0], shape[1]
+	return rows[0]*columns[0] <= t.target.Threads && rows[1]*columns[1]*size <= 2*t.target.Registers &&
+		(rows[0]*rows[1]+columns[0]*columns[1]+8)*terms*size <= t.target.SharedBytes
+}
+
 // shapeShared gives a tile the shape that should take least time, and returns into how many parts to cut the sum.
 func (t tiler) shapeShared(v *view, tile *nest.SharedTile) (parts int) {
 	size, terms := v.totals[0].DType.Size(), tile.Terms.Size()
 	least, weigh := math.Inf(1), t.Search.Weigher()
 	for _, shape := range sharedShapes {
+		if !t.hasRoomFor(shape, tile.Terms.Lanes, size) {
+			continue
+		}
 		sides := tile.Sides
 		for i := range sides {
 			s := &sides[i]
@@ -94,10 +105,6 @@ func (t tiler) shapeShared(v *view, tile *nest.SharedTile) (parts int) {
 			s.Threads, s.Each = shape[i][0], shape[i][1]/s.Lanes
 		}
 		rows, columns := sides[0].Width(), sides[1].Width()
-		if sides[0].Threads*sides[1].Threads > t.target.Threads || shape[0][1]*shape[1][1]*size > 2*t.target.Registers ||
-			(rows+columns+8)*tile.Terms.Lanes*size > t.target.SharedBytes {
-			continue
-		}
 		// Parts keep a long sum accurate, and fill the device when tiles are few.
 		groups := nest.Steps(v.Outer) * sides[0].Tiles() * sides[1].Tiles()
 		cut := max(1, min(wantedGroups/groups, terms/blockSteps), min(terms/(16*blockSteps), 4*wantedGroups/groups))
