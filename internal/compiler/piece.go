@@ -39,6 +39,7 @@ func (p *Piece) With(choices []int) (program *Program, options [][]int) {
 }
 
 func (p *Piece) plan(search *nest.Search) []*nest.Nest {
+	defer p.exposeOutputs()()
 	part := p.whole
 	part.Nests, part.Search = nest.Clone(p.nests), search
 	tile.Plan(&part, p.target)
@@ -46,14 +47,23 @@ func (p *Piece) plan(search *nest.Search) []*nest.Nest {
 }
 
 func (p *Piece) lower(planned []*nest.Nest) *Program {
+	defer p.exposeOutputs()()
 	part := p.whole
 	part.Nests = nest.Clone(planned)
-	for _, b := range part.Outputs {
-		defer func(was bool) { b.Visible = was }(b.Visible)
-		b.Visible = true // or a kernel of rows would keep it to itself
-	}
 	tile.Group(&part, p.target)
 	return lowerAll(&part, p.target, false)
+}
+
+// exposeOutputs makes the outputs Visible for a while. Their readers are not in the piece, so a kernel of rows or slabs would keep them to itself.
+func (p *Piece) exposeOutputs() (undo func()) {
+	hidden := slices.DeleteFunc(slices.Clone(p.whole.Outputs), func(b *nest.Buffer) bool { return b.Visible })
+	set := func(visible bool) {
+		for _, b := range hidden {
+			b.Visible = visible
+		}
+	}
+	set(true)
+	return func() { set(false) }
 }
 
 // tile plans the nests by the rules, and then lets the job tune each piece.
