@@ -4,7 +4,7 @@ package ops
 
 import "github.com/tinyrepl/tinyrepl/internal/graph"
 
-// Mean averages the given axes of a float, leaving them with size 1.
+// Mean averages the given axes of a Float32 or a Float64, leaving them with size 1.
 func Mean(x *graph.Node, axes []int) *graph.Node {
 	count := 1
 	for _, axis := range axes {
