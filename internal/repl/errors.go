@@ -32,7 +32,7 @@ func (s *Session) explain(err error, statement token.Pos) error {
 	case *rt.PanicError:
 		return explained{s.explainPanic(e, s.importer.Fset.Position(statement)), err}
 	case scanner.ErrorList: // after the first, the parser's errors are mostly echoes
-		return explained{fmt.Sprintf("%s: syntax error: %s%s", e[0].Pos, e[0].Msg, s.quote(e[0].Pos)), err}
+		return explained{fmt.Sprintf("%s: syntax error: %s", e[0].Pos, s.report(e[0].Msg, e[0].Pos)), err}
 	case types.Error:
 		return s.explain(errors.Join(e), statement)
 	case interface{ Unwrap() []error }:
@@ -47,7 +47,8 @@ func (s *Session) explain(err error, statement token.Pos) error {
 		slices.SortStableFunc(groups, func(a, b []types.Error) int { return cmp.Compare(a[0].Pos, b[0].Pos) })
 		var lines []string
 		for _, e := range slices.Concat(groups[:min(len(groups), maxErrors)]...) {
-			lines = append(lines, e.Error()+s.quote(e.Fset.Position(e.Pos)))
+			pos := e.Fset.Position(e.Pos)
+			lines = append(lines, fmt.Sprintf("%s: %s", pos, s.report(e.Msg, pos)))
 		}
 		return explained{strings.Join(slices.Compact(lines), "\n"), err}
 	}
@@ -74,6 +75,12 @@ func (s *Session) explainPanic(p *rt.PanicError, statement token.Position) strin
 		}
 	}
 	return text
+}
+
+// report returns the message of a compile error, its line, and a hint if there is one.
+func (s *Session) report(message string, pos token.Position) string {
+	text := message + s.quote(pos)
+	return text + hintFor(text)
 }
 
 // quote returns the line at pos and a mark under its column, each after a line break.

@@ -5,6 +5,8 @@ import (
 	"os"
 	"reflect"
 	"strings"
+
+	"github.com/tinyrepl/tinyrepl/tensor"
 )
 
 // Builtin returns the built-in function of this name, or nil. It gives its result the type result.
@@ -77,13 +79,16 @@ func extreme(args []reflect.Value, greatest bool) reflect.Value {
 	return best
 }
 
-// printed formats values as print and println do.
+// printed formats values as print and println do, but gives a tensor's values in place of its address.
 func printed(args []reflect.Value, separator string) string {
 	words := make([]string, len(args))
 	for i, v := range args {
 		switch v.Kind() {
 		case reflect.Pointer, reflect.Map, reflect.Chan, reflect.Func:
 			words[i] = fmt.Sprintf("%#x", v.Pointer())
+			if t, ok := reflect.TypeAssert[*tensor.Tensor](v); ok {
+				words[i] = t.String()
+			}
 		case reflect.Slice:
 			words[i] = fmt.Sprintf("[%d/%d]%#x", v.Len(), v.Cap(), v.Pointer())
 		case reflect.Interface:
