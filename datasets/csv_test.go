@@ -107,6 +107,7 @@ func TestCSVCategories(t *testing.T) {
 		{"a\n2.0\n1", "a=1 a=2", "[a=1 a=2] [0 1 1 0]"},
 		{"a\nNA\nEU", "a=EU a=NA", "[a=EU a=NA] [0 1 1 0]"},
 		{"a=b,c\n<=5,1\nx=y,2", "a=b", "[a=b=<=5 a=b=x=y] [1 0 0 1]"},
+		{"a\n1\n2+\n0", "a", "[a=0 a=1 a=2+] [0 1 0 0 0 1 1 0 0]"},
 		{"a\n2nd\n1st", "a", "[a=1st a=2nd] [0 1 1 0]"},
 		{"a\n10-19\n0-9\n20+", "a", "[a=0-9 a=10-19 a=20+] [0 1 0 1 0 0 0 0 1]"},
 		{"a\ngood\naverage", "a=average a=good", "[a=average a=good] [0 1 1 0]"},
@@ -123,14 +124,14 @@ func TestCSVCategories(t *testing.T) {
 }
 
 func TestCSVLeavesOutIdentifiers(t *testing.T) {
-	text := "n,UserId,name,ticket,day,site,paid,y\n"
+	text := "n,UserId,name,ticket,day,site,paid,address,y\n"
 	for i := range 40 {
 		ticket := []string{"PC %d", "%d", "%d"}[i%3]
-		text += fmt.Sprintf("%d,%d,Ann %[1]d,%[3]s,2024-05-0%d,here,%[2]d,p\n", i+1, 900-7*i, fmt.Sprintf(ticket, 100+i), 1+i%2)
+		text += fmt.Sprintf("%d,%d,Ann %[1]d,%[3]s,2024-05-0%d,here,%[2]d,%[1]d %[5]c Street,p\n", i+1, 900-7*i, fmt.Sprintf(ticket, 100+i), 1+i%2, 'A'+i%26)
 	}
 	got, notes, err := parseCSV(text, settings{label: "y"})
 	equal(t, "features", must(got, err).Features, "[paid]")
-	for _, name := range strings.Fields("n UserId name ticket day site") {
+	for _, name := range strings.Fields("n UserId name ticket day site address") {
 		if !strings.Contains(fmt.Sprint(notes), fmt.Sprintf("left out column %q", name)) {
 			t.Errorf("no note of %s in %q", name, notes)
 		}

@@ -85,7 +85,8 @@ const (
 )
 
 var (
-	amount  = regexp.MustCompile(`^[-+−(\p{Sc}\pZ]*[.,]?\d[\d.,'’\pZ]*\D*$`) // a number, perhaps with a unit or a slip
+	amount  = regexp.MustCompile(`^[-+−(\p{Sc}\pZ]*[.,]?\d[\d.,'’\pZ]*(\D*)$`) // a number, perhaps with a unit or a slip
+	orMore  = regexp.MustCompile(`^\d+\+$`)
 	ordinal = regexp.MustCompile(`(?i)^\d+(st|nd|rd|th)\b`)
 	date    = regexp.MustCompile(`^\d{1,4}[-/.]\d\d?[-/.](\d{4}|\d\d?)(\D|$)|^\d\d?:\d\d`)
 )
@@ -109,7 +110,7 @@ func (t *Table) featuresOf(column int) ([]Feature, error) {
 	if first < 0 {
 		return []Feature{{Column: column}}, nil
 	}
-	var dates, amounts, words tally
+	var dates, amounts, units, words tally
 	for _, r := range t.rows {
 		switch cell := r.cells[column]; {
 		case isMissing(cell):
@@ -117,6 +118,9 @@ func (t *Table) featuresOf(column int) ([]Feature, error) {
 			dates.add(cell)
 		case isNumber(cell) || amount.MatchString(cell) && !ordinal.MatchString(cell):
 			amounts.add(cell)
+			if parts := amount.FindStringSubmatch(cell); parts != nil && parts[1] != "" {
+				units.add(parts[1])
+			}
 		default:
 			words.add(cell)
 		}
@@ -125,7 +129,8 @@ func (t *Table) featuresOf(column int) ([]Feature, error) {
 		cells  = dates.cells + amounts.cells + words.cells
 		values = len(dates.values) + len(amounts.values) + len(words.values)
 		// Codes, such as those of tickets, may be mostly numbers too, but have too many others for slips.
-		codes = len(words.values) > max(fewValues, cells/10)
+		// Addresses start with numbers, but have too many streets for units.
+		codes = len(words.values) > max(fewValues, cells/10) || len(units.values) > fewValues && 2*units.cells > cells
 		hint  = fmt.Sprintf("if the column holds categories, name it as %q in the option Features", t.Header[column]+"=")
 	)
 	unfit := func(format string, args ...any) error {
@@ -135,8 +140,9 @@ func (t *Table) featuresOf(column int) ([]Feature, error) {
 	switch example := t.rows[first].cells[column]; {
 	case 2*dates.cells > cells:
 		return nil, unfit("it holds dates or times, and %.40q is not a number", example)
+	case values <= fewValues && values > 1 && orMore.MatchString(example): // a count whose top is open, as in 0, 1, 2+
 	case numeric && !codes:
-		return nil, t.errorAt(t.rows[first], column, "is not a number; mend it or, %s", hint)
+		return nil, t.errorAt(t.rows[first], column, "is not a number; mend it, leave the column out or, %s", hint)
 	case numeric || values > max(fewValues, min(cells/2, maxCategories)):
 		return nil, unfit("with %d different values in %d cells, such as %.40q, it looks like names or codes", values, cells, example)
 	case values == 1:
