@@ -99,8 +99,8 @@ func variables(t *testing.T) (lines []string) {
 		}
 	}
 	pages, _ := filepath.Glob("docs/*.md")
-	documented := namedIn(pages, `(TINY_[A-Z_]+)`)
-	for _, name := range namedIn(sources, `"(TINY_[A-Z_]+)"`) {
+	documented := namedIn(pages, `(TINY_\w+)`)
+	for _, name := range namedIn(sources, `"(TINY_\w+)"`) {
 		if !slices.Contains(documented, name) {
 			t.Errorf("the manual does not name %s", name)
 		}

@@ -38,3 +38,31 @@ func TestTableScriptWithWords(t *testing.T) {
 		t.Errorf("words for numbers: %s", log)
 	}
 }
+
+func TestTableScriptWithAQuantity(t *testing.T) {
+	f, rows := workFolder{t, t.TempDir()}, []byte("9;hill;\n")
+	for i := range 60 {
+		rows = fmt.Appendf(rows, "%d;%s;%d.000\n", i+20, []string{"hill", "shore"}[i%2], 2*(i+20)+i%2*100)
+	}
+	f.write("houses.csv", rows)
+	f.write("new.csv", []byte("site,area\nhill,52.5\nshore,52.5\n"))
+	const command = "table -data houses.csv -columns area,site,price "
+	for flags, advice := range map[string]string{"-target price": "with -decimal", "-label area -decimal ,": "use -target"} {
+		if log := f.expect(command+flags, 1, ""); !strings.Contains(log, advice) {
+			t.Errorf("%s: %s", flags, log)
+		}
+	}
+	if log := f.expect(command+"-target price -decimal , -batch 8", 0, `test mean absolute error: \d{1,4}(\.\d+)?, where .* gives \d{5}(\.\d)?\n`); !strings.Contains(log, "1 of 61 rows") {
+		t.Errorf("a missing target: %s", log)
+	}
+	f.expect("table -predict new.csv", 0, `10[2-7]\d{3}(\.\d)?\n20[2-7]\d{3}(\.\d)?\n`) // 105,000 and 205,000
+}
+
+func TestTableScriptWithListedClasses(t *testing.T) {
+	f := workFolder{t, t.TempDir()}
+	f.write("flats.csv", []byte("area,rooms\n"+strings.Repeat("30,1\n90,2+\n", 10)))
+	if log := f.expect("table -data flats.csv -label rooms", 1, ""); !strings.Contains(log, "list them in -classes") {
+		t.Errorf("without -classes: %s", log)
+	}
+	f.expect("table -data flats.csv -label rooms -classes 1,2+", 0, `test accuracy: 100\.00%\n`)
+}

@@ -1,8 +1,9 @@
 // Table trains a small network to tell one column of a CSV file from the others.
 //
-// A fifth of the rows is held out. A column of words gives an input for each word. A missing value,
-// or a word that training did not see, counts as the mean of its column.
-// With -predict it trains nothing, and prints the checkpoint's class for each row of another file.
+// That column holds classes (-label) or a quantity (-target). A fifth of the rows is held out.
+// A column of words gives an input for each word. A missing value, or a word that training did not see,
+// counts as the mean of its column.
+// With -predict it trains nothing, and prints the checkpoint's answer for each row of another file.
 package main
 
 import (
@@ -11,6 +12,8 @@ import (
 	"fmt"
 	"log"
 	"math"
+	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/tinyrepl/tinyrepl/datasets"
@@ -21,114 +24,204 @@ import (
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
 
-const width = 64
+var (
+	path     = flag.String("data", "", "the CSV `file`")
+	label    = flag.String("label", "", "the `column` of classes to predict")
+	target   = flag.String("target", "", "the `column` of a quantity to predict, in place of -label")
+	features = flag.String("features", "", "the `columns` to learn from, with commas between; by default all the others but identifiers and dates.\nNAME= takes a column as categories, whatever it holds")
+	classes  = flag.String("classes", "", "the `names` of all the classes, with commas between; by default those that -label holds")
+	columns  = flag.String("columns", "", "the `names` of all the columns of a file without a header, with commas between")
+	decimal  = flag.String("decimal", "", "the decimal `mark`, . or , of a file whose numbers leave it open")
+	unseen   = flag.String("predict", "", "a CSV `file` of rows to give an answer for")
+	epochs   = flag.Int("epochs", 20, "passes over the training set")
+	batch    = flag.Int("batch", 32, "rows in a step")
+	lr       = flag.Float64("lr", 1e-2, "the peak learning rate")
+	seed     = flag.Uint64("seed", 1, "the seed of the weights and the shuffling")
+	run      = train.NewRun("table")
+)
 
-// The names of a network's inputs and outputs are a note of its checkpoint.
-type names struct{ Features, Classes []string }
-
-type network struct {
-	mean, std *tensor.Tensor // of each feature
-	layers    nn.Sequential
+func main() {
+	log.SetFlags(0)
+	flag.Parse()
+	task := learn
+	switch {
+	case flag.NArg() == 0 && *unseen != "" && *path+*label+*target+*features+*classes == "":
+		task = predict
+	case flag.NArg() > 0 || *unseen != "" || *path == "" || (*label == "") == (*target == ""):
+		log.Fatal("usage: table -data FILE -label|-target COLUMN [flags], and then table -predict FILE; see -h")
+	case *classes != "" && *label == "":
+		log.Fatal("-classes needs -label")
+	case *epochs < 1 || *batch < 1 || !(*lr > 0):
+		log.Fatal("-epochs, -batch and -lr must be positive")
+	}
+	check(tensor.Try(task))
 }
 
-func newNetwork(n names) *network {
-	return &network{tensor.Zeros(len(n.Features)), tensor.Ones(len(n.Features)), nn.Sequential{
-		nn.NewLinear(len(n.Features), width), nn.ReLU(), nn.NewLinear(width, width), nn.ReLU(), nn.NewLinear(width, len(n.Classes)),
-	}}
+func check(err error) {
+	if err != nil {
+		log.Fatal(err)
+	}
 }
 
-// measure sets the mean and the deviation of each feature from the numbers that are not missing.
-func (m *network) measure(x *tensor.Tensor) {
+// A scale is the mean and the deviation of each column.
+type scale struct{ mean, std *tensor.Tensor }
+
+func newScale(columns int) scale { return scale{tensor.Zeros(columns), tensor.Ones(columns)} }
+
+// measure sets the scale from the numbers that are not missing.
+func (s scale) measure(x *tensor.Tensor) {
 	missing := x.IsNaN()
 	average := func(v *tensor.Tensor) *tensor.Tensor {
 		return tensor.Where(missing, 0, v).Sum(0).Div(missing.Not().Sum(0).Maximum(1))
 	}
-	m.mean.Assign(average(x))
-	std := average(x.Sub(m.mean).Square()).Sqrt()
-	m.std.Assign(tensor.Where(std.Gt(m.mean.Abs().Mul(1e-6)), std, 1)) // less is the rounding of a constant
+	s.mean.Assign(average(x))
+	std := average(x.Sub(s.mean).Square()).Sqrt()
+	s.std.Assign(tensor.Where(std.Gt(s.mean.Abs().Mul(1e-6)), std, 1)) // less is the rounding of a constant
+}
+
+func (s scale) standardize(x *tensor.Tensor) *tensor.Tensor {
+	return tensor.Where(x.IsNaN(), 0, x.Sub(s.mean).Div(s.std))
+}
+
+// The names of a network's inputs and outputs are a note of its checkpoint.
+type names struct {
+	Features, Classes []string
+	Target            string `json:",omitempty"`
+}
+
+// A network gives logits or, if it has no classes, a standardised quantity.
+type network struct {
+	input  scale `state:""`
+	target scale // of the quantity
+	layers nn.Sequential
+}
+
+func newNetwork(n names) *network {
+	const width = 64
+	m := &network{input: newScale(len(n.Features)), layers: nn.Sequential{
+		nn.NewLinear(len(n.Features), width), nn.ReLU(), nn.NewLinear(width, width), nn.ReLU(), nn.NewLinear(width, max(len(n.Classes), 1)),
+	}}
+	if n.Target != "" {
+		m.target = newScale(1)
+	}
+	return m
 }
 
 func (m *network) Forward(x *tensor.Tensor) *tensor.Tensor {
-	return m.layers.Forward(tensor.Where(x.IsNaN(), 0, x.Sub(m.mean).Div(m.std)))
+	return m.layers.Forward(m.input.standardize(x))
 }
 
-func predict(checkpoint, path string) error {
-	f, err := state.Open(checkpoint)
-	if err != nil {
-		return err
-	}
-	var n names
-	if note, _ := f.Metadata["notes.names"].(string); json.Unmarshal([]byte(note), &n) != nil {
-		return fmt.Errorf("%s is not a checkpoint of this script", checkpoint)
-	}
-	model := newNetwork(n)
-	if err := state.Apply(model, f.Tensors, state.Prefix("model")); err != nil {
-		return err
-	}
-	rows, err := datasets.CSV(path, datasets.Features(n.Features...), datasets.Missing(math.NaN()))
-	if err != nil {
-		return err
-	}
-	for i, name := range rows.Features {
-		if strings.Count(name, "=") != strings.Count(n.Features[i], "=") {
-			return fmt.Errorf("%s: column %q holds words, but the network was trained on numbers there", path, n.Features[i])
-		}
-	}
-	for _, class := range model.Forward(rows.X).ArgMax(-1).Ints() {
-		fmt.Println(n.Classes[class])
-	}
-	return nil
+func (m *network) quantity(x *tensor.Tensor) *tensor.Tensor {
+	return m.Forward(x).Mul(m.target.std).Add(m.target.mean)
 }
 
-func main() {
-	log.SetFlags(0)
-	path := flag.String("data", "", "the CSV `file`")
-	label := flag.String("label", "", "the `column` of classes")
-	features := flag.String("features", "", "the `columns` to learn from, with commas between; by default all the others but identifiers and dates.\nNAME= takes a column as categories, whatever it holds")
-	unseen := flag.String("predict", "", "a CSV `file` of rows to classify")
-	epochs := flag.Int("epochs", 20, "passes over the training set")
-	batch := flag.Int("batch", 32, "rows in a step")
-	lr := flag.Float64("lr", 1e-2, "the peak learning rate")
-	seed := flag.Uint64("seed", 1, "the seed of the weights and the shuffling")
-	run := train.NewRun("table")
-	flag.Parse()
-	if flag.NArg() > 0 || (*unseen == "") != (*path != "" && *label != "") || !(*lr > 0) {
-		log.Fatal("usage: table -data FILE -label COLUMN [flags], and then table -predict FILE; see -h")
-	}
-	if *unseen != "" {
-		if err := predict(run.Path, *unseen); err != nil {
-			log.Fatal(err)
-		}
-		return
-	}
+func list(names string) []string { return regexp.MustCompile(`\s*,\s*`).Split(names, -1) }
 
-	options := []datasets.Option{datasets.Label(*label), datasets.Missing(math.NaN())}
+// read reads a file as the flags say. Where an error advises an option, it names the flag for that.
+func read(file string, opts ...datasets.Option) *datasets.Table {
+	opts = append(opts, datasets.Missing(math.NaN()))
+	if *columns != "" {
+		opts = append(opts, datasets.Columns(list(*columns)...))
+	}
+	if mark := []rune(*decimal); len(mark) == 1 {
+		opts = append(opts, datasets.Decimal(mark[0]))
+	} else if len(mark) > 1 {
+		log.Fatalf("-decimal takes . or , and not %q", *decimal)
+	}
+	data, err := datasets.CSV(file, opts...)
+	if err != nil {
+		log.Fatal(regexp.MustCompile(`the option [A-Z]\w+`).ReplaceAllStringFunc(err.Error(), func(option string) string {
+			return "-" + strings.ToLower(strings.TrimPrefix(option, "the option "))
+		}))
+	}
+	return data
+}
+
+// samples returns the rows to learn from, and the names of what they hold.
+func samples() (datasets.Split, names) {
+	opts := []datasets.Option{datasets.Label(*label)}
+	if *target != "" {
+		opts = []datasets.Option{datasets.Target(*target)}
+	}
 	if *features != "" {
-		options = append(options, datasets.Features(strings.Split(*features, ",")...))
+		opts = append(opts, datasets.Features(list(*features)...))
 	}
-	data, err := datasets.CSV(*path, options...)
-	if err != nil {
-		log.Fatal(err)
+	if *classes != "" {
+		opts = append(opts, datasets.Classes(list(*classes)...))
 	}
-	rest, held := data.Holdout(0.2, 1)
-	if held.Len() == 0 || len(data.Classes) < 2 {
-		log.Fatalf("%d rows of %d classes are too few", data.Len(), len(data.Classes))
+	data := read(*path, opts...)
+	n := names{data.Features, data.Classes, *target}
+	if *target != "" {
+		known := data.Y.IsNaN().Not().Flatten()
+		rows := datasets.Split{X: data.X.Index(known), Y: data.Y.Index(known)}
+		if rows.Len() < data.Len() && run.Leads() {
+			log.Printf("left out %d of %d rows, in which %q is missing", data.Len()-rows.Len(), data.Len(), *target)
+		}
+		return rows, n
 	}
+	switch seen := len(slices.Compact(slices.Sorted(slices.Values(data.Y.Ints())))); {
+	case seen < 2:
+		log.Fatalf("the column %q holds only one class", *label)
+	case seen > max(10, data.Len()/2) && *classes == "":
+		log.Fatalf("the column %q has %d different values in %d rows, too many for classes; to predict a quantity, use -target", *label, seen, data.Len())
+	}
+	return data.Split, n
+}
+
+func learn() {
+	rows, n := samples()
+	if rows.Len() < 5 {
+		log.Fatalf("%d rows are too few", rows.Len())
+	}
+	rest, held := rows.Holdout(0.2, 1)
 	if run.Leads() {
-		log.Printf("%d classes, %d rows to train on and %d held out; the features are %q", len(data.Classes), rest.Len(), held.Len(), data.Features)
+		log.Printf("%d rows to train on and %d held out; the features are %q", rest.Len(), held.Len(), n.Features)
 	}
 
 	tensor.Seed(*seed)
-	n := names{data.Features, data.Classes}
 	model := newNetwork(n)
-	model.measure(rest.X)
+	model.input.measure(rest.X)
 	loss := func(x, y *tensor.Tensor) *tensor.Tensor { return model.Forward(x).CrossEntropy(y) }
+	if n.Target != "" {
+		model.target.measure(rest.Y)
+		loss = func(x, y *tensor.Tensor) *tensor.Tensor { return model.Forward(x).MSELoss(model.target.standardize(y)) }
+	}
 	note, _ := json.Marshal(n) // it is only strings
 	run.Model, run.Notes = model, map[string]string{"names": string(note)}
-	if err := run.FitEpochs(optim.NewAdamW(nn.Parameters(model), *lr), rest, min(*batch, rest.Len()), *epochs, loss); err != nil {
-		log.Fatal(err)
+	check(run.FitEpochs(optim.NewAdamW(nn.Parameters(model), *lr), rest, min(*batch, rest.Len()), *epochs, loss))
+	if !run.Leads() {
+		return
 	}
-	if run.Leads() {
+	if n.Target == "" {
 		fmt.Printf("test accuracy: %.2f%%\n", 100*train.Accuracy(model, held.Batches(*batch)))
+		return
+	}
+	errorOf := func(guess *tensor.Tensor) float64 { return guess.Sub(held.Y).Abs().Mean().Item() }
+	fmt.Printf("test mean absolute error: %.6g, where always guessing the mean gives %.6g\n", errorOf(model.quantity(held.X)), errorOf(model.target.mean))
+}
+
+func predict() {
+	f, err := state.Open(run.Path)
+	check(err)
+	var n names
+	if note, _ := f.Metadata["notes.names"].(string); json.Unmarshal([]byte(note), &n) != nil {
+		log.Fatalf("%s is not a checkpoint of this script", run.Path)
+	}
+	model := newNetwork(n)
+	check(state.Apply(model, f.Tensors, state.Prefix("model")))
+	rows := read(*unseen, datasets.Features(n.Features...))
+	for i, name := range rows.Features {
+		if strings.Count(name, "=") != strings.Count(n.Features[i], "=") {
+			log.Fatalf("%s: column %q holds words, but the network was trained on numbers there", *unseen, n.Features[i])
+		}
+	}
+	if n.Target != "" {
+		for _, value := range model.quantity(rows.X).Float64s() {
+			fmt.Printf("%.7g\n", value)
+		}
+		return
+	}
+	for _, class := range model.Forward(rows.X).ArgMax(-1).Ints() {
+		fmt.Println(n.Classes[class])
 	}
 }
