@@ -14,19 +14,19 @@ import (
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
 
-// A world is what a random program acts on. Every tensor in it is 2 by 2.
+// A world is what a random program acts on. Every tensor in it is a square, large enough to be a steady weight.
 type world struct {
 	state tensors // weights, then buffers
 	norm  *nn.BatchNorm
 	opt   *optim.Optimizer
 }
 
-const weights, buffers = 2, 2
+const weights, buffers, side = 2, 2, 32
 
 func newWorld() *world {
-	w := &world{norm: nn.NewBatchNorm(2, nn.Eps(0.5))}
+	w := &world{norm: nn.NewBatchNorm(side, nn.Eps(0.5))}
 	for i := range weights + buffers {
-		w.state = append(w.state, expect.Wave(i, 2, 2).SetRequiresGrad(i < weights))
+		w.state = append(w.state, expect.Wave(i, side, side).SetRequiresGrad(i < weights))
 	}
 	w.opt = optim.NewSGD(nn.Parameters(w), 0.1, optim.Momentum(0.5))
 	return w
@@ -49,12 +49,18 @@ func effect(do func(w *world, a, b *tensor.Tensor)) action {
 
 var actions = []action{
 	func(_ *world, a, b *tensor.Tensor) *tensor.Tensor { return a.Sub(b).Mul(0.5) },
-	func(_ *world, a, b *tensor.Tensor) *tensor.Tensor { return a.MatMul(b).Mul(0.25) },
+	func(_ *world, a, b *tensor.Tensor) *tensor.Tensor { return a.MatMul(b).Div(2 * side) },
+	func(w *world, a, _ *tensor.Tensor) *tensor.Tensor { return a.MatMul(w.state[weights].Tanh()).Div(side) },
+	func(_ *world, a, b *tensor.Tensor) *tensor.Tensor { return a.Assign(a.PutAt(0, 1, b.Narrow(0, 2, 3))) },
+	effect(func(w *world, a, _ *tensor.Tensor) {
+		cache := w.state[weights]
+		cache.Assign(cache.PutAt(1, 3, a.Narrow(1, 0, 2).Add(0.5)))
+	}),
 	func(_ *world, a, _ *tensor.Tensor) *tensor.Tensor { return a.T() },
 	func(_ *world, a, _ *tensor.Tensor) *tensor.Tensor { return a.Detach() },
 	func(_ *world, a, _ *tensor.Tensor) *tensor.Tensor { return a.Realize() },
-	func(_ *world, a, _ *tensor.Tensor) *tensor.Tensor { return a.Mul(tensor.Rand(2, 2)) },
-	func(_ *world, _, _ *tensor.Tensor) *tensor.Tensor { return tensor.Ones(2, 2) },
+	func(_ *world, a, _ *tensor.Tensor) *tensor.Tensor { return a.Mul(tensor.Rand(side, side)) },
+	func(_ *world, _, _ *tensor.Tensor) *tensor.Tensor { return tensor.Ones(side, side) },
 	func(w *world, a, _ *tensor.Tensor) *tensor.Tensor { return w.norm.Forward(a).Realize() },
 	func(_ *world, a, b *tensor.Tensor) *tensor.Tensor { return a.Assign(b) },
 	func(w *world, _, b *tensor.Tensor) *tensor.Tensor { return w.state[weights].Assign(b) },
@@ -86,23 +92,26 @@ func (w *world) run(program []instruction, args ...*tensor.Tensor) *tensor.Tenso
 	return values[len(values)-1]
 }
 
-// A call picks the body's arguments, and says what the caller does afterwards.
+// A call picks a body and its arguments, and says what the caller does afterwards.
 type call struct {
+	Body  int
 	A, B  int
 	After []instruction
 }
 
 // play makes the calls, and returns all that can be seen at the end.
-func play(body []instruction, calls []call, jitted bool) (seen [][]float64) {
+func play(bodies [][]instruction, calls []call, jitted bool) (seen [][]float64) {
 	tensor.Seed(1)
 	w := newWorld()
-	fn := func(a, b *tensor.Tensor) *tensor.Tensor { return w.run(body, a, b) }
-	if jitted {
-		fn = jit.New(fn)
+	var fns []func(a, b *tensor.Tensor) *tensor.Tensor
+	for i, body := range bodies {
+		if fns = append(fns, func(a, b *tensor.Tensor) *tensor.Tensor { return w.run(body, a, b) }); jitted {
+			fns[i] = jit.New(fns[i])
+		}
 	}
-	known := append(tensors{expect.Wave(7, 2, 2), expect.Wave(8, 2, 2)}, w.state...)
+	known := append(tensors{expect.Wave(7, side, side), expect.Wave(8, side, side)}, w.state...)
 	for _, c := range calls {
-		known = append(known, fn(known[c.A%len(known)], known[c.B%len(known)]).Detach())
+		known = append(known, fns[c.Body%len(fns)](known[c.A%len(known)], known[c.B%len(known)]).Detach())
 		if c.After != nil {
 			known = append(known, w.run(c.After).Detach())
 		}
@@ -132,12 +141,12 @@ func TestRandomProgramsAgreePlainAndJitted(t *testing.T) {
 		return instruction{rapid.IntRange(0, 999).Draw(t, "op") % len(actions), place.Draw(t, "a"), place.Draw(t, "b")}
 	})
 	rapid.Check(t, func(t *rapid.T) {
-		body := rapid.SliceOfN(instructions, 3, 8).Draw(t, "body")
+		bodies := rapid.SliceOfN(rapid.SliceOfN(instructions, 2, 8), 1, 2).Draw(t, "bodies")
 		calls := rapid.SliceOfN(rapid.Custom(func(t *rapid.T) call {
-			return call{place.Draw(t, "a"), place.Draw(t, "b"), rapid.SliceOfN(instructions, 0, 1).Draw(t, "after")}
-		}), 4, 8).Draw(t, "calls")
-		want := play(body, calls, false)
-		for i, got := range play(body, calls, true) {
+			return call{place.Draw(t, "body"), place.Draw(t, "a"), place.Draw(t, "b"), rapid.SliceOfN(instructions, 0, 1).Draw(t, "after")}
+		}), 4, 12).Draw(t, "calls")
+		want := play(bodies, calls, false)
+		for i, got := range play(bodies, calls, true) {
 			expect.Close(t, fmt.Sprint("value ", i), got, want[i], 1e-4)
 		}
 	})
