@@ -128,9 +128,8 @@ func newMaxPool(op string, x *graph.Node, spatial, kernel int, opts []Option) po
 // greatest returns the maximum of each window, and a function that marks the element that it came from.
 func (p pool) greatest(x *graph.Node) (values *graph.Node, winners func() *graph.Node) {
 	w := windows(x, p.slides, x.DType.Lowest())
-	peak := w.Reduce(graph.Max, p.axes)
 	winners = func() *graph.Node {
-		found := attains(w, peak)
+		found := attains(w, w.Reduce(graph.Max, p.axes))
 		if p.padded() {
 			found = and(found, windows(graph.NewConst(graph.Bool, x.Shape, x.Device, 1), p.slides, 0))
 		}
@@ -138,7 +137,7 @@ func (p pool) greatest(x *graph.Node) (values *graph.Node, winners func() *graph
 		place := graph.NewIota(indexType(graph.Count(kernel)), graph.Count(kernel), x.Device).Reshape(kernel).Expand(w.Shape)
 		return place.Equal(firstWhere(found, place, p.axes).Expand(w.Shape))
 	}
-	values = withGradient(peak, w, func(g, _ *graph.Node) *graph.Node { return masked(winners(), g.Expand(w.Shape), 0) })
+	values = withGradient(w.Reduce(graph.Max, p.axes), w, func(g, _ *graph.Node) *graph.Node { return masked(winners(), g.Expand(w.Shape), 0) })
 	return squeeze(values, p.axes...), winners
 }
 

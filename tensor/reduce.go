@@ -124,7 +124,8 @@ func argExtreme(op string, fn graph.Op, x *graph.Node, axis int) *graph.Node {
 	return firstWhere(attains(x, extreme(op, fn)(x, axes)), positions(x, axis, indexType(x.Shape[axis])), axes).Cast(graph.Int64)
 }
 
-// attains reports which elements of x are the extreme that a reduction or a scan of it found.
+// attains reports which elements of x are the extreme that a reduction or a scan of it found. That must be a node
+// which nothing else has: one that was stored earlier may equal no element, if x is computed again with other rounding.
 func attains(x, extreme *graph.Node) *graph.Node {
 	return or(x.Equal(extreme.Expand(x.Shape)), isNaN(x))
 }

@@ -162,9 +162,13 @@ func reduceRule(y, x, g *Node) *Node {
 		}
 		return g
 	}
-	ties := x.Equal(y.Expand(x.Shape)).Cast(x.DType)
+	ties := x.Equal(anew(y).Expand(x.Shape)).Cast(x.DType)
 	return g.Div(ties.Reduce(Add, y.Ints).Expand(x.Shape)).Mul(ties)
 }
+
+// anew returns an extreme to look for among its sources. y itself may be stored already, while they are computed again by
+// a plan whose sums round differently, and then none would equal it. In one plan the two are merged, so this costs nothing.
+func anew(y *Node) *Node { return y.With(y.Src...) }
 
 // productBefore returns, for each element, the product of those before it along axis.
 func productBefore(x *Node, axis int) *Node {
@@ -188,7 +192,7 @@ func scanRule(y, x, g *Node) *Node {
 	// The latest element that set the running extreme gets its gradient.
 	along := Resized(slices.Repeat([]int{1}, len(x.Shape)), axis, x.Shape[axis])
 	position := NewIota(Int64, x.Shape[axis], x.Device).Reshape(along).Expand(x.Shape)
-	sets := x.Equal(x).Where(x.Equal(y), NewConst(Bool, x.Shape, x.Device, 1))
+	sets := x.Equal(x).Where(x.Equal(anew(y)), NewConst(Bool, x.Shape, x.Device, 1))
 	return x.Like(0).Scatter(Add, axis, sets.Where(position, position.Like(0)).Scan(Max, axis), g)
 }
 
@@ -216,6 +220,7 @@ func scatterRule(y *Node, ofBase bool, g *Node) *Node {
 		rest := count.Equal(count.Like(0)).Where(count.Like(1), count.Equal(count.Like(1)).Where(zeros, count.Like(0)))
 		return g.Mul(base.Scatter(Mul, axis, index, factors)).Gather(axis, index).Div(factors).Mul(rest)
 	}
+	y = anew(y)
 	baseTies, valueTies := base.Equal(y).Cast(g.DType), values.Equal(y.Gather(axis, index)).Cast(g.DType)
 	g = g.Div(baseTies.Scatter(Add, axis, index, valueTies))
 	if ofBase {
