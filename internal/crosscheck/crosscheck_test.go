@@ -172,6 +172,11 @@ func (p *program) fused(x T, leaves, cotangents tensors) results {
 			}
 		}
 	}
+	if p.piecemeal {
+		for _, y := range slices.Backward(all) {
+			y.Realize()
+		}
+	}
 	tensor.Realize(all...)
 	return out
 }

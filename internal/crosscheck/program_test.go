@@ -38,6 +38,7 @@ type program struct {
 	trunk  []*value // the input, and the result of each layer
 
 	halves, gradients, descends, jitted bool
+	piecemeal                           bool // each result has a plan of its own
 }
 
 func newProgram(seed uint64, layerSeeds []uint64) *program {
@@ -45,6 +46,7 @@ func newProgram(seed uint64, layerSeeds []uint64) *program {
 	p.halves, p.gradients, p.descends, p.jitted = p.oneIn(6), p.oneIn(2), p.oneIn(2), p.oneIn(3)
 	p.trunk = []*value{p.normal(1, p.inputShape()...)}
 	family := pick(p, families...)
+	p.piecemeal = p.oneIn(4)
 	for _, seed := range layerSeeds {
 		p.Rand = random(seed)
 		x, layers := p.trunk[len(p.trunk)-1], family
@@ -195,7 +197,7 @@ func (v *value) on(standIn func(*value) T) T {
 }
 
 func (p *program) String() string {
-	text := fmt.Sprintf("gradients %v, descends %v, jitted %v\n", p.gradients, p.descends, p.jitted)
+	text := fmt.Sprintf("gradients %v, descends %v, jitted %v, piecemeal %v\n", p.gradients, p.descends, p.jitted, p.piecemeal)
 	for i, v := range p.values {
 		text += fmt.Sprintf("v%d %v = %s", i, v.Shape(), v.name)
 		for _, x := range v.in {
