@@ -505,6 +505,9 @@ func route(p *program, x *value) *value {
 	axis := p.IntN(x.Rank())
 	count := p.size(x.Dim(axis))
 	return p.binary(x, p.normal(1, x.Shape()...), func(x, scores T) T {
+		if p.descends {
+			scores = scores.Detach() // or rounding in their update would change their order
+		}
 		best, places := scores.TopK(count, axis)
 		return x.Gather(axis, places).Mul(best.Sigmoid())
 	}, "route", axis)
@@ -525,9 +528,6 @@ func window(p *program, x *value) *value {
 			return x
 		}, "unfold", axis, step, flipped)
 		shape = append(shape, taps)
-	}
-	if x.Size() > 4*maxSize {
-		return nil
 	}
 	axes, terms := "ijk"[:len(shape)], graph.Count(shape)
 	formula := "..." + axes + "," + axes + "z->" + pick(p, "...z", "z...")

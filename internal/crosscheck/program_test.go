@@ -58,7 +58,8 @@ func newProgram(seed uint64, layerSeeds []uint64) *program {
 		}
 		count, isOutput := len(p.values), p.oneIn(10)
 		var y *value
-		if tensor.Try(func() { y = pick(p, layers...)(p, x) }) != nil || y == nil || y.Size() < 2 || y.Size() > maxSize {
+		if tensor.Try(func() { y = pick(p, layers...)(p, x) }) != nil || y == nil || y.Size() < 2 || y.Size() > maxSize ||
+			slices.ContainsFunc(p.values[count:], func(v *value) bool { return v.Size() > 4*maxSize }) {
 			p.values = p.values[:count] // the layer does not fit
 			continue
 		}
