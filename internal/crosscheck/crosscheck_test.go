@@ -227,6 +227,9 @@ func differ(got, want []float64, tolerance float64) error {
 		squares += x * x
 	}
 	usual := math.Sqrt(squares/float64(len(want))) + 1
+	if squares < 1e-12 {
+		usual = 30 // of the terms that cancel, as in the gradient of a bias before a norm
+	}
 	for i, x := range want {
 		if miss := math.Abs(got[i] - x); !(miss <= tolerance*(usual+math.Abs(x))) {
 			if wrong++; wrong == 1 || miss > math.Abs(got[worst]-want[worst]) {
