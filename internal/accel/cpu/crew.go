@@ -22,6 +22,7 @@ const (
 type crew struct {
 	size     atomic.Int32 // with the goroutine that it helps; it never grows
 	busy     atomic.Bool
+	caller   turn // of the goroutine that keeps it busy
 	job      atomic.Pointer[job]
 	sleeping atomic.Int32
 	wake     chan struct{}
@@ -94,7 +95,7 @@ func (w *crew) run(c *call) {
 	j.help(0)
 	for spins := 1; j.left.Load() > 0; spins++ {
 		if spins%(1<<14) == 0 {
-			runtime.Gosched() // a worker may be waiting for this core
+			w.caller.yield() // a worker may be waiting for this core
 		}
 	}
 }
@@ -133,16 +134,17 @@ func (r *run) take(chunks, most int) (from, count int) {
 
 func (w *crew) work(number int) {
 	var done *job
+	var t turn
 	for number < int(w.size.Load()) {
-		done = w.await(done)
+		done = w.await(done, &t)
 		done.help(number)
 	}
 }
 
 // await returns the next job after the given one. It may miss a job that comes just as it falls asleep,
 // which costs only time, since the goroutine that posted the job does whatever the workers do not.
-func (w *crew) await(done *job) *job {
-	for start := time.Now(); ; runtime.Gosched() {
+func (w *crew) await(done *job, t *turn) *job {
+	for start := time.Now(); ; t.yield() {
 		for range 1 << 14 {
 			if j := w.job.Load(); j != done {
 				return j
