@@ -7,8 +7,10 @@ import (
 )
 
 // lastRites waits for a line. If its input ends first, it says so and asks the launcher, by PMI, to fail the job.
+// The launcher drops output that it has not passed on when that request comes, hence the pause.
 const lastRites = `read -r _ && exit
 echo "tinyrepl: rank $0 has ended without closing its world: it has failed, been killed, or not called Close" >&2
+sleep 1
 echo cmd=abort exitcode=1 >&3`
 
 // watch makes up for MPICH's launcher, which answers a rank that exits with status 0 before MPI_Finalize by
