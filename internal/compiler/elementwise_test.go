@@ -3,6 +3,7 @@ package compiler_test
 import (
 	"math"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 
@@ -98,6 +99,16 @@ func TestElementwiseOpsAtEdges(t *testing.T) {
 			checkElementwise(t, values, nodes)
 		}
 	})
+}
+
+func TestExpKeepsTheLeastSubnormal(t *testing.T) {
+	for d, edge := range map[graph.DType]float64{graph.Float32: -103.9, graph.Float64: -745.1} {
+		x := []uint64{d.FromFloat(edge), d.FromFloat(edge - 0.1), d.FromFloat(edge - 1), d.FromFloat(math.Inf(-1))}
+		got := compute(t, reference.Data(d, []int{len(x)}, "cpu", x).Unary(graph.Exp))[0]
+		if want := []uint64{1, 0, 0, 0}; !slices.Equal(got, want) {
+			t.Errorf("from %v down, %v has the bits %v, not %v", edge, d, got, want)
+		}
+	}
 }
 
 func TestPowIsExactWhereItCanBe(t *testing.T) {

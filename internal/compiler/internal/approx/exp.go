@@ -33,7 +33,9 @@ func Exp(b *ir.Builder, x value) value {
 	c := calcFor(b, x.Kind)
 	n, high, low := c.reduceExp(x, c.underflow())
 	r, one := c.add(high, low), c.num(1)
-	return c.scale(c.fma(c.fma(c.expRest(r), r, one), r, one), n)
+	reduced := c.fma(c.fma(c.expRest(r), r, one), r, one)
+	// A masked softmax is full of zeros, and Intel's processors are slow to reach one by underflow.
+	return c.scale(c.when(c.less(x, c.num(c.underflow())), c.num(0), reduced), n)
 }
 
 // Expm1 returns e^x - 1.
