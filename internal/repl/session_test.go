@@ -143,6 +143,20 @@ func TestInterruptLeavesTheSessionWhole(t *testing.T) {
 	}
 }
 
+// The interrupt comes while a Write of two bytes waits for its second to be read, as a Lock might wait.
+func TestInterruptWaitsForADeferThatFollows(t *testing.T) {
+	s := newSession(t)
+	shown(t, s, "r, w := io.Pipe(); undone := make(chan bool, 1); wentOn := false")
+	ctx, cancel := context.WithCancel(t.Context())
+	_, err := s.Run(ctx, `go func() { r.Read([]byte{0}); fmt.Println() }()
+		func() { w.Write([]byte{1, 2}); defer close(undone); wentOn = true }()`, writerFunc(cancel), io.Discard)
+	if !errors.Is(err, ErrInterrupted) {
+		t.Errorf("got %v", err)
+	}
+	expect(t, s, `r.Read([]byte{0})
+		select { case <-undone: fmt.Println(wentOn); case <-time.After(20 * time.Second): fmt.Println("never deferred") }`, "false\n")
+}
+
 func TestRebindingFreesTheOldValue(t *testing.T) {
 	s := newSession(t)
 	heap := func() (bytes uint64) {

@@ -28,6 +28,8 @@ type function struct {
 	regs    registers
 	order   map[*ssa.BasicBlock]int
 	results []*ssa.Alloc
+
+	beforeDefer bool // of the instruction that is being printed
 }
 
 // function returns the lowered form of fn, and queues it for printing.
@@ -201,10 +203,28 @@ func (f *function) block(b *ssa.BasicBlock, instrs []ssa.Instruction) {
 	f.regs.plan(instrs)
 	for i, instr := range instrs {
 		f.at(instr.Pos())
+		f.beforeDefer = leadsToDefer(instrs[i+1:])
 		f.instruction(instr, instrs[min(i+1, len(instrs)-1)])
 		f.regs.release(i)
 	}
 }
+
+// leadsToDefer reports whether a defer statement comes before any call.
+// Ctrl-C waits for such a one, or it would part mu.Lock() from defer mu.Unlock().
+func leadsToDefer(instrs []ssa.Instruction) bool {
+	for _, instr := range instrs {
+		switch instr.(type) {
+		case *ssa.Defer:
+			return true
+		case *ssa.Call:
+			return false
+		}
+	}
+	return false
+}
+
+// poll prints a place where the code can be stopped.
+func (f *function) poll() { f.line("%s()", f.export(reflect.ValueOf(rt.Poll))) }
 
 // jump follows the nth edge out of a block. The target's phis all take their values at once.
 func (f *function) jump(from *ssa.BasicBlock, n int) {
@@ -229,7 +249,7 @@ func (f *function) jump(from *ssa.BasicBlock, n int) {
 		f.line("%s", assignment)
 	}
 	if f.order[to] <= f.order[from] {
-		f.line("%s()", f.export(reflect.ValueOf(rt.Poll)))
+		f.poll()
 	}
 	f.line("goto L%d", to.Index)
 }

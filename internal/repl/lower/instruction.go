@@ -38,6 +38,9 @@ func (f *function) instruction(instr, next ssa.Instruction) {
 		f.apply(nil, rt.Go(op), args...)
 	case *ssa.Defer:
 		f.deferCall(in)
+		if !f.beforeDefer {
+			f.poll()
+		}
 	case *ssa.RunDefers: // see link
 	case *ssa.MakeClosure:
 		f.apply(in, rt.Closure(f.reflectType(in.Type()), f.callee(in.Fn.(*ssa.Function))), in.Bindings...)
@@ -82,7 +85,7 @@ func (f *function) operands(values []ssa.Value) string {
 }
 
 // located marks an operation that can panic with the current position.
-func (f *function) located(op rt.Op) rt.Op { return rt.At(f.site(), op) }
+func (f *function) located(op rt.Op) rt.Op { return rt.At(f.site(), op, !f.beforeDefer) }
 
 // apply prints a call of op. Its results go to dest, which may be nil.
 func (f *function) apply(dest ssa.Value, op rt.Op, args ...ssa.Value) {

@@ -233,8 +233,8 @@ func tooDeep() bool {
 	return stacks[0].Value.Uint64() >= 256<<20 && runtime.Callers(maxFrames, make([]uintptr, 1)) > 0
 }
 
-// At returns op such that a panic in it is reported at site.
-func At(site token.Position, op Op) Op {
+// At returns op such that a panic in it is reported at site. If polls is set, it polls afterwards.
+func At(site token.Position, op Op, polls bool) Op {
 	return func(args []reflect.Value) []reflect.Value {
 		g, returned := current(), false
 		if profile.On() && site.IsValid() {
@@ -250,7 +250,9 @@ func At(site token.Position, op Op) Op {
 		if g.sites.Load() != nil { // compiled code recovered
 			g.sites.Store(nil)
 		}
-		g.poll()
+		if polls {
+			g.poll()
+		}
 		return results
 	}
 }
