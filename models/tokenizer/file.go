@@ -23,7 +23,9 @@ type file struct {
 	Model         modelFile
 	PostProcessor *step `json:"post_processor"`
 	Decoder       *step
+	Truncation    struct{ Direction string }
 
+	ends          []int
 	named         map[string]string
 	template      string
 	before, after []int // as a post-processor would add
@@ -136,6 +138,9 @@ func readJSON(r *hub.Repo) (*file, error) {
 			f.named[key] = token
 		}
 	}
+	if side, ok := config["truncation_side"].(string); ok {
+		f.Truncation.Direction = side
+	}
 	if config["added_tokens_decoder"] != nil {
 		if err := f.addConfigured(r); err != nil {
 			return nil, err
@@ -166,7 +171,7 @@ func (f *file) addConfigured(r *hub.Repo) error {
 
 func (f *file) build() (*Tokenizer, error) {
 	t := &Tokenizer{ids: maps.Clone(f.Model.Vocab), tokens: map[int]string{}, special: map[int]bool{}, named: f.named, template: f.template}
-	t.before, t.after = f.before, f.after
+	t.before, t.after, t.ends, t.cutLeft = f.before, f.after, f.ends, strings.EqualFold(f.Truncation.Direction, "left")
 	if len(t.ids) == 0 {
 		return nil, errors.New("it has no vocabulary")
 	}

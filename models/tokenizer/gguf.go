@@ -2,6 +2,7 @@ package tokenizer
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/tinyrepl/tinyrepl/models/hub"
@@ -51,6 +52,7 @@ func readGGUF(r *hub.Repo) (*file, error) {
 			f.named[name+"_token"] = tokens[id]
 		}
 	}
+	f.ends = m.ends(f.Model.Vocab)
 	kind, _ := m["tokenizer.ggml.model"].(string)
 	switch kind {
 	case "llama":
@@ -70,6 +72,37 @@ func readGGUF(r *hub.Repo) (*file, error) {
 		f.after = []int{eos}
 	}
 	return f, nil
+}
+
+// endSpellings are the tokens at which llama.cpp stops, whether or not the file says so.
+var endSpellings = []string{
+	"<|endoftext|>", "<|end_of_text|>", "<|eot_id|>", "<|eom_id|>", "<|im_end|>", "<|end|>", "<end_of_turn>", "<end_of_utterance>",
+	"<EOT>", "_<EOT>", "[EOT]", "[EOS]", "<eos>", "<turn|>", "<|tool_response>", "<｜end▁of▁sentence｜>", "[e~[",
+	"<|return|>", "<|call|>", "<|calls|>", "<|flush|>",
+	"<|fim_pad|>", "<fim-pad>", "<fim_pad>", "<PAD>", "[PAD]", "<|fim_repo|>", "<|repo_name|>", "<fim-repo>", "<REPO>", "<reponame>", "<|file_sep|>",
+}
+
+// ends returns the ids that end a text or a turn, in order.
+func (m metadata) ends(vocab vocabulary) (ids []int) {
+	has := func(token string) bool { _, ok := vocab[token]; return ok }
+	// Where a turn has several messages, <|end|> ends only one of those.
+	several := has("<|return|>") && has("<|call|>") || has("<|flush|>") && has("<|calls|>")
+	for _, token := range endSpellings {
+		if has(token) && (token != "<|end|>" || !several) {
+			ids = append(ids, vocab[token])
+		}
+	}
+	// In some vocabularies this is ordinary text, a tag of HTML.
+	if id, kinds := vocab["</s>"], list[int](m, "token_type"); has("</s>") && id < len(kinds) && kinds[id] == controlToken {
+		ids = append(ids, id)
+	}
+	for _, key := range []string{"eos", "eot", "eom", "fim_pad", "fim_rep", "fim_sep"} {
+		if id, ok := m["tokenizer.ggml."+key+"_token_id"].(int); ok && 0 <= id && id < len(list[string](m, "tokens")) {
+			ids = append(ids, id)
+		}
+	}
+	slices.Sort(ids)
+	return slices.Compact(ids)
 }
 
 func (f *file) sentencePiece(m metadata) {

@@ -23,6 +23,7 @@ type Tokenizer struct {
 	model     model
 	before    []int // such as [CLS]
 	after     []int
+	cutLeft   bool // whether a text that is too long loses its start
 
 	decode  decoder
 	ids     map[string]int
@@ -30,6 +31,7 @@ type Tokenizer struct {
 	special map[int]bool
 
 	named    map[string]string // "eos_token" and the like
+	ends     []int             // beside that of eos_token
 	template string
 }
 
@@ -68,12 +70,15 @@ func (t *Tokenizer) Encode(text string) []int {
 	return slices.Concat(t.before, t.EncodeBare(text), t.after)
 }
 
-// EncodeAtMost is [Tokenizer.Encode] with as much of the text's end left out as makes it at most n ids.
-// The ids around the text are always kept.
-func (t *Tokenizer) EncodeAtMost(text string, n int) []int {
+// EncodeAtMost is [Tokenizer.Encode] cut to length ids. The text loses its end, or its start if the
+// model's truncation_side is "left". The ids around the text are always kept.
+func (t *Tokenizer) EncodeAtMost(text string, length int) []int {
 	ids := t.EncodeBare(text)
-	room := max(n-len(t.before)-len(t.after), 0)
-	return slices.Concat(t.before, ids[:min(len(ids), room)], t.after)
+	room := min(max(length-len(t.before)-len(t.after), 0), len(ids))
+	if t.cutLeft {
+		ids = ids[len(ids)-room:]
+	}
+	return slices.Concat(t.before, ids[:room], t.after)
 }
 
 // EncodeBare returns the ids of text with nothing around them.
@@ -119,3 +124,13 @@ func (t *Tokenizer) Token(id int) string { return t.tokens[id] }
 
 // EOS returns the id of the token that ends a text, if the tokenizer names one.
 func (t *Tokenizer) EOS() (id int, ok bool) { return t.ID(t.named["eos_token"]) }
+
+// EndTokens returns the ids that end a text or a turn: that of [Tokenizer.EOS] first, and for a GGUF file
+// the others at which llama.cpp stops, such as <|eot_id|>. A model's generation_config.json may name more.
+func (t *Tokenizer) EndTokens() []int {
+	ends := slices.Clone(t.ends)
+	if eos, ok := t.EOS(); ok {
+		ends = slices.Insert(slices.DeleteFunc(ends, func(id int) bool { return id == eos }), 0, eos)
+	}
+	return ends
+}
