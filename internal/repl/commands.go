@@ -19,6 +19,7 @@ import (
 	"github.com/tinyrepl/tinyrepl/internal/engine"
 	"github.com/tinyrepl/tinyrepl/internal/repl/cell"
 	"github.com/tinyrepl/tinyrepl/internal/repl/rt"
+	"github.com/tinyrepl/tinyrepl/internal/safefile"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
 
@@ -221,7 +222,7 @@ func (s *Session) write(path, text string) error {
 			return fmt.Errorf("%s has changed since it was written; remove it, or choose another name", path)
 		}
 	}
-	if err := os.WriteFile(path, []byte(text), 0o666); err != nil {
+	if err := safefile.WriteFile(path, []byte(text)); err != nil {
 		return err
 	}
 	s.written[path] = text

@@ -44,10 +44,12 @@ func Convert(warnings io.Writer, from, to string) error {
 	return Save(to, f.Entries, nil)
 }
 
-func sameFile(a, b string) bool {
-	infoA, errA := os.Stat(a)
-	infoB, errB := os.Stat(b)
-	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
+// sameFile reports whether a checkpoint, which may be named by its folder, is in the file at path.
+func sameFile(checkpoint, path string) bool {
+	checkpoint, _ = locate(checkpoint) // it has been opened
+	a, errA := os.Stat(checkpoint)
+	b, errB := os.Stat(path)
+	return errA == nil && errB == nil && os.SameFile(a, b)
 }
 
 // Inspect lists the tensors and the metadata of a checkpoint. If some tensors cannot be read, it

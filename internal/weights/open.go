@@ -113,6 +113,20 @@ type stamp struct {
 	sample         uint32
 }
 
+// Sample returns the size of a file and a checksum of some of its bytes, which tell one save from another. It is "" for no file.
+func Sample(path string) string {
+	file, err := openRegular(path)
+	if err != nil {
+		return ""
+	}
+	defer file.Close()
+	s, err := stampOf(file)
+	if err != nil {
+		return ""
+	}
+	return fmt.Sprint(s.size, s.sample)
+}
+
 func stampOf(file *os.File) (stamp, error) {
 	const spots = 8
 	info, err := file.Stat()

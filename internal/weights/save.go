@@ -12,6 +12,8 @@ import (
 	"slices"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/tinyrepl/tinyrepl/internal/safefile"
 )
 
 type writer func(w io.Writer, entries []Entry, metadata map[string]string) error
@@ -26,11 +28,26 @@ func extension(path string) string { return strings.ToLower(filepath.Ext(path)) 
 
 // Save writes a file in the format that its extension names. Whenever it stops, path is the old file or the new, whole.
 func Save(path string, entries []Entry, metadata map[string]string) error {
-	write, err := writerFor(path, entries, metadata)
+	write, err := prepare(path, entries, metadata)
 	if err == nil {
-		err = replace(path, func(w io.Writer) error { return write(w, entries, metadata) })
+		err = safefile.Replace(path, func(w io.Writer) error { return write(w, entries, metadata) })
 	}
 	return saving(path, err)
+}
+
+// prepare returns the writer for a save that is not refused, and makes its folder.
+func prepare(path string, entries []Entry, metadata map[string]string) (writer, error) {
+	write, err := writerFor(path, entries, metadata)
+	if err = cmp.Or(err, safefile.Check(path)); err != nil {
+		return nil, err
+	}
+	return write, os.MkdirAll(safefile.Folder(path), 0o777)
+}
+
+// KeepsMetadata reports whether Save writes both tensors and metadata to a file of this name.
+func KeepsMetadata(path string) bool {
+	write, err := writerFor(path, nil, nil)
+	return err == nil && write(io.Discard, nil, map[string]string{"key": "value"}) == nil
 }
 
 func saving(path string, err error) error {
@@ -73,14 +90,13 @@ func SaveSharded(path string, entries []Entry, metadata map[string]string, shard
 }
 
 func saveSharded(path string, entries []Entry, metadata map[string]string, shardBytes int64) error {
-	write, err := writerFor(path, entries, metadata)
+	write, err := prepare(path, entries, metadata)
 	if err != nil {
 		return err
 	}
-	if _, err := replaceable(path); err != nil {
-		return err
-	}
 	folder := filepath.Dir(path)
+	// Two saves at once would choose the same names, and mix their shards.
+	defer safefile.Lock(filepath.Join(folder, "tinyrepl-shards"))()
 	old, _ := readIndex(path + indexSuffix) // without a good one there is nothing to keep
 	shards := split(entries, shardBytes)
 	ext := filepath.Ext(path)
@@ -93,7 +109,7 @@ func saveSharded(path string, entries []Entry, metadata map[string]string, shard
 		for _, e := range shard {
 			x.WeightMap[e.Name], total = names[i], total+e.Bytes()
 		}
-		if err := replace(filepath.Join(folder, names[i]), func(w io.Writer) error { return write(w, shard, metadata) }); err != nil {
+		if err := safefile.Replace(filepath.Join(folder, names[i]), func(w io.Writer) error { return write(w, shard, metadata) }); err != nil {
 			removeAll(folder, names[:i])
 			return err
 		}
@@ -104,7 +120,8 @@ func saveSharded(path string, entries []Entry, metadata map[string]string, shard
 		}
 	}
 	x.Metadata["total_size"] = total
-	if err := replace(path+indexSuffix, x.write); err != nil {
+	if err := safefile.Replace(path+indexSuffix, x.write); err != nil {
+		removeAll(folder, names)
 		return err
 	}
 	inUse := shardsInUse(folder)

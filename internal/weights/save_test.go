@@ -17,6 +17,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -177,16 +178,31 @@ func TestShardedSaveSparesOtherCheckpoints(t *testing.T) {
 	}
 }
 
-func TestSaveSweepsOnlyStaleLeftovers(t *testing.T) {
+func TestShardedSavesAtOnceDoNotMix(t *testing.T) {
+	for range 5 {
+		folder := t.TempDir()
+		path := filepath.Join(folder, "m.safetensors")
+		var all sync.WaitGroup
+		for i := range 3 {
+			all.Go(func() {
+				if err := SaveSharded(path, filled(4, 10, byte(i)), map[string]string{"by": strconv.Itoa(i)}, 10); err != nil {
+					t.Error(err)
+				}
+			})
+		}
+		all.Wait()
+		by := must(strconv.Atoi(open(t, path).Metadata["by"].(string)))
+		if wantTensors(t, path, digests(t, filled(4, 10, byte(by)))); len(strings.Fields(listing(folder))) != 5 {
+			t.Errorf("the folder holds %s", listing(folder))
+		}
+	}
+}
+
+func TestConvertDoesNotDropTheMetadataOfAFolderInPlace(t *testing.T) {
 	folder := t.TempDir()
-	put(t, filepath.Join(folder, tempPrefix+"busy"+tempSuffix), nil)
-	for _, name := range []string{tempPrefix + "stale" + tempSuffix, "other.tmp"} {
-		check(t, os.Chtimes(put(t, filepath.Join(folder, name), nil), time.Time{}, time.Now().Add(-2*time.Hour)))
-	}
-	check(t, Save(filepath.Join(folder, "m"), nil, nil))
-	if got, want := listing(folder), ".tinyrepl-busy.tmp m other.tmp"; got != want {
-		t.Errorf("the folder holds %s, want %s", got, want)
-	}
+	path := filepath.Join(folder, "m.pt")
+	check(t, Save(path, filled(1, 1, 1), map[string]string{"epoch": "3"}))
+	wantError(t, Convert(io.Discard, folder, path), "in place")
 }
 
 // TestKilledSave starts itself as a child that saves over and over, each time with other bytes, and kills it.

@@ -17,6 +17,7 @@ import (
 type history struct {
 	path  string // empty if there is no cache folder, and the history lasts for this session
 	cells []string
+	torn  bool // whether the file ends within a line, as after a full disk
 }
 
 func openHistory() *history {
@@ -26,6 +27,7 @@ func openHistory() *history {
 	}
 	h := &history{path: filepath.Join(dir, "history")}
 	text, _ := os.ReadFile(h.path) // there is none at first
+	h.torn = len(text) > 0 && text[len(text)-1] != '\n'
 	for line := range strings.SplitSeq(string(text), "\n") {
 		if code, err := strconv.Unquote(line); err == nil {
 			h.cells = append(h.cells, code)
@@ -43,9 +45,13 @@ func (h *history) add(code string) {
 	if h.path == "" {
 		return
 	}
+	line := strconv.Quote(code) + "\n"
+	if h.torn {
+		line, h.torn = "\n"+line, false
+	}
 	file, err := os.OpenFile(h.path, os.O_APPEND|os.O_CREATE|os.O_WRONLY, 0o600)
 	if err == nil {
-		_, err = file.WriteString(strconv.Quote(code) + "\n")
+		_, err = file.WriteString(line)
 		file.Close()
 	}
 	if err != nil {

@@ -5,7 +5,6 @@ import (
 	"bytes"
 	"fmt"
 	"image/color"
-	"os"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -20,6 +19,7 @@ import (
 	"gonum.org/v1/plot/vg/vgsvg"
 
 	"github.com/tinyrepl/tinyrepl/internal/display"
+	"github.com/tinyrepl/tinyrepl/internal/safefile"
 )
 
 // A Figure can be drawn in both ways.
@@ -52,7 +52,7 @@ func Save(f Figure, path string) error {
 	if extension != ".png" && extension != ".svg" {
 		return fmt.Errorf("cannot save a picture as %s: the name must end in .png or .svg", path)
 	}
-	return os.WriteFile(path, encode(f, extension), 0o666)
+	return safefile.WriteFile(path, encode(f, extension))
 }
 
 func encode(f Figure, extension string) []byte {

@@ -1,4 +1,5 @@
-package weights
+// Package safefile writes files so that a kill, a full disk or another writer never leaves a part of one.
+package safefile
 
 import (
 	"bufio"
@@ -20,9 +21,21 @@ const tempPrefix, tempSuffix = ".tinyrepl-", ".tmp"
 
 const maxLinks = 255 // in a chain
 
-// replace makes path hold what write writes, or else leaves it as it was. It creates the folder,
-// follows a symbolic link, and keeps the permissions of an old file.
-func replace(path string, write func(io.Writer) error) error {
+// WriteFile is [Replace] for bytes that are at hand. Its error names the path.
+func WriteFile(path string, data []byte) error {
+	err := Replace(path, func(w io.Writer) error {
+		_, err := w.Write(data)
+		return err
+	})
+	if err != nil {
+		return fmt.Errorf("cannot write %s: %w", path, err)
+	}
+	return nil
+}
+
+// Replace makes path hold what write writes, or else leaves it as it was. It follows a symbolic link,
+// keeps the owner and the permissions of an old file, and refuses one that is read-only.
+func Replace(path string, write func(io.Writer) error) error {
 	path, err := Follow(path)
 	if err != nil {
 		return err
@@ -31,20 +44,25 @@ func replace(path string, write func(io.Writer) error) error {
 	if err != nil {
 		return err
 	}
-	folder := filepath.Dir(path)
-	if err := os.MkdirAll(folder, 0o777); err != nil {
-		return err
+	return put(path, old, write)
+}
+
+// put writes a file beside path and renames it. It gets the owner and the permissions of like, unless that is nil.
+func put(path string, like fs.FileInfo, write func(io.Writer) error) error {
+	sweep(Folder(path))
+	tempPath, mode := tempBeside(path), fs.FileMode(0o666)
+	if like != nil {
+		mode = 0o600 // until it has those
 	}
-	sweep(folder)
-	tempPath := filepath.Join(folder, tempPrefix+rand.Text()+tempSuffix)
-	temp, link, err := createTemp(tempPath)
+	temp, link, err := createTemp(tempPath, mode)
 	if err != nil {
 		return withoutPath(err)
 	}
 	defer os.Remove(tempPath) // which finds nothing after the rename
 	defer temp.Close()
-	if old != nil {
-		_ = temp.Chmod(old.Mode().Perm()) // not every file system has permissions
+	if like != nil {
+		copyOwner(temp, like)
+		_ = temp.Chmod(like.Mode().Perm()) // not every file system has permissions
 	}
 	w := bufio.NewWriterSize(struct{ io.Writer }{temp}, 1<<20) // with ReadFrom hidden, w keeps errors of writing only
 	err = write(w)
@@ -56,6 +74,56 @@ func replace(path string, write func(io.Writer) error) error {
 	}
 	return rename(tempPath, path)
 }
+
+// Folder returns the folder of path, ending in a separator. filepath.Dir would take ".." to undo a folder that is a link.
+func Folder(path string) string {
+	folder, _ := filepath.Split(path)
+	return cmp.Or(folder, "."+string(filepath.Separator))
+}
+
+func tempBeside(path string) string { return Folder(path) + tempPrefix + rand.Text() + tempSuffix }
+
+// Check returns the error that Replace would have, as far as that is known without writing.
+func Check(path string) error {
+	path, err := Follow(path)
+	if err == nil {
+		_, err = replaceable(path)
+	}
+	return err
+}
+
+// Probe returns an error unless a file can be made beside path.
+func Probe(path string) error {
+	tempPath := tempBeside(path)
+	temp, _, err := createTemp(tempPath, 0o600)
+	if err == nil {
+		temp.Close()
+		os.Remove(tempPath)
+	}
+	return withoutPath(err)
+}
+
+// Duplicate gives the file at path a second name, which is free. Where the file system has no hard links, that is a copy.
+func Duplicate(path, name string) error {
+	if err := hardLink(path, name); err == nil || errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return err
+	}
+	return put(name, info, func(w io.Writer) error {
+		_, err := io.Copy(w, file)
+		return err
+	})
+}
+
+var hardLink = os.Link // which a test takes away
 
 // Follow returns the file that a save to path writes: where its symbolic links lead, though nothing is there yet.
 // A link into a folder that is missing is an error, since that may be on a disk that is not mounted.
@@ -78,8 +146,8 @@ func Follow(path string) (string, error) {
 }
 
 // createNamed is createTemp for a system on which every file has a name.
-func createNamed(path string) (file *os.File, link func() error, err error) {
-	file, err = os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+func createNamed(path string, mode fs.FileMode) (file *os.File, link func() error, err error) {
+	file, err = os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
 	return file, func() error { return nil }, err
 }
 
@@ -95,8 +163,19 @@ func replaceable(path string) (fs.FileInfo, error) {
 		return nil, nil
 	case err == nil && !info.Mode().IsRegular():
 		return nil, errors.New("it is not a regular file")
+	case err == nil && isReadOnly(path, info):
+		return nil, errors.New("it is read-only; make it writable, or choose another name")
 	}
 	return info, err
+}
+
+// isReadOnly reports whether a file is protected from writing, which a rename would not respect.
+func isReadOnly(path string, info fs.FileInfo) bool {
+	file, err := os.OpenFile(path, os.O_WRONLY, 0)
+	if err == nil {
+		file.Close()
+	}
+	return errors.Is(err, fs.ErrPermission) || info.Mode().Perm()&0o222 == 0
 }
 
 // withoutPath drops the name of the temporary file from an error.
@@ -110,7 +189,7 @@ func withoutPath(err error) error {
 // rename moves a file within its folder, and makes that last through a loss of power.
 func rename(from, to string) error {
 	if runtime.GOOS == "windows" { // where only an os.Root replaces a file that is open
-		root, err := os.OpenRoot(filepath.Dir(to))
+		root, err := os.OpenRoot(Folder(to))
 		if err != nil {
 			return err
 		}
@@ -120,7 +199,7 @@ func rename(from, to string) error {
 	if err := os.Rename(from, to); err != nil {
 		return err
 	}
-	if folder, err := os.Open(filepath.Dir(to)); err == nil {
+	if folder, err := os.Open(Folder(to)); err == nil {
 		_ = folder.Sync() // not every file system can
 		folder.Close()
 	}
@@ -133,7 +212,7 @@ func sweep(folder string) {
 	for _, file := range files {
 		if name := file.Name(); strings.HasPrefix(name, tempPrefix) && strings.HasSuffix(name, tempSuffix) {
 			if info, err := file.Info(); err == nil && time.Since(info.ModTime()) > time.Hour {
-				os.Remove(filepath.Join(folder, name))
+				os.Remove(folder + name)
 			}
 		}
 	}
