@@ -3,7 +3,6 @@ package train
 import (
 	"fmt"
 	"iter"
-	"os/signal"
 
 	"github.com/tinyrepl/tinyrepl/datasets"
 	"github.com/tinyrepl/tinyrepl/jit"
@@ -17,7 +16,8 @@ import (
 // a batch, over shuffled batches and shows its progress. The learning rate rises for a twentieth of the steps,
 // and then falls along a cosine to a tenth; afterwards the optimizer has the one that it came with.
 // Set the run's Model first; Fit sets its other parts.
-// Under a launcher the ranks divide each batch among them. It resumes only with the same learning rate.
+// Under a launcher the ranks divide each batch among them. It resumes only with the same
+// learning rate, batch size and samples, wherever the flag -data says that those lie.
 func (r *Run) Fit(opt *optim.Optimizer, samples datasets.Split, batch, steps int, loss func(x, y *tensor.Tensor) *tensor.Tensor) error {
 	if steps < 1 || batch < 1 || batch > samples.Len() {
 		return fmt.Errorf("cannot take %d steps with batches of %d out of %d samples", steps, batch, samples.Len())
@@ -39,12 +39,10 @@ func (r *Run) Fit(opt *optim.Optimizer, samples datasets.Split, batch, steps int
 
 // FitEpochs is [Run.Fit] for a run that is counted in passes over the samples, with a bar for each. The learning
 // rate follows optim.OneCycle. The options, such as augmentation, are those of the batches.
-// It resumes only with the same learning rate and batch size.
 func (r *Run) FitEpochs(opt *optim.Optimizer, samples datasets.Split, batch, epochs int, loss func(x, y *tensor.Tensor) *tensor.Tensor, opts ...datasets.BatchOption) error {
 	if epochs < 1 || batch < 1 || batch > samples.Len() {
 		return fmt.Errorf("cannot make %d passes with batches of %d out of %d samples", epochs, batch, samples.Len())
 	}
-	r.note("the batch size", fmt.Sprint(batch)) // another would change the steps of the schedule
 	steps := samples.Len() / batch
 	l, err := r.startLoop(opt, optim.OneCycle(epochs*steps), samples, batch, loss, opts...)
 	if err != nil {
@@ -76,6 +74,8 @@ func (r *Run) startLoop(opt *optim.Optimizer, rate optim.Schedule, samples datas
 ) (*loop, error) {
 	lr := opt.LR()
 	r.note("the learning rate", fmt.Sprintf("%.6g", lr)) // the checkpoint's would replace another unnoticed
+	r.note("the batch size", fmt.Sprint(batch))
+	r.samples = &samples
 	schedule, at, params := optim.NewScheduler(opt, rate), datasets.NewPosition(), nn.Parameters(opt)
 	r.Optimizer, r.Schedule, r.Data, r.Step = opt, schedule, at, 0
 	if err := r.Start(); err != nil {
@@ -101,9 +101,9 @@ func (r *Run) startLoop(opt *optim.Optimizer, rate optim.Schedule, samples datas
 	return &loop{r, opt, lr, at, samples.Batches(batch, opts...), step}, nil
 }
 
-// end gives back Ctrl-C and the learning rate, however the loop has stopped.
+// end gives back the checkpoint's path, Ctrl-C and the learning rate, however the loop has stopped.
 func (l *loop) end() {
-	signal.Stop(l.signals)
+	l.letGo()
 	l.opt.SetLR(l.lr)
 }
 

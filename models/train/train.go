@@ -20,35 +20,44 @@ import (
 	"errors"
 	"flag"
 	"fmt"
-	"io/fs"
+	"maps"
 	"os"
 	"os/signal"
-	"path/filepath"
 	"slices"
-	"strings"
 	"syscall"
 	"time"
 
+	"github.com/tinyrepl/tinyrepl/datasets"
 	"github.com/tinyrepl/tinyrepl/distributed"
 	"github.com/tinyrepl/tinyrepl/internal/display"
-	"github.com/tinyrepl/tinyrepl/internal/graph"
 	"github.com/tinyrepl/tinyrepl/internal/weights"
 	"github.com/tinyrepl/tinyrepl/nn"
 	"github.com/tinyrepl/tinyrepl/state"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
 
-// A Run keeps the checkpoint of a training run. Notes that are set before Start describe what must
-// not change when it resumes, such as the classes of the data. Weights that have become NaN are
-// never saved: that is an error, and the last checkpoint stays.
+// A Run keeps the checkpoint of a training run, and never destroys that of another: a file that it did not
+// write or resume is kept as NAME.previous.safetensors, and a second process on the same path does not start.
+// Weights that have become NaN are never saved: that is an error, and the last checkpoint stays.
+//
+// It resumes only as it was: with the same Notes that are set before Start, such as the classes of the data,
+// and, if it is from [NewRun], the same flags. See [Run.MayChange].
 type Run struct {
 	state.Checkpoint
 	Path   string        // of the checkpoint
 	Resume bool          // whether Start restores it
 	Every  time.Duration // between the saves of Stepped; 0 saves at each step
 
+	flags   *flag.FlagSet
+	free    []string        // the flags that may change
+	plain   []string        // those that are noted as written
+	data    string          // the digest of NoteData
+	samples *datasets.Split // of Fit
+
 	saved   time.Time
-	ours    bool // whether the file at Path is of this run
+	ours    string // the weights.Sample of the file that this run last wrote or resumed
+	kept    string // the name that it gave to another's
+	unlock  func()
 	signals chan os.Signal
 	world   *distributed.World // from Start to Finish
 }
@@ -56,28 +65,10 @@ type Run struct {
 // NewRun returns a run that saves to NAME.safetensors once a minute. It adds the flags -checkpoint
 // and -resume to the command line, so call it before flag.Parse.
 func NewRun(name string) *Run {
-	r := &Run{Every: time.Minute}
+	r := &Run{Every: time.Minute, flags: flag.CommandLine, free: []string{"checkpoint", "resume", "epochs", "steps"}}
 	flag.StringVar(&r.Path, "checkpoint", name+".safetensors", "the `file` to save to: every minute, on Ctrl-C and at the end")
 	flag.BoolVar(&r.Resume, "resume", false, "go on from the checkpoint")
 	return r
-}
-
-// NoteFlags adds the present values of flags to the Notes. It panics if there is no such flag.
-func (r *Run) NoteFlags(names ...string) {
-	for _, name := range names {
-		f := flag.Lookup(name)
-		if f == nil {
-			panic(graph.Errorf("NoteFlags", "there is no flag -%s", name))
-		}
-		r.note("-"+name, f.Value.String())
-	}
-}
-
-func (r *Run) note(key, value string) {
-	if r.Notes == nil {
-		r.Notes = map[string]string{}
-	}
-	r.Notes[key] = value
 }
 
 // Start checks that the checkpoint can be written, restores it if Resume is set, and takes over Ctrl-C.
@@ -94,7 +85,7 @@ func (r *Run) Start() (err error) {
 		err = tensor.Try(func() { r.world.Broadcast(&r.Checkpoint) })
 	}
 	if err != nil {
-		return cmp.Or(err, r.leave())
+		return cmp.Or(err, r.release())
 	}
 	r.saved, r.signals = time.Now(), make(chan os.Signal, 1)
 	signal.Notify(r.signals, os.Interrupt, syscall.SIGTERM)
@@ -102,40 +93,28 @@ func (r *Run) Start() (err error) {
 }
 
 func (r *Run) open() error {
-	if info, err := os.Stat(r.Path); err == nil && info.IsDir() {
-		return fmt.Errorf("the checkpoint %s is a folder; name a file", r.Path)
-	}
-	file, err := weights.Follow(r.Path)
-	if err != nil {
+	if err := r.claim(); err != nil {
 		return fmt.Errorf("cannot write the checkpoint %s: %w", r.Path, err)
 	}
-	probe, err := os.CreateTemp(filepath.Dir(file), ".probe")
-	if err != nil {
-		return fmt.Errorf("cannot write the checkpoint %s: %w", r.Path, errors.Unwrap(err))
+	if err := tensor.Try(r.noteSettings); err != nil || !r.Resume {
+		return err
 	}
-	probe.Close()
-	os.Remove(probe.Name())
-	if r.Resume {
-		if err := r.restore(); err != nil {
-			return fmt.Errorf("cannot resume: %w", err)
-		}
+	if err := r.restore(); err != nil {
+		return fmt.Errorf("cannot resume: %w", err)
 	}
 	return nil
 }
 
 func (r *Run) restore() error {
+	r.ours = weights.Sample(r.Path)
+	if err := r.checkNotes(); err != nil { // first, since another -width says more than the shapes that it changes
+		return err
+	}
 	wanted := r.Notes
 	if err := r.Restore(r.Path); err != nil {
 		return err
 	}
-	for key, note := range wanted {
-		if saved, noted := r.Notes[key]; noted && saved != note { // a checkpoint may be older than the note
-			r.Notes = wanted // or a second try would pass
-			return fmt.Errorf("%s was trained with %s %q, not %q", r.Path, key, saved, note)
-		}
-		r.Notes[key] = note
-	}
-	r.ours = true
+	maps.Copy(r.Notes, wanted)
 	fmt.Fprintf(os.Stderr, "resuming from step %d of %s\n", r.Step, r.Path)
 	return nil
 }
@@ -158,35 +137,45 @@ func (r *Run) Stepped() error {
 
 // Finish saves the checkpoint, and gives Ctrl-C back.
 func (r *Run) Finish() error {
-	defer signal.Stop(r.signals)
 	display.Settle()
 	err := r.lead(func() error {
 		err := r.save()
+		if r.kept != "" {
+			fmt.Fprintf(os.Stderr, "kept the earlier %s as %s\n", r.Path, r.kept)
+		}
 		if err == nil {
 			fmt.Fprintf(os.Stderr, "saved %s\n", r.Path)
 		}
 		return err
 	})
-	return cmp.Or(err, r.leave())
+	return cmp.Or(err, r.release())
 }
 
-// save keeps the checkpoint of an earlier run under another name, in case -resume was forgotten.
+// release gives back the checkpoint's path and Ctrl-C, and leaves the other ranks.
+func (r *Run) release() error {
+	r.letGo()
+	return r.leave()
+}
+
+func (r *Run) letGo() {
+	if signal.Stop(r.signals); r.unlock != nil {
+		r.unlock()
+	}
+}
+
 func (r *Run) save() error {
 	if r.diverged() {
 		return fmt.Errorf("the weights are NaN at step %d, so they are not saved to %s; check the data, or lower the learning rate", r.Step, r.Path)
 	}
-	if !r.ours {
-		file, err := weights.Follow(r.Path)
-		if err != nil {
-			return err
-		}
-		ext := filepath.Ext(file)
-		if err := os.Rename(file, strings.TrimSuffix(file, ext)+".previous"+ext); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return err
-		}
+	kept, err := r.keepOthers()
+	if err != nil {
+		return fmt.Errorf("cannot save %s, because the file that is there cannot be kept: %w", r.Path, err)
 	}
-	r.ours, r.saved = true, time.Now()
-	return r.Save(r.Path)
+	if err := r.Save(r.Path); err != nil {
+		return err
+	}
+	r.ours, r.kept, r.saved = weights.Sample(r.Path), cmp.Or(kept, r.kept), time.Now()
+	return nil
 }
 
 func (r *Run) diverged() bool {

@@ -58,7 +58,10 @@ func TestInterruptAndResume(t *testing.T) {
 
 func TestBadPathsFailBeforeTraining(t *testing.T) {
 	folder := t.TempDir()
-	for path, text := range map[string]string{folder: "is a folder", folder + "/no/run.pt": "cannot write", folder + "/run.pt": "cannot resume"} {
+	for path, text := range map[string]string{
+		folder: "is a folder", folder + "/no/run.pt": "cannot write", folder + "/run.pt": "cannot resume",
+		folder + "/run.npz": "cannot hold one", folder + "/run.gguf": "cannot hold one",
+	} {
 		r, _ := newRun(path, true, "")
 		wantError(t, r.Start(), text)
 	}

@@ -20,6 +20,7 @@ func main() {
 	log.SetFlags(0)
 	signal, run := flag.String("signal", "", ""), train.NewRun("mortal")
 	flag.Parse()
+	run.MayChange("signal")
 	world, err := distributed.Init()
 	if err != nil {
 		log.Fatal(err)

@@ -115,7 +115,7 @@ func main() {
 	opt := optim.NewAdamW(nn.Parameters(model), *lr, optim.Group(nn.Parameters(model.FC), optim.LRScale(10)))
 	loss := func(x, y *tensor.Tensor) *tensor.Tensor { return network.Forward(x).CrossEntropy(y) }
 	run.Model, run.Notes = model, classifier.Notes()
-	run.NoteFlags("holdout", "freeze")
+	run.NoteFlags("model")
 	if err := run.FitEpochs(opt, data.Train, *batch, *epochs, loss, datasets.RandomCrop(*size, 0), datasets.RandomFlip()); err != nil {
 		log.Fatal(err)
 	}

@@ -61,7 +61,8 @@ func learn() {
 	model := gpt2.New(gpt2.Config{Vocabulary: len(text.Alphabet), Context: *context, Width: *width, Layers: *layers, Heads: *heads, Dropout: *dropout})
 	opt := optim.NewAdamW(nn.Parameters(model), *lr, optim.Betas(0.9, 0.99), optim.WeightDecay(0.1), optim.MaxGradNorm(1))
 	run.Model, run.Notes = model, map[string]string{"alphabet": string(text.Alphabet)}
-	run.NoteFlags("heads") // which no weight's shape tells
+	run.NoteData(text.Content)
+	run.MayChange("sample")
 	check(run.Fit(opt, windows, *batch, *steps, func(ids, next *tensor.Tensor) *tensor.Tensor { return lm.Loss(model, ids, next) }))
 	if !run.Leads() {
 		return
