@@ -2,6 +2,7 @@ package datasets
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"image"
 	"os"
@@ -110,7 +111,7 @@ func listImages(folder string, above []os.FileInfo) (files []string, err error) 
 			found[i], err = listImages(entries[i], append(slices.Clip(above), self))
 		} else if err = checkImage(entries[i]); err == nil {
 			found[i] = entries[i : i+1]
-		} else if !hasImageName(entries[i]) {
+		} else if !hasImageName(entries[i]) && (errors.As(err, new(notImage)) || errors.As(err, new(*os.PathError))) {
 			return nil
 		}
 		return err
@@ -137,7 +138,7 @@ func checkImage(path string) error {
 		return err
 	}
 	defer f.Close()
-	_, err = picture.Bounds(f, info.Size())
+	_, err = picture.Size(f, info.Size())
 	return imageError(path, err)
 }
 

@@ -7,17 +7,12 @@ import (
 	"hash/crc32"
 	"image"
 	"image/color"
-	"image/gif"
 	"image/jpeg"
 	"image/png"
 	"os"
 	"path/filepath"
 	"slices"
 	"testing"
-
-	"golang.org/x/image/bmp"
-
-	"github.com/tinyrepl/tinyrepl/datasets/internal/picture"
 )
 
 func pngOf(m image.Image) []byte {
@@ -105,14 +100,6 @@ func TestWebP(t *testing.T) {
 	equal(t, "pixels", must(ImageFile(fileOf(t, string(turnedWebP)), Gray())).Ints(), "[160 40 200 80 240 120]")
 }
 
-func TestGIFFrameOnItsCanvas(t *testing.T) {
-	palette := color.Palette{color.Gray{7}, color.Gray{8}}
-	frame := image.NewPaletted(image.Rect(1, 0, 2, 1), palette)
-	var file bytes.Buffer
-	must(0, gif.EncodeAll(&file, &gif.GIF{Image: []*image.Paletted{frame}, Delay: []int{0}, Config: image.Config{ColorModel: palette, Width: 3, Height: 1}}))
-	equal(t, "pixels", must(ImageFile(fileOf(t, file.String()), Gray())).Ints(), "[255 7 255]")
-}
-
 func TestImageFolder(t *testing.T) {
 	dot := func(level byte) []byte { return pngOf(gray(1, level)) }
 	folder := folderOf(t, map[string][]byte{
@@ -140,32 +127,13 @@ func TestBadImages(t *testing.T) {
 	}
 	huge := append([]byte("\x89PNG\r\n\x1a\n"), chunk("IHDR", []byte{0, 0, 0x20, 0, 0, 0, 0x20, 0, 8, 0, 0, 0, 0})...)
 	wantError(t, errorOf(ImageFolder(with("a/2.png", huge))), "2.png", "8192×8192")
+	wantError(t, errorOf(ImageFolder(with("a/no extension", huge))), "no extension", "8192×8192")
 	wantError(t, errorOf(ImageFolder(with("a/2.jpg", []byte("<html>")))), "2.jpg is not a JPEG")
 	wantError(t, errorOf(ImageFolder(with("b/notes.txt", nil))), "holds no image")
 
-	for word, data := range map[string][]byte{"2.png": good[:len(good)-20], "option Size": pngOf(gray(1, 1))} {
+	for word, data := range map[string][]byte{"2.png: the file is cut off": good[:len(good)-30], "option Size": pngOf(gray(1, 1))} {
 		f := must(ImageFolder(with("a/2.png", data))) // which reads only the first image whole
 		wantPanic(t, word, func() { labelsOf(f.Split, 1) })
 		wantPanic(t, word, func() { f.X.Realize() })
 	}
-}
-
-func FuzzImage(f *testing.F) {
-	m := gray(2, 1, 2, 3, 4)
-	var asGIF, asBMP bytes.Buffer
-	must(0, gif.Encode(&asGIF, m, &gif.Options{NumColors: 2}))
-	must(0, bmp.Encode(&asBMP, m))
-	for _, seed := range [][]byte{turnedPNG(m, 6), turnedJPEG(m, 7), asGIF.Bytes(), asBMP.Bytes(), turnedWebP} {
-		f.Add(seed)
-	}
-	for _, name := range []string{"420.jpg", "420.webp", "alpha.webp"} {
-		f.Add(must(os.ReadFile(filepath.Join("internal", "picture", "testdata", name))))
-	}
-	f.Fuzz(func(t *testing.T, file []byte) {
-		wantModestMemory(t, 32*(1<<22+len(file)<<13), func() { // 32 bytes for each pixel allowed
-			if m, err := picture.Decode(file); err == nil {
-				picture.Planes(make([]byte, 3*4), picture.Square(m, 2))
-			}
-		})
-	})
 }

@@ -1,6 +1,7 @@
 package datasets
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"image"
@@ -35,6 +36,13 @@ func DecodeImage(file []byte, opts ...Option) (*tensor.Tensor, error) {
 	return s.imageTensor(s.decodeImage("data", file))
 }
 
+// ImagePixels returns how many pixels [DecodeImage] would decode. It reads only the header,
+// so that a server can refuse a large upload before it takes any memory.
+func ImagePixels(file []byte) (int, error) {
+	size, err := picture.Size(bytes.NewReader(file), int64(len(file)))
+	return size.X * size.Y, imageError("data", err)
+}
+
 func (s settings) imageTensor(m *image.RGBA, err error) (*tensor.Tensor, error) {
 	if err != nil {
 		return nil, err
@@ -45,12 +53,19 @@ func (s settings) imageTensor(m *image.RGBA, err error) (*tensor.Tensor, error) 
 	return b.tensor(), nil
 }
 
+// notImage is the error for the file at this path, whose content is of no format that we read.
+type notImage string
+
+func (path notImage) Error() string {
+	return string(path) + " is not a JPEG, PNG, WebP, GIF or BMP image"
+}
+
 func imageError(path string, err error) error {
 	switch {
 	case err == nil:
 		return nil
 	case errors.Is(err, image.ErrFormat):
-		return fmt.Errorf("%s is not a JPEG, PNG, WebP, GIF or BMP image", path)
+		return notImage(path)
 	}
 	return fmt.Errorf("cannot read the image %s: %w", path, err)
 }

@@ -8,6 +8,8 @@ import (
 func TestDecodeImage(t *testing.T) {
 	equal(t, "pixels", must(DecodeImage(turnedWebP, Gray())).Ints(), "[160 40 200 80 240 120]")
 	wantError(t, errorOf(DecodeImage([]byte("text"))), "not a JPEG")
+	equal(t, "ImagePixels", must(ImagePixels(turnedWebP)), 6)
+	wantError(t, errorOf(ImagePixels(turnedWebP[:20])), "cut off")
 }
 
 func TestScaledImagesAreReadOnce(t *testing.T) {

@@ -7,13 +7,11 @@
 package main
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
 	"flag"
 	"fmt"
-	"image"
 	"io"
 	"log"
 	"net"
@@ -132,7 +130,7 @@ func (s *service) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 // pixels returns the size that the header of an image gives, or 0 if it has none.
-func pixels(file []byte) float64 {
-	header, _, _ := image.DecodeConfig(bytes.NewReader(file)) // package datasets registers the formats
-	return float64(header.Width) * float64(header.Height)
+func pixels(file []byte) int {
+	count, _ := datasets.ImagePixels(file) // DecodeImage gives the same error
+	return count
 }

@@ -1,84 +1,94 @@
 // Package picture decodes image files into planes of bytes, the right way up.
+//
+// The bytes are Pillow's, on which pretrained models have learnt. Each format has a file here that
+// hands its decoder only what that needs, since Go's decoders refuse much that Pillow passes over.
 package picture
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"image"
-	"image/color"
-	_ "image/gif" // each format registers itself
-	_ "image/jpeg"
-	_ "image/png"
 	"io"
-
-	_ "golang.org/x/image/bmp"
-	"golang.org/x/image/draw"
-	_ "golang.org/x/image/webp"
 )
 
 const (
 	// An image may have basePixels plus pixelsPerByte for each byte of its file, up to maxPixels.
-	basePixels    = 1 << 22
+	basePixels    = 1 << 24
 	pixelsPerByte = 1 << 13 // what deflate makes of a blank page at one bit a pixel
 	maxPixels     = 1 << 27
 )
 
-// Bounds reads the header of a file of the given size. It returns image.ErrFormat if that is no image.
-func Bounds(file io.Reader, size int64) (image.Rectangle, error) {
-	config, _, err := image.DecodeConfig(file)
-	if err != nil {
-		return image.Rectangle{}, err
-	}
-	pixels := float64(config.Width) * float64(config.Height)
-	if limit := min(basePixels+pixelsPerByte*size, maxPixels); pixels <= 0 || pixels > float64(limit) {
-		return image.Rectangle{}, fmt.Errorf("it claims %d×%d pixels, but a file of its size may have from 1 to %d", config.Width, config.Height, limit)
-	}
-	return image.Rect(0, 0, config.Width, config.Height), nil
+var errCutOff = errors.New("the file is cut off")
+
+// A format reads one kind of file. Both functions return io.ErrUnexpectedEOF if they need more of it.
+type format struct {
+	size   func(start []byte) (image.Point, error)
+	decode func(file []byte) (image.Image, metadata, error)
 }
 
-// Decode returns an image turned as its EXIF data says, and laid on white where it is transparent.
-func Decode(data []byte) (*image.RGBA, error) {
-	canvas, err := Bounds(bytes.NewReader(data), int64(len(data))) // of which a GIF's first frame may cover only a part
-	if err != nil {
-		return nil, err
+func formatOf(start []byte) (format, error) {
+	has := func(at int64, magic string) bool { return bytes.HasPrefix(after(start, at), []byte(magic)) }
+	switch {
+	case has(0, "\xff\xd8\xff"):
+		return jpegFormat, nil
+	case has(0, pngMagic):
+		return pngFormat, nil
+	case has(0, "RIFF") && has(8, "WEBP"):
+		return webpFormat, nil
+	case has(0, "GIF87a"), has(0, "GIF89a"):
+		return gifFormat, nil
+	case has(0, "BM") && has(15, "\x00\x00\x00"): // the second header is short
+		return bmpFormat, nil
 	}
-	decoded, format, err := image.Decode(bytes.NewReader(data))
-	if err != nil {
-		return nil, err
-	}
-	decoded = converted(decoded, format)
-	flat, op := image.NewRGBA(canvas), draw.Src
-	if o, ok := decoded.(interface{ Opaque() bool }); !ok || !o.Opaque() || decoded.Bounds() != canvas {
-		draw.Draw(flat, flat.Rect, image.White, image.Point{}, draw.Src)
-		op = draw.Over
-	}
-	draw.Draw(flat, flat.Rect, decoded, image.Point{}, op)
-	return orient(flat, orientation(data)), nil
+	return format{}, image.ErrFormat
 }
 
-// Square scales the largest square in the middle of an image to size×size, with an antialiased bilinear filter.
-func Square(m *image.RGBA, size int) *image.RGBA {
-	side := min(m.Rect.Dx(), m.Rect.Dy())
-	middle := image.Rect(0, 0, side, side).Add(image.Pt(m.Rect.Dx()-side, m.Rect.Dy()-side).Div(2))
-	square := image.NewRGBA(image.Rect(0, 0, size, size))
-	if side == size {
-		draw.Draw(square, square.Rect, m, middle.Min, draw.Src)
-	} else {
-		draw.BiLinear.Scale(square, square.Rect, m, middle, draw.Src, nil)
+// cause names the commonest damage in one way for all formats.
+func cause(err error) error {
+	if errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF) {
+		return errCutOff
 	}
-	return square
+	return err
 }
 
-// Planes fills dst with the red, green and blue planes of an image, or with its brightness if dst
-// has room for just one plane.
-func Planes(dst []byte, m *image.RGBA) {
-	plane := len(m.Pix) / 4
-	for i := range plane {
-		r, g, b := m.Pix[4*i], m.Pix[4*i+1], m.Pix[4*i+2]
-		if len(dst) == plane {
-			dst[i], _, _ = color.RGBToYCbCr(r, g, b)
-		} else {
-			dst[i], dst[plane+i], dst[2*plane+i] = r, g, b
+// Size returns the width and height that are stored in a file of the given length, reading little more than
+// its header. It returns image.ErrFormat if that is no image, and an error if Decode would find it too large.
+func Size(file io.Reader, length int64) (image.Point, error) {
+	var start bytes.Buffer
+	for more := int64(4 << 10); ; more *= 4 {
+		_, readErr := io.CopyN(&start, file, more)
+		if readErr != nil && !errors.Is(readErr, io.EOF) {
+			return image.Point{}, readErr
+		}
+		if _, size, err := open(start.Bytes(), length); readErr != nil || !errors.Is(err, errCutOff) {
+			return size, err
 		}
 	}
+}
+
+func open(start []byte, length int64) (f format, size image.Point, err error) {
+	if f, err = formatOf(start); err == nil {
+		size, err = f.size(start)
+	}
+	if err != nil {
+		return f, image.Point{}, cause(err)
+	}
+	if limit := min(basePixels+pixelsPerByte*length, maxPixels); size.X <= 0 || size.Y <= 0 || int64(size.X) > limit/int64(size.Y) {
+		return f, image.Point{}, fmt.Errorf("it claims %d×%d pixels, but a file of its size may have from 1 to %d", size.X, size.Y, limit)
+	}
+	return f, size, nil
+}
+
+// Decode returns the first image of a file, turned as its metadata says, and laid on white where it is transparent.
+func Decode(file []byte) (*image.RGBA, error) {
+	f, _, err := open(file, int64(len(file)))
+	if err != nil {
+		return nil, err
+	}
+	m, meta, err := f.decode(file)
+	if err != nil {
+		return nil, cause(err)
+	}
+	return orient(flatten(m), meta.orientation()), nil
 }

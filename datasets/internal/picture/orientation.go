@@ -6,9 +6,25 @@ import (
 	"image"
 )
 
-// orientation returns the EXIF orientation of a JPEG, PNG or WebP file, from 1 to 8, or 0 if it has none.
-func orientation(file []byte) int {
-	tiff := bytes.TrimPrefix(exif(file), []byte(exifPrefix))
+// metadata is what a file says about its image.
+type metadata struct{ exif, xmp []byte }
+
+const exifPrefix = "Exif\x00\x00"
+
+// orientation returns how to turn the image, from 1 to 8, or 0. XMP counts where EXIF is silent.
+func (m metadata) orientation() int {
+	if found := exifOrientation(bytes.TrimPrefix(m.exif, []byte(exifPrefix))); found != 0 {
+		return found
+	}
+	for _, before := range []string{`tiff:Orientation="`, `tiff:Orientation>`} {
+		if _, value, _ := bytes.Cut(m.xmp, []byte(before)); len(value) > 0 {
+			return int(value[0] - '0')
+		}
+	}
+	return 0
+}
+
+func exifOrientation(tiff []byte) int {
 	if len(tiff) < 8 {
 		return 0
 	}
@@ -32,39 +48,6 @@ func orientation(file []byte) int {
 		return int(order.Uint16(entries[8:]))
 	}
 	return 0
-}
-
-const exifPrefix = "Exif\x00\x00"
-
-// exif returns a file from its EXIF data on, or nil.
-func exif(file []byte) []byte {
-	switch {
-	case bytes.HasPrefix(file, []byte("\xff\xd8")): // segments: FF, a marker, a length that counts itself
-		const app1, startOfScan = 0xe1, 0xda
-		for rest := file[2:]; len(rest) >= 4 && rest[0] == 0xff && rest[1] != startOfScan; {
-			switch {
-			case rest[1] == 0xff: // padding
-				rest = rest[1:]
-			case rest[1] == app1 && bytes.HasPrefix(rest[4:], []byte(exifPrefix)):
-				return rest[4:]
-			default:
-				rest = after(rest, 2+int64(binary.BigEndian.Uint16(rest[2:])))
-			}
-		}
-	case bytes.HasPrefix(file, []byte("\x89PNG")): // chunks: a length, a name, data, a checksum
-		for rest := after(file, 8); len(rest) >= 8; rest = after(rest, 12+int64(binary.BigEndian.Uint32(rest))) {
-			if string(rest[4:8]) == "eXIf" {
-				return rest[8:]
-			}
-		}
-	case bytes.HasPrefix(file, []byte("RIFF")): // chunks: a name, a length, data padded to an even length
-		for rest := after(file, 12); len(rest) >= 8; rest = after(rest, (9+int64(binary.LittleEndian.Uint32(rest[4:])))&^1) {
-			if string(rest[:4]) == "EXIF" {
-				return rest[8:]
-			}
-		}
-	}
-	return nil
 }
 
 func after(data []byte, offset int64) []byte { return data[min(offset, int64(len(data))):] }
