@@ -31,6 +31,7 @@ func init() {
 			{"Header", datasets.Header},
 			{"ImageFile", datasets.ImageFile},
 			{"ImageFolder", datasets.ImageFolder},
+			{"ImagePixels", datasets.ImagePixels},
 			{"Images", (*datasets.Images)(nil)},
 			{"Label", datasets.Label},
 			{"MNIST", datasets.MNIST},
