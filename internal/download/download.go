@@ -30,6 +30,7 @@ type File struct {
 	Header http.Header // sent to the host of the first URL alone
 	// Verify, if it is not nil, says what is wrong with a copy of the file.
 	Verify func(path string) error
+	Quiet  bool // whether to show no progress bar
 }
 
 // A Client holds the settings of downloads.
@@ -114,8 +115,8 @@ func (c *Client) tryMirrors(ctx context.Context, f File) (failures []error) {
 			if m.err = t.try(ctx, m.url); m.err == nil {
 				return nil
 			}
-			if status, ok := errors.AsType[*StatusError](m.err); ok {
-				asked = max(asked, status.retryAfter)
+			if status, ok := errors.AsType[*StatusError](m.err); ok && !isFinal(status) {
+				asked = max(asked, status.RetryAfter())
 			}
 			switch {
 			case isFinal(m.err) || ctx.Err() != nil:
@@ -129,10 +130,8 @@ func (c *Client) tryMirrors(ctx context.Context, f File) (failures []error) {
 		if !slices.ContainsFunc(mirrors, func(m mirror) bool { return m.tries > 0 }) {
 			break
 		}
-		select {
-		case <-time.After(min(max(pause, asked), c.MaxPause)):
-		case <-ctx.Done():
-			return []error{ctx.Err()}
+		if err := c.Wait(ctx, pause, asked); err != nil {
+			return []error{err}
 		}
 	}
 	for _, m := range mirrors {

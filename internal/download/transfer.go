@@ -4,18 +4,14 @@ import (
 	"bufio"
 	"cmp"
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"maps"
-	"net"
 	"net/http"
 	"net/url"
 	"os"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"time"
 
@@ -32,31 +28,6 @@ type transfer struct {
 
 	bar   *display.Bar
 	shown int64
-}
-
-// A StatusError is an answer other than the file.
-type StatusError struct {
-	Code       int
-	retryAfter time.Duration
-}
-
-func (e *StatusError) Error() string {
-	return fmt.Sprintf("the server answered %d %s", e.Code, http.StatusText(e.Code))
-}
-
-// A finalError is one that another try of the same mirror would not mend.
-type finalError struct{ error }
-
-func (e finalError) Unwrap() error { return e.error }
-
-func isFinal(err error) bool {
-	if status, ok := errors.AsType[*StatusError](err); ok {
-		return status.Code < 500 && status.Code != http.StatusTooManyRequests && status.Code != http.StatusRequestTimeout
-	}
-	if dns, ok := errors.AsType[*net.DNSError](err); ok {
-		return dns.IsNotFound
-	}
-	return errors.As(err, new(finalError)) || errors.As(err, new(*fs.PathError)) || errors.As(err, new(*tls.CertificateVerificationError))
 }
 
 // try continues the transfer from a mirror, and puts the file in place if that completes it.
@@ -88,7 +59,7 @@ func (t *transfer) discard() {
 func (t *transfer) receive(ctx context.Context, address string) (resumed bool, err error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	watchdog := time.AfterFunc(t.Stall, func() { cancel(fmt.Errorf("the server stalled: nothing came for %v", t.Stall)) })
+	watchdog := time.AfterFunc(t.Stall, func() { cancel(stalled(t.Stall)) })
 	defer watchdog.Stop()
 
 	offset, version := t.resumePoint(address)
@@ -161,19 +132,25 @@ func versionOf(r *http.Response) string {
 }
 
 func (t *transfer) request(ctx context.Context, address string, offset int64, version string) (*http.Response, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
+	header := http.Header{}
+	if offset > 0 {
+		header.Set("Range", fmt.Sprintf("bytes=%d-", offset))
+	}
+	if offset > 0 && version != "" {
+		header.Set("If-Range", version)
+	}
+	return t.send(ctx, http.MethodGet, address, header, checkRedirect)
+}
+
+func (t *transfer) send(ctx context.Context, method, address string, header http.Header, redirect func(*http.Request, []*http.Request) error) (*http.Response, error) {
+	request, err := http.NewRequestWithContext(ctx, method, address, nil)
 	if err != nil || request.URL.Host == "" || request.URL.Scheme != "http" && request.URL.Scheme != "https" {
 		return nil, finalError{errors.New("it is not an http or https address")}
 	}
+	request.Header = header
 	request.Header.Set("User-Agent", "tinyrepl")
 	request.Header.Set("Accept-Encoding", "identity")
-	if offset > 0 {
-		request.Header.Set("Range", fmt.Sprintf("bytes=%d-", offset))
-	}
-	if offset > 0 && version != "" {
-		request.Header.Set("If-Range", version)
-	}
-	response, err := (&http.Client{Transport: t, CheckRedirect: checkRedirect}).Do(request)
+	response, err := (&http.Client{Transport: t, CheckRedirect: redirect}).Do(request)
 	if withURL, ok := errors.AsType[*url.Error](err); ok {
 		err = withURL.Err // the URL may hold a key
 	}
@@ -217,17 +194,7 @@ func (t *transfer) extent(r *http.Response, asked int64, version string) (offset
 		t.discard()
 		return 0, 0, errors.New("the server did not send the rest of the file")
 	}
-	return 0, 0, &StatusError{r.StatusCode, retryAfter(r.Header.Get("Retry-After"))}
-}
-
-func retryAfter(header string) time.Duration {
-	if seconds, err := strconv.ParseUint(header, 10, 31); err == nil {
-		return time.Duration(seconds) * time.Second
-	}
-	if when, err := http.ParseTime(header); err == nil {
-		return time.Until(when)
-	}
-	return 0
+	return 0, 0, &StatusError{r.StatusCode, r.Header}
 }
 
 // openPart opens the part for writing at offset. A new one is emptied before it is tagged, so that
@@ -245,11 +212,14 @@ func (t *transfer) openPart(offset int64, tag string) (*os.File, error) {
 }
 
 func (t *transfer) advance(size, total int64) {
+	if t.furthest = max(t.furthest, size); t.file.Quiet {
+		return
+	}
 	if t.bar == nil {
 		t.bar = display.NewByteBar(filepath.Base(t.file.Path), total)
 	}
 	t.bar.Add(size - t.shown)
-	t.shown, t.furthest = size, max(t.furthest, size)
+	t.shown = size
 }
 
 func (t *transfer) endBar() {

@@ -1,73 +1,148 @@
 package hub
 
 import (
-	"cmp"
 	"crypto/sha256"
+	"encoding/json"
 	"fmt"
 	"os"
+	"path"
 	"path/filepath"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/tinyrepl/tinyrepl/internal/cachedir"
+	"github.com/tinyrepl/tinyrepl/internal/safefile"
 )
 
 // A cache is the folder of one repository, laid out as Python's huggingface_hub does it:
-// refs/REVISION names a commit, and snapshots/COMMIT holds its files.
+// refs/REVISION names a commit, snapshots/COMMIT holds its files, and .no_exist/COMMIT has a note for each that it lacks.
 type cache string
 
 func folderOf(id string) string { return "models--" + strings.ReplaceAll(id, "/", "--") }
 
+// ourCache returns "" with an error, and that cache takes no notes.
 func ourCache(id string) (cache, error) {
 	root, err := cachedir.Path("hub")
-	return cache(filepath.Join(root, folderOf(id))), err
-}
-
-// pythonCache is only ever read.
-func pythonCache(id string) cache {
-	root := cmp.Or(os.Getenv("HF_HUB_CACHE"), os.Getenv("HUGGINGFACE_HUB_CACHE"), filepath.Join(pythonHome(), "hub"))
-	return cache(filepath.Join(root, folderOf(id)))
-}
-
-func pythonHome() string {
-	home, _ := os.UserHomeDir() // without one, nothing is found
-	return cmp.Or(os.Getenv("HF_HOME"), filepath.Join(cmp.Or(os.Getenv("XDG_CACHE_HOME"), filepath.Join(home, ".cache")), "huggingface"))
-}
-
-func (c cache) file(commit, name string) string {
-	return filepath.Join(string(c), "snapshots", commit, name)
-}
-
-// commit returns what a revision was when it was last looked up, or "".
-func (c cache) commit(revision string) string {
-	if saved, err := os.ReadFile(filepath.Join(string(c), "refs", revision)); err == nil {
-		return strings.TrimSpace(string(saved))
+	if err != nil {
+		return "", err
 	}
-	if commitHash.MatchString(revision) && exists(c.file(revision, "")) {
-		return revision
+	return cache(filepath.Join(root, folderOf(id))), nil
+}
+
+func (c cache) path(parts ...string) string { return filepath.Join(string(c), filepath.Join(parts...)) }
+
+func (c cache) file(commit, name string) string { return c.path("snapshots", commit, name) }
+
+// remember notes which commit a revision is. The time of the note says when that was last so.
+func (c cache) remember(revision, commit string) {
+	ref := c.path("refs", revision)
+	if saved, _ := os.ReadFile(ref); c == "" || string(saved) != commit || os.Chtimes(ref, time.Time{}, time.Now()) != nil {
+		c.note(ref, commit)
+	}
+}
+
+// noteAbsence notes that a commit has no such file. A hub's answer is sure, and a bare 404 of a mirror or a proxy is not.
+func (c cache) noteAbsence(commit, name string, sure bool) {
+	text := ""
+	if !sure {
+		text = "404"
+	}
+	c.note(c.path(".no_exist", commit, name), text)
+}
+
+// note writes down what the server said, for use offline. A cache that cannot be written does without.
+func (c cache) note(path, text string) {
+	if c != "" && os.MkdirAll(filepath.Dir(path), 0o777) == nil {
+		_ = safefile.WriteFile(path, []byte(text))
+	}
+}
+
+// listing returns the names of all the files of a commit, which Python's snapshot_download leaves whatever it fetches, or nil.
+func (c cache) listing(commit string) map[string]struct{} {
+	var tree struct {
+		Version int `json:"format_version"`
+		Files   map[string]struct{}
+	}
+	text, _ := os.ReadFile(c.path("trees", commit+".json")) // there may be none
+	if json.Unmarshal(text, &tree) != nil || tree.Version != 1 {
+		return nil
+	}
+	return tree.Files
+}
+
+// caches are ours and Python's, which are read as one.
+type caches []cache
+
+// find returns the path of a file of a commit, or "".
+func (all caches) find(commit, name string) string {
+	for _, c := range all {
+		if path := c.file(commit, name); exists(path) {
+			return path
+		}
 	}
 	return ""
 }
 
-// absence returns the path of the note that a commit has no such file.
-func (c cache) absence(commit, name string) string {
-	return filepath.Join(string(c), ".no_exist", commit, name)
+// commit returns the latest commit that a revision is known to have been, and of which there are files, or "".
+func (all caches) commit(revision string) (commit string) {
+	if commitHash.MatchString(revision) && all.find(revision, "") != "" {
+		return revision
+	}
+	var latest time.Time
+	for _, c := range all {
+		text, _ := os.ReadFile(c.path("refs", revision)) // there may be none
+		saved := strings.TrimSpace(string(text))
+		if info, err := os.Stat(c.path("refs", revision)); err == nil && saved != "" && all.find(saved, "") != "" && (commit == "" || info.ModTime().After(latest)) {
+			commit, latest = saved, info.ModTime()
+		}
+	}
+	return commit
 }
 
-func (c cache) remember(revision, commit string) {
-	if c.commit(revision) != commit {
-		note(filepath.Join(string(c), "refs", revision), commit)
-	}
+// A presence is what the caches tell of whether a commit has a file that they lack.
+type presence int
+
+const (
+	unknown presence = iota
+	listed
+	absent
+	unlikely // which stands for absent when the server cannot be asked
+)
+
+// companions are files that most models lack, and that Python's libraries fetch along with those that all have.
+// So one that existed would be in the cache.
+var companions = []string{
+	"adapter_config.json", "processor_config.json", "config_sentence_transformers.json",
+	"added_tokens.json", "special_tokens_map.json", "chat_template.jinja", "chat_template.json",
 }
 
-// note writes down what the server said, for use offline. A cache that cannot be written does without.
-func note(path, text string) {
-	if os.MkdirAll(filepath.Dir(path), 0o777) == nil {
-		_ = os.WriteFile(path, []byte(text), 0o666)
+func (all caches) presence(commit, name string) presence {
+	known := unknown
+	for _, c := range all {
+		if files := c.listing(commit); files != nil {
+			if _, has := files[path.Clean(filepath.ToSlash(name))]; has {
+				return listed
+			}
+			return absent
+		}
+		if note, err := os.Stat(c.path(".no_exist", commit, name)); err == nil && note.Size() == 0 {
+			return absent
+		} else if err == nil {
+			known = unlikely
+		}
 	}
+	switch {
+	case all.find(commit, ".gitattributes") != "", // which only a download of the whole repository fetches
+		slices.Contains(companions, name),
+		name == "sentence_bert_config.json" && all.find(commit, "modules.json") == "": // which would say to read it
+		return unlikely
+	}
+	return known
 }
 
 // together returns a path of the named file beside which all the others lie. If they are spread
-// over the two caches, that is in a folder of links to them.
+// over the caches, that is in a folder of links to them.
 func together(paths map[string]string, name string) (string, error) {
 	root, spread := strings.TrimSuffix(paths[name], filepath.FromSlash(name)), false
 	for file, path := range paths {

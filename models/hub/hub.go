@@ -10,7 +10,7 @@
 // Files are downloaded when they are first asked for, into TINY_CACHE. Those that Python's libraries
 // have cached (HF_HUB_CACHE, HF_HOME) are used where they lie. HF_ENDPOINT names another server.
 // HF_TOKEN, or the token that `hf auth login` has saved, goes to that server alone. With HF_HUB_OFFLINE
-// or TINY_OFFLINE, or when the server cannot be reached, the caches are all there is.
+// or TINY_OFFLINE the caches are all there is, and a model that they hold also loads when the server fails.
 package hub
 
 import (
@@ -37,6 +37,7 @@ type Repo struct {
 	name   string
 	gguf   string // the file that is the whole model, if one is
 	locate func(file string) (path string, err error)
+	cached func(file string) bool // of a repository on the server
 }
 
 // Open finds a model by its name. What exists on this machine comes before a repository of the same name.
@@ -60,7 +61,8 @@ func Open(name string) (*Repo, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
-	return &Repo{name: name, gguf: parts[2], locate: r.locate}, nil
+	cached := func(file string) bool { return r.caches.find(r.commit, file) != "" }
+	return &Repo{name: name, gguf: parts[2], locate: r.locate, cached: cached}, nil
 }
 
 // remoteName matches a repository, a file in it and a revision.
@@ -100,7 +102,8 @@ func (r *Repo) String() string { return r.name }
 func (r *Repo) IsGGUF() bool { return r.gguf != "" }
 
 // File returns the path of one of the model's files, such as "1_Pooling/config.json", and downloads
-// it if need be. If the model has no such file, the error is fs.ErrNotExist.
+// it if need be. If the model has no such file, the error is fs.ErrNotExist. It is another
+// error if the model may have the file, but that cannot be fetched.
 func (r *Repo) File(name string) (path string, err error) {
 	if !filepath.IsLocal(name) {
 		return "", fmt.Errorf("%s: %q is not a file inside the model's folder", r, name)
@@ -157,11 +160,18 @@ func (r *Repo) Weights(opts ...state.Option) (*state.File, error) {
 	if r.IsGGUF() {
 		names = []string{r.gguf}
 	}
-	var absent error
+	var lacked, uncached error
 	for _, name := range names {
+		if uncached != nil && !r.cached(name) {
+			continue
+		}
 		path, err := r.File(name)
 		if errors.Is(err, fs.ErrNotExist) {
-			absent = cmp.Or(absent, err)
+			lacked = cmp.Or(lacked, err)
+			continue
+		}
+		if errors.Is(err, errUncached) { // the cache may have another format
+			uncached = err
 			continue
 		}
 		if err == nil {
@@ -172,7 +182,7 @@ func (r *Repo) Weights(opts ...state.Option) (*state.File, error) {
 		}
 		return state.Open(path, opts...)
 	}
-	return nil, fmt.Errorf("found no weights (%s): %w", strings.Join(names, ", "), absent)
+	return nil, fmt.Errorf("found no weights (%s): %w", strings.Join(names, ", "), cmp.Or(uncached, lacked))
 }
 
 // withShards gets the files that belong with the one at path, and returns a path beside which they all lie.

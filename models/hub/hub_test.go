@@ -31,6 +31,7 @@ type server struct {
 	sync.Mutex
 	main           string // the branch's commit
 	status         int    // of every answer, if not 0
+	before         func(http.ResponseWriter, *http.Request) (answered bool)
 	corrupt        bool
 	got            []string
 	tokens, leaked []string
@@ -68,7 +69,8 @@ func serve(t *testing.T) *server {
 	s.Server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { s.answer(w, r, store.URL) }))
 	t.Cleanup(store.Close)
 	t.Cleanup(s.Close)
-	for _, name := range strings.Fields("HF_TOKEN HF_TOKEN_PATH HF_HUB_CACHE HUGGINGFACE_HUB_CACHE HF_HUB_OFFLINE TINY_OFFLINE") {
+	for _, name := range strings.Fields("HF_TOKEN HF_TOKEN_PATH HF_HUB_CACHE HUGGINGFACE_HUB_CACHE HF_HUB_OFFLINE TINY_OFFLINE " +
+		"TRANSFORMERS_OFFLINE HUGGING_FACE_HUB_TOKEN HF_HUB_DISABLE_IMPLICIT_TOKEN SENTENCE_TRANSFORMERS_HOME HF_HUB_ETAG_TIMEOUT") {
 		t.Setenv(name, "")
 	}
 	t.Setenv("HF_ENDPOINT", s.URL+"/")
@@ -82,6 +84,9 @@ func (s *server) answer(w http.ResponseWriter, r *http.Request, store string) {
 	s.Lock()
 	defer s.Unlock()
 	s.tokens = append(s.tokens, r.Header.Get("Authorization"))
+	if s.before != nil && s.before(w, r) {
+		return
+	}
 	revision, file, _ := strings.Cut(strings.TrimPrefix(r.URL.EscapedPath(), "/acme/net/resolve/"), "/")
 	commit := map[string]string{"main": s.main, "refs%2Fpr%2F1": second, first: first, second: second}[revision]
 	data, err := os.ReadFile(filepath.Join(s.folder, commit, file))
@@ -113,9 +118,23 @@ func load(t *testing.T, name string, version int) {
 	check(t, err)
 	expect.Values(t, "a", f.Tensors["a"], 1, 2)
 	expect.Values(t, "b", f.Tensors["b"], 3, float64(version-1))
-	if _, err := r.File("absent.json"); !errors.Is(err, fs.ErrNotExist) {
+	if _, err := r.File("added_tokens.json"); !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("a file that is absent: %v", err)
 	}
+}
+
+func loadQuietly(t *testing.T, name string, version int) {
+	t.Helper()
+	if said := expect.Stderr(t, func() { load(t, name, version) }); said != "" {
+		t.Errorf("loading %s printed %q", name, said)
+	}
+}
+
+func (s *server) fillPythonsCache(t *testing.T) cache {
+	python := pythonCaches("acme/net")[0]
+	check(t, os.CopyFS(python.file(first, ""), os.DirFS(filepath.Join(s.folder, first))))
+	write(t, python.path("refs", "main"), first)
+	return python
 }
 
 func fails(t *testing.T, name, text string) {
@@ -160,9 +179,7 @@ func TestOffline(t *testing.T) {
 	fails(t, "acme/other", "502 Bad Gateway")
 	asked := len(s.tokens)
 	t.Setenv("HF_HUB_OFFLINE", "true")
-	if warning := expect.Stderr(t, func() { load(t, "acme/net", 1) }); warning != "" {
-		t.Errorf("files that are known to be absent gave %q", warning)
-	}
+	loadQuietly(t, "acme/net", 1)
 	fails(t, "acme/other", "HF_HUB_OFFLINE is set")
 	if len(s.tokens) != asked {
 		t.Error("the server was asked in offline mode")
@@ -171,13 +188,9 @@ func TestOffline(t *testing.T) {
 
 func TestPythonsCacheIsReused(t *testing.T) {
 	s := serve(t)
-	python := pythonCache("acme/net")
-	check(t, os.CopyFS(python.file(first, ""), os.DirFS(filepath.Join(s.folder, first))))
-	python.remember("main", first)
+	python := s.fillPythonsCache(t)
 	t.Setenv("HF_HUB_OFFLINE", "1")
-	if warning := expect.Stderr(t, func() { load(t, "acme/net", 1) }); !strings.Contains(warning, "absent.json") {
-		t.Errorf("a file that was never asked for gave the warning %q", warning)
-	}
+	loadQuietly(t, "acme/net", 1)
 
 	const shard = "model-00002-of-00002.safetensors"
 	check(t, os.Remove(python.file(first, shard)))

@@ -6,29 +6,36 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"net"
 	"net/http"
 	"net/url"
 	"os"
-	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/tinyrepl/tinyrepl/internal/download"
-	"github.com/tinyrepl/tinyrepl/internal/engine"
 )
 
-var downloader = download.NewClient()
+var (
+	downloader = download.NewClient()
+	patience   = 3 * time.Second // with the server, when the cache has the model
+)
 
 // A remote is one commit of a repository on the server.
 type remote struct {
-	id, revision string
-	commit       string // or the revision, for a server that names no commits
-	endpoint     *url.URL
-	header       http.Header
-	ours, python cache
-	offline      error // why the server is not asked
+	id, revision, commit string
+	endpoint             *url.URL
+	header               http.Header
+
+	caches  caches
+	ours    cache // to download to
+	noCache error // why there is no such cache
+
+	offline   error        // why the server may not be asked
+	reach     func() error // calls pin once. After an error the server is asked only for what cannot be done without.
+	busyUntil time.Time    // as the server said then
 }
 
 var (
@@ -36,11 +43,14 @@ var (
 	sha256Hash = regexp.MustCompile(`^[0-9a-f]{64}$`)
 )
 
+// errUncached is the error of a file that cannot be had now, though the model may have it.
+var errUncached = errors.New("it is not in the cache")
+
 // openRemote learns which commit a revision is, by asking about a file that it should have.
 func openRemote(id, revision, file string) (r *remote, err error) {
-	r = &remote{id: id, revision: revision, header: http.Header{}, python: pythonCache(id)}
-	if r.ours, err = ourCache(id); err != nil {
-		return nil, err
+	r = &remote{id: id, revision: revision, header: http.Header{}, caches: pythonCaches(id), offline: offline()}
+	if r.ours, r.noCache = ourCache(id); r.noCache == nil {
+		r.caches = append(caches{r.ours}, r.caches...)
 	}
 	r.endpoint, err = url.Parse(cmp.Or(os.Getenv("HF_ENDPOINT"), "https://huggingface.co"))
 	if err != nil || r.endpoint.Host == "" {
@@ -49,135 +59,130 @@ func openRemote(id, revision, file string) (r *remote, err error) {
 	if token := token(); token != "" {
 		r.header.Set("Authorization", "Bearer "+token)
 	}
-	cached := cmp.Or(r.ours.commit(revision), r.python.commit(revision))
-	if r.offline = offline(); r.offline == nil {
-		tries := downloader.Tries
-		if cached != "" {
-			tries = 1
-		}
-		var about answer
-		if about, r.offline = r.ask(file, tries); r.offline == nil {
-			return r, r.pin(about, file)
-		}
+	r.commit = r.caches.commit(revision)
+	r.reach = sync.OnceValue(func() error { return r.pin(file) })
+	if r.commit == revision && commitHash.MatchString(revision) {
+		return r, nil // which cannot have changed
 	}
-	if r.commit = cached; cached == "" {
-		return nil, fmt.Errorf("it is neither a folder nor in the cache, and %w", r.offline)
+	if err := r.reach(); r.commit == "" {
+		return nil, fmt.Errorf("it is neither a folder nor in the cache, and %w", err)
 	}
 	return r, nil
 }
 
-// pin ties later requests to the commit of an answer, so that all files are of one version.
-func (r *remote) pin(about answer, file string) error {
+// pin ties later requests to the commit that the server names, so that all files are of one version.
+// After an error the commit is still the cached one, if there is one.
+func (r *remote) pin(file string) error {
+	if r.offline != nil {
+		return r.offline
+	}
+	var within time.Duration
+	if r.commit != "" {
+		within = patience
+	}
+	about, err := r.ask(url.PathEscape(r.revision), file, within)
 	switch {
+	case err != nil:
 	case commitHash.MatchString(about.commit):
 		r.commit = about.commit
-	case about.status == http.StatusNotFound:
-		return fmt.Errorf("it is not a folder, and %s has no such model with a %s at revision %s", r.endpoint.Host, file, r.revision)
+		r.ours.remember(r.revision, r.commit)
+		return nil
+	case about.absent:
+		err = fmt.Errorf("%s has no such model with a %s at revision %s", r.endpoint.Host, file, r.revision)
 	default:
-		r.commit = url.PathEscape(r.revision)
+		err = fmt.Errorf("%s names no commit, so it is no hub; check HF_ENDPOINT, and whether the network wants a login", r.endpoint.Host)
 	}
-	r.ours.remember(r.revision, r.commit)
-	return nil
+	if _, noNetwork := errors.AsType[*net.OpError](err); r.commit != "" && !noNetwork {
+		fmt.Fprintf(os.Stderr, "using the cached %s, since %v\n", r.id, err)
+	}
+	if status, answered := errors.AsType[*download.StatusError](err); answered {
+		r.busyUntil = time.Now().Add(status.RetryAfter())
+	}
+	return err
 }
 
-func offline() error {
-	if slices.Contains([]string{"1", "ON", "YES", "TRUE"}, strings.ToUpper(os.Getenv("HF_HUB_OFFLINE"))) {
-		return errors.New("HF_HUB_OFFLINE is set")
-	}
-	if os.Getenv("TINY_OFFLINE") != "" {
-		return errors.New("TINY_OFFLINE is set")
-	}
-	return nil
-}
-
-func token() string {
-	if token := os.Getenv("HF_TOKEN"); token != "" {
-		return strings.TrimSpace(token)
-	}
-	saved, _ := os.ReadFile(cmp.Or(os.Getenv("HF_TOKEN_PATH"), filepath.Join(pythonHome(), "token"))) // there may be none
-	return strings.TrimSpace(string(saved))
-}
-
-func (r *remote) url(file string) string {
-	return r.endpoint.JoinPath(r.id, "resolve", cmp.Or(r.commit, url.PathEscape(r.revision)), file).String()
+func (r *remote) url(revision, file string) string {
+	return r.endpoint.JoinPath(r.id, "resolve", revision, file).String()
 }
 
 // An answer is what the server says about a file.
 type answer struct {
-	status         int // a success, a redirect to the bytes, or not found
+	absent         bool
 	commit, digest string
 }
 
-// ask asks about a file, again if the server or the network fails.
-func (r *remote) ask(file string, tries int) (answer, error) {
-	for pause := downloader.Pause; ; pause *= 2 {
-		about, err := r.head(file)
-		switch tries--; {
-		case err != nil:
-			err = fmt.Errorf("%s cannot be reached: %w", r.endpoint.Host, err)
-		case about.status < 400 || about.status == http.StatusNotFound:
-			return about, nil
-		case about.status == http.StatusUnauthorized || about.status == http.StatusForbidden:
-			return about, fmt.Errorf("%s answers %d: the name is wrong, or the model is private or gated and needs an HF_TOKEN with access to it",
-				r.endpoint.Host, about.status)
-		default:
-			err = &download.StatusError{Code: about.status}
+// ask asks about a file. If within is not 0, it gives up after that time.
+func (r *remote) ask(revision, file string, within time.Duration) (about answer, err error) {
+	client := *downloader
+	client.Stall = timeout("HF_HUB_ETAG_TIMEOUT", min(client.Stall, 10*time.Second))
+	header, err := client.Head(context.Background(), download.Query{
+		URL: r.url(revision, file), Header: r.header, Patience: within,
+		// A redirect that describes the file leads to its bytes. Any other leads to a new name of the repository or the server.
+		Answers: func(redirect *http.Response, next *http.Request) bool {
+			commit := redirect.Header.Get("X-Repo-Commit")
+			about.commit = cmp.Or(commit, about.commit)
+			return redirect.Header.Get("X-Linked-Etag") != "" || commit != "" && next.URL.Host != redirect.Request.URL.Host
+		},
+	})
+	if status, answered := errors.AsType[*download.StatusError](err); answered {
+		switch code := status.Header.Get("X-Error-Code"); {
+		case status.Code == http.StatusNotFound && (revision != r.commit || code == "" || code == "EntryNotFound"):
+			about.absent, header, err = true, status.Header, nil
+		case status.Code == http.StatusUnauthorized || status.Code == http.StatusForbidden:
+			if err = fmt.Errorf("%w: the name is wrong, or the model is private or gated and needs an HF_TOKEN with access to it", err); isOn(noToken) {
+				err = fmt.Errorf("%w, which %s holds back", err, noToken)
+			}
 		}
-		if tries <= 0 {
-			return about, err
-		}
-		time.Sleep(pause)
 	}
+	if err != nil {
+		return about, fmt.Errorf("asking %s failed: %w", r.endpoint.Host, err)
+	}
+	about.commit = cmp.Or(header.Get("X-Repo-Commit"), about.commit)
+	about.digest = strings.Trim(strings.TrimPrefix(cmp.Or(header.Get("X-Linked-Etag"), header.Get("ETag")), "W/"), `"`)
+	return about, nil
 }
 
-func (r *remote) head(file string) (answer, error) {
-	request, err := http.NewRequest(http.MethodHead, r.url(file), nil)
-	if err != nil {
-		return answer{}, err
-	}
-	request.Header = r.header.Clone()
-	request.Header.Set("User-Agent", "tinyrepl")
-	client := http.Client{Transport: downloader.Transport, Timeout: downloader.Stall}
-	client.CheckRedirect = func(next *http.Request, earlier []*http.Request) error {
-		if next.URL.Scheme != r.endpoint.Scheme || next.URL.Host != r.endpoint.Host || len(earlier) > 10 {
-			return http.ErrUseLastResponse // it leads to the bytes, not to a new name of the repository
-		}
-		return nil
-	}
-	response, err := client.Do(request)
-	if err != nil {
-		return answer{}, errors.Unwrap(err)
-	}
-	defer response.Body.Close()
-	digest := strings.Trim(cmp.Or(response.Header.Get("X-Linked-Etag"), response.Header.Get("ETag")), `"`)
-	return answer{response.StatusCode, response.Header.Get("X-Repo-Commit"), digest}, nil
-}
-
-// locate returns the path of a file in either cache, and downloads it if it is in neither.
+// locate returns the path of a file in any cache, and downloads it if it is in none.
 func (r *remote) locate(file string) (string, error) {
-	for _, c := range []cache{r.ours, r.python} {
-		if path := c.file(r.commit, file); exists(path) {
-			return path, nil
-		}
+	if path := r.caches.find(r.commit, file); path != "" {
+		return path, nil
 	}
-	if r.offline != nil {
-		if !exists(r.ours.absence(r.commit, file)) && !exists(r.python.absence(r.commit, file)) {
-			// Without a file that is optional, such as modules.json, a model may compute something else.
-			engine.Warn("%s of %s is not in the cache, so the model is taken to have none", file, r.id)
-		}
-		return "", fmt.Errorf("%s: %w in the cache, and %w", file, fs.ErrNotExist, r.offline)
-	}
-	about, err := r.ask(file, downloader.Tries)
-	if err != nil {
-		return "", fmt.Errorf("%s: %w", file, err)
-	}
-	if about.status == http.StatusNotFound {
-		note(r.ours.absence(r.commit, file), "")
+	known := r.caches.presence(r.commit, file)
+	switch {
+	case known == absent, r.reach() != nil && known == unlikely:
 		return "", fmt.Errorf("%s: %w", file, fs.ErrNotExist)
+	case r.offline != nil:
+		return "", r.uncached(file, known, r.offline)
 	}
-	wanted := download.File{URLs: []string{r.url(file)}, Path: r.ours.file(r.commit, file), Header: r.header}
+	if wait := time.Until(r.busyUntil); wait > 0 && wait < download.MaxWait {
+		_ = downloader.Wait(context.Background(), 0, wait) // whose context does not end
+	}
+	about, err := r.ask(r.commit, file, 0)
+	switch {
+	case err != nil:
+		return "", r.uncached(file, known, err)
+	case about.absent && known == listed:
+		return "", r.uncached(file, known, fmt.Errorf("%s does not serve it", r.endpoint.Host))
+	case about.absent:
+		r.ours.noteAbsence(r.commit, file, about.commit != "")
+		return "", fmt.Errorf("%s: %w", file, fs.ErrNotExist)
+	case r.noCache != nil:
+		return "", fmt.Errorf("%s: %w", file, r.noCache)
+	}
+	wanted := download.File{URLs: []string{r.url(r.commit, file)}, Path: r.ours.file(r.commit, file), Header: r.header, Quiet: isOn("HF_HUB_DISABLE_PROGRESS_BARS")}
 	if sha256Hash.MatchString(about.digest) {
 		wanted.Verify = download.SHA256(about.digest)
 	}
-	return wanted.Path, downloader.Get(context.Background(), wanted)
+	client := *downloader
+	client.Stall = timeout("HF_HUB_DOWNLOAD_TIMEOUT", client.Stall)
+	return wanted.Path, client.Get(context.Background(), wanted)
+}
+
+// uncached is no fs.ErrNotExist: without a file that is optional, such as modules.json, a model computes something else.
+func (r *remote) uncached(file string, known presence, why error) error {
+	err := fmt.Errorf("%s: %w, and %s", file, errUncached, why.Error())
+	if folder := r.caches.find(r.commit, ""); known == unknown && folder != "" {
+		err = fmt.Errorf("%w; load the model once online or, if it has no such file, name its folder, %s", err, folder)
+	}
+	return err
 }
