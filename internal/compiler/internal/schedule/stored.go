@@ -138,6 +138,9 @@ func contractionOperands(n *graph.Node, notes map[*graph.Node]*note) []*graph.No
 // noteCost sums up the expression of n, and stores n if that is cheaper than computing it for each use.
 func noteCost(n *graph.Node, notes map[*graph.Node]*note) {
 	own := notes[n]
+	if n.Op == graph.Where && readsOf(n.Src, notes) >= nest.MaxBuffers { // only an op of three sources can read so many
+		notes[n.Src[0]].stored = true
+	}
 	for i, src := range n.Src {
 		from := *notes[src]
 		if from.stored {
@@ -170,6 +173,18 @@ func noteCost(n *graph.Node, notes map[*graph.Node]*note) {
 		own.repeated && (readsArray || own.cost > cheap) ||
 		own.uses > 1 && (own.cost > cheap || len(own.streams) > 1 || own.tail) && (len(own.streams) > 0 || own.cost > 4*cheap)
 	own.tail = own.tail && (n.Op == graph.Reduce || !own.stored)
+}
+
+// readsOf returns at most how many buffers it takes to compute some nodes.
+func readsOf(nodes []*graph.Node, notes map[*graph.Node]*note) (count int) {
+	for _, n := range nodes {
+		if notes[n].stored {
+			count++
+		} else {
+			count += len(notes[n].reads)
+		}
+	}
+	return count
 }
 
 // widens reports whether n is made from much less memory than it would take, as half or quantised weights are.
