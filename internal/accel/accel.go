@@ -67,3 +67,22 @@ type Recording interface {
 	Run([]Launch) error
 	Free()
 }
+
+// A Limited is a Device whose blocks cannot be as large as its memory.
+type Limited interface {
+	// MaxBlock returns the most bytes that one Alloc gives.
+	MaxBlock() int
+}
+
+// A Survivor is a Device that goes on after some work has failed. It refuses to Read what that work
+// should have written, or what was computed from that, until it is written over or renewed.
+type Survivor interface {
+	// Renew says that nothing which a block holds will be read again.
+	Renew(Block)
+}
+
+// A SelfTester is a Device that tries its matrix units, and does without them if they are wrong.
+type SelfTester interface {
+	// SelfTest returns what was wrong.
+	SelfTest() error
+}

@@ -29,8 +29,9 @@ var ErrDriver = errors.New("the driver cannot be used")
 // An Info describes a device.
 type Info struct {
 	Model    string
-	Memory   int64 // in bytes; 0 if unknown
-	Emulated bool  // the CPU does the work
+	Memory   int64  // in bytes; 0 if unknown
+	Emulated bool   // the CPU does the work
+	Driver   string // tells its driver and compiler from other releases
 }
 
 // preference lists the back ends from best to worst: a vendor's own before those that drive anything.
@@ -65,25 +66,6 @@ func GPUs() (list []BackEnd) {
 	return list
 }
 
-// Preferred yields the names of the GPUs that may be the default device, the best first.
-// It includes a back end with a faulty driver, so that the attempt to open that tells why it is passed over.
-func Preferred(yield func(name string) bool) {
-	for _, b := range GPUs() {
-		if b.Likely == nil || !b.Likely() {
-			continue
-		}
-		names := b.RealDevices()
-		if found, err := b.List(); errors.Is(err, ErrDriver) { // what is missing matters only to someone who asks for this back end
-			names = append(names, b.DeviceName(len(found)))
-		}
-		for _, name := range names {
-			if !yield(name) {
-				return
-			}
-		}
-	}
-}
-
 // RealDevices returns the names of the devices that are not emulated.
 func (b BackEnd) RealDevices() (names []string) {
 	found, _ := b.List() // opening a device reports the error
@@ -103,12 +85,21 @@ func (b BackEnd) DeviceName(index int) string {
 	return fmt.Sprint(b.Name, ":", index)
 }
 
-// Open opens the device with a name such as "cpu" or "cuda:1".
-func Open(name string) (Device, error) {
+// ParseName returns the back end and the number in a name such as "cpu" or "cuda:1".
+func ParseName(name string) (kind string, index int, _ error) {
 	kind, number, numbered := strings.Cut(name, ":")
 	index, err := strconv.Atoi(number)
 	if numbered && (err != nil || index < 0 || strconv.Itoa(index) != number) {
-		return nil, fmt.Errorf("device %q: %q is not a device number", name, number)
+		return "", 0, fmt.Errorf("device %q: %q is not a device number", name, number)
+	}
+	return kind, index, nil
+}
+
+// Open opens the device with a name.
+func Open(name string) (Device, error) {
+	kind, index, err := ParseName(name)
+	if err != nil {
+		return nil, err
 	}
 	mu.Lock()
 	b, known := backEnds[kind], slices.Sorted(maps.Keys(backEnds))

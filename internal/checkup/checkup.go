@@ -5,30 +5,47 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
+	"os"
 	"runtime"
+	"slices"
 	"strings"
 	"text/tabwriter"
 
 	"github.com/tinyrepl/tinyrepl/internal/accel"
 	"github.com/tinyrepl/tinyrepl/internal/engine"
+	"github.com/tinyrepl/tinyrepl/internal/engine/trial"
 	"github.com/tinyrepl/tinyrepl/internal/graph"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
 
-// List writes a line for each device, and for each back end that has none. It fails if the default device cannot be had.
+// List writes a line for each device, and for each back end that has none, and then why the default is what it is.
+// It fails if the default device cannot be had.
 func List(out io.Writer) error {
-	var chosen string
-	failure := tensor.Try(func() { chosen = engine.DefaultDevice() })
+	var choice trial.Choice
+	failure := tensor.Try(func() {
+		if choice.Name = engine.DefaultDevice(); os.Getenv("TINY_DEVICE") == "" {
+			choice.Findings = engine.Choice().Findings
+		}
+	})
+	return errors.Join(list(out, choice), failure)
+}
+
+func list(out io.Writer, choice trial.Choice) error {
 	w := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-	marked := failure != nil
+	marked := choice.Name == ""
 	line := func(name, text string) {
-		if name == chosen {
+		if name == choice.Name {
 			name, marked = name+" (default)", true
 		}
 		fmt.Fprintf(w, "%s\t%s\n", name, text)
 	}
 	line("cpu", fmt.Sprintf("%s, %d cores", runtime.GOARCH, runtime.NumCPU()))
 	for _, b := range accel.GPUs() {
+		if slices.ContainsFunc(choice.Findings, func(f trial.Finding) bool { return f.Unsafe && f.Name == b.Name }) {
+			line(b.Name, "not asked")
+			continue
+		}
 		found, err := b.List()
 		for i, info := range found {
 			line(b.DeviceName(i), describe(info))
@@ -39,12 +56,33 @@ func List(out io.Writer) error {
 	}
 	switch {
 	case marked:
-	case graph.IsGroup(chosen):
-		line(chosen, fmt.Sprintf("a group of %d devices", len(graph.Devices(chosen))))
+	case graph.IsGroup(choice.Name):
+		line(choice.Name, fmt.Sprintf("a group of %d devices", len(graph.Devices(choice.Name))))
 	default:
-		line(chosen, "the CPU under another name")
+		line(choice.Name, "the CPU under another name")
 	}
-	return errors.Join(w.Flush(), failure)
+	if choice.Name != "" {
+		explain(w, choice)
+	}
+	return w.Flush()
+}
+
+// explain says why a device is the default, and why each before it is not.
+func explain(out io.Writer, choice trial.Choice) {
+	why, others := "no GPU is known to be right and faster", map[string]string{}
+	if os.Getenv("TINY_DEVICE") != "" {
+		why = "TINY_DEVICE names it"
+	}
+	for _, f := range choice.Findings {
+		if others[f.Name] = f.Reason; f.Name == choice.Name {
+			why = f.Reason
+		}
+	}
+	delete(others, choice.Name)
+	fmt.Fprintf(out, "\nThe default is %s: %s.\n", choice.Name, why)
+	for _, name := range slices.Sorted(maps.Keys(others)) {
+		fmt.Fprintf(out, "Of %s: %s.\n", name, others[name])
+	}
 }
 
 func describe(info accel.Info) string {
@@ -59,6 +97,7 @@ func describe(info accel.Info) string {
 }
 
 // Run tests the named devices, or else every GPU that is not emulated, and times them beside the CPU.
+// The choice of the default device then heeds what it has found.
 func Run(out io.Writer, names []string) error {
 	if len(names) == 0 {
 		for _, b := range accel.GPUs() {
@@ -69,44 +108,56 @@ func Run(out io.Writer, names []string) error {
 		return errors.New("there is no GPU to check; `tinyrepl devices` says why, and an emulated one can be checked by its name")
 	}
 	var failed []string
+	var unopened error
+	agreed := map[string]bool{}
 	for _, name := range names {
 		if _, err := engine.OpenDevice(name); err != nil {
-			return err
+			unopened = errors.Join(unopened, err)
+			continue
 		}
-	}
-	for _, name := range names {
 		fmt.Fprintln(out, name)
-		if !report(out, name) {
+		r := &report{out: out}
+		if agreed[name] = r.test(name); r.failed {
 			failed = append(failed, name)
 		}
 	}
-	if failed != nil {
-		return fmt.Errorf("failed: %s", strings.Join(failed, ", "))
+	if trial.Review(agreed); failed != nil {
+		return errors.Join(unopened, fmt.Errorf("failed: %s", strings.Join(failed, ", ")))
 	}
-	return nil
+	return unopened
 }
 
-// report writes a line for each check and timing of a device, and returns whether all went well.
-func report(out io.Writer, device string) (passed bool) {
-	passed = true
-	line := func(name, result string, err error) {
-		if err != nil {
-			passed, result = false, "FAILED: "+err.Error()
-		}
-		fmt.Fprintf(out, "  %-26s %s\n", name, result)
+// A report has a line for each check and timing of a device.
+type report struct {
+	out    io.Writer
+	failed bool
+}
+
+func (r *report) line(name, result string, err error) {
+	if err != nil {
+		r.failed, result = true, "FAILED: "+err.Error()
 	}
+	fmt.Fprintf(r.out, "  %-26s %s\n", name, result)
+}
+
+// test returns whether a device gives the CPU's results, which it may even if its matrix units have failed.
+func (r *report) test(device string) (agrees bool) {
 	for _, c := range checks {
 		if c.suits(device) {
-			line(c.name, "ok", c.compare(device))
+			r.line(c.name, "ok", c.compare(device))
 		} else {
-			line(c.name, "not on this device", nil)
+			r.line(c.name, "not on this device", nil)
 		}
+	}
+	agrees = !r.failed
+	if err := engine.SelfTest(device); err != nil || len(engine.TargetOf(device).MatrixUnits) > 0 {
+		r.line("matrix units", "ok", err)
 	}
 	for _, t := range timings {
 		result, err := t.beside(device)
-		line(t.name, result, err)
+		r.line(t.name, result, err)
 	}
-	return passed
+	return agrees
 }
 
 // on calls fn with the same random numbers each time, on a device that stays the default afterwards.

@@ -10,6 +10,7 @@ import (
 	"github.com/tinyrepl/tinyrepl/internal/accel/cpu"
 	"github.com/tinyrepl/tinyrepl/internal/accel/cuda"
 	"github.com/tinyrepl/tinyrepl/internal/engine"
+	"github.com/tinyrepl/tinyrepl/internal/engine/trial"
 	"github.com/tinyrepl/tinyrepl/internal/graph"
 	"github.com/tinyrepl/tinyrepl/internal/testenv/devices"
 	"github.com/tinyrepl/tinyrepl/internal/testenv/standin"
@@ -92,20 +93,34 @@ func TestRunTellsGoodFromBad(t *testing.T) {
 	if err := Run(&out, []string{"tpu"}); err == nil || !strings.Contains(err.Error(), `no device "tpu"`) {
 		t.Errorf("got %v for an unknown device", err)
 	}
+
+	accel.Register("unsound", func(int) (accel.Device, error) {
+		d, err := cpu.Open("interp")
+		return unsound{d}, err
+	})
+	out.Reset()
+	if err := Run(&out, []string{"unsound"}); err == nil || strings.Count(out.String(), "FAILED") != 1 || !strings.Contains(out.String(), "FAILED: they are wrong") {
+		t.Errorf("with wrong matrix units, got %v after\n%s", err, &out)
+	}
 }
+
+// An unsound device does without its matrix units.
+type unsound struct{ accel.Device }
+
+func (unsound) SelfTest() error { return errors.New("they are wrong") }
 
 func TestADefaultThatNoBackEndListsIsMarked(t *testing.T) {
 	for device, want := range map[string]string{"cpu:0,cpu:1": "cpu,cpu:1 (default) a group of 2 devices", "cpu:1": "cpu:1 (default) the CPU under another name"} {
 		devices.Use(t, device)
 		var out strings.Builder
 		err := List(&out)
-		if got := strings.Join(strings.Fields(out.String()), " "); err != nil || !strings.HasSuffix(got, want) || strings.Count(got, "(default)") != 1 {
+		if got := strings.Join(strings.Fields(out.String()), " "); err != nil || !strings.Contains(got, want) || strings.Count(got, "(default)") != 1 {
 			t.Errorf("with %s, got %v after\n%s", device, err, &out)
 		}
 	}
 }
 
-func TestListingAndChoosing(t *testing.T) {
+func TestListing(t *testing.T) {
 	yes := func() bool { return true }
 	for _, b := range accel.GPUs() {
 		t.Cleanup(func() { accel.RegisterGPU(b) })
@@ -116,36 +131,27 @@ func TestListingAndChoosing(t *testing.T) {
 	}
 	open := func(int) (accel.Device, error) { return cpu.Open("interp") }
 	accel.RegisterGPU(accel.BackEnd{Name: "opencl", Likely: yes, List: pair, Open: open})
-	if got := slices.Collect(accel.Preferred); !slices.Equal(got, []string{"opencl:1"}) {
-		t.Errorf("the default may be %v", got)
-	}
 	if _, err := accel.Open("opencl:2"); err == nil || !strings.Contains(err.Error(), "has 2 of that kind") {
 		t.Errorf("got %v for a device past the last", err)
 	}
-	var out strings.Builder
-	if err := List(&out); err != nil {
-		t.Fatal(err)
-	}
-	for _, want := range []string{"cpu (default) ", "qcom none: no driver", "opencl Soft, emulated on the CPU", "opencl:1 Hard, 1.5 GiB"} {
-		if !strings.Contains(strings.Join(strings.Fields(out.String()), " "), want) {
-			t.Errorf("%q is not in\n%s", want, &out)
+	accel.RegisterGPU(accel.BackEnd{Name: "amd", List: func() ([]accel.Info, error) { panic("the driver crashes") }})
+	expect := func(choice trial.Choice, texts ...string) {
+		t.Helper()
+		var out strings.Builder
+		err := list(&out, choice)
+		for _, want := range texts {
+			if err != nil || !strings.Contains(strings.Join(strings.Fields(out.String()), " "), want) {
+				t.Errorf("%q is not in\n%s%v", want, &out, err)
+			}
 		}
 	}
-
-	accel.RegisterGPU(accel.BackEnd{Name: "opencl", Likely: func() bool { return false }, List: pair, Open: open})
-	if got := slices.Collect(accel.Preferred); got != nil {
-		t.Errorf("an unlikely back end was probed: %v", got)
-	}
-	accel.RegisterGPU(accel.BackEnd{Name: "cuda", Likely: yes, List: func() ([]accel.Info, error) { return nil, accel.ErrDriver }, Open: open})
-	if got := slices.Collect(accel.Preferred); !slices.Equal(got, []string{"cuda"}) {
-		t.Errorf("a faulty driver would be passed over in silence: %v", got)
-	}
-	accel.RegisterGPU(accel.BackEnd{Name: "cuda", Likely: yes, Open: open, List: func() ([]accel.Info, error) {
-		return []accel.Info{{Emulated: true}}, accel.ErrDriver
-	}})
-	_, emulator := accel.Open("cuda")
-	_, faulty := accel.Open("cuda:1")
-	if got := slices.Collect(accel.Preferred); !slices.Equal(got, []string{"cuda:1"}) || emulator != nil || !errors.Is(faulty, accel.ErrDriver) {
-		t.Errorf("with an emulator beside a faulty driver, the default may be %v, and they open with %v and %v", got, emulator, faulty)
-	}
+	t.Setenv("TINY_DEVICE", "")
+	crashed := trial.Finding{Name: "amd", Reason: "it crashed", Unsafe: true}
+	expect(trial.Choice{Name: "cpu", Findings: []trial.Finding{crashed, {Name: "opencl:1", Reason: "it is slower"}}},
+		"cpu (default) ", "amd not asked", "qcom none: no driver", "opencl Soft, emulated on the CPU", "opencl:1 Hard, 1.5 GiB",
+		"The default is cpu: no GPU is known to be right and faster. Of amd: it crashed. Of opencl:1: it is slower.")
+	expect(trial.Choice{Name: "opencl:1", Findings: []trial.Finding{crashed, {Name: "opencl:1", Reason: "it is faster"}}},
+		"opencl:1 (default) Hard", "The default is opencl:1: it is faster. Of amd: it crashed.")
+	t.Setenv("TINY_DEVICE", "cpu")
+	expect(trial.Choice{Name: "cpu", Findings: []trial.Finding{crashed}}, "The default is cpu: TINY_DEVICE names it.")
 }

@@ -2,12 +2,14 @@ package engine
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
+	"github.com/tinyrepl/tinyrepl/internal/accel"
 	"github.com/tinyrepl/tinyrepl/internal/compiler"
 )
 
-// An arena is the one block in which a run keeps its scalars and intermediates on a device.
+// An arena is a block in which a run keeps scalars and intermediates. A device has one, unless that would pass its largest.
 type arena struct {
 	device  *device
 	scalars []int // the inputs that come first in it, in eight bytes each
@@ -23,16 +25,9 @@ func aligned(bytes int) int { return (bytes + alignment - 1) / alignment * align
 
 // layOut places the scalars and intermediates in arenas, where those that are not needed at the same time share memory.
 func (p *plan) layOut(inputs []input, steps []compiler.Step) {
-	arenaOf := func(b int) *arena {
-		s := &p.slots[b]
-		if s.arena = slices.IndexFunc(p.arenas, func(a arena) bool { return a.device == s.device }); s.arena < 0 {
-			s.arena, p.arenas = len(p.arenas), append(p.arenas, arena{device: s.device})
-		}
-		return &p.arenas[s.arena]
-	}
 	for b, in := range inputs {
 		if in.scalar {
-			a := arenaOf(b)
+			a := p.place(nil, &p.slots[b])
 			p.slots[b].offset, a.scalars = a.bytes, append(a.scalars, b)
 			a.bytes += scalarBytes
 		}
@@ -51,8 +46,8 @@ func (p *plan) layOut(inputs []input, steps []compiler.Step) {
 			if b < p.inputs+p.outputs || p.slots[b].arena >= 0 || p.recipes[b] != nil {
 				continue
 			}
-			a, slot := arenaOf(b), &p.slots[b]
-			slot.offset = p.findGap(live, slot, aligned(scalarBytes*len(a.scalars)))
+			slot := &p.slots[b]
+			a := p.place(live, slot)
 			a.bytes, live = max(a.bytes, slot.offset+slot.bytes), append(live, b)
 			slices.SortFunc(live, func(x, y int) int { return cmp.Compare(p.slots[x].offset, p.slots[y].offset) })
 		}
@@ -62,6 +57,28 @@ func (p *plan) layOut(inputs []input, steps []compiler.Step) {
 				dst < p.inputs+p.outputs && p.slots[src].device == p.slots[dst].device
 		}
 	}
+}
+
+// place gives a slot an offset beside the live buffers, in the first arena of its device that can grow to hold it, and returns that.
+func (p *plan) place(live []int, slot *planSlot) *arena {
+	for i := range p.arenas {
+		if a := &p.arenas[i]; a.device == slot.device {
+			slot.arena = i
+			slot.offset = p.findGap(live, slot, aligned(scalarBytes*len(a.scalars)))
+			if blockSize(slot.offset+slot.bytes) <= a.device.maxBlock() {
+				return a
+			}
+		}
+	}
+	slot.arena, slot.offset, p.arenas = len(p.arenas), 0, append(p.arenas, arena{device: slot.device})
+	return &p.arenas[slot.arena]
+}
+
+func (d *device) maxBlock() int {
+	if limited, ok := d.Device.(accel.Limited); ok {
+		return limited.MaxBlock()
+	}
+	return math.MaxInt
 }
 
 // findGap returns the offset of the tightest gap between live buffers that a new one fits, or else their end.

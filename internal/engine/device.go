@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"errors"
 	"os"
 	"strings"
 	"sync"
@@ -15,8 +16,10 @@ import (
 	_ "github.com/tinyrepl/tinyrepl/internal/accel/opencl"
 	_ "github.com/tinyrepl/tinyrepl/internal/accel/qcom"
 	_ "github.com/tinyrepl/tinyrepl/internal/accel/webgpu"
+	"github.com/tinyrepl/tinyrepl/internal/engine/trial"
 	"github.com/tinyrepl/tinyrepl/internal/graph"
 	"github.com/tinyrepl/tinyrepl/internal/ir"
+	"github.com/tinyrepl/tinyrepl/internal/launch"
 )
 
 // A device is an open accel.Device and its pool.
@@ -65,6 +68,16 @@ func deviceOf(name string) *device {
 // TargetOf returns what the compiler knows of a device that is open.
 func TargetOf(name string) ir.Target { return deviceOf(name).Target() }
 
+// SelfTest returns what was wrong with the matrix units of a device that is open, which does without them then.
+func SelfTest(name string) (err error) {
+	for _, member := range graph.Devices(deviceOf(name).name) {
+		if tester, ok := deviceOf(member).Device.(accel.SelfTester); ok {
+			err = errors.Join(err, tester.SelfTest())
+		}
+	}
+	return err
+}
+
 // MustOpenDevice is OpenDevice for an op, which panics in place of an error.
 func MustOpenDevice(op, name string) string {
 	name, err := OpenDevice(name)
@@ -97,7 +110,7 @@ func DefaultDevice() string {
 	if defaultDevice.Load() == nil {
 		asked := os.Getenv("TINY_DEVICE")
 		if asked == "" {
-			defaultDevice.CompareAndSwap(nil, bestDevice())
+			defaultDevice.CompareAndSwap(nil, deviceOf(Choice().Name))
 			return defaultDevice.Load().name
 		}
 		d, err := open(ownDevice(asked))
@@ -109,17 +122,21 @@ func DefaultDevice() string {
 	return defaultDevice.Load().name
 }
 
-// bestDevice opens the machine's GPU if it has one, and otherwise the CPU. A test's results must not
-// depend on the machine, so it gets a GPU only by asking.
-func bestDevice() *device {
-	if !testing.Testing() {
-		for name := range accel.Preferred {
-			d, err := open(ownDevice(name))
-			if err == nil {
-				return d
-			}
-			Warn("passing over %v", err)
+// Choice returns the device that is the default unless another is asked for, and why.
+func Choice() trial.Choice { return choice() }
+
+var choice = sync.OnceValue(func() trial.Choice {
+	if testing.Testing() { // a test's results must not depend on the machine, so it gets a GPU only by asking
+		return trial.Choice{Name: "cpu"}
+	}
+	c := trial.Choose(launch.Here().Local, func(name string) error {
+		_, err := open(name)
+		return err
+	})
+	for _, f := range c.Findings {
+		if f.Fault {
+			Warn("passing over %s: %s", f.Name, f.Reason)
 		}
 	}
-	return deviceOf("cpu")
-}
+	return c
+})

@@ -37,6 +37,7 @@ func (p *plan) runParts(inputs []binding, failures []graph.Failure) []*buffer {
 	for i := range outputs {
 		if slot := p.slots[p.inputs+i]; outputs[i] == nil {
 			outputs[i] = slot.device.newBuffer(slot.bytes)
+			slot.device.renew(outputs[i].span)
 		}
 		spans[p.inputs+i] = outputs[i].span
 	}
@@ -44,6 +45,7 @@ func (p *plan) runParts(inputs []binding, failures []graph.Failure) []*buffer {
 	for i, a := range p.arenas {
 		span := a.device.take(a.bytes)
 		defer a.device.giveBack(span)
+		a.device.renew(span)
 		blocks[i] = span.Block
 		a.writeScalars(span.Block, inputs)
 	}
@@ -70,6 +72,13 @@ func (p *plan) runParts(inputs []binding, failures []graph.Failure) []*buffer {
 	perform(p.steps[p.checked:], spans, started)
 	runtime.KeepAlive(inputs)
 	return outputs
+}
+
+// renew tells a device that memory from the pool has no more to do with any work that failed on it.
+func (d *device) renew(s accel.Span) {
+	if survivor, ok := d.Device.(accel.Survivor); ok {
+		survivor.Renew(s.Block)
+	}
 }
 
 func (a arena) writeScalars(block accel.Block, inputs []binding) {

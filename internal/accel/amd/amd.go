@@ -67,7 +67,10 @@ func load(path string) (*cuhip.Driver, error) {
 	if err := cmp.Or(library.Bind(&d.API, "hip"), library.Bind(&d.own, "hip")); err != nil {
 		return nil, gpu.DriverFault(err)
 	}
-	d.Explain, d.Prepare = d.own.GetErrorString, d.prepare
+	d.Explain, d.Compiler = d.own.GetErrorString, d.compiler
+	d.Context = func(index int32) (func() cuhip.Status, error) {
+		return func() cuhip.Status { return d.own.SetDevice(index) }, nil
+	}
 	d.Node = func(function cuhip.Handle, grid, block [3]uint32, params **uint64) unsafe.Pointer {
 		return unsafe.Pointer(&kernelNode{function: function, grid: grid, block: block, params: params})
 	}
@@ -90,19 +93,19 @@ type properties struct {
 	rest  [8192]byte
 }
 
-func (d *driver) prepare(index int32) (*cuhip.Compiler, func() cuhip.Status, error) {
+func (d *driver) compiler(index int32) (*cuhip.Compiler, error) {
 	p := new(properties)
 	if err := d.Check("describe the device", d.own.GetDeviceProperties(unsafe.Pointer(p), index)); err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	arch := architecture.Find(p.rest[:])
 	if arch == nil {
-		return nil, nil, errors.New("the driver does not name the device's architecture")
+		return nil, errors.New("the driver does not name the device's architecture")
 	}
 	compiler, err := NewCompiler(d.path, string(arch))
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	compiler.Identity += fmt.Sprint(" ", d.Version) // hiprtc's own version stays the same from release to release
-	return compiler, func() cuhip.Status { return d.own.SetDevice(index) }, nil
+	return compiler, nil
 }

@@ -4,6 +4,7 @@ package cuda
 import (
 	"cmp"
 	"fmt"
+	"os"
 	"runtime"
 	"unsafe"
 
@@ -52,7 +53,7 @@ type driver struct {
 // BackEnd returns the back end on the system's libraries or, given a path, on one library that is both driver and compiler.
 func BackEnd(path string) accel.BackEnd {
 	likely := func() bool {
-		return runtime.GOOS == "windows" || gpu.Exists("/dev/nvidiactl", "/dev/dxg", "/dev/nvmap")
+		return runtime.GOOS == "windows" || os.Getenv(driverSearch.Variable) != "" || gpu.Exists("/dev/nvidiactl", "/dev/dxg", "/dev/nvmap")
 	}
 	return cuhip.BackEnd("cuda", likely, func() (*cuhip.Driver, error) { return load(path) })
 }
@@ -66,7 +67,9 @@ func load(path string) (*cuhip.Driver, error) {
 	if err := cmp.Or(library.Bind(&d.API, "cu"), library.Bind(&d.own, "cu")); err != nil {
 		return nil, gpu.DriverFault(fmt.Errorf("it must be for CUDA 12 or later: %w", err))
 	}
-	d.Explain, d.Prepare, d.Update = d.explain, d.prepare, d.own.GraphExecKernelNodeSetParams
+	release, _ := os.ReadFile("/proc/driver/nvidia/version") // only Linux has it
+	d.Release = string(release)
+	d.Explain, d.Compiler, d.Context, d.Update = d.explain, d.compiler, d.context, d.own.GraphExecKernelNodeSetParams
 	d.StreamWaitEvent = d.own.StreamWaitEvent
 	d.Node = func(function cuhip.Handle, grid, block [3]uint32, params **uint64) unsafe.Pointer {
 		return unsafe.Pointer(&kernelNode{function: function, grid: grid, block: block, params: params})
@@ -86,18 +89,19 @@ func (d *driver) explain(status cuhip.Status) string {
 	return unsafe.String(text, length) // the driver's text is constant
 }
 
-func (d *driver) prepare(index int32) (*cuhip.Compiler, func() cuhip.Status, error) {
+func (d *driver) compiler(index int32) (*cuhip.Compiler, error) {
 	var device, major, minor int32
 	if err := d.Check("describe the device", cmp.Or(d.DeviceGet(&device, index),
 		d.own.DeviceGetAttribute(&major, attributeMajor, device), d.own.DeviceGetAttribute(&minor, attributeMinor, device))); err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	compiler, err := NewCompiler(d.path, int(d.Version/1000), int(10*major+minor))
-	if err != nil {
-		return nil, nil, err
-	}
-	// The primary context is the one that other libraries in the process use too.
+	return NewCompiler(d.path, int(d.Version/1000), int(10*major+minor))
+}
+
+// context uses the primary context, as other libraries in the process do.
+func (d *driver) context(index int32) (func() cuhip.Status, error) {
+	var device int32
 	var context cuhip.Handle
-	err = d.Check("open the device", d.own.DevicePrimaryCtxRetain(&context, device))
-	return compiler, func() cuhip.Status { return d.own.CtxSetCurrent(context) }, err
+	err := d.Check("open the device", cmp.Or(d.DeviceGet(&device, index), d.own.DevicePrimaryCtxRetain(&context, device)))
+	return func() cuhip.Status { return d.own.CtxSetCurrent(context) }, err
 }

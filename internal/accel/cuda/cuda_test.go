@@ -1,6 +1,9 @@
 package cuda
 
 import (
+	"path/filepath"
+	"runtime"
+	"slices"
 	"strings"
 	"testing"
 
@@ -40,6 +43,46 @@ func TestArchitectures(t *testing.T) {
 	}
 	if _, err := NewCompiler(path, 12, 61); err == nil || !strings.Contains(err.Error(), "no longer compiles for sm_61") {
 		t.Errorf("the error is %v", err)
+	}
+}
+
+func TestTheNewestNVRTCThatKnowsTheGPUIsChosen(t *testing.T) {
+	library, toolkit := standin.CUDA.Path(t), t.TempDir()
+	twelve, thirteen := gputest.Install(t, library, toolkit, "lib64/libnvrtc.so.12"), gputest.Install(t, library, toolkit, "lib64/libnvrtc.so.13")
+	gputest.Unset(t, "TINY_NVRTC_LIBRARY")
+	t.Setenv("CUDA_HOME", toolkit)
+	for _, c := range []struct {
+		driver, capability int
+		want               string
+	}{{13, 90, thirteen}, {13, 75, thirteen}, {13, 70, twelve}, {13, 61, twelve}, {12, 90, twelve}} {
+		if compiler, err := NewCompiler("", c.driver, c.capability); err != nil || !strings.HasPrefix(compiler.Identity, c.want) {
+			t.Errorf("driver %d and sm_%d get %v, %v", c.driver, c.capability, compiler, err)
+		}
+	}
+}
+
+// Each system's places are tried here, with the stand-in under that system's name for NVRTC.
+func TestNVRTCIsFoundByThePath(t *testing.T) {
+	library := standin.CUDA.Path(t)
+	for _, c := range []struct{ system, onPath, file string }{
+		{"windows", "tools", "tools/nvrtc64_120_0.dll"},
+		{"windows", "python", "python/Lib/site-packages/torch/lib/nvrtc64_120_0.dll"},
+		{"windows", "venv/Scripts", "venv/Lib/site-packages/nvidia/cu13/bin/x86_64/nvrtc64_130_0.dll"},
+		{"linux", "venv/bin", "venv/lib/python3.12/site-packages/nvidia/cu13/lib/libnvrtc.so.13"},
+		{"linux", "venv/bin", "venv/lib/python3.10/site-packages/nvidia/cuda_nvrtc/lib/libnvrtc.so.12"},
+	} {
+		root, s := t.TempDir(), compilerSearch(13, 90)
+		want := gputest.Install(t, library, root, c.file)
+		s.Variable, s.Places[runtime.GOOS] = "", slices.DeleteFunc(s.Places[c.system], func(place string) bool { return !strings.HasPrefix(place, "$PATH") })
+		t.Setenv("PATH", t.TempDir()+":"+filepath.Join(root, c.onPath))
+		if found, err := s.Open(); err != nil || found.Path != want {
+			t.Errorf("for %s, got %v, %v", c.file, found, err)
+		}
+		t.Chdir(root)
+		t.Setenv("PATH", c.onPath)
+		if found, err := s.Open(); err == nil {
+			t.Errorf("%s was loaded from under the working folder", found.Path)
+		}
 	}
 }
 

@@ -13,23 +13,25 @@ import (
 	"github.com/tinyrepl/tinyrepl/internal/ir"
 )
 
-// compilerSearch looks for the releases of NVRTC whose code a driver loads, the newest first.
-func compilerSearch(driverMajor int) gpu.Search {
+// turing is the oldest compute capability that NVRTC 13 compiles for.
+const turing = 75
+
+// compilerSearch looks for the releases of NVRTC that compile for a GPU and whose code its driver loads, the newest first.
+func compilerSearch(driverMajor, capability int) gpu.Search {
 	s := gpu.Search{
 		What: "NVRTC, CUDA's compiler library,", Variable: "TINY_NVRTC_LIBRARY", Places: map[string][]string{},
-		Hint: "install the CUDA toolkit 12, conda's cuda-nvrtc or pip's nvidia-cuda-nvrtc-cu12",
+		Hint: "install the CUDA toolkit 12, conda's cuda-nvrtc 12 or pip's nvidia-cuda-nvrtc-cu12",
 	}
-	for major := min(driverMajor, 13); major >= 12; major-- {
-		add := func(system, file string, folders ...string) {
-			for _, folder := range folders {
-				s.Places[system] = append(s.Places[system], folder+file)
-			}
-		}
-		add("linux", fmt.Sprint("libnvrtc.so.", major), "$CUDA_HOME/lib*/", "$CUDA_PATH/lib*/", "$CONDA_PREFIX/lib/", "", "/usr/local/cuda*/lib64/", "/opt/cuda/lib64/",
-			"$VIRTUAL_ENV/lib/python*/site-packages/nvidia/*/lib/", "$CONDA_PREFIX/lib/python*/site-packages/nvidia/*/lib/",
-			"$HOME/.local/lib/python*/site-packages/nvidia/*/lib/", "/usr/local/lib/python*/*-packages/nvidia/*/lib/")
-		add("windows", fmt.Sprintf("nvrtc64_%d0_0.dll", major), "$CUDA_PATH/bin/", "$CUDA_PATH/bin/x64/", "$CONDA_PREFIX/Library/bin/", "",
-			"$VIRTUAL_ENV/Lib/site-packages/nvidia/*/bin/", "$VIRTUAL_ENV/Lib/site-packages/nvidia/*/bin/*/", "$VIRTUAL_ENV/Lib/site-packages/torch/lib/")
+	newest, pip := min(driverMajor, 13), gpu.PipFolders()
+	if capability < turing {
+		newest, s.What = 12, fmt.Sprintf("NVRTC 12, the last of CUDA's compiler libraries to know sm_%d,", capability)
+	}
+	for major := newest; major >= 12; major-- {
+		so, dll := fmt.Sprint("libnvrtc.so.", major), fmt.Sprintf("nvrtc64_%d0_0.dll", major)
+		s.Add("linux", so, "$CUDA_HOME/lib*/", "$CUDA_PATH/lib*/", "$CONDA_PREFIX/lib/", "", "/usr/local/cuda*/lib64/", "/opt/cuda/lib64/")
+		s.Add("linux", so, pip["linux"]...)
+		s.Add("windows", dll, "$CUDA_PATH/bin/", "$CUDA_PATH/bin/x64/", "$CONDA_PREFIX/Library/bin/", "", "$PATH/")
+		s.Add("windows", dll, pip["windows"]...)
 	}
 	return s
 }
@@ -46,7 +48,7 @@ type compilerAPI struct {
 // NewCompiler returns a compiler for a driver's major version and a compute capability, such as 80.
 // It uses the library at path or, if that is empty, the system's.
 func NewCompiler(path string, driverMajor, capability int) (*cuhip.Compiler, error) {
-	library, err := compilerSearch(driverMajor).OpenOr(path)
+	library, err := compilerSearch(driverMajor, capability).OpenOr(path)
 	if err != nil {
 		return nil, err
 	}

@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tinyrepl/tinyrepl/internal/accel"
 	"github.com/tinyrepl/tinyrepl/internal/accel/internal/gpu/gputest"
 	"github.com/tinyrepl/tinyrepl/internal/accel/metal"
 	"github.com/tinyrepl/tinyrepl/internal/testenv/expect"
@@ -30,7 +31,7 @@ func TestOnlySoundMatricesAreUsed(t *testing.T) {
 				t.Errorf("the warning is %q", said)
 			}
 			watch.Fail("")
-			if units := len(d.Target().MatrixUnits); units != c.units {
+			if units := len(d.Target().MatrixUnits); units != c.units || (d.(accel.SelfTester).SelfTest() == nil) != (c.warning == "") {
 				t.Errorf("there are %d units", units)
 			}
 			gputest.Must(t, gputest.Exercise(d))

@@ -10,12 +10,17 @@ import (
 
 // A block is a buffer that the host and the GPU share.
 type block struct {
-	buffer    id
-	data      []byte
-	idleAfter int // this many command buffers have ended; the queue's lock guards it
+	buffer id
+	data   []byte
+
+	// The queue's lock guards these.
+	idleAfter int // this many command buffers have ended
+	content   *content
 }
 
 func bytesOf(s accel.Span) []byte { return s.Block.(*block).data[s.Offset:][:s.Size:s.Size] }
+
+func (d *device) MaxBlock() int { return d.maxBuffer }
 
 func (d *device) Alloc(bytes int) (accel.Block, error) {
 	bytes = wholeWords(max(bytes, 1))
@@ -32,7 +37,7 @@ func (d *device) Alloc(bytes int) (accel.Block, error) {
 		return nil, errors.New("the GPU gives no buffer")
 	}
 	d.allocated.Add(int64(bytes))
-	return &block{buffer: buffer, data: unsafe.Slice(d.Contents(buffer), bytes)}, nil
+	return &block{buffer: buffer, data: unsafe.Slice(d.Contents(buffer), bytes), content: new(content)}, nil
 }
 
 func (d *device) Free(b accel.Block) {
@@ -40,10 +45,29 @@ func (d *device) Free(b accel.Block) {
 	d.release(b.(*block).buffer)
 }
 
-// await waits until no work uses a span's block.
-func (d *device) await(s accel.Span) error {
+// Renew leaves the old content to the work that is pending on it.
+func (d *device) Renew(b accel.Block) {
+	d.queue.Lock()
+	defer d.queue.Unlock()
+	b.(*block).content = new(content)
+}
+
+// awaitWrite waits until the host may write over a span.
+func (d *device) awaitWrite(s accel.Span) {
 	defer d.enter()()
-	return d.retire(s.Block.(*block).idleAfter)
+	d.retire(s.Block.(*block).idleAfter)
+	regionOf(s).restore()
+}
+
+// awaitRead waits until the host may read a span, and returns the failure that it was lost to, if any.
+func (d *device) awaitRead(s accel.Span) error {
+	defer d.enter()()
+	d.retire(s.Block.(*block).idleAfter)
+	failure := regionOf(s).failure()
+	if failure != nil {
+		d.queue.untold = nil
+	}
+	return failure
 }
 
 func (d *device) isBusy(s accel.Span) bool {
@@ -65,14 +89,12 @@ func (d *device) Write(dst accel.Span, fill func([]byte) error) error {
 			return d.Copy(dst, src)
 		}
 	}
-	if err := d.await(dst); err != nil {
-		return err
-	}
+	d.awaitWrite(dst)
 	return fill(bytesOf(dst))
 }
 
 func (d *device) Read(src accel.Span, use func([]byte) error) error {
-	if err := d.await(src); err != nil {
+	if err := d.awaitRead(src); err != nil {
 		return err
 	}
 	return use(bytesOf(src))
@@ -86,8 +108,9 @@ func (d *device) Copy(dst, src accel.Span) error {
 		return nil
 	}
 	defer d.enter()()
-	_, err := d.commit(d.BlitEncoder, func(encoder id) {
+	_, err := d.commit(d.BlitEncoder, func(encoder id) []effect {
 		d.Blit(encoder, d.use(src), src.Offset, d.use(dst), dst.Offset, wholeWords(src.Size))
+		return []effect{{regions: []region{regionOf(dst), regionOf(src)}}}
 	})
 	return err
 }

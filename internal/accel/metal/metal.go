@@ -4,6 +4,7 @@ package metal
 import (
 	"errors"
 	"fmt"
+	"os"
 	"runtime"
 	"sync"
 	"sync/atomic"
@@ -40,10 +41,10 @@ func BackEnd(path string) accel.BackEnd {
 
 type device struct {
 	*system
+	gpu.SoundTarget
 	handle    id
 	info      accel.Info
-	target    ir.Target
-	checked   func() ir.Target // target, less a matrix unit that fails its check
+	target    ir.Target // before its matrix unit is tried
 	maxBuffer int
 	allocated atomic.Int64
 	queue     queue
@@ -58,18 +59,19 @@ func findDevices(path string) (devices []*device, _ error) {
 		return nil, gpu.DriverFault(fmt.Errorf("cannot load Metal: %w", err))
 	}
 	defer s.pool()()
-	all := s.metal.MTLCopyAllDevices() // it is never released, and so keeps the devices
+	release, _ := os.ReadFile("/System/Library/CoreServices/SystemVersion.plist") // Metal is part of the system
+	all := s.metal.MTLCopyAllDevices()                                            // it is never released, and so keeps the devices
 	for i := range s.Count(all) {
 		handle := s.At(all, i)
 		d := &device{
 			system: s, handle: handle, maxBuffer: s.MaxBuffer(handle),
-			info:   accel.Info{Model: s.Text(s.Name(handle)), Memory: int64(s.WorkingSet(handle))},
+			info:   accel.Info{Model: s.Text(s.Name(handle)), Memory: int64(s.WorkingSet(handle)), Driver: string(release)},
 			target: ir.Target{VectorBytes: 16, Registers: 64, Threads: 256, SharedBytes: 32 << 10, NoFloat64: true},
 		}
 		if s.SupportsFamily(handle, familyApple7) { // other GPUs have no matrices, and the width of their SIMD groups may vary
 			d.target.Warp, d.target.MatrixUnits = 32, []*ir.MatrixUnit{simdgroupMatrices()}
 		}
-		d.checked = sync.OnceValue(func() ir.Target { return gpu.WithSoundUnits(d, d.target) })
+		d.SoundTarget, d.queue.budget = gpu.NewSoundTarget(d, d.target), maxCost
 		if d.queue.handle = s.NewQueue(handle); d.queue.handle == 0 {
 			return nil, gpu.DriverFault(fmt.Errorf("%s gives no command queue", d.info.Model))
 		}
@@ -89,15 +91,16 @@ func simdgroupMatrices() *ir.MatrixUnit {
 	return &ir.MatrixUnit{Name: "simdgroup_f32", Input: ir.Float32, Rows: 8, Columns: 8, Words: 8, A: layout, B: transposed, C: layout}
 }
 
-func (d *device) Target() ir.Target { return d.checked() }
-
 // A kernel is Metal's accel.Code.
 type kernel struct {
 	gpu.Kernel
 	pipeline id
+	params   []*ir.Buffer
+	cost     float64 // of one group
 }
 
-const maxBuffers = 31
+// maxBuffers is what Metal's table of 31 leaves for a kernel's parameters. The last entry holds a dispatch's first group.
+const maxBuffers = 30
 
 // Compile leaves caching on disk to Metal, which does that for all that it compiles.
 func (d *device) Compile(kernels []*ir.Kernel) ([]accel.Code, error) {
@@ -119,7 +122,7 @@ func (d *device) Compile(kernels []*ir.Kernel) ([]accel.Code, error) {
 		}
 		defer d.Release(library)
 		for i, k := range m.Kernels {
-			if codes[i], err = d.prepare(library, k); err != nil {
+			if codes[i], err = d.prepare(library, k, m.Of[i]); err != nil {
 				return fmt.Errorf("kernel %s: %w", k.Symbol, err)
 			}
 		}
@@ -127,14 +130,14 @@ func (d *device) Compile(kernels []*ir.Kernel) ([]accel.Code, error) {
 	})
 }
 
-func (d *device) prepare(library id, printed gpu.Kernel) (accel.Code, error) {
+func (d *device) prepare(library id, printed gpu.Kernel, source *ir.Kernel) (accel.Code, error) {
 	function := d.NewFunction(library, d.nsString(printed.Symbol))
 	if function == 0 {
 		return nil, errors.New("the library that Metal made lacks it")
 	}
 	defer d.Release(function)
 	var failure id
-	k := &kernel{printed, d.NewPipeline(d.handle, function, &failure)}
+	k := &kernel{printed, d.NewPipeline(d.handle, function, &failure), source.Params, costOf(source) / float64(printed.Groups)}
 	if k.pipeline == 0 {
 		return nil, fmt.Errorf("cannot make its pipeline: %s", d.explain(failure))
 	}

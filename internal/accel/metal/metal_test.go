@@ -138,8 +138,8 @@ func TestEveryFailureIsTold(t *testing.T) {
 func TestLimits(t *testing.T) {
 	d, _ := open(t, 0)
 	wide := gputest.Increment("wide")
-	wide.Params = make([]*ir.Buffer, 32)
-	if _, err := d.Compile([]*ir.Kernel{wide}); err == nil || !strings.Contains(err.Error(), "32 buffers") {
+	wide.Params = make([]*ir.Buffer, 31)
+	if _, err := d.Compile([]*ir.Kernel{wide}); err == nil || !strings.Contains(err.Error(), "31 buffers") {
 		t.Errorf("the error is %v", err)
 	}
 	block, err := d.Alloc(600 << 20)

@@ -70,6 +70,7 @@ type messages struct {
 
 	SetPipeline func(encoder, pipeline id)                             `send:"ComputeCommandEncoder setComputePipelineState:"`
 	SetBuffers  func(encoder id, buffers *id, offsets *int, at extent) `send:"ComputeCommandEncoder setBuffers:offsets:withRange:"`
+	SetBytes    func(encoder id, bytes *uint32, length, index int)     `send:"ComputeCommandEncoder setBytes:length:atIndex:"`
 	Dispatch    func(encoder id, groups, threads size)                 `send:"ComputeCommandEncoder dispatchThreadgroups:threadsPerThreadgroup:"`
 	Blit        func(encoder, src id, from int, dst id, to, bytes int) `send:"BlitCommandEncoder copyFromBuffer:sourceOffset:toBuffer:destinationOffset:size:"`
 	EndEncoding func(encoder id)                                       `send:"CommandEncoder endEncoding"`

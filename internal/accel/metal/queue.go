@@ -16,9 +16,16 @@ import (
 type queue struct {
 	sync.Mutex
 	handle  id
-	pending []id // the command buffers that have not been seen to end, the oldest first
-	ended   int  // how many came before those
-	failure error
+	budget  float64     // the most that the launches of a command buffer may cost
+	pending []submitted // the command buffers that have not been seen to end, the oldest first
+	ended   int         // how many came before those
+	untold  error       // a failure that no call has returned yet
+}
+
+// A submitted is a command buffer, and what it does to memory.
+type submitted struct {
+	commands id
+	effects  []effect
 }
 
 // committed is how many command buffers there have been.
@@ -35,38 +42,46 @@ func (d *device) enter() (leave func()) {
 }
 
 // retire waits until the given number of command buffers have ended, and forgets all that have.
-// Once one has failed, it always returns that error, since any result may then be wrong.
-func (d *device) retire(count int) error {
+func (d *device) retire(count int) {
 	q := &d.queue
 	for ; len(q.pending) > 0; q.pending, q.ended = q.pending[1:], q.ended+1 {
-		commands := q.pending[0]
+		oldest := q.pending[0]
 		if q.ended < count {
-			d.Await(commands)
+			d.Await(oldest.commands)
 		}
-		status := d.Status(commands)
-		if status != statusCompleted && status != statusError {
-			break
+		var failure error
+		switch d.Status(oldest.commands) {
+		case statusCompleted:
+		case statusError:
+			failure = fmt.Errorf("the GPU failed: %s; what it was computing is lost, and so is all that was computed from that", d.explain(d.Failure(oldest.commands)))
+		default:
+			return
 		}
-		if status == statusError {
-			q.failure = cmp.Or(q.failure, fmt.Errorf("the GPU failed: %s", d.explain(d.Failure(commands))))
+		for _, e := range oldest.effects {
+			e.apply(failure)
 		}
-		d.Release(commands)
+		q.untold = cmp.Or(q.untold, failure)
+		d.Release(oldest.commands)
 	}
-	return q.failure
+}
+
+// finish waits for all the work, and returns any failure that has not been told.
+func (d *device) finish() (failure error) {
+	d.retire(d.queue.committed())
+	failure, d.queue.untold = d.queue.untold, nil
+	return failure
 }
 
 // commit starts a command buffer with one encoder, and returns it.
-func (d *device) commit(newEncoder func(commands id) id, encode func(encoder id)) (id, error) {
-	if err := d.retire(0); err != nil {
-		return 0, err
-	}
+func (d *device) commit(newEncoder func(commands id) id, encode func(encoder id) []effect) (id, error) {
+	d.retire(0)
 	commands := d.Commands(d.queue.handle)
 	encoder := newEncoder(commands) // a message to nil gives nil
 	if encoder == 0 {
 		return 0, errors.New("the GPU takes no commands")
 	}
-	d.queue.pending = append(d.queue.pending, d.Retain(commands))
-	encode(encoder)
+	effects := encode(encoder)
+	d.queue.pending = append(d.queue.pending, submitted{d.Retain(commands), effects})
 	d.EndEncoding(encoder)
 	d.Commit(commands)
 	return commands, nil
@@ -75,26 +90,41 @@ func (d *device) commit(newEncoder func(commands id) id, encode func(encoder id)
 // use returns a span's buffer, for the commands that are being encoded.
 func (d *device) use(s accel.Span) id {
 	b := s.Block.(*block)
-	b.idleAfter = d.queue.committed()
+	b.idleAfter = d.queue.committed() + 1
 	return b.buffer
 }
 
-// launch starts launches as one command buffer. Its encoder is a serial one, so each follows the one before.
-func (d *device) launch(launches []accel.Launch) (id, error) {
+// launch starts launches, and returns their command buffers.
+func (d *device) launch(launches []accel.Launch) (all []id, _ error) {
 	defer runtime.KeepAlive(launches)
-	return d.commit(d.ComputeEncoder, func(encoder id) {
-		var buffers [maxBuffers]id
-		var offsets [maxBuffers]int
-		for _, l := range launches {
-			for i, s := range l.Args {
-				buffers[i], offsets[i] = d.use(s), s.Offset
-			}
-			k := l.Code.(*kernel)
-			d.SetPipeline(encoder, k.pipeline)
-			d.SetBuffers(encoder, &buffers[0], &offsets[0], extent{0, len(l.Args)})
-			d.Dispatch(encoder, size{k.Groups, 1, 1}, size{k.Threads, 1, 1})
+	for _, batch := range batches(launches, d.queue.budget) {
+		commands, err := d.commit(d.ComputeEncoder, func(encoder id) []effect { return d.encode(encoder, batch) })
+		if err != nil {
+			return nil, err
 		}
-	})
+		all = append(all, commands)
+	}
+	return all, nil
+}
+
+// encode gives dispatches to an encoder, which is a serial one, so that each follows the one before.
+func (d *device) encode(encoder id, batch []dispatch) (effects []effect) {
+	var buffers [maxBuffers]id
+	var offsets [maxBuffers]int
+	for i, p := range batch {
+		k, regions := p.Code.(*kernel), make([]region, len(p.Args))
+		for j, s := range p.Args {
+			buffers[j], offsets[j], regions[j] = d.use(s), s.Offset, regionOf(s)
+		}
+		if first := uint32(p.first); i == 0 || p.first != batch[i-1].first {
+			d.SetBytes(encoder, &first, 4, maxBuffers)
+		}
+		d.SetPipeline(encoder, k.pipeline)
+		d.SetBuffers(encoder, &buffers[0], &offsets[0], extent{0, len(p.Args)})
+		d.Dispatch(encoder, size{p.groups, 1, 1}, size{k.Threads, 1, 1})
+		effects = append(effects, effect{regions, k.params})
+	}
+	return effects
 }
 
 func (d *device) Run(launches []accel.Launch) error {
@@ -105,15 +135,15 @@ func (d *device) Run(launches []accel.Launch) error {
 
 func (d *device) Wait() error {
 	defer d.enter()()
-	return d.retire(d.queue.committed())
+	return d.finish()
 }
 
-func (d *device) Time(l accel.Launch) (time.Duration, error) {
+func (d *device) Time(l accel.Launch) (took time.Duration, _ error) {
 	defer d.enter()()
-	commands, err := d.launch([]accel.Launch{l})
-	if err != nil {
-		return 0, err
+	all, err := d.launch([]accel.Launch{l})
+	err = cmp.Or(err, d.finish())
+	for _, commands := range all { // the pool still holds them
+		took += time.Duration((d.EndTime(commands) - d.StartTime(commands)) * float64(time.Second))
 	}
-	err = d.retire(d.queue.committed()) // the pool still holds the commands
-	return time.Duration((d.EndTime(commands) - d.StartTime(commands)) * float64(time.Second)), err
+	return took, err
 }

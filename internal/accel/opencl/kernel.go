@@ -62,7 +62,7 @@ func (d *device) compile(k *ir.Kernel) (accel.Code, error) {
 	c := &code{name: fmt.Sprintf("k_%.40s", k.Name), local: uintptr(k.Threads), global: uintptr(k.Threads * min(k.Tasks, d.limits.Groups))}
 	c.images = d.asImages(k)
 	c.source = cfamily.File([]string{c.name}, []cfamily.Source{d.print(k, c.images)})
-	return c, gpu.Cache(d.driver+d.options()).Load(c.source, func() ([]byte, error) { return d.fromSource(c) }, func(binary []byte) error {
+	return c, gpu.Cache(d.Driver+d.options()).Load(c.source, func() ([]byte, error) { return d.fromSource(c) }, func(binary []byte) error {
 		if c.kernel != 0 {
 			return nil // it has just been built
 		}

@@ -18,6 +18,8 @@ type block struct {
 
 func bufferOf(s accel.Span) handle { return s.Block.(*block).handle }
 
+func (d *device) MaxBlock() int { return d.limits.BlockBytes }
+
 func (d *device) Alloc(bytes int) (accel.Block, error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()

@@ -29,7 +29,6 @@ func init() {
 type adapter struct {
 	accel.Info
 	platform, id handle
-	driver       string // tells one compiler from another
 	limits       Limits
 	imageLimits  imageLimits
 	floats       int // says in its bits how well the device follows IEEE 754
@@ -117,7 +116,7 @@ func describe(platform, id handle) (adapter, error) {
 	a := adapter{platform: platform, id: id, floats: d.number(clDeviceSingleFPConfig)}
 	a.Model, a.Memory = name+", "+p.text(clPlatformName), int64(d.number(clDeviceGlobalMemSize))
 	a.Emulated = d.number(clDeviceType)&clDeviceTypeCPU != 0 || gpu.IsEmulator(name)
-	a.driver = fmt.Sprintln(a.Model, version, d.text(clDriverVersion))
+	a.Driver = fmt.Sprintln(a.Model, version, d.text(clDriverVersion))
 	a.imageLimits = imageLimitsOf(d)
 	a.limits = portable.and(Limits{
 		Threads: d.number(clDeviceMaxWorkGroupSize), SharedBytes: d.number(clDeviceLocalMemSize), BlockBytes: d.number(clDeviceMaxMemAllocSize),

@@ -16,7 +16,7 @@ var search = gpu.Search{
 	Places: map[string][]string{
 		"linux":   {"libwgpu_native.so", "$CONDA_PREFIX/lib/libwgpu_native.so"},
 		"darwin":  {"$CONDA_PREFIX/lib/libwgpu_native.dylib", "/opt/homebrew/lib/libwgpu_native.dylib", "/usr/local/lib/libwgpu_native.dylib"},
-		"windows": {"wgpu_native.dll", `$CONDA_PREFIX\Library\bin\wgpu_native.dll`},
+		"windows": {"wgpu_native.dll", "$PATH/wgpu_native.dll", `$CONDA_PREFIX\Library\bin\wgpu_native.dll`},
 	},
 }
 

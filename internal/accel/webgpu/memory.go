@@ -14,6 +14,8 @@ func (d *device) newBuffer(bytes int, usage uint64) handle {
 	return wgpu.DeviceCreateBuffer(d.id, &bufferDescriptor{usage: usage | bufferUsageCopyDst, size: inWords(bytes)})
 }
 
+func (d *device) MaxBlock() int { return d.limits.maxBufferSize }
+
 func (d *device) Alloc(bytes int) (accel.Block, error) {
 	if most := d.limits.maxBufferSize; bytes > most {
 		return nil, fmt.Errorf("the device allows %d MiB in one piece", most>>20)

@@ -20,15 +20,16 @@ const metalMatrices = `simdgroup_float8x8 a, b, c;
 
 // Metal returns the dialect of the Metal Shading Language 2.4, to be compiled without fast math. A kernel takes its buffers
 // by their numbers. It must be launched in one dimension, with its Threads in a group and as many groups as TaskStep, which the caller sets.
+// They may come in several dispatches, so buffer 30 holds the number of the first.
 func Metal() Dialect {
 	return Dialect{
 		Header: metalHeader, Head: "[[max_total_threads_per_threadgroup(THREADS)]] kernel void ",
 		Param:      "device CONST TYPE *NAME [[buffer(INDEX)]]",
-		LastParams: "uint group [[threadgroup_position_in_grid]], uint member [[thread_position_in_threadgroup]]",
+		LastParams: "constant uint *first [[buffer(30)]], uint group [[threadgroup_position_in_grid]], uint member [[thread_position_in_threadgroup]]",
 		Local:      "threadgroup TYPE NAME[SIZE] __attribute__((aligned(16)));",
 		Spaces:     map[bool]string{false: "device ", true: "threadgroup "}, Inline: "static inline",
 		Long: "long", Math: map[ir.Kind]string{ir.F32: "%s"}, Bitcast: "r = as_type<TO>(a);",
-		FirstTask: "group", EndTask: "TASKS",
+		FirstTask: "*first + group", EndTask: "TASKS",
 		Join: "%s(%s)", Thread: "member", Shuffle: "swap_xor(%s, %d)",
 		Barrier:  "threadgroup_barrier(mem_flags::mem_threadgroup | mem_flags::mem_device)",
 		Matrices: map[string]string{"simdgroup_f32": metalMatrices}, Private: "thread ",

@@ -17,10 +17,10 @@ import (
 // A device puts all its work on one stream, which gives it the order of the calls.
 type device struct {
 	*Driver
+	gpu.SoundTarget
 	compiler *Compiler
 	enter    func() Status
 	stream   Handle
-	target   func() ir.Target
 	untold   atomic.Pointer[error] // from a method that cannot return one
 	staging  staging
 
@@ -29,12 +29,16 @@ type device struct {
 }
 
 func (driver *Driver) open(index int32) (accel.Device, error) {
-	compiler, enter, err := driver.Prepare(index)
+	compiler, err := driver.Compiler(index)
+	if err != nil {
+		return nil, err
+	}
+	enter, err := driver.Context(index)
 	if err != nil {
 		return nil, err
 	}
 	d := &device{Driver: driver, compiler: compiler, enter: enter}
-	d.target = sync.OnceValue(func() ir.Target { return gpu.WithSoundUnits(d, compiler.Target) })
+	d.SoundTarget = gpu.NewSoundTarget(d, compiler.Target)
 	if err := d.do("make a stream", func() Status {
 		return cmp.Or(d.StreamCreate(&d.stream, StreamNonBlocking), d.EventCreate(&d.start, 0), d.EventCreate(&d.end, 0))
 	}); err != nil {
@@ -64,8 +68,6 @@ func (d *device) dispose(action string, calls func() Status) {
 		d.untold.Store(&err)
 	}
 }
-
-func (d *device) Target() ir.Target { return d.target() }
 
 func (d *device) Compile(kernels []*ir.Kernel) ([]accel.Code, error) {
 	cache := gpu.Cache(fmt.Sprint(d.compiler.Identity, d.compiler.Options))

@@ -76,10 +76,13 @@ type Driver struct {
 	StreamWaitEvent func(stream, event Handle, flags uint32) Status
 	// UpdatesLeak says that each Update takes memory which is kept for as long as the graph.
 	UpdatesLeak bool
-	// Prepare returns a device's compiler, and a function that makes the device the current one of the calling thread.
-	Prepare func(index int32) (compiler *Compiler, enter func() Status, err error)
+	// Compiler returns a device's compiler, without opening the device.
+	Compiler func(index int32) (*Compiler, error)
+	// Context returns a function that makes a device the current one of the calling thread.
+	Context func(index int32) (enter func() Status, err error)
 
 	Version int32
+	Release string // tells it from others of that Version, if the system says
 	devices []accel.Info
 }
 
@@ -118,7 +121,11 @@ func (d *Driver) survey() error {
 		if err := d.Check("describe a device", status); err != nil {
 			return err
 		}
-		d.devices = append(d.devices, accel.Info{Model: text(name[:]), Memory: int64(memory)})
+		info := accel.Info{Model: text(name[:]), Memory: int64(memory), Driver: fmt.Sprintln(d.Version, d.Release)}
+		if compiler, err := d.Compiler(i); err == nil { // opening the device reports the error
+			info.Driver += compiler.Identity
+		}
+		d.devices = append(d.devices, info)
 	}
 	return nil
 }

@@ -24,7 +24,15 @@ type Search struct {
 	Driver   bool   // a file that is named or found, but cannot be loaded, is an accel.ErrDriver
 	// Places lists what to try on each GOOS: names that the system looks up, and paths. A path may have
 	// wildcards, whose last match is tried first, and $VARIABLES, which must be set for it to count.
+	// One that starts with $PATH or $PYTHONPATH stands for a path in each folder of that list.
 	Places map[string][]string
+}
+
+// Add adds a file in each of some folders to the places of a GOOS. The folder "" leaves it to the system.
+func (s Search) Add(system, file string, folders ...string) {
+	for _, folder := range folders {
+		s.Places[system] = append(s.Places[system], folder+file)
+	}
 }
 
 // A Library is a shared library, which stays loaded.
@@ -80,16 +88,44 @@ func (s Search) OpenOr(path string) (*Library, error) {
 	return s.Open()
 }
 
-func expand(place string) []string {
+// PipFolders lists, for each GOOS, where pip puts NVIDIA's libraries, as it does for PyTorch. An environment
+// counts if it is active, or if its programs are on the PATH.
+func PipFolders() map[string][]string {
+	folders := map[string][]string{"linux": {"$PYTHONPATH/nvidia/*/lib/"}}
+	for _, root := range []string{"$VIRTUAL_ENV", "$CONDA_PREFIX", "$PATH/..", "$HOME/.local", "/usr/local"} {
+		folders["linux"] = append(folders["linux"], root+"/lib/python*/*-packages/nvidia/*/lib/")
+	}
+	for _, root := range []string{"$VIRTUAL_ENV", "$CONDA_PREFIX", "$PATH/..", "$PATH"} {
+		for _, folder := range []string{"nvidia/*/bin/", "nvidia/*/bin/*/", "torch/lib/"} {
+			folders["windows"] = append(folders["windows"], root+"/Lib/site-packages/"+folder)
+		}
+	}
+	return folders
+}
+
+// expand returns the paths that a place stands for.
+func expand(place string) (paths []string) {
+	if list, rest, _ := strings.Cut(place, "/"); list == "$PATH" || list == "$PYTHONPATH" {
+		for _, folder := range filepath.SplitList(os.ExpandEnv(list)) {
+			if filepath.IsAbs(folder) { // the working folder may hold anything
+				paths = append(paths, glob(filepath.Join(folder, rest))...)
+			}
+		}
+		return paths
+	}
 	unset := false
 	path := os.Expand(place, func(name string) string {
 		unset = unset || os.Getenv(name) == ""
 		return os.Getenv(name)
 	})
-	switch {
-	case unset:
+	if unset {
 		return nil
-	case !strings.Contains(place, "*"):
+	}
+	return glob(path)
+}
+
+func glob(path string) []string {
+	if !strings.Contains(path, "*") {
 		return []string{path}
 	}
 	matches, _ := filepath.Glob(path) // a malformed pattern matches nothing

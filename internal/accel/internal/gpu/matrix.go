@@ -9,23 +9,41 @@ import (
 	"math"
 	"math/rand/v2"
 	"os"
+	"sync"
 
 	"github.com/tinyrepl/tinyrepl/internal/accel"
 	"github.com/tinyrepl/tinyrepl/internal/accel/internal/interp"
 	"github.com/tinyrepl/tinyrepl/internal/ir"
 )
 
-// WithSoundUnits tries a target's matrix units on a device. If they do not give what plain
-// arithmetic does, it warns, and returns the target without them.
-func WithSoundUnits(d accel.Device, target ir.Target) ir.Target {
-	if len(target.MatrixUnits) == 0 {
-		return target
-	}
-	if err := tryUnits(d, target); err != nil {
-		fmt.Fprintf(os.Stderr, "tinyrepl: warning: the GPU's matrix units failed their check, so products do without them: %v\n", err)
-		target.MatrixUnits = nil
-	}
+// A SoundTarget gives a device the methods Target and SelfTest. At their first call it tries the matrix units.
+// If those do not give what plain arithmetic does, it warns, and the target is without them.
+type SoundTarget func() (ir.Target, error)
+
+// NewSoundTarget returns the SoundTarget of a device that claims a target.
+func NewSoundTarget(d accel.Device, target ir.Target) SoundTarget {
+	return sync.OnceValues(func() (_ ir.Target, err error) {
+		if len(target.MatrixUnits) > 0 {
+			err = tryUnits(d, target)
+		}
+		if err != nil {
+			fmt.Fprintf(os.Stderr, "tinyrepl: warning: the GPU's matrix units failed their check, so products do without them: %v\n", err)
+			target.MatrixUnits = nil
+		}
+		return target, err
+	})
+}
+
+// Target is that of accel.Device.
+func (s SoundTarget) Target() ir.Target {
+	target, _ := s()
 	return target
+}
+
+// SelfTest is that of accel.SelfTester.
+func (s SoundTarget) SelfTest() error {
+	_, err := s()
+	return err
 }
 
 func tryUnits(d accel.Device, target ir.Target) error {

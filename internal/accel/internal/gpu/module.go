@@ -13,6 +13,7 @@ import (
 type Module struct {
 	Source  string
 	Kernels []Kernel
+	Of      []*ir.Kernel // what each was printed from
 }
 
 // A Kernel is a function in a module, and how to launch it.
@@ -38,7 +39,7 @@ func NewModule(kernels []*ir.Kernel, dialect cfamily.Dialect) (m Module) {
 		names[i], sources[i] = fmt.Sprintf("%.40s_%d", k.Name, i), cfamily.Print(k, dialect)
 		m.Kernels = append(m.Kernels, Kernel{names[i], groups, k.Threads, sources[i]})
 	}
-	m.Source = cfamily.File(names, sources)
+	m.Source, m.Of = cfamily.File(names, sources), kernels
 	return m
 }
 

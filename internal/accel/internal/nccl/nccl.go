@@ -8,9 +8,11 @@ import (
 	"github.com/tinyrepl/tinyrepl/internal/ir"
 )
 
-var search = gpu.Search{
-	What: "NCCL", Hint: "install it", Variable: "TINY_NCCL_LIBRARY",
-	Places: map[string][]string{"linux": {"libnccl.so.2", "$NCCL_HOME/lib/libnccl.so.2", "$CUDA_HOME/lib*/libnccl.so.2", "$CONDA_PREFIX/lib/libnccl.so.2"}},
+func search() gpu.Search {
+	s := gpu.Search{What: "NCCL", Hint: "install it, such as pip's nvidia-nccl-cu12", Variable: "TINY_NCCL_LIBRARY", Places: map[string][]string{}}
+	s.Add("linux", "libnccl.so.2", "", "$NCCL_HOME/lib/", "$CUDA_HOME/lib*/", "$CONDA_PREFIX/lib/")
+	s.Add("linux", "libnccl.so.2", gpu.PipFolders()["linux"]...)
+	return s
 }
 
 // An ID is what rank 0 makes for the ranks to find each other.
@@ -41,7 +43,7 @@ type Comm struct {
 
 // Load loads the library, for a Comm that has yet to Join.
 func Load() (*Comm, error) {
-	library, err := search.Open()
+	library, err := search().Open()
 	if err != nil {
 		return nil, err
 	}

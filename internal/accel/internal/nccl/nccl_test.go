@@ -1,8 +1,11 @@
 package nccl
 
 import (
+	"path/filepath"
 	"testing"
 
+	"github.com/tinyrepl/tinyrepl/internal/accel/internal/gpu"
+	"github.com/tinyrepl/tinyrepl/internal/accel/internal/gpu/gputest"
 	"github.com/tinyrepl/tinyrepl/internal/ir"
 	"github.com/tinyrepl/tinyrepl/internal/testenv"
 	"github.com/tinyrepl/tinyrepl/internal/testenv/header"
@@ -20,8 +23,22 @@ func TestBindingsAgreeWithTheHeader(t *testing.T) {
 	p.Check(t, standin.NCCL.Flags(t)...)
 }
 
+func TestPipsLibraryIsFound(t *testing.T) {
+	environment := t.TempDir()
+	want := gputest.Install(t, standin.NCCL.Path(t), environment, "lib/python3.12/site-packages/nvidia/nccl/lib/libnccl.so.2")
+	if _, err := gpu.Load("libnccl.so.2"); err == nil {
+		t.Skip("the system has NCCL")
+	}
+	gputest.Unset(t, "TINY_NCCL_LIBRARY", "NCCL_HOME", "CUDA_HOME", "CONDA_PREFIX", "VIRTUAL_ENV", "PYTHONPATH")
+	t.Setenv("PATH", filepath.Join(environment, "bin"))
+	if library, err := search().Open(); err != nil || library.Path != want {
+		t.Errorf("got %v, %v", library, err)
+	}
+}
+
+// It comes last, since a library that is loaded answers to its bare name.
 func TestTheRealLibraryBinds(t *testing.T) {
-	if _, err := search.Open(); err != nil {
+	if _, err := search().Open(); err != nil {
 		testenv.Missing(t, err.Error())
 	}
 	c, err := Load()

@@ -77,10 +77,16 @@ struct _nvrtcProgram : Program {
   }
 };
 
+// A copy of the library that has the name of release 12 still knows Pascal.
+static int oldestArch() {
+  Dl_info self;
+  return dladdr((void *)oldestArch, &self) && strstr(self.dli_fname, "libnvrtc.so.12") ? 61 : 75;
+}
+
 const char *nvrtcGetErrorString(nvrtcResult) { return "refused"; }
 nvrtcResult nvrtcVersion(int *major, int *minor) COMPILER(*major = CUDA_VERSION / 1000, *minor = 0)
 nvrtcResult nvrtcGetNumSupportedArchs(int *count) COMPILER(*count = 3, 0)
-nvrtcResult nvrtcGetSupportedArchs(int *archs) COMPILER(archs[0] = 75, archs[1] = 80, archs[2] = 90, 0)
+nvrtcResult nvrtcGetSupportedArchs(int *archs) COMPILER(archs[0] = oldestArch(), archs[1] = 80, archs[2] = 90, 0)
 nvrtcResult nvrtcCreateProgram(nvrtcProgram *p, const char *source, const char *, int, const char *const *, const char *const *)
     COMPILER(*p = new _nvrtcProgram{{source}}, 0)
 nvrtcResult nvrtcDestroyProgram(nvrtcProgram *p) COMPILER(delete *p, 0)

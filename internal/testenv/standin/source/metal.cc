@@ -6,6 +6,7 @@
 
 #include <deque>
 #include <functional>
+#include <optional>
 #include <vector>
 
 using std::string;
@@ -28,9 +29,15 @@ struct Object {
   std::vector<std::function<const char *()>> work;
   Object *pipeline = nullptr;
   std::vector<void *> buffers;
+  std::optional<unsigned> bytes; // in the last entry of an encoder's table
 };
 
 enum { committed = 2, completed = 4, failed = 5 };
+
+// The watchdog stops a command buffer of more dispatches, which take a millisecond each.
+constexpr size_t patience = 100, tableSize = 31;
+
+static long maxBufferLength() { return failing == "large buffers" ? 1 << 20 : 800 << 20; }
 
 static thread_local std::vector<std::vector<Object *>> pools;
 
@@ -70,6 +77,7 @@ static Object *newLibrary(string source, Object *options, Object **error) {
   require(!options->fastMath && options->number >= (2 << 16 | 3), "the options allow fast math, or lack 64-bit buffers");
   require(source.find("#pragma METAL fp contract(off)") != source.npos, "the source allows contraction");
   require(source.find(", float &") == source.npos, "a reference has no address space");
+  if (source.find("[[buffer(" + std::to_string(tableSize) + ")]]") != source.npos) return refuse(error, "'buffer' attribute parameter is out of bounds");
   for (size_t at = 0; (at = source.find("\tthreadgroup ", at)) != source.npos;) source.replace(at, 1, "static "); // groups run one after another
   static std::map<string, void *> libraries;
   void *&library = libraries[source];
@@ -88,6 +96,7 @@ static void finish(Object *commands) {
   for (auto &waiting = commands->parent->waiting; commands->number == committed; waiting.pop_front()) {
     Object *next = waiting.front();
     if (called("work")) next->text = "refused";
+    if (next->work.size() > patience) next->text = "timeout";
     for (auto &work : next->work)
       if (const char *fault = next->text.empty() ? work() : nullptr) next->text = fault;
     next->number = next->text.empty() ? completed : failed;
@@ -98,9 +107,12 @@ static void finish(Object *commands) {
 static void dispatch(Object *encoder, Size groups, Size threads) {
   auto *kernel = (const Kernel *)alive(encoder->pipeline, "pipeline")->address;
   require(groups.width && groups.height == 1 && groups.depth == 1 && threads.height == 1 && threads.depth == 1, "a dispatch has the wrong shape");
-  require((int)encoder->buffers.size() >= kernel->buffers, "a kernel lacks a buffer");
+  require((int)encoder->buffers.size() == kernel->buffers - 1 && encoder->bytes, "a kernel lacks a buffer");
   unsigned warp = encoder->pipeline->number;
-  encoder->parent->work.push_back([=, buffers = encoder->buffers]() mutable { return emulator::run(kernel, buffers.data(), groups.width, threads.width, warp); });
+  encoder->parent->work.push_back([=, buffers = encoder->buffers, bytes = *encoder->bytes]() mutable {
+    buffers.push_back(&bytes);
+    return emulator::run(kernel, buffers.data(), groups.width, threads.width, warp);
+  });
 }
 
 // Arguments are taken in the order of the statements.
@@ -138,7 +150,7 @@ static long receive(Object *self, const string &selector, Arguments &args, doubl
   if (is("options", "setLanguageVersion:")) return self->number = args.next(), 0;
 
   if (is("device", "recommendedMaxWorkingSetSize")) return 1 << 30;
-  if (is("device", "maxBufferLength")) return 800 << 20;
+  if (is("device", "maxBufferLength")) return maxBufferLength();
   if (is("device", "supportsFamily:")) return self->number == 0;
   if (is("device", "newLibraryWithSource:options:error:")) {
     Object *source = args.object("string"), *options = args.object("options"), **error = args.next<Object **>();
@@ -153,6 +165,7 @@ static long receive(Object *self, const string &selector, Arguments &args, doubl
   if (is("device", "newBufferWithLength:options:")) {
     long size = args.next();
     require(size > 0 && args.next() == 0, "a buffer is empty, or not shared");
+    if (size > maxBufferLength()) return 0;
     return made("buffer", memset(malloc(size), 0xfe, std::min(size, 1l << 20)), size);
   }
   if (is("buffer", "contents")) return (long)self->address;
@@ -183,10 +196,14 @@ static long receive(Object *self, const string &selector, Arguments &args, doubl
   if (is("computeCommandEncoder", "setBuffers:offsets:withRange:")) {
     Object **buffers = args.next<Object **>();
     long *offsets = args.next<long *>(), first = args.next(), count = args.next();
-    require(first == 0 && count <= 31, "buffers are out of range");
+    require(first == 0 && count < (long)tableSize, "buffers are out of range, or take the place of the bytes");
     self->buffers.resize(count);
     for (int i = 0; i < count; i++) self->buffers[i] = (char *)hold(self->parent, alive(buffers[i], "buffer"))->address + offsets[i];
     return 0;
+  }
+  if (is("computeCommandEncoder", "setBytes:length:atIndex:")) {
+    self->bytes = *args.next<unsigned *>();
+    return require(args.next() == 4 && args.next() == tableSize - 1, "the bytes are not a word in the last entry"), 0;
   }
   if (is("computeCommandEncoder", "dispatchThreadgroups:threadsPerThreadgroup:")) {
     Size groups = args.next<Size>();

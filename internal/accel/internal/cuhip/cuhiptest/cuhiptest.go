@@ -195,7 +195,8 @@ func (s suite) badKernel(t *testing.T) {
 func (s suite) matrixUnits(t *testing.T) {
 	for index := range 2 {
 		for failing, want := range map[string]int{"": 2, "matrices": 0} {
-			if s.Fail(failing); len(s.open(t, index).Target().MatrixUnits) != want {
+			s.Fail(failing)
+			if d := s.open(t, index); len(d.Target().MatrixUnits) != want || (d.(accel.SelfTester).SelfTest() == nil) != (want > 0) {
 				t.Errorf("with %q failing, device %d does not have %d units", failing, index, want)
 			}
 		}

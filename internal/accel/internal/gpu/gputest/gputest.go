@@ -6,6 +6,8 @@ import (
 	"cmp"
 	"encoding/binary"
 	"fmt"
+	"os"
+	"path/filepath"
 	"testing"
 	"time"
 
@@ -36,6 +38,22 @@ func Must(t *testing.T, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
+	}
+}
+
+// Install copies a library to a path under a folder, and returns where it is.
+func Install(t *testing.T, library, folder, path string) string {
+	t.Helper()
+	path = filepath.Join(folder, path)
+	data, err := os.ReadFile(library)
+	Must(t, cmp.Or(err, os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, data, 0o755)))
+	return path
+}
+
+// Unset empties variables of the environment until the test ends.
+func Unset(t *testing.T, names ...string) {
+	for _, name := range names {
+		t.Setenv(name, "")
 	}
 }
 
