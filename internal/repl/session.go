@@ -9,6 +9,8 @@ package repl
 import (
 	"context"
 	"fmt"
+	"go/ast"
+	"go/token"
 	"go/types"
 	"io"
 	"slices"
@@ -87,6 +89,14 @@ func (s *Session) NextCell() int { return s.cells + 1 }
 // Run runs a cell, which stops when ctx ends. While it runs, what the process prints goes to stdout
 // and stderr. The text of the error is ready to be shown.
 func (s *Session) Run(ctx context.Context, code string, stdout, stderr io.Writer) (Result, error) {
+	if !cell.IsBlank(code) {
+		s.cells++
+	}
+	return s.RunAs(ctx, fmt.Sprint("cell ", s.cells), code, stdout, stderr)
+}
+
+// RunAs is Run for a caller that names the cells itself, each differently.
+func (s *Session) RunAs(ctx context.Context, name, code string, stdout, stderr io.Writer) (Result, error) {
 	restore, err := redirect(stdout, stderr)
 	if err != nil {
 		return Result{}, err
@@ -96,9 +106,31 @@ func (s *Session) Run(ctx context.Context, code string, stdout, stderr io.Writer
 	if cell.IsBlank(code) {
 		return Result{}, nil
 	}
-	s.cells++
 	s.warned.Store(false)
-	return s.runCell(ctx, s.remember(fmt.Sprint("cell ", s.cells), code))
+	return s.runCell(ctx, s.remember(name, code))
+}
+
+// Evaluate returns the value of one expression, which is no part of what %save and %export write.
+func (s *Session) Evaluate(ctx context.Context, expression string, stdout, stderr io.Writer) (Result, error) {
+	const name = "expression"
+	if !isExpression(s.remember(name, expression)) {
+		return Result{}, fmt.Errorf("%q is not an expression", expression)
+	}
+	defer func(steps int) { s.history = s.history[:steps] }(len(s.history))
+	return s.RunAs(ctx, name, expression, stdout, stderr)
+}
+
+func isExpression(source cell.Source) bool {
+	chunks := cell.Split(source)
+	if len(chunks) != 1 || chunks[0].Kind != cell.Statement {
+		return false
+	}
+	file, err := chunks[0].Parse(token.NewFileSet())
+	if err != nil || len(body(file).List) != 1 {
+		return false
+	}
+	_, is := body(file).List[0].(*ast.ExprStmt)
+	return is
 }
 
 // Show runs a cell, and prints its value or its error.

@@ -2,11 +2,9 @@ package jupyter
 
 import (
 	"context"
-	"errors"
 	"runtime"
 	"runtime/debug"
 	"strings"
-	"time"
 	"unicode/utf8"
 
 	"github.com/tinyrepl/tinyrepl/internal/repl"
@@ -22,7 +20,9 @@ func (k *kernel) answerControl(_ context.Context, r *request) object {
 		return object{"status": "ok"}
 	case "shutdown_request":
 		k.stopCell()
-		return object{"status": "ok", "restart": r.Restart}
+		reply := object{"status": "ok", "restart": r.Restart}
+		k.publish(r, "shutdown_reply", reply) // for the other front ends
+		return reply
 	}
 	return nil
 }
@@ -50,9 +50,12 @@ func (k *kernel) answerShell(life context.Context, r *request) object {
 		}
 		return object{"status": "incomplete", "indent": "\t"}
 	case "history_request":
-		return object{"status": "ok", "history": []string{}}
+		return object{"status": "ok", "history": k.recall(r)}
 	case "comm_info_request":
 		return object{"status": "ok", "comms": object{}}
+	case "comm_open": // there is no target, and the front end must learn that its comm has no other end
+		k.publish(r, "comm_close", object{"comm_id": r.Comm, "data": object{}})
+		return nil
 	}
 	return k.answerControl(life, r)
 }
@@ -74,46 +77,9 @@ func kernelInfo() object {
 	}
 	return object{
 		"status": "ok", "protocol_version": protocolVersion, "implementation": "tinyrepl", "implementation_version": version,
-		"banner": "tinyrepl: deep learning in Go. %help lists the commands.",
+		"banner": "tinyrepl: deep learning in Go. %help lists the commands.", "help_links": []string{}, "debugger": false,
 		"language_info": object{
 			"name": "go", "version": strings.TrimPrefix(runtime.Version(), "go"), "mimetype": "text/x-go", "file_extension": ".go",
 		},
 	}
-}
-
-func (k *kernel) execute(life context.Context, r *request) object {
-	count := k.session.NextCell() // so that a prompt has the number by which errors name its cell
-	if r.received.Before(k.abortBefore) {
-		return object{"status": "aborted", "execution_count": count - 1}
-	}
-	ctx, stop := context.WithCancel(life)
-	defer stop()
-	k.interrupt.Store(&stop)
-
-	k.output.begin(r)
-	k.output.publish("execute_input", object{"code": r.Code, "execution_count": count})
-	result, err := k.session.Run(ctx, r.Code, k.output.stdout.file, k.output.stderr.file)
-	k.output.flush()
-	if err != nil {
-		return k.fail(r, count, err)
-	}
-	if result.Values != nil {
-		k.output.publish("execute_result", object{"execution_count": count, "data": object{"text/plain": result.Text}, "metadata": object{}})
-	}
-	return object{"status": "ok", "execution_count": count, "payload": []string{}, "user_expressions": object{}}
-}
-
-func (k *kernel) fail(r *request, count int, err error) object {
-	lines := strings.Split(err.Error(), "\n")
-	content := object{"ename": "Error", "evalue": lines[0], "traceback": lines}
-	if errors.Is(err, repl.ErrInterrupted) {
-		content["ename"] = "Interrupted"
-	}
-	k.output.publish("error", content)
-	if r.StopOnError && !r.Silent {
-		time.Sleep(50 * time.Millisecond) // for the rest of a "Run All" to arrive
-		k.abortBefore = time.Now()
-	}
-	content["status"], content["execution_count"] = "error", count
-	return content
 }

@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"runtime"
 	"strings"
+
+	"github.com/tinyrepl/tinyrepl/internal/safefile"
 )
 
 // Install registers this program as the kernel "tinyrepl", for the user or else under a prefix
@@ -29,12 +31,12 @@ func Install(prefix string) (folder string, err error) {
 			return "", err
 		}
 	}
-	return folder, os.WriteFile(filepath.Join(folder, "kernel.json"), marshal(object{
+	return folder, safefile.WriteFile(filepath.Join(folder, "kernel.json"), marshal(object{
 		"argv":           []string{program, "kernel", "serve", "{connection_file}"},
 		"display_name":   "Go (tinyrepl)",
 		"language":       "go",
 		"interrupt_mode": "message",
-	}), 0o666)
+	}))
 }
 
 // userData returns the folder in which Jupyter looks for the user's kernels.

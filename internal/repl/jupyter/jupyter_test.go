@@ -106,3 +106,38 @@ func TestStreamSplitsNoCharacterOrMark(t *testing.T) {
 		t.Errorf("got %q", pieces)
 	}
 }
+
+func TestOnlyStoredCellsAreCounted(t *testing.T) {
+	quiet := func() *stream {
+		s, err := newStream(func(string) {})
+		if err != nil {
+			t.Fatal(err)
+		}
+		t.Cleanup(func() { s.file.Close() })
+		return s
+	}
+	k := &kernel{session: repl.New(), output: &output{send: func(*request, string, object) {}, stdout: quiet(), stderr: quiet()}}
+	defer k.session.Close()
+	saved := filepath.Join(t.TempDir(), "saved")
+	for _, c := range [][2]string{
+		{`{"code": "x := 20"}`, `"execution_count":1`},
+		{`{"code": "x++", "silent": true}`, `"execution_count":1`},
+		{`{"code": "x++", "store_history": false}`, `"execution_count":1`},
+		{`{"code": "", "user_expressions": {"a": "x * 2"}}`, `"a":{"data":{"text/plain":"44"}`},
+		{`{"code": "", "user_expressions": {"a": "x = 0"}}`, `is not an expression`},
+		{`{"code": "y"}`, `"cell 2:1:1: undefined: y"`},
+		{string(marshal(object{"code": "%save " + saved})), `"execution_count":3`},
+	} {
+		r, err := k.decode(bytes.Split([]byte(delimiter+"\n\n{}\n{}\n{}\n"+c[0]), []byte("\n")))
+		if err != nil {
+			t.Fatal(err)
+		}
+		r.StopOnError = false
+		if reply := string(marshal(k.execute(t.Context(), r))); !strings.Contains(reply, c[1]) {
+			t.Errorf("%s gave %s, want %s", c[0], reply, c[1])
+		}
+	}
+	if text, _ := os.ReadFile(saved); string(text) != "x := 20\nx++\nx++\n" {
+		t.Errorf("saved %q", text)
+	}
+}

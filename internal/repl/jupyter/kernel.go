@@ -66,6 +66,8 @@ type kernel struct {
 
 	interrupt   atomic.Pointer[context.CancelFunc] // of the latest cell
 	abortBefore time.Time                          // cells that came earlier were queued behind one that failed
+	cells       []record                           // that have a number, which counts from 1
+	unnumbered  int                                // how many others have run
 }
 
 // Serve runs a kernel until Jupyter shuts it down. It takes over the process's standard streams.
@@ -132,11 +134,17 @@ func (k *kernel) stopCell() {
 	}
 }
 
-// serve answers the requests on a socket in turn. An answer of nil means that the kind is unknown.
+// serve answers the requests on a socket in turn. An answer of nil means that none is due, or that the kind is unknown.
 func (k *kernel) serve(life context.Context, socket zmq4.Socket, answer func(context.Context, *request) object) {
 	for r := range k.receive(socket) {
 		k.publish(r, "status", object{"execution_state": "busy"})
-		if content := answer(life, r); content != nil {
+		var content object
+		if r.flaw == nil {
+			content = answer(life, r)
+		} else if strings.HasSuffix(r.kind, "_request") { // whose sender waits
+			content = failure(fmt.Errorf("the request is malformed: %w", r.flaw))
+		}
+		if content != nil {
 			k.send(socket, k.encode(r.route, r, strings.TrimSuffix(r.kind, "_request")+"_reply", content))
 		}
 		k.publish(r, "status", object{"execution_state": "idle"})

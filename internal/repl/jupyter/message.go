@@ -26,13 +26,18 @@ type request struct {
 	header   json.RawMessage
 	kind     string
 	received time.Time
+	flaw     error // of the content
 
 	// The fields of the content, of whichever kind it is.
-	Code        string `json:"code"`
-	Cursor      int    `json:"cursor_pos"` // in characters
-	Silent      bool   `json:"silent"`
-	StopOnError bool   `json:"stop_on_error"`
-	Restart     bool   `json:"restart"`
+	Code         string            `json:"code"`
+	Cursor       int               `json:"cursor_pos"` // in characters
+	Silent       bool              `json:"silent"`
+	StoreHistory bool              `json:"store_history"`
+	Expressions  map[string]string `json:"user_expressions"`
+	StopOnError  bool              `json:"stop_on_error"`
+	Restart      bool              `json:"restart"`
+	Comm         string            `json:"comm_id"`
+	historyQuery
 }
 
 // A codec turns messages into frames and back. The frames are a route, the delimiter, a signature,
@@ -65,11 +70,11 @@ func (c codec) decode(frames [][]byte) (*request, error) {
 	var header struct {
 		Kind string `json:"msg_type"`
 	}
-	r := &request{route: frames[:i], header: parts[0], received: time.Now(), StopOnError: true}
-	if err := errors.Join(json.Unmarshal(parts[0], &header), json.Unmarshal(parts[3], r)); err != nil {
+	r := &request{route: frames[:i], header: parts[0], received: time.Now(), StoreHistory: true, StopOnError: true}
+	if err := json.Unmarshal(parts[0], &header); err != nil {
 		return nil, fmt.Errorf("it is malformed: %w", err)
 	}
-	r.kind = header.Kind
+	r.kind, r.flaw = header.Kind, json.Unmarshal(parts[3], r)
 	return r, nil
 }
 

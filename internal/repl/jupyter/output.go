@@ -38,10 +38,10 @@ func captureOutput(send func(*request, string, object)) (o *output, err error) {
 	return o, nil
 }
 
-// begin gives later output to a cell.
-func (o *output) begin(cell *request) {
+// begin gives later output to a cell, and returns the one that had it.
+func (o *output) begin(cell *request) (earlier *request) {
 	o.flush()
-	o.cell.Store(cell)
+	return o.cell.Swap(cell)
 }
 
 func (o *output) publish(kind string, content object) {

@@ -30,6 +30,8 @@ class KernelTest(jupyter_kernel_test.KernelTests):  # type: ignore[misc]
         self.code_display_data = [
             {"code": "show.Line(nil, []int{1, 2})", "mime": "image/png"}
         ]
+        self.code_history_pattern = "6?7*"
+        self.supported_history_operations = ("tail", "range", "search")
         self.flush_channels()
 
     def collect(self, request: str) -> tuple[Message, list[Message]]:
@@ -76,6 +78,71 @@ class KernelTest(jupyter_kernel_test.KernelTests):  # type: ignore[misc]
     def test_silent(self) -> None:
         reply, outputs = self.collect(self.kc.execute("fmt.Println(1); 2", silent=True))
         self.assertEqual((reply["status"], outputs), ("ok", []))
+
+    def test_only_stored_cells_are_counted(self) -> None:
+        count = self.collect(self.kc.execute("n := 20"))[0]["execution_count"]
+        for request in [
+            self.kc.execute("n++", silent=True),
+            self.kc.execute("n++", store_history=False),
+            self.kc.execute("", silent=True),
+            self.kc.execute(" "),
+            self.kc.execute("undefined", silent=True),
+        ]:
+            self.assertEqual(self.collect(request)[0]["execution_count"], count)
+        self.collect(self.kc.execute("// a comment"))
+        reply, _ = self.collect(self.kc.execute("panic(n)"))
+        self.assertEqual(reply["execution_count"], count + 2)
+        self.assertRegex(reply["evalue"], f"^cell {count + 2}:.*22")
+        reply, _ = self.collect(self.kc.history(hist_access_type="tail", n=3))
+        self.assertEqual(
+            [entry[2] for entry in reply["history"]],
+            ["n := 20", "// a comment", "panic(n)"],
+        )
+
+    def test_user_expressions(self) -> None:
+        asked = {
+            "a": "u + 1",
+            "b": "nope",
+            "c": "u++",
+            "d": "tensor.Ones(3)[1:].Size()",
+        }
+        reply, outputs = self.collect(self.kc.execute("u := 5", user_expressions=asked))
+        a, b, c, d = (reply["user_expressions"][key] for key in "abcd")
+        self.assertEqual(
+            a, {"status": "ok", "data": {"text/plain": "6"}, "metadata": {}}
+        )
+        self.assertEqual((b["status"], c["status"], outputs), ("error", "error", []))
+        self.assertIn("undefined: nope", b["evalue"])
+        self.assertEqual((d["data"]["text/plain"], self.value("u")), ("2", "5"))
+
+    def test_a_silent_request_does_not_take_later_output(self) -> None:
+        code = 'go func() { time.Sleep(time.Second); fmt.Print("late") }()'
+        request = self.kc.execute(code)
+        self.collect(request)
+        self.kc.execute("", silent=True, reply=True, timeout=60)
+        while (message := self.kc.get_iopub_msg(timeout=60))["msg_type"] != "stream":
+            pass
+        self.assertEqual(message["parent_header"]["msg_id"], request)
+
+    def test_a_comm_is_closed(self) -> None:
+        content = {"comm_id": "7", "target_name": "jupyter.widget.control", "data": {}}
+        self.kc.shell_channel.send(self.kc.session.msg("comm_open", content))
+        self.kc.get_iopub_msg(timeout=60)  # busy
+        message = self.kc.get_iopub_msg(timeout=60)
+        self.assertEqual(message["msg_type"], "comm_close")
+        self.assertEqual(message["content"], {"comm_id": "7", "data": {}})
+        self.assertEqual(self.value("1"), "1")
+
+    def test_a_malformed_request_is_answered(self) -> None:
+        message = self.kc.session.msg("execute_request", {"code": 1})
+        self.kc.shell_channel.send(message)
+        self.assertIn("malformed", self.collect(message["msg_id"])[0]["evalue"])
+
+    def test_the_queue_may_outlive_an_error(self) -> None:
+        failing = self.kc.execute("undefined", stop_on_error=False)
+        queued = self.kc.execute("1")
+        self.assertEqual(self.collect(failing)[0]["status"], "error")
+        self.assertEqual(self.collect(queued)[0]["status"], "ok")
 
     def test_error_names_its_cell_and_aborts_the_queue(self) -> None:
         code = "time.Sleep(300 * time.Millisecond)\ntensor.Ones(2, 3).MatMul(tensor.Ones(4, 5))"
