@@ -23,8 +23,9 @@ func Size(pixels int) Option {
 // Gray gives images one channel, their brightness, instead of red, green and blue.
 func Gray() Option { return Option{"Gray", func(s *settings) { s.gray = true }} }
 
-// ImageFile reads a JPEG, PNG, WebP, GIF or BMP file as Uint8 C×H×W. The image is turned as its
-// EXIF data says, and laid on white where it is transparent. It takes the options Size and Gray.
+// ImageFile reads a JPEG, PNG, WebP, GIF or BMP file as Uint8 C×H×W, to the bytes that Pillow gives.
+// The image is turned as its EXIF or XMP data says, and laid on white where it is transparent.
+// An animation gives its first frame. It takes the options Size and Gray.
 func ImageFile(path string, opts ...Option) (*tensor.Tensor, error) {
 	s := settingsFor("ImageFile", opts, "Size", "Gray")
 	return s.imageTensor(s.readImage(path))

@@ -14,7 +14,8 @@ import (
 const minRate, maxRate = 1_000, 768_000
 
 // Load returns the sound of a WAV file at a sampling rate, with its channels averaged. Full scale is ±1.
-// The file may hold integers of 8 to 32 bits, floats, A-law or µ-law, as RIFF, RIFX or RF64.
+// The file may hold integers of 8 to 32 bits, floats, A-law, µ-law, IMA or Microsoft ADPCM, or GSM,
+// as RIFF, RIFX or RF64. One that is cut off gives what it has, with a warning.
 // The rate is one that [Resample] takes.
 func Load(path string, rate int) ([]float32, error) {
 	data, err := os.ReadFile(path)

@@ -1,6 +1,7 @@
 package audio
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -11,9 +12,12 @@ import (
 // The encodings of a WAV file.
 const (
 	pcm        = 1
+	msADPCM    = 2
 	ieeeFloat  = 3
 	aLaw       = 6
 	muLaw      = 7
+	imaADPCM   = 0x11
+	gsm        = 0x31
 	extensible = 0xfffe // the true one comes later in the chunk
 )
 
@@ -23,12 +27,26 @@ const advice = "convert it, as with: ffmpeg -i FILE sound.wav"
 type wav struct {
 	order                    binary.ByteOrder
 	encoding, channels, rate int
-	width                    int // of a sample, in bytes
+	bits, width              int // of a sample, and its bytes
+	block                    int // the bytes of a frame, or of as many as are compressed together
 	data                     []byte
 	missing                  int // bytes of data that were cut off
 }
 
+// withoutID3 drops the tag that music players put before a file. Its size has seven bits a byte.
+func withoutID3(file []byte) []byte {
+	if len(file) < 10 || string(file[:3]) != "ID3" {
+		return file
+	}
+	size := 0
+	for _, b := range file[6:10] {
+		size = size<<7 | int(b&0x7f)
+	}
+	return file[min(10+size, len(file)):]
+}
+
 func parseWAV(file []byte) (*wav, error) {
+	file = withoutID3(file)
 	if len(file) < 12 || !slices.Contains([]string{"RIFF", "RIFX", "RF64", "BW64"}, string(file[:4])) || string(file[8:12]) != "WAVE" {
 		return nil, errors.New("not a WAV file; " + advice)
 	}
@@ -57,7 +75,7 @@ func parseWAV(file []byte) (*wav, error) {
 		}
 	}
 	if len(format) < 16 || f.data == nil {
-		return nil, errors.New("the WAV file is damaged: it lacks its format or its data")
+		return nil, errors.New("the WAV file is damaged: it is cut off, or lacks its format or its data")
 	}
 	return f, f.setFormat(format)
 }
@@ -88,75 +106,31 @@ func (f *wav) setFormat(format []byte) error {
 	if f.encoding == extensible && len(format) >= 26 {
 		f.encoding = short(24)
 	}
-	frame, bits := short(12), short(14)
-	f.width = (bits + 7) / 8
+	f.block, f.bits = short(12), short(14)
+	f.width = (f.bits + 7) / 8 // and not from the block's size, which programs get wrong
 	switch {
-	case f.decoder() == nil:
-		return fmt.Errorf("the encoding %#x of %d bits is not supported; %s", f.encoding, bits, advice)
-	case f.channels == 0 || frame != f.channels*f.width:
-		return fmt.Errorf("the WAV file is damaged: %d channels of %d bits do not make frames of %d bytes", f.channels, bits, frame)
+	case f.channels == 0:
+		return errors.New("the WAV file is damaged: it has 0 channels")
 	case f.rate < minRate || f.rate > maxRate:
 		return fmt.Errorf("the sampling rate %d is not from %d to %d", f.rate, minRate, maxRate)
+	case f.encoding == aLaw || f.encoding == muLaw:
+		f.width = 1
+	case f.encoding == pcm && f.width == 3 && f.block == 4*f.channels:
+		f.width = 4
+		for word := range slices.Chunk(f.data, 4) {
+			if len(word) == 4 && f.order.Uint32(word)&0xff != 0 { // programs also put floats here, or the spare byte on top
+				return errors.New("the WAV file does not say how its 24 bits lie in 4 bytes; " + advice)
+			}
+		}
 	}
 	return nil
 }
 
-// decoder returns the function that reads one sample, or nil if there is none.
-func (f *wav) decoder() func(sample []byte) float64 {
-	switch {
-	case f.encoding == pcm && f.width == 1:
-		return func(b []byte) float64 { return (float64(b[0]) - 128) / 128 }
-	case f.encoding == pcm && f.width >= 2 && f.width <= 4:
-		at := 0 // where a sample goes to make the high bytes of an int32
-		if f.order == binary.LittleEndian {
-			at = 4 - f.width
-		}
-		word := make([]byte, 4)
-		return func(b []byte) float64 {
-			copy(word[at:], b)
-			return float64(int32(f.order.Uint32(word))) / (1 << 31)
-		}
-	case f.encoding == ieeeFloat && f.width == 4:
-		return func(b []byte) float64 { return float64(math.Float32frombits(f.order.Uint32(b))) }
-	case f.encoding == ieeeFloat && f.width == 8:
-		return func(b []byte) float64 { return math.Float64frombits(f.order.Uint64(b)) }
-	case f.encoding == aLaw && f.width == 1:
-		return func(b []byte) float64 { return fromALaw(b[0]) }
-	case f.encoding == muLaw && f.width == 1:
-		return func(b []byte) float64 { return fromMuLaw(b[0]) }
+func (f *wav) unsupported() error {
+	names := map[int]string{
+		pcm: "PCM", msADPCM: "Microsoft ADPCM", ieeeFloat: "float", imaADPCM: "IMA ADPCM", gsm: "GSM",
+		0x38: "NMS ADPCM", 0x40: "G.721", 0x55: "MP3",
 	}
-	return nil
-}
-
-// The telephone's codes, of ITU-T G.711, are small floats: a sign, three bits of exponent and four of fraction.
-
-func fromALaw(code byte) float64 {
-	code ^= 0x55
-	exponent, size := int(code>>4&7), int(code&15)<<4+8
-	if exponent > 0 {
-		size = (size + 256) << (exponent - 1)
-	}
-	return float64(size*(int(code>>7)*2-1)) / (1 << 15)
-}
-
-func fromMuLaw(code byte) float64 {
-	const bias = 132
-	size := (int(^code&15)<<3+bias)<<(^code>>4&7) - bias
-	return float64(size*(int(code>>7)*2-1)) / (1 << 15)
-}
-
-// mono returns the mean of each whole frame.
-func (f *wav) mono() ([]float32, error) {
-	decode, samples := f.decoder(), make([]float32, len(f.data)/(f.channels*f.width))
-	for i := range samples {
-		sum := 0.0
-		for channel := range f.channels {
-			sum += decode(f.data[(i*f.channels+channel)*f.width:][:f.width])
-		}
-		if !(math.Abs(sum) <= math.MaxFloat32) {
-			return nil, fmt.Errorf("the WAV file is damaged: sample %d is %v", i, sum)
-		}
-		samples[i] = float32(sum / float64(f.channels))
-	}
-	return samples, nil
+	name := cmp.Or(names[f.encoding], fmt.Sprintf("%#x", f.encoding))
+	return fmt.Errorf("the encoding %s of %d bits, in blocks of %d bytes, is not supported; %s", name, f.bits, f.block, advice)
 }

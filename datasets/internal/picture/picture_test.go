@@ -1,49 +1,27 @@
 package picture
 
 import (
-	"archive/tar"
 	"bytes"
-	"compress/gzip"
 	"encoding/binary"
 	"errors"
 	"flag"
 	"fmt"
 	"image"
-	"io"
-	"os"
 	"runtime"
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/tinyrepl/tinyrepl/internal/testenv/recorded"
 )
 
 var archive = flag.String("images", "testdata/images.tar.gz", "what record_images.py wrote")
-
-// A sample is a file and Pillow's pixels as a PPM file, which is empty if Pillow refuses it.
-type sample struct {
-	name       string
-	file, want []byte
-}
 
 func must[T any](value T, err error) T {
 	if err != nil {
 		panic(err)
 	}
 	return value
-}
-
-func samples() (all []sample) {
-	r := tar.NewReader(must(gzip.NewReader(bytes.NewReader(must(os.ReadFile(*archive))))))
-	for {
-		entry, err := r.Next()
-		if errors.Is(err, io.EOF) {
-			return all
-		}
-		s := sample{name: must(entry, err).Name, file: must(io.ReadAll(r))}
-		must(r.Next())
-		s.want = must(io.ReadAll(r))
-		all = append(all, s)
-	}
 }
 
 func ppm(m *image.RGBA) []byte {
@@ -55,50 +33,50 @@ func ppm(m *image.RGBA) []byte {
 }
 
 func TestFilesReadAsInPillow(t *testing.T) {
-	for _, s := range samples() {
-		m, err := Decode(s.file)
-		if len(s.want) == 0 {
-			if err == nil || strings.HasPrefix(s.name, "cut off") && !errors.Is(err, errCutOff) {
-				t.Errorf("%s: Pillow refuses it, and the error is %v", s.name, err)
+	for _, s := range recorded.Files(t, *archive) {
+		m, err := Decode(s.Content)
+		if s.Refused {
+			if err == nil || strings.HasPrefix(s.Name, "cut off") && !errors.Is(err, errCutOff) {
+				t.Errorf("%s: Pillow refuses it, and the error is %v", s.Name, err)
 			}
 			continue
 		}
 		if err != nil {
-			t.Errorf("%s: %v", s.name, err)
+			t.Errorf("%s: %v", s.Name, err)
 			continue
 		}
 		got, worst, allowed := ppm(m), 0, 0
-		for i := range min(len(got), len(s.want)) {
-			worst = max(worst, int(got[i])-int(s.want[i]), int(s.want[i])-int(got[i]))
+		for i := range min(len(got), len(s.Answer)) {
+			worst = max(worst, int(got[i])-int(s.Answer[i]), int(s.Answer[i])-int(got[i]))
 		}
-		if strings.HasPrefix(s.name, "16 bits") { // Pillow widens 5 bits by rounding down, and gobmp to the nearest
+		if strings.HasPrefix(s.Name, "16 bits") { // Pillow widens 5 bits by rounding down, and gobmp to the nearest
 			allowed = 1
 		}
-		if len(got) != len(s.want) || worst > allowed {
-			t.Errorf("%s: %v pixels, with bytes off by up to %d", s.name, m.Rect.Size(), worst)
+		if len(got) != len(s.Answer) || worst > allowed {
+			t.Errorf("%s: %v pixels, with bytes off by up to %d", s.Name, m.Rect.Size(), worst)
 		}
-		size, err := Size(bytes.NewReader(s.file), int64(len(s.file)))
+		size, err := Size(bytes.NewReader(s.Content), int64(len(s.Content)))
 		if err != nil || size != m.Rect.Size() && size != image.Pt(m.Rect.Dy(), m.Rect.Dx()) {
-			t.Errorf("%s: Size gives %v, %v for %v pixels", s.name, size, err, m.Rect.Size())
+			t.Errorf("%s: Size gives %v, %v for %v pixels", s.Name, size, err, m.Rect.Size())
 		}
 	}
 }
 
-func fileNamed(name string) []byte {
-	all := samples()
-	return all[slices.IndexFunc(all, func(s sample) bool { return s.name == name })].file
+func fileNamed(t *testing.T, name string) []byte {
+	all := recorded.Files(t, *archive)
+	return all[slices.IndexFunc(all, func(s recorded.File) bool { return s.Name == name })].Content
 }
 
 func TestAFileThatIsCutOffIsWholeOrRefused(t *testing.T) {
-	for _, s := range samples() {
-		whole, err := Decode(s.file)
-		if err != nil || strings.Contains(s.name, "EXIF") || strings.Contains(s.name, "XMP") { // which may come last
+	for _, s := range recorded.Files(t, *archive) {
+		whole, err := Decode(s.Content)
+		if err != nil || strings.Contains(s.Name, "EXIF") || strings.Contains(s.Name, "XMP") { // which may come last
 			continue
 		}
-		for lost := 1; lost < len(s.file)-18; lost += 1 + lost/4 {
-			m, err := Decode(slices.Clip(s.file[:len(s.file)-lost]))
+		for lost := 1; lost < len(s.Content)-18; lost += 1 + lost/4 {
+			m, err := Decode(slices.Clip(s.Content[:len(s.Content)-lost]))
 			if err == nil && !bytes.Equal(m.Pix, whole.Pix) || err != nil && !errors.Is(err, errCutOff) {
-				t.Errorf("%s without its last %d bytes: other pixels, or the error %v", s.name, lost, err)
+				t.Errorf("%s without its last %d bytes: other pixels, or the error %v", s.Name, lost, err)
 				break
 			}
 		}
@@ -106,22 +84,22 @@ func TestAFileThatIsCutOffIsWholeOrRefused(t *testing.T) {
 }
 
 func TestBMPWhoseAlphaIsAllZeroIsOpaque(t *testing.T) {
-	file := fileNamed("BGRA.bmp")
+	file := fileNamed(t, "BGRA.bmp")
 	for i := int(binary.LittleEndian.Uint32(file[10:])) + 3; i < len(file); i += 4 {
 		file[i] = 0
 	}
-	if !bytes.Equal(must(Decode(file)).Pix, must(Decode(fileNamed("BGRX.bmp"))).Pix) {
+	if !bytes.Equal(must(Decode(file)).Pix, must(Decode(fileNamed(t, "BGRX.bmp"))).Pix) {
 		t.Error("the colours are lost")
 	}
 }
 
 func TestLimits(t *testing.T) {
 	huge := func(name, before string, skip int, size string) []byte {
-		file := fileNamed(name)
+		file := fileNamed(t, name)
 		copy(file[bytes.Index(file, []byte(before))+skip:], size)
 		return file
 	}
-	bands := fileNamed("bands.jpg")
+	bands := fileNamed(t, "bands.jpg")
 	lastScan := bands[bytes.LastIndex(bands, []byte("\xff\xda")) : len(bands)-2]
 	for want, file := range map[string][]byte{
 		"65535×65535":         huge("2x2.jpg", "\xff\xc0", 5, "\xff\xff\xff\xff"),
@@ -137,8 +115,8 @@ func TestLimits(t *testing.T) {
 }
 
 func FuzzDecode(f *testing.F) {
-	for _, s := range samples() {
-		f.Add(s.file)
+	for _, s := range recorded.Files(f, *archive) {
+		f.Add(s.Content)
 	}
 	f.Fuzz(func(t *testing.T, file []byte) {
 		size, err := Size(bytes.NewReader(file), int64(len(file)))
