@@ -45,8 +45,8 @@ func tidyBMP(file []byte) []byte {
 	if masks := file[masksAt:]; get(compressionAt) == masked {
 		if depth == 24 && bytes.HasPrefix(masks, []byte(usualMasks[:12])) {
 			set(compressionAt, plain)
-		} else if depth == 32 && bytes.HasPrefix(masks, make([]byte, len(usualMasks))) {
-			copy(masks, usualMasks)
+		} else if depth == 32 && bytes.HasPrefix(masks, make([]byte, 12)) {
+			copy(masks, usualMasks[:min(max(get(headerAt)-40, 12), 16)]) // a short header has no mask for alpha
 		}
 	}
 	palette, colours := headerAt+get(headerAt), 0

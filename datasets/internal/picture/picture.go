@@ -1,7 +1,7 @@
 // Package picture decodes image files into planes of bytes, the right way up.
 //
-// The bytes are Pillow's, on which pretrained models have learnt. Each format has a file here that
-// hands its decoder only what that needs, since Go's decoders refuse much that Pillow passes over.
+// The bytes are Pillow's, on which pretrained models have learnt. Each format has a file here, which
+// hands a library only what that needs, since Go's decoders refuse much that Pillow passes over.
 package picture
 
 import (
