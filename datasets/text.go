@@ -34,8 +34,8 @@ func TinyShakespeare(opts ...Option) (*Text, error) {
 	return TextFile(filepath.Join(folder, tinyShakespeare.files[0].name))
 }
 
-// TextFile reads a file of UTF-8, UTF-16 or UTF-32, or with a warning Windows-1252, which may be
-// compressed by gzip or zstd. It drops a byte order mark, and ends lines with \n.
+// TextFile reads a file of UTF-8, or of UTF-16 with a byte order mark, which may be compressed by
+// gzip or zstd. It drops the mark, and ends lines with \n. Other bytes are an error that names their line.
 func TextFile(path string) (*Text, error) {
 	content, err := textfile.Read(path)
 	if err != nil {

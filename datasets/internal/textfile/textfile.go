@@ -3,22 +3,20 @@ package textfile
 
 import (
 	"bytes"
-	"encoding/binary"
-	"errors"
 	"fmt"
 	"io"
 	"os"
 	"strings"
-	"unicode/utf16"
 	"unicode/utf8"
 
-	"golang.org/x/text/encoding/charmap"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"github.com/tinyrepl/tinyrepl/internal/archive"
-	"github.com/tinyrepl/tinyrepl/internal/engine"
 )
 
-// Read returns the text of a file, which may be compressed, as Decode does. It warns if it has to guess the encoding.
+// Read returns the text of a file, which may be compressed, with no byte order mark and with \n at
+// the ends of lines. The file is UTF-8, unless it begins with the mark of UTF-16.
 func Read(path string) (string, error) {
 	data, err := os.ReadFile(path)
 	if err != nil {
@@ -28,122 +26,37 @@ func Read(path string) (string, error) {
 	if err == nil {
 		data, err = io.ReadAll(r)
 	}
+	var text string
+	if err == nil {
+		text, err = decode(data)
+	}
 	if err != nil {
 		return "", fmt.Errorf("%s: %w", path, err)
-	}
-	text, guessed, err := Decode(data)
-	if err != nil {
-		return "", fmt.Errorf("%s: %w", path, err)
-	}
-	if guessed {
-		engine.Warn("%s is not Unicode, and is read as Windows-1252; if that is wrong, save it as UTF-8", path)
 	}
 	return text, nil
 }
 
-// Decode returns text in UTF-8 with no byte order mark, and with \n at the ends of lines.
-// It takes UTF-8, UTF-16 and UTF-32, and guesses that other text is Windows-1252.
-func Decode(data []byte) (text string, guessed bool, err error) {
-	if bytes.HasPrefix(data, []byte("PK\x03\x04")) || bytes.HasPrefix(data, []byte("\xd0\xcf\x11\xe0")) {
-		return "", false, errors.New("it is a zip file or an office document, not text; unpack it, or save it as CSV or plain text")
-	}
-	switch width, order := wideEncoding(data); {
-	case width > 0:
-		text, err = decodeWide(data, width, order)
-	case utf8.Valid(data):
-		text = string(data)
-	default:
-		text, err = decodeLegacy(data)
-		guessed = true
-	}
+var lineEnds = strings.NewReplacer("\r\r\n", "\n", "\r\n", "\n", "\r", "\n")
+
+func decode(data []byte) (string, error) {
+	decoded, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
 	if err != nil {
-		return "", false, err
+		return "", err
 	}
-	text = strings.NewReplacer("\r\r\n", "\n", "\r\n", "\n", "\r", "\n").Replace(strings.TrimLeft(text, "\ufeff"))
-	text = strings.TrimSuffix(text, "\x1a") // how DOS ends a file
-	if i := strings.IndexByte(text, 0); i >= 0 {
-		return "", false, fmt.Errorf("line %d has a zero byte, so it is not text", lineAfter(text[:i]))
+	text := lineEnds.Replace(string(decoded))
+	for i, r := range text {
+		if r == 0 {
+			return "", notText(text[:i], "it has a zero byte; remove that, or ")
+		} else if r == utf8.RuneError && !strings.HasPrefix(text[i:], "\ufffd") {
+			return "", notText(text[:i], "")
+		}
 	}
-	return text, guessed, nil
+	if before, _, found := strings.Cut(text, "\ufffd"); found && !bytes.HasSuffix(data, decoded) { // the decoder put it there
+		return "", notText(before, "")
+	}
+	return text, nil
 }
 
-func lineAfter(text string) int { return 1 + strings.Count(text, "\n") }
-
-// wideEncoding returns the bytes in a unit of UTF-16 or UTF-32, and their order, or 0 for other data.
-func wideEncoding(data []byte) (width int, order binary.ByteOrder) {
-	for _, width := range []int{4, 2} {
-		for _, order := range []binary.ByteOrder{binary.LittleEndian, binary.BigEndian} {
-			if len(data) >= width && unit(data, width, order) == 0xfeff {
-				return width, order
-			}
-		}
-	}
-	// Without a mark, UTF-16 gives itself away by Latin characters, of which one byte is zero.
-	var zeros [2]int
-	start := data[:min(len(data), 1024)]
-	for i, b := range start {
-		if b == 0 {
-			zeros[i%2]++
-		}
-	}
-	switch {
-	case zeros[1] > len(start)/4 && zeros[1] > 8*zeros[0]:
-		return 2, binary.LittleEndian
-	case zeros[0] > len(start)/4 && zeros[0] > 8*zeros[1]:
-		return 2, binary.BigEndian
-	}
-	return 0, nil
-}
-
-func unit(data []byte, width int, order binary.ByteOrder) rune {
-	if width == 2 {
-		return rune(order.Uint16(data))
-	}
-	return rune(order.Uint32(data))
-}
-
-func decodeWide(data []byte, width int, order binary.ByteOrder) (string, error) {
-	var text strings.Builder
-	for ; len(data) >= width; data = data[width:] {
-		r := unit(data, width, order)
-		if width == 2 && len(data) >= 4 {
-			if pair := utf16.DecodeRune(r, unit(data[2:], 2, order)); pair != utf8.RuneError {
-				r, data = pair, data[2:]
-			}
-		}
-		if !utf8.ValidRune(r) {
-			break
-		}
-		text.WriteRune(r)
-	}
-	if len(data) > 0 {
-		return "", fmt.Errorf("line %d is not valid UTF-%d", lineAfter(text.String()), 8*width)
-	}
-	return text.String(), nil
-}
-
-// decodeLegacy decodes Windows-1252, unless the data is more likely to be damaged UTF-8 or in another encoding.
-func decodeLegacy(data []byte) (string, error) {
-	var text strings.Builder
-	run := 0 // of bytes beyond ASCII; no Western word has five accents in a row
-	for i, b := range data {
-		if run++; b < utf8.RuneSelf {
-			run = 0
-		}
-		decoded := charmap.Windows1252.DecodeByte(b)
-		if _, size := utf8.DecodeRune(data[i:]); size > 1 || decoded == utf8.RuneError || run > 4 {
-			return "", fmt.Errorf("line %d is not valid UTF-8; save the file as UTF-8", firstInvalidLine(data))
-		}
-		text.WriteRune(decoded)
-	}
-	return text.String(), nil
-}
-
-func firstInvalidLine(data []byte) (number int) {
-	for line := range bytes.Lines(data) {
-		if number++; !utf8.Valid(line) {
-			break
-		}
-	}
-	return number
+func notText(before, cause string) error {
+	return fmt.Errorf(`line %d is not UTF-8 text: %ssave the file as UTF-8, which a spreadsheet calls "CSV UTF-8"`, 1+strings.Count(before, "\n"), cause)
 }
