@@ -16,11 +16,17 @@ import (
 type Table struct {
 	Split
 	Features []string // a column's name for its numbers, and one like "island=Dream" for each of its categories
-	Classes  []string
+	Classes  []string // as the file writes them
+	LeftOut  []string // each row and column that is not read, with the reason
 }
 
-// Features names the columns that make X. Without it, they are all but those that make Y and, with
-// a warning, those of identifiers, dates or a single word.
+// A TableError is a problem in a table that an option of [CSV] may solve. Its text is "PROBLEM; REMEDY with the option OPTION",
+// of its fields Problem, Remedy and Option, from which a program can word its own.
+type TableError = table.Error
+
+// Features names the columns that make X. Without it, they are all but those that make Y and those of
+// identifiers, dates, free text or a single word, which the [Table]'s LeftOut lists. Numbers that are
+// codes, such as postcodes, are categories, but those of a column that is named here are quantities.
 //
 // A column of words gives a feature for each, in alphabetical order, which is 1 in the rows with
 // that word and 0 in the others. "zip=" takes a column as such categories whatever it holds.
@@ -32,6 +38,7 @@ func Features(names ...string) Option {
 
 // Label names the column that holds each row's class. Words are numbered in alphabetical order.
 // Whole numbers stay as they are if all are from 0 to 65,535, and are otherwise numbered in order.
+// Digits with a leading zero, such as 01, are words.
 func Label(name string) Option { return Option{"Label", func(s *settings) { s.label = name }} }
 
 // Target names columns of quantities to predict.
@@ -66,13 +73,13 @@ func Decimal(mark rune) Option {
 	return Option{"Decimal", func(s *settings) { s.decimal = mark }}
 }
 
-// Missing gives the value for a cell that is empty, NA, N/A, NaN, null, ? or a dash, and, with a warning,
-// for a category that Features does not name. All the features of its column get it. Without it, those are errors.
+// Missing gives the value for an empty cell, for NA, N/A, NaN, null, ? or a dash among numbers, and, with a warning,
+// for a word that is none of the categories that Features names. All the features of its column get it. Without it, those are errors.
 func Missing(value float64) Option {
 	return Option{"Missing", func(s *settings) { s.missing = &value }}
 }
 
-// CSV reads a table whose cells are separated by commas, semicolons, tabs or bars, in any encoding
+// CSV reads a table whose cells are separated by commas, semicolons, tabs, bars or spaces, in any encoding
 // that TextFile takes. It finds the header by the names of the columns, so it needs one of the
 // options Features, Label and Target. It also takes Classes, Columns, Decimal and Missing.
 //
@@ -92,26 +99,26 @@ func CSV(path string, opts ...Option) (*Table, error) {
 	if err != nil {
 		return nil, err
 	}
-	t, notes, err := parseCSV(text, s)
+	t, warnings, err := parseCSV(text, s)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	for _, note := range notes {
-		engine.Warn("%s: %s", path, note)
+	for _, warning := range warnings {
+		engine.Warn("%s: %s", path, warning)
 	}
 	return t, nil
 }
 
-func parseCSV(text string, s settings) (t *Table, notes []string, err error) {
+func parseCSV(text string, s settings) (*Table, []string, error) {
 	outputs := s.targets
 	if s.label != "" {
 		outputs = []string{s.label}
 	}
-	cells, err := table.Parse(text, slices.Concat(outputs, s.features), s.columns)
+	cells, err := table.Parse(text, slices.Concat(outputs, s.features, s.columns)[0], s.columns)
 	if err != nil {
 		return nil, nil, err
 	}
-	y := make([]int, len(outputs))
+	y := make([]*table.Column, len(outputs))
 	for i, name := range outputs {
 		if y[i], err = cells.Column(name); err != nil {
 			return nil, nil, err
@@ -123,27 +130,36 @@ func parseCSV(text string, s settings) (t *Table, notes []string, err error) {
 	} else {
 		x, err = cells.Features(s.features)
 	}
-	if err == nil {
-		t, err = tableOf(cells, x, y, s)
+	if err != nil {
+		return nil, nil, err
 	}
-	return t, cells.Notes, err
+	t, err := tableOf(cells, x, y, s)
+	return t, cells.Warnings, err
 }
 
 // tableOf makes tensors of the features x and the columns y.
-func tableOf(cells *table.Table, x []table.Feature, y []int, s settings) (t *Table, err error) {
-	t = &Table{}
-	style := table.Style{Decimal: s.decimal, Missing: s.missing, Columns: slices.Clone(y)}
+func tableOf(cells *table.Table, x []table.Feature, y []*table.Column, s settings) (t *Table, err error) {
+	t = &Table{LeftOut: cells.LeftOut}
+	var numeric []*table.Column // the others may hold dates or lists, which say nothing of the decimal mark
 	for _, f := range x {
-		if t.Features = append(t.Features, cells.Name(f)); f.Category == "" {
-			style.Columns = append(style.Columns, f.Column)
+		if s.label != "" && f.Column == y[0] {
+			return nil, fmt.Errorf("column %q is the label, so it cannot be a feature too", f.Name)
+		}
+		if t.Features = append(t.Features, f.String()); f.Category == "" {
+			numeric = append(numeric, f.Column)
+		}
+	}
+	if cells.Decimal, cells.Missing = s.decimal, s.missing; s.decimal == 0 {
+		if cells.Decimal, err = cells.DecimalMark(append(numeric, y...)...); err != nil {
+			return nil, err
 		}
 	}
 	matrix := func(features []table.Feature) (*tensor.Tensor, error) {
-		values, err := cells.Values(features, style)
+		values, err := cells.Values(features)
 		if err != nil {
 			return nil, err
 		}
-		return tensor.New(values, cells.Len(), len(features)), nil
+		return tensor.New(values, len(values)/len(features), len(features)), nil
 	}
 	if t.X, err = matrix(x); err != nil {
 		return nil, err
@@ -151,7 +167,7 @@ func tableOf(cells *table.Table, x []table.Feature, y []int, s settings) (t *Tab
 	switch {
 	case s.label != "":
 		var labels []int
-		labels, t.Classes, err = cells.Labels(y[0], s.classes, style)
+		labels, t.Classes, err = y[0].Labels(s.classes)
 		t.Y = tensor.New(labels, len(labels))
 	case s.targets != nil:
 		targets := make([]table.Feature, len(y))

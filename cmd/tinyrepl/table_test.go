@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"os"
 	"strings"
 	"testing"
 )
@@ -28,7 +29,7 @@ func TestTableScriptWithWords(t *testing.T) {
 	f.write("birds.csv", rows)
 	f.write("new.csv", []byte("legs,home\n2,pond\n2,sea\n"))
 	f.write("swapped.csv", []byte("home,legs\n2,pond\n2,hedge\n"))
-	if log := f.expect("table -data birds.csv -label kind", 0, `test accuracy: 100\.00%\n`); !strings.Contains(log, `left out column "id"`) {
+	if log := f.expect("table -data birds.csv -label kind", 0, `test accuracy: 100\.00%\n`); !strings.Contains(log, `left out column 1, "id"`) || strings.Contains(log, "warning") {
 		t.Errorf("training: %s", log)
 	}
 	if log := f.expect("table -predict new.csv", 0, "goose\n(goose|wren)\n"); !strings.Contains(log, `"sea" is not one of the categories`) {
@@ -60,9 +61,31 @@ func TestTableScriptWithAQuantity(t *testing.T) {
 
 func TestTableScriptWithListedClasses(t *testing.T) {
 	f := workFolder{t, t.TempDir()}
-	f.write("flats.csv", []byte("area,rooms\n"+strings.Repeat("30,1\n90,2+\n", 10)))
-	if log := f.expect("table -data flats.csv -label rooms", 1, ""); !strings.Contains(log, "list them in -classes") {
+	f.write("flats.csv", []byte("area,rooms\n"+strings.Repeat("30,1\n90,2\n", 10)+"90,?\n"))
+	if log := f.expect("table -data flats.csv -label rooms", 1, ""); !strings.Contains(log, "list the classes with -classes") {
 		t.Errorf("without -classes: %s", log)
 	}
-	f.expect("table -data flats.csv -label rooms -classes 1,2+", 0, `test accuracy: 100\.00%\n`)
+	f.expect("table -data flats.csv -label rooms -classes 1,2,?", 0, `test accuracy: .*%\n`)
+}
+
+func TestTableScriptPrintsLabelsAsWritten(t *testing.T) {
+	f := workFolder{t, t.TempDir()}
+	f.write("new.csv", []byte("x\n9\n1\n"))
+	for _, labels := range [][2]string{{"01", "02"}, {"10.0", "30.0"}} {
+		f.write("t.csv", []byte("x,y\n"+strings.Repeat("1,"+labels[0]+"\n9,"+labels[1]+"\n", 10)))
+		if log := f.expect("table -data t.csv -label y", 0, `test accuracy: 100\.00%\n`); !strings.Contains(log, fmt.Sprintf("the classes are %q", labels)) {
+			t.Errorf("training: %s", log)
+		}
+		f.expect("table -predict new.csv", 0, labels[1]+"\n"+labels[0]+"\n")
+	}
+}
+
+// The first release wrote this checkpoint and gave these answers. It took table.csv's codes and dates for quantities, and NA for a gap.
+func TestTableScriptWithAReleasedCheckpoint(t *testing.T) {
+	f := workFolder{t, t.TempDir()}
+	if err := os.CopyFS(f.path, os.DirFS("testdata/released")); err != nil {
+		t.Fatal(err)
+	}
+	f.expect("table -predict table.csv", 0, strings.ReplaceAll("1 2 1 1 1 2 1 3 3 3 2 2 1 2 2 3 3 3 1 2 ", " ", "\n"))
+	f.expect("table -data table.csv -label y -resume", 0, `test accuracy: 25\.00%\n`)
 }

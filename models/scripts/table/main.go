@@ -8,6 +8,7 @@ package main
 
 import (
 	"encoding/json"
+	"errors"
 	"flag"
 	"fmt"
 	"log"
@@ -28,7 +29,7 @@ var (
 	path     = flag.String("data", "", "the CSV `file`")
 	label    = flag.String("label", "", "the `column` of classes to predict")
 	target   = flag.String("target", "", "the `column` of a quantity to predict, in place of -label")
-	features = flag.String("features", "", "the `columns` to learn from, with commas between; by default all the others but identifiers and dates.\nNAME= takes a column as categories, whatever it holds")
+	features = flag.String("features", "", "the `columns` to learn from, with commas between; by default all the others but identifiers, dates and free text.\nNAME= takes a column as categories, whatever it holds")
 	classes  = flag.String("classes", "", "the `names` of all the classes, with commas between; by default those that -label holds")
 	columns  = flag.String("columns", "", "the `names` of all the columns of a file without a header, with commas between")
 	decimal  = flag.String("decimal", "", "the decimal `mark`, . or , of a file whose numbers leave it open")
@@ -117,7 +118,7 @@ func (m *network) quantity(x *tensor.Tensor) *tensor.Tensor {
 
 func list(names string) []string { return regexp.MustCompile(`\s*,\s*`).Split(names, -1) }
 
-// read reads a file as the flags say. Where an error advises an option, it names the flag for that.
+// read reads a file as the flags say, and tells what it leaves out.
 func read(file string, opts ...datasets.Option) *datasets.Table {
 	opts = append(opts, datasets.Missing(math.NaN()))
 	if *columns != "" {
@@ -129,43 +130,88 @@ func read(file string, opts ...datasets.Option) *datasets.Table {
 		log.Fatalf("-decimal takes . or , and not %q", *decimal)
 	}
 	data, err := datasets.CSV(file, opts...)
-	if err != nil {
-		log.Fatal(regexp.MustCompile(`the option [A-Z]\w+`).ReplaceAllStringFunc(err.Error(), func(option string) string {
-			return "-" + strings.ToLower(strings.TrimPrefix(option, "the option "))
-		}))
+	var fault *datasets.TableError
+	if errors.As(err, &fault) {
+		if *unseen != "" && fault.Option == "Features" { // which are the checkpoint's
+			log.Fatalf("%s: %s, and the network was trained on numbers there", file, fault.Problem)
+		}
+		log.Fatalf("%s: %s; %s with -%s", file, fault.Problem, fault.Remedy, strings.ToLower(fault.Option))
+	}
+	check(err)
+	for _, part := range data.LeftOut {
+		tell("left out %s", part)
 	}
 	return data
 }
 
+func tell(format string, args ...any) {
+	if run.Leads() {
+		log.Printf(format, args...)
+	}
+}
+
 // samples returns the rows to learn from, and the names of what they hold.
 func samples() (datasets.Split, names) {
+	var n names
+	if run.Resume { // which goes on with the inputs and outputs that it had
+		_, n, _ = open() // the run reports a checkpoint that cannot be read
+	}
 	opts := []datasets.Option{datasets.Label(*label)}
 	if *target != "" {
-		opts = []datasets.Option{datasets.Target(*target)}
+		opts, n.Classes = []datasets.Option{datasets.Target(*target)}, nil
 	}
 	if *features != "" {
-		opts = append(opts, datasets.Features(list(*features)...))
+		n.Features = list(*features)
 	}
 	if *classes != "" {
-		opts = append(opts, datasets.Classes(list(*classes)...))
+		n.Classes = list(*classes)
 	}
-	data := read(*path, opts...)
-	n := names{data.Features, data.Classes, *target}
+	if n.Classes != nil {
+		opts = append(opts, datasets.Classes(n.Classes...))
+	}
+	data, listed := read(*path, append(opts, datasets.Features(n.Features...))...), n.Classes != nil
+	if n.Classes, n.Target = data.Classes, *target; *features != "" || len(n.Features) != len(data.Features) {
+		n.Features = data.Features
+	}
 	if *target != "" {
 		known := data.Y.IsNaN().Not().Flatten()
 		rows := datasets.Split{X: data.X.Index(known), Y: data.Y.Index(known)}
-		if rows.Len() < data.Len() && run.Leads() {
-			log.Printf("left out %d of %d rows, in which %q is missing", data.Len()-rows.Len(), data.Len(), *target)
+		if rows.Len() < data.Len() {
+			tell("left out %d of %d rows, in which %q is missing", data.Len()-rows.Len(), data.Len(), *target)
 		}
 		return rows, n
 	}
-	switch seen := len(slices.Compact(slices.Sorted(slices.Values(data.Y.Ints())))); {
-	case seen < 2:
+	labels := data.Y.Ints()
+	seen := slices.Compact(slices.Sorted(slices.Values(labels)))
+	switch {
+	case len(seen) < 2:
 		log.Fatalf("the column %q holds only one class", *label)
-	case seen > max(10, data.Len()/2) && *classes == "":
-		log.Fatalf("the column %q has %d different values in %d rows, too many for classes; to predict a quantity, use -target", *label, seen, data.Len())
+	case listed:
+		return data.Split, n
+	case len(seen) > max(10, data.Len()/2):
+		log.Fatalf("the column %q has %d different values in %d rows, too many for classes; to predict a quantity, use -target", *label, len(seen), data.Len())
 	}
-	return data.Split, n
+	// The labels 10, 20 and 30 get three outputs, so that no answer is a number between them.
+	n.Classes = nil
+	for _, class := range seen {
+		n.Classes = append(n.Classes, data.Classes[class])
+	}
+	for i, class := range labels {
+		labels[i], _ = slices.BinarySearch(seen, class)
+	}
+	return datasets.Split{X: data.X, Y: tensor.New(labels, len(labels))}, n
+}
+
+// open returns the checkpoint's tensors, and the names in its note.
+func open() (tensors state.Dict, n names, err error) {
+	f, err := state.Open(run.Path)
+	if err != nil {
+		return nil, n, err
+	}
+	if note, _ := f.Metadata["notes.names"].(string); json.Unmarshal([]byte(note), &n) != nil {
+		return nil, n, fmt.Errorf("%s is not a checkpoint of this script", run.Path)
+	}
+	return f.Tensors, n, nil
 }
 
 func learn() {
@@ -174,8 +220,9 @@ func learn() {
 		log.Fatalf("%d rows are too few", rows.Len())
 	}
 	rest, held := rows.Holdout(0.2, 1)
-	if run.Leads() {
-		log.Printf("%d rows to train on and %d held out; the features are %q", rest.Len(), held.Len(), n.Features)
+	tell("%d rows to train on and %d held out; the features are %q", rest.Len(), held.Len(), n.Features)
+	if n.Target == "" {
+		tell("the classes are %q", n.Classes)
 	}
 
 	tensor.Seed(*seed)
@@ -201,14 +248,10 @@ func learn() {
 }
 
 func predict() {
-	f, err := state.Open(run.Path)
+	tensors, n, err := open()
 	check(err)
-	var n names
-	if note, _ := f.Metadata["notes.names"].(string); json.Unmarshal([]byte(note), &n) != nil {
-		log.Fatalf("%s is not a checkpoint of this script", run.Path)
-	}
 	model := newNetwork(n)
-	check(state.Apply(model, f.Tensors, state.Prefix("model")))
+	check(state.Apply(model, tensors, state.Prefix("model")))
 	rows := read(*unseen, datasets.Features(n.Features...))
 	for i, name := range rows.Features {
 		if strings.Count(name, "=") != strings.Count(n.Features[i], "=") {

@@ -48,6 +48,7 @@ func init() {
 			{"Size", datasets.Size},
 			{"Split", (*datasets.Split)(nil)},
 			{"Table", (*datasets.Table)(nil)},
+			{"TableError", (*datasets.TableError)(nil)},
 			{"Target", datasets.Target},
 			{"Text", (*datasets.Text)(nil)},
 			{"TextFile", datasets.TextFile},
