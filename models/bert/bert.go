@@ -22,10 +22,13 @@ type Config struct {
 	Layers     int `json:"num_hidden_layers"`
 	Heads      int `json:"num_attention_heads"`
 
-	Segments   int     `json:"type_vocab_size"`     // 2 by default
-	Activation string  `json:"hidden_act"`          // "gelu" by default
-	Eps        float64 `json:"layer_norm_eps"`      // 1e-12 by default
-	Dropout    float64 `json:"hidden_dropout_prob"` // of the embeddings and of each branch, but not within attention
+	Segments   int     `json:"type_vocab_size"` // 2 by default
+	Activation string  `json:"hidden_act"`      // "gelu" by default
+	Eps        float64 `json:"layer_norm_eps"`  // 1e-12 by default
+
+	Dropout          float64 `json:"hidden_dropout_prob"` // of the embeddings and of each branch
+	AttentionDropout float64 `json:"attention_probs_dropout_prob"`
+	Padding          *int    `json:"pad_token_id"` // whose embedding is not trained
 }
 
 // An Encoder has the parameter names of transformers' BertModel, without its pooler.
@@ -39,6 +42,7 @@ type Encoder struct {
 	layers    []*layer      `state:"encoder.layer"`
 	act       nn.Func
 	drop      *nn.Dropout
+	thin      loading.AttentionDropout
 }
 
 type layer struct {
@@ -64,8 +68,8 @@ func New(c Config) *Encoder {
 	norm := func() *nn.LayerNorm { return nn.NewLayerNorm(c.Width, nn.Eps(c.Eps)) }
 
 	e := &Encoder{
-		Config: c, words: table(c.Vocabulary), positions: table(c.Context), segments: table(c.Segments), norm: norm(),
-		act: loading.Activation(c.Activation), drop: nn.NewDropout(c.Dropout),
+		Config: c, words: loading.Embedding(table(c.Vocabulary).Weight, c.Padding), positions: table(c.Context), segments: table(c.Segments), norm: norm(),
+		act: loading.Activation(c.Activation), drop: nn.NewDropout(c.Dropout), thin: loading.AttentionDropout{Rate: c.AttentionDropout},
 	}
 	for range c.Layers {
 		l := &layer{Up: linear(c.Width, c.Inner)}
@@ -95,7 +99,7 @@ func (e *Encoder) Encode(ids, mask, segments *tensor.Tensor) *tensor.Tensor {
 		heads := func(p *nn.Linear) *tensor.Tensor {
 			return p.Forward(x).Unflatten(2, e.Config.Heads, -1).Transpose(1, 2)
 		}
-		y := tensor.Attention(heads(l.Self.Query), heads(l.Self.Key), heads(l.Self.Value), tensor.Mask(mask)) // (batch, heads, time, dim)
+		y := tensor.Attention(heads(l.Self.Query), heads(l.Self.Key), heads(l.Self.Value), tensor.Mask(mask), e.thin.Option()) // (batch, heads, time, dim)
 		x = l.Attended.join(x, y.Transpose(1, 2).Flatten(2))
 		x = l.Output.join(x, e.act(l.Up.Forward(x)))
 	}

@@ -39,6 +39,20 @@ func compare(t *testing.T, answers map[string]answer) {
 
 func TestRecorded(t *testing.T) { compare(t, expect.Recorded[answer](t, "answers.json")) }
 
+func TestKeys(t *testing.T) {
+	oracle.Covers(t, "bert", &Config{}, configKeys...)
+	oracle.Covers(t, "Transformer", &transformerFile{}, transformerKeys)
+	oracle.Covers(t, "Pooling", &poolingFile{}, poolingKeys)
+	oracle.Covers(t, "Normalize", &struct{}{}, normalizeKeys)
+	oracle.Variants(t, "vector", 1e-5, func(folder string) []float64 {
+		m, err := Load(folder)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return m.Embed(strings.Repeat("The [SEP] Quick foxes, ", 9)).Float64s()
+	})
+}
+
 func TestRealModels(t *testing.T) {
 	compare(t, oracle.Answers[answer](t, "testdata/record_bert.py", "sentence-transformers/all-MiniLM-L6-v2"))
 }
@@ -66,13 +80,13 @@ func TestLengthOfTheTokenizerAndDefaultPrompt(t *testing.T) {
 	expect.Close(t, "with a prompt", prompted.Embed("b").Float64s(), plain.Embed("a: b").Float64s(), 1e-6)
 }
 
-func TestAGuessAtThePoolingIsAWarning(t *testing.T) {
+func TestAPlainEncoderLoadsWithoutAWarning(t *testing.T) {
 	folder := oracle.Edited(t, "testdata/tiny", "modules.json", "", "")
 	err := os.Remove(filepath.Join(folder, "modules.json"))
 	if err != nil {
 		t.Fatal(err)
 	}
-	if said := expect.Stderr(t, func() { _, err = Load(folder) }); err != nil || !strings.Contains(said, "modules.json") {
+	if said := expect.Stderr(t, func() { _, err = Load(folder) }); err != nil || said != "" {
 		t.Errorf("got the warning %q and the error %v", said, err)
 	}
 }
@@ -81,6 +95,11 @@ func TestWhatIsNotSupportedIsAnError(t *testing.T) {
 	for _, c := range []struct{ file, from, to, want string }{
 		{"modules.json", "models.Normalize", "models.Dense", "models.Dense is not supported"},
 		{"Pooling/config.json", "false", "true", " and "},
+		{"modules.json", "sentence_transformers.models.Pooling", "custom.Pooling", "custom.Pooling is not supported"},
+		{"modules.json", `"path": ""`, `"path": "0_BERT"`, "0_BERT"},
+		{"sentence_bert_config.json", "{", `{"tokenizer_args": {"model_max_length": 8},`, "tokenizer_args"},
+		{"sentence_bert_config.json", "{", `{"transformer_task": "fill-mask",`, "transformer_task"},
+		{"config.json", `"is_decoder": false`, `"is_causal": true`, "is_causal"},
 		{"config.json", `"gelu"`, `"geglu"`, `activation "geglu"`},
 		{"config.json", "{", `{"position_embedding_type": "relative_key",`, "relative_key"},
 		{"config.json", `"bert"`, `"mpnet"`, `"mpnet" is not supported`},

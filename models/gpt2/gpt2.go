@@ -5,13 +5,9 @@ package gpt2
 import (
 	"cmp"
 	"math"
-	"regexp"
-	"strings"
 
-	"github.com/tinyrepl/tinyrepl/models/hub"
 	"github.com/tinyrepl/tinyrepl/models/internal/loading"
 	"github.com/tinyrepl/tinyrepl/nn"
-	"github.com/tinyrepl/tinyrepl/state"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
 
@@ -26,9 +22,13 @@ type Config struct {
 	Inner        int     `json:"n_inner"`             // four times Width by default
 	Activation   string  `json:"activation_function"` // "gelu_new" by default
 	Eps          float64 `json:"layer_norm_epsilon"`  // 1e-5 by default
-	Dropout      float64 `json:"resid_pdrop"`         // of the embeddings and of each branch, but not within attention
 	ScaleByLayer bool    `json:"scale_attn_by_inverse_layer_idx"`
+	Unscaled     bool    `json:"-"` // whether attention scores are not divided by the root of a head's width
 	Untied       bool    `json:"-"` // whether the head has a weight of its own
+
+	Dropout          float64  `json:"resid_pdrop"` // of each branch
+	EmbeddingDropout *float64 `json:"embd_pdrop"`  // Dropout by default
+	AttentionDropout float64  `json:"attn_pdrop"`
 }
 
 // A Model has the parameter names of transformers' GPT2Model. Its matrices are (out, in), as
@@ -54,6 +54,7 @@ type block struct {
 	scale float64
 	act   nn.Func
 	drop  *nn.Dropout
+	thin  loading.AttentionDropout
 }
 
 // New returns a model with the paper's random weights. It panics if the config makes no sense.
@@ -65,17 +66,21 @@ func New(c Config) *Model {
 	linear := func(in, out int, std float64) *nn.Linear { return loading.Linear(in, out, std, true) }
 	norm := func() *nn.LayerNorm { return nn.NewLayerNorm(c.Width, nn.Eps(c.Eps)) }
 
-	m := &Model{Config: c, Embedding: table(c.Vocabulary), Positions: table(c.Context), Norm: norm(), drop: nn.NewDropout(c.Dropout)}
+	m := &Model{Config: c, Embedding: table(c.Vocabulary), Positions: table(c.Context), Norm: norm(), drop: nn.NewDropout(*cmp.Or(c.EmbeddingDropout, &c.Dropout))}
 	m.LMHead = &nn.Linear{Weight: m.Embedding.Weight}
 	if c.Untied {
 		m.LMHead.Weight = table(c.Vocabulary).Weight
 	}
 	residual := std / math.Sqrt(float64(2*c.Layers))
 	for i := range c.Layers {
-		b := &block{Ln1: norm(), Ln2: norm(), heads: c.Heads, act: loading.Activation(c.Activation), drop: m.drop}
+		b := &block{Ln1: norm(), Ln2: norm(), heads: c.Heads, act: loading.Activation(c.Activation), drop: nn.NewDropout(c.Dropout)}
+		b.thin.Rate = c.AttentionDropout
 		b.Attn.CAttn, b.Attn.CProj = linear(c.Width, 3*c.Width, std), linear(c.Width, c.Width, residual)
 		b.MLP.CFc, b.MLP.CProj = linear(c.Width, c.Inner, std), linear(c.Inner, c.Width, residual)
-		if b.scale = 1 / math.Sqrt(float64(c.Width/c.Heads)); c.ScaleByLayer {
+		if b.scale = 1 / math.Sqrt(float64(c.Width/c.Heads)); c.Unscaled {
+			b.scale = 1
+		}
+		if c.ScaleByLayer {
 			b.scale /= float64(i + 1)
 		}
 		m.blocks = append(m.blocks, b)
@@ -103,7 +108,7 @@ func (m *Model) Hidden(ids, start *tensor.Tensor, caches []*nn.KVCache) *tensor.
 
 func (b *block) attend(x, start *tensor.Tensor, cache *nn.KVCache) *tensor.Tensor {
 	qkv := b.Attn.CAttn.Forward(x).Unflatten(2, 3, b.heads, -1).Permute(2, 0, 3, 1, 4).Unbind(0) // each (batch, heads, time, dim)
-	y := cache.Attend(qkv[0], qkv[1], qkv[2], start, tensor.Scale(b.scale))
+	y := cache.Attend(qkv[0], qkv[1], qkv[2], start, tensor.Scale(b.scale), b.thin.Option())
 	return b.drop.Forward(b.Attn.CProj.Forward(y.Transpose(1, 2).Flatten(2)))
 }
 
@@ -124,45 +129,4 @@ func (m *Model) NewCaches(capacity int) (caches []*nn.KVCache) {
 	}
 	nn.To(caches, m.Embedding.Weight.Device())
 	return caches
-}
-
-// Load returns a pretrained model, frozen and in evaluation mode. It is named as for [hub.Open].
-func Load(name string) (*Model, error) {
-	r, err := hub.Open(name)
-	if err != nil {
-		return nil, err
-	}
-	return Read(r)
-}
-
-// Read is [Load] for a model that is open already.
-func Read(r *hub.Repo) (*Model, error) {
-	if _, err := r.Architecture("gpt2"); err != nil {
-		return nil, err
-	}
-	file := struct {
-		Config
-		Tied   bool `json:"tie_word_embeddings"`
-		Scaled bool `json:"scale_attn_weights"`
-	}{Config{Vocabulary: 50257, Context: 1024, Width: 768, Layers: 12, Heads: 12, Dropout: 0.1}, true, true}
-	if err := r.JSON("config.json", &file); err != nil {
-		return nil, err
-	}
-	file.Untied = !file.Tied
-	f, err := r.Weights(state.Rename(func(name string) string { return strings.TrimPrefix(name, "transformer.") }))
-	if err != nil {
-		return nil, err
-	}
-	matrix, mask := regexp.MustCompile(`\.c_\w+\.weight$`), regexp.MustCompile(`\.attn\.(masked_)?bias$`)
-	for name, t := range f.Tensors {
-		if matrix.MatchString(name) {
-			f.Tensors[name] = loading.Transposed(t)
-		} else if mask.MatchString(name) {
-			delete(f.Tensors, name)
-		}
-	}
-	return loading.Build(r.String(), func() *Model {
-		loading.Require(file.Scaled, "scale_attn_weights must be true")
-		return New(file.Config)
-	}, f.Tensors)
 }

@@ -29,6 +29,9 @@ type Config struct {
 	MLPBias    bool    `json:"mlp_bias"`
 	RoPE       RoPE    `json:"rope_parameters"`
 	Windows    []int   `json:"-"` // for each layer, how many positions a query sees; 0 is all
+
+	AttentionDropout float64 `json:"attention_dropout"`
+	Padding          *int    `json:"pad_token_id"` // whose embedding is not trained
 }
 
 // A Model has the parameter names of transformers' LlamaForCausalLM.
@@ -54,6 +57,7 @@ type attention struct {
 	dim, window int
 	rotary      *nn.Rotary
 	scale       float64
+	thin        *loading.AttentionDropout
 }
 
 type mlp struct {
@@ -71,17 +75,18 @@ func New(c Config) *Model {
 	norm := func() *nn.RMSNorm { return nn.NewRMSNorm(c.Width, nn.Eps(c.Eps)) }
 
 	m := &Model{Config: c, Norm: norm(), LMHead: linear(c.Width, c.Vocabulary, false)}
-	m.Embedding = &nn.Embedding{Weight: m.LMHead.Weight}
+	table := m.LMHead.Weight
 	if !c.Tied {
-		m.Embedding.Weight = loading.Normal(0.02, c.Vocabulary, c.Width)
+		table = loading.Normal(0.02, c.Vocabulary, c.Width)
 	}
+	m.Embedding = loading.Embedding(table, c.Padding)
 	rotary, scale := c.RoPE.build(c.HeadDim, c.Context)
 	queries, keys := c.Heads*c.HeadDim, c.KeyHeads*c.HeadDim
 	for i := range c.Layers {
 		l := &layer{InputLayernorm: norm(), PostAttentionLayernorm: norm()}
 		l.SelfAttn = attention{
 			QProj: linear(c.Width, queries, c.QKVBias), KProj: linear(c.Width, keys, c.QKVBias), VProj: linear(c.Width, keys, c.QKVBias),
-			OProj: linear(queries, c.Width, c.OutBias), dim: c.HeadDim, rotary: rotary, scale: scale,
+			OProj: linear(queries, c.Width, c.OutBias), dim: c.HeadDim, rotary: rotary, scale: scale, thin: &loading.AttentionDropout{Rate: c.AttentionDropout},
 		}
 		if i < len(c.Windows) {
 			l.SelfAttn.window = c.Windows[i]
@@ -125,7 +130,7 @@ func (a *attention) forward(x, start, positions *tensor.Tensor, cache *nn.KVCach
 	if 0 < a.window && a.window < keys {
 		recent = tensor.Arange(keys).To(x.Device()).Gt(positions.Sub(a.window).Unsqueeze(1))
 	}
-	y := cache.Attend(q, k, v, start, tensor.Scale(a.scale), tensor.Mask(recent))
+	y := cache.Attend(q, k, v, start, tensor.Scale(a.scale), tensor.Mask(recent), a.thin.Option())
 	return a.OProj.Forward(y.Transpose(1, 2).Flatten(2))
 }
 

@@ -1,33 +1,52 @@
 package llama
 
 import (
-	"encoding/binary"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/tinyrepl/tinyrepl/internal/testenv/expect"
+	"github.com/tinyrepl/tinyrepl/models/internal/oracle"
+	"github.com/tinyrepl/tinyrepl/tensor"
 )
 
-func TestPartialRotationInGGUFIsRefused(t *testing.T) {
-	file, err := os.ReadFile("../lm/testdata/llama.gguf")
+const gguf = "../lm/testdata/qwen2.gguf"
+
+func TestNoKeyIsPassedOver(t *testing.T) {
+	for name, family := range families {
+		oracle.Covers(t, name, &configFile{}, append(slices.Clone(configKeys), family.keys)...)
+	}
+}
+
+func TestMetadataThatIsRefused(t *testing.T) {
+	for want, metadata := range map[string]map[string]any{
+		"rotating part of a head":   {"qwen2.attention.key_length": uint32(8), "qwen2.rope.dimension_count": uint32(4)},
+		"attention.causal is false": {"qwen2.attention.causal": false},
+		"expert_count is 8":         {"qwen2.expert_count": uint32(8)},
+		`type is "adapter"`:         {"general.type": "adapter"},
+		`"longrope"`:                {"qwen2.rope.scaling.type": "longrope"},
+		"factor cannot be true":     {"qwen2.rope.scaling.factor": true},
+	} {
+		if _, err := Load(oracle.WithMetadata(t, gguf, metadata)); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got the error %v, want one with %s", err, want)
+		}
+	}
+}
+
+func TestTheAttentionFactorOfGGUFScalesQueriesAndKeys(t *testing.T) {
+	plain, err := Load(gguf)
 	if err != nil {
 		t.Fatal(err)
 	}
-	// Three more Uint32 entries, which take 128 bytes and so keep the data aligned.
-	const countAt, entriesAt, uint32Type = 16, 24, 4
-	order := binary.LittleEndian
-	var entries []byte
-	for key, value := range map[string]uint32{"llama.attention.key_length": 8, "llama.rope.dimension_count": 4, strings.Repeat("x", 28): 0} {
-		entries = append(order.AppendUint64(entries, uint64(len(key))), key...)
-		entries = order.AppendUint32(order.AppendUint32(entries, uint32Type), value)
-	}
-	file[countAt] += 3
-	path := filepath.Join(t.TempDir(), "partial.gguf")
-	if err := os.WriteFile(path, slices.Insert(file, entriesAt, entries...), 0o666); err != nil {
+	scaled, err := Load(oracle.WithMetadata(t, gguf, map[string]any{
+		"qwen2.rope.scaling.attn_factor": float32(2), "qwen2.rope.scaling.type": "linear", "qwen2.use_parallel_residual": true,
+	}))
+	if err != nil {
 		t.Fatal(err)
 	}
-	if _, err := Load(path); err == nil || !strings.Contains(err.Error(), "rotating part of a head") {
-		t.Errorf("the error is %v", err)
+	for _, l := range plain.layers {
+		l.SelfAttn.scale *= 4
 	}
+	ids := tensor.New([][]int{{3, 1, 4, 1, 5}})
+	expect.Close(t, "the logits", scaled.Forward(ids).Float64s(), plain.Forward(ids).Float64s(), 1e-6)
 }

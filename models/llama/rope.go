@@ -22,6 +22,8 @@ type RoPE struct {
 	BetaFast        float64 `json:"beta_fast"`
 	AttentionFactor float64 `json:"attention_factor"`
 
+	exact       bool      // whether yarn's ramp may begin and end between two pairs
+	gain        float64   // on queries and keys whatever the type, unless it is 0
 	interleaved bool      // as GGUF orders the rows of queries and keys
 	divisors    []float64 // of the frequencies, as GGUF stores llama3's
 }
@@ -55,7 +57,10 @@ func (r RoPE) build(dim, context int) (rotary *nn.Rotary, scale float64) {
 		pair := func(turns float64) float64 {
 			return float64(dim) / 2 * math.Log(original/(2*math.Pi*turns)) / math.Log(theta)
 		}
-		first, last := max(math.Floor(pair(cmp.Or(r.BetaFast, 32))), 0), min(math.Ceil(pair(cmp.Or(r.BetaSlow, 1))), float64(dim-1))
+		first, last := max(pair(cmp.Or(r.BetaFast, 32)), 0), min(pair(cmp.Or(r.BetaSlow, 1)), float64(dim-1))
+		if !r.exact {
+			first, last = math.Floor(first), math.Ceil(last)
+		}
 		stretched = func(i int) float64 { return (float64(i) - first) / cmp.Or(last-first, 0.001) }
 		scale *= math.Pow(cmp.Or(r.AttentionFactor, r.sharpening(1)), 2)
 	}
@@ -68,5 +73,5 @@ func (r RoPE) build(dim, context int) (rotary *nn.Rotary, scale float64) {
 			rotary.Frequencies[i] /= r.divisors[i]
 		}
 	}
-	return rotary, scale
+	return rotary, scale * math.Pow(cmp.Or(r.gain, 1), 2)
 }

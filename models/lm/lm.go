@@ -8,8 +8,6 @@
 package lm
 
 import (
-	"errors"
-	"io/fs"
 	"slices"
 	"strings"
 
@@ -18,7 +16,6 @@ import (
 	"github.com/tinyrepl/tinyrepl/models/llama"
 	"github.com/tinyrepl/tinyrepl/models/tokenizer"
 	"github.com/tinyrepl/tinyrepl/nn"
-	"github.com/tinyrepl/tinyrepl/state"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
 
@@ -42,6 +39,7 @@ type Model struct {
 	Tokenizer *tokenizer.Tokenizer `state:"-"`
 	Ends      []int                // the ids that end a text
 
+	advice      advice
 	interleaved bool // the rows of its queries and keys are in GGUF's order
 }
 
@@ -71,60 +69,40 @@ func Load(name string) (*Model, error) {
 	if err != nil {
 		return nil, err
 	}
-	if m.Ends, err = readEnds(r); err != nil {
+	if m.advice, err = readAdvice(r); err != nil {
 		return nil, err
 	}
-	if id, ok := m.Tokenizer.EOS(); ok && !slices.Contains(m.Ends, id) {
-		m.Ends = append(m.Ends, id)
+	for _, id := range slices.Concat(m.advice.Ends, m.Tokenizer.EndTokens()) {
+		if !slices.Contains(m.Ends, id) {
+			m.Ends = append(m.Ends, id)
+		}
 	}
 	return m, nil
-}
-
-func readEnds(r *hub.Repo) (ends []int, err error) {
-	if r.IsGGUF() {
-		f, err := r.Weights(state.Packed())
-		if err != nil {
-			return nil, err
-		}
-		for _, key := range []string{"eos", "eot", "eom"} {
-			if id, ok := f.Metadata["tokenizer.ggml."+key+"_token_id"].(int); ok {
-				ends = append(ends, id)
-			}
-		}
-		return ends, nil
-	}
-	var config struct {
-		Ends any `json:"eos_token_id"` // one or several
-	}
-	for _, name := range []string{"config.json", "generation_config.json"} {
-		if err := r.JSON(name, &config); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return nil, err
-		}
-	}
-	several, _ := config.Ends.([]any)
-	for _, id := range append(several, config.Ends) {
-		if id, ok := id.(float64); ok {
-			ends = append(ends, int(id))
-		}
-	}
-	return ends, nil
 }
 
 // Generate returns what the model adds to a prompt, up to the end of its text or the limit of [Tokens].
 // If the model's context fills up before that, it returns the text so far and an error.
 func (m *Model) Generate(prompt string, opts ...Option) (string, error) {
 	ids := m.Tokenizer.Encode(prompt)
-	if len(ids) == 0 && len(m.Ends) > 0 {
+	if len(ids) == 0 && m.advice.Begin != nil {
+		ids = []int{*m.advice.Begin}
+	} else if len(ids) == 0 && len(m.Ends) > 0 {
 		ids = m.Ends[:1] // a text begins where another has ended
 	}
 	stream := m.Tokenizer.NewStream()
 	for _, id := range ids {
 		stream.Next(id) // so that a first word keeps the space before it
 	}
-	return m.write(NewSession(m.Network), ids, stream, configure(opts))
+	return m.write(NewSession(m.Network), ids, stream, opts)
 }
 
-func (m *Model) write(session *Session, prompt []int, stream *tokenizer.Stream, s settings) (string, error) {
+func (m *Model) write(session *Session, prompt []int, stream *tokenizer.Stream, opts []Option) (string, error) {
+	s := configure(m.advice, opts)
+	if m.advice.refusal != nil {
+		return "", m.advice.refusal
+	}
+	s.ends = m.Ends
+	stopped := m.stopper(prompt)
 	var text strings.Builder
 	emit := func(part string) {
 		if text.WriteString(part); part != "" && s.stream != nil {
@@ -135,11 +113,27 @@ func (m *Model) write(session *Session, prompt []int, stream *tokenizer.Stream, 
 		if slices.Contains(m.Ends, id) {
 			return false
 		}
-		emit(stream.Next(id))
-		return true
+		part := stream.Next(id)
+		emit(part)
+		return !stopped(id, part)
 	})
 	emit(stream.Flush())
 	return text.String(), err
+}
+
+// stopper returns a function that is given each new token with its text, and reports whether that completes one of the stop strings.
+func (m *Model) stopper(prompt []int) func(id int, part string) bool {
+	if len(m.advice.Stops) == 0 {
+		return func(int, string) bool { return false }
+	}
+	text := []byte(m.Tokenizer.Decode(prompt))
+	return func(id int, part string) bool {
+		text = append(text, part...)
+		return slices.ContainsFunc(m.advice.Stops, func(stop string) bool {
+			recent := text[max(len(text)-len(part)-max(len(stop)-1, 0), 0):]
+			return stop == m.Tokenizer.Token(id) || stop != "" && strings.Contains(string(recent), stop) // a special token has no text
+		})
+	}
 }
 
 // A Chat is a conversation with a model that has a chat template. Each turn computes only what is new,
@@ -168,7 +162,7 @@ func (c *Chat) Say(message string, opts ...Option) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	answer, err := c.model.write(c.session, tok.EncodeBare(prompt), tok.NewStream(), configure(opts))
+	answer, err := c.model.write(c.session, tok.EncodeBare(prompt), tok.NewStream(), opts)
 	if err == nil {
 		c.Messages = append(messages, tokenizer.Message{Role: "assistant", Content: answer})
 	}

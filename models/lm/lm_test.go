@@ -256,11 +256,12 @@ func TestBadModels(t *testing.T) {
 		{`"llama3"`, `"longrope"`, `scaling "longrope"`},
 		{`"num_key_value_heads": 2`, `"num_key_value_heads": 3`, "4 heads share 3"},
 		{`"num_hidden_layers": 2`, `"num_hidden_layers": 3`, "missing"},
-		{`"hidden_size": 32`, `"hidden_size": null`, "size"},
+		{`"hidden_size": 32`, `"hidden_size": 0`, "size"},
 		{`"vocab_size": 48`, `"vocab_size": "many"`, "vocab_size"},
 		{`{`, `{"partial_rotary_factor": 0.5,`, "partial_rotary_factor"},
-		{`"llama3"`, `"yarn", "truncate": false`, "truncate"},
-		{`"llama3"`, `"default", "full_attention": {}`, "each type of layer"},
+		{`{`, `{"is_causal": false,`, "is_causal is false, and only true is supported"},
+		{`{`, `{"transformers_weights": "other.safetensors",`, "transformers_weights"},
+		{`"llama3"`, `"default", "full_attention": {"factor": 2}`, "rope_parameters: full_attention is not supported"},
 		{`{`, `{"quantization_config": {"quant_method": "awq"},`, "awq"},
 	} {
 		_, err := llama.Load(oracle.Edited(t, "testdata/llama", "config.json", c.from, c.to))

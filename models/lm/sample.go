@@ -7,60 +7,8 @@ import (
 	"math/rand/v2"
 	"slices"
 
-	"github.com/tinyrepl/tinyrepl/internal/graph"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
-
-// An Option changes how tokens are generated. Without any, 128 at most are chosen greedily.
-// One with a value out of its range panics with a *tensor.Error.
-type Option struct{ set func(*settings) }
-
-type settings struct {
-	tokens, topK      int
-	temperature, topP float64
-	stream            func(string)
-}
-
-func configure(opts []Option) settings {
-	s := settings{tokens: 128, topP: 1}
-	for _, o := range opts {
-		if o.set == nil {
-			panic(graph.Errorf("lm", "an option is empty"))
-		}
-		o.set(&s)
-	}
-	return s
-}
-
-func option(name string, value any, valid bool, wanted string, set func(*settings)) Option {
-	if !valid {
-		panic(graph.Errorf(name, "%v is not %s", value, wanted))
-	}
-	return Option{set}
-}
-
-// Tokens sets the most tokens to generate.
-func Tokens(n int) Option {
-	return option("Tokens", n, n >= 0, "0 or more", func(s *settings) { s.tokens = n })
-}
-
-// Temperature makes each token a random draw from softmax(logits/t), which tensor.Seed can fix. 0 is greedy.
-func Temperature(t float64) Option {
-	return option("Temperature", t, 0 <= t && t <= math.MaxFloat64, "0 or more", func(s *settings) { s.temperature = t })
-}
-
-// TopK draws only from the k likeliest tokens. 0 is all of them. Nothing is drawn without a [Temperature].
-func TopK(k int) Option {
-	return option("TopK", k, k >= 0, "0 or more", func(s *settings) { s.topK = k })
-}
-
-// TopP draws only from the fewest likeliest tokens whose probabilities reach p, after [TopK].
-func TopP(p float64) Option {
-	return option("TopP", p, 0 <= p && p <= 1, "from 0 to 1", func(s *settings) { s.topP = p })
-}
-
-// Stream calls fn with each part of the text as it is generated. A part never splits a character.
-func Stream(fn func(part string)) Option { return Option{func(s *settings) { s.stream = fn }} }
 
 // sampler returns the function that chooses a token by its logits.
 func (s settings) sampler() func(logits []float32) (int, error) {
@@ -102,9 +50,12 @@ type candidate struct {
 
 // candidates returns the tokens that may be drawn.
 func (s settings) candidates(logits []float32, peak float32) []candidate {
-	all := make([]candidate, len(logits))
+	all, temperature := make([]candidate, len(logits)), s.temperature
+	if s.coolLast {
+		temperature = 1
+	}
 	for id, logit := range logits {
-		all[id] = candidate{id, math.Exp(float64(logit-peak) / s.temperature)}
+		all[id] = candidate{id, math.Exp(float64(logit-peak) / temperature)}
 	}
 	if 0 < s.topK && s.topK < len(all) {
 		all = likeliest(all, func(top []candidate) bool { return len(top) >= s.topK })[:s.topK]
@@ -113,6 +64,14 @@ func (s settings) candidates(logits []float32, peak float32) []candidate {
 		goal := s.topP * mass(all)
 		all = likeliest(all, func(top []candidate) bool { return mass(top) >= goal })
 		all = all[:reach(all, goal)+1]
+	}
+	if s.minP > 0 {
+		all = slices.DeleteFunc(all, func(c candidate) bool { return c.weight < s.minP }) // the likeliest weighs 1
+	}
+	if s.coolLast {
+		for i, c := range all {
+			all[i].weight = math.Pow(c.weight, 1/s.temperature)
+		}
 	}
 	return all
 }

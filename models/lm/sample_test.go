@@ -26,13 +26,13 @@ func TestSamplingFollowsTheProbabilities(t *testing.T) {
 		"k too high": {[]Option{Temperature(1), TopK(99)}, []float64{0.15, 0.5, 0, 0.05, 0.3}},
 	} {
 		tensor.Seed(1)
-		choose, shares := configure(c.opts).sampler(), make([]float64, len(logits))
+		choose, shares := configure(advice{}, c.opts).sampler(), make([]float64, len(logits))
 		for range draws {
 			shares[must(choose(logits))] += 1.0 / draws
 		}
 		expect.Close(t, name, shares, c.want, 0.015)
 	}
-	_, err := configure(nil).sampler()([]float32{1, float32(math.NaN())})
+	_, err := configure(advice{}, nil).sampler()([]float32{1, float32(math.NaN())})
 	wantError(t, err, "not finite")
 	expect.Error(t, "Temperature: -1 is not", func() { Temperature(-1) })
 	expect.Error(t, "TopP: 2 is not", func() { TopP(2) })

@@ -3,9 +3,11 @@ package lm
 import (
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/tinyrepl/tinyrepl/internal/graph"
 	"github.com/tinyrepl/tinyrepl/jit"
+	"github.com/tinyrepl/tinyrepl/models/internal/generation"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
 
@@ -23,9 +25,9 @@ type Session struct {
 func NewSession(network Network) *Session { return &Session{network: network} }
 
 // Sample returns ids that follow those of a prompt, as many as [Tokens] says. If the network's context
-// fills up before that, it returns those so far and an error.
+// fills up before that, it returns those so far and an error. A session knows nothing of a model's generation_config.json.
 func (s *Session) Sample(prompt []int, opts ...Option) (ids []int, err error) {
-	how := configure(opts)
+	how := configure(advice{}, opts)
 	if how.stream != nil {
 		panic(graph.Errorf("Sample", "the option Stream does not apply to ids"))
 	}
@@ -38,14 +40,20 @@ func (s *Session) Sample(prompt []int, opts ...Option) (ids []int, err error) {
 
 func (s *Session) sample(prompt []int, how settings, more func(id int) bool) error {
 	const foreseen = 1024 // tokens, beyond which the cache grows only when it must
-	ids, choose := append([]int{}, prompt...), how.sampler()
+	if how.length > 0 {
+		if how.tokens = how.length - len(prompt); how.tokens < 1 {
+			return fmt.Errorf("a prompt of %d tokens leaves no room under the model's max_length of %d; say how many tokens to add", len(prompt), how.length)
+		}
+	}
+	ids, choose, begun := append([]int{}, prompt...), how.sampler(), time.Now()
 	for range how.tokens {
 		logits, err := s.logits(ids, len(prompt)+min(how.tokens, foreseen))
 		if err != nil {
 			return err
 		}
+		how.rules.Apply(logits, generation.Sequence{IDs: ids, Prompt: len(prompt), Limit: how.tokens, Ends: how.ends})
 		id, err := choose(logits)
-		if err != nil || !more(id) {
+		if err != nil || !more(id) || how.seconds > 0 && time.Since(begun).Seconds() > how.seconds {
 			return err
 		}
 		ids = append(ids, id)

@@ -1,16 +1,17 @@
 package resnet
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/tinyrepl/tinyrepl/models/hub"
+	"github.com/tinyrepl/tinyrepl/models/internal/keys"
 	"github.com/tinyrepl/tinyrepl/models/internal/loading"
 	"github.com/tinyrepl/tinyrepl/nn"
 	"github.com/tinyrepl/tinyrepl/state"
@@ -30,36 +31,42 @@ func Load(name string) (*Model, error) {
 	return Read(r)
 }
 
+var configKeys = []keys.Table{keys.Transformers, keys.Encoder, {
+	Idle: "out_features out_indices stage_names", // of a backbone
+	Only: map[string]string{"hidden_act": `"relu"`},
+}}
+
+// timmArgs has what timm's config.json may pass to the network's constructor. The weights tell the idle ones.
+var timmArgs = keys.Table{
+	Idle:   "layers channels in_chans num_classes zero_init_last",
+	Only:   map[string]string{"global_pool": `"avg"`, "output_stride": "32", "drop_rate": "0", "drop_path_rate": "0", "drop_block_rate": "0"},
+	Closed: true,
+}
+
 // Read is [Load] for a model that is open already.
 func Read(r *hub.Repo) (*Model, error) {
-	architecture, err := r.Architecture(loading.ResNets()...)
+	architecture, config, err := keys.Config(r, loading.ResNets()...)
 	if err != nil {
 		return nil, err
 	}
-	file := struct {
-		Config
-		Activation string         `json:"hidden_act"`
-		TimmArgs   map[string]any `json:"model_args"`
-	}{Config: Standard(50), Activation: "relu"}
-	if err := r.JSON("config.json", &file); err != nil {
+	c := Standard(50)
+	if architecture == "resnet" {
+		err = config.Decode(&c, configKeys...)
+	} else {
+		args, bad := config.Object("model_args")
+		err = cmp.Or(bad, args.Decode(&struct{}{}, timmArgs))
+	}
+	if err != nil {
 		return nil, err
-	}
-	if file.Activation != "relu" {
-		return nil, fmt.Errorf("%s: hidden_act is %q, and only relu is supported", r, file.Activation)
-	}
-	for arg := range file.TimmArgs {
-		if !slices.Contains([]string{"layers", "channels", "in_chans", "num_classes"}, arg) { // which the weights tell
-			return nil, fmt.Errorf("%s: %s in model_args is not supported", r, arg)
-		}
 	}
 	f, err := r.Weights(state.Rename(torchvisionName))
 	if err != nil {
 		return nil, err
 	}
 	if architecture != "resnet" {
-		file.Config = configOf(f.Tensors)
+		c = configOf(f.Tensors)
 	}
-	return build(r.String(), file.Config, f.Tensors)
+	return build(r.String(), c, f.Tensors)
 }
 
 func build(name string, c Config, weights state.Dict) (*Model, error) {

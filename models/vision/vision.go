@@ -16,6 +16,7 @@ import (
 	"github.com/tinyrepl/tinyrepl/datasets"
 	"github.com/tinyrepl/tinyrepl/internal/graph"
 	"github.com/tinyrepl/tinyrepl/models/hub"
+	"github.com/tinyrepl/tinyrepl/models/internal/keys"
 	"github.com/tinyrepl/tinyrepl/models/internal/loading"
 	"github.com/tinyrepl/tinyrepl/models/resnet"
 	"github.com/tinyrepl/tinyrepl/models/vit"
@@ -29,6 +30,10 @@ type Model struct {
 	Preprocessor Preprocessor
 	Network      nn.Layer `state:""` // from Load, a *resnet.Model or a *vit.Model
 	Labels       []string // of each class
+
+	// Problem is transformers' problem_type. With "multi_label_classification", or if there is one class, each
+	// has a probability of its own. With "regression" a logit stands for that. Otherwise they add up to 1.
+	Problem string
 }
 
 // A Prediction is a class, and how likely it is.
@@ -76,20 +81,17 @@ func (m *Model) readRepo(name string) error {
 	if err != nil {
 		return err
 	}
-	architecture, err := r.Architecture(append(loading.ResNets(), "vit")...)
+	architecture, config, err := keys.Config(r, append(loading.ResNets(), "vit")...)
 	if err != nil {
-		return err
-	}
-	if m.Labels, err = readLabels(r); err != nil {
 		return err
 	}
 	switch architecture {
 	case "vit":
-		m.Preprocessor, err = transformersPreprocessor(r, "ViTImageProcessor")
+		err = m.readTransformers(r, config, "ViTImageProcessor")
 	case "resnet":
-		m.Preprocessor, err = transformersPreprocessor(r, "ConvNextImageProcessor")
+		err = m.readTransformers(r, config, "ConvNextImageProcessor")
 	default:
-		m.Preprocessor, err = timmPreprocessor(r)
+		err = m.readTimm(config)
 	}
 	if err != nil {
 		return err
@@ -102,20 +104,21 @@ func (m *Model) readRepo(name string) error {
 	return err
 }
 
-func readLabels(r *hub.Repo) (labels []string, err error) {
-	var config struct {
-		ByClass      map[int]string    `json:"id2label"`
-		Names        []string          `json:"label_names"`
-		Descriptions map[string]string `json:"label_descriptions"`
+// labels are a list, or an object whose keys are the classes.
+type labels []string
+
+func (l *labels) UnmarshalJSON(text []byte) error {
+	var byClass map[int]string
+	if json.Unmarshal(text, &byClass) != nil {
+		return json.Unmarshal(text, (*[]string)(l))
 	}
-	err = r.JSON("config.json", &config)
-	for class := range len(config.ByClass) {
-		labels = append(labels, cmp.Or(config.ByClass[class], strconv.Itoa(class)))
+	if len(byClass) > 0 {
+		*l = nil
 	}
-	for _, name := range config.Names {
-		labels = append(labels, cmp.Or(config.Descriptions[name], name))
+	for class := range len(byClass) {
+		*l = append(*l, cmp.Or(byClass[class], strconv.Itoa(class)))
 	}
-	return labels, err
+	return nil
 }
 
 //go:embed imagenet/labels.txt
@@ -138,6 +141,9 @@ func (m *Model) Notes() map[string]string {
 	if network, ok := m.Network.(*resnet.Model); ok {
 		parts["resnet"] = network.Config
 	}
+	if m.Problem == "" {
+		delete(parts, "problem")
+	}
 	for key, part := range parts {
 		text, _ := json.Marshal(part) // these are plain numbers and strings
 		notes[key] = string(text)
@@ -146,7 +152,7 @@ func (m *Model) Notes() map[string]string {
 }
 
 func (m *Model) noted() map[string]any {
-	return map[string]any{"labels": &m.Labels, "preprocessor": &m.Preprocessor}
+	return map[string]any{"labels": &m.Labels, "preprocessor": &m.Preprocessor, "problem": &m.Problem}
 }
 
 // readFile reads a ResNet, and any notes that were saved with it.
@@ -192,7 +198,7 @@ func (m *Model) ClassifyImage(image *tensor.Tensor, k int) (best []Prediction, e
 		if logits.Size() != len(m.Labels) {
 			panic(graph.Errorf("Classify", "the network gives %d logits, but there are %d labels", logits.Size(), len(m.Labels)))
 		}
-		top, classes := logits.Softmax(-1).TopK(min(k, len(m.Labels)), -1)
+		top, classes := m.scores(logits).TopK(min(k, len(m.Labels)), -1)
 		tensor.Realize(top, classes)
 		probabilities := top.Float64s()
 		for i, class := range classes.Ints() {
@@ -200,4 +206,14 @@ func (m *Model) ClassifyImage(image *tensor.Tensor, k int) (best []Prediction, e
 		}
 	})
 	return best, err
+}
+
+func (m *Model) scores(logits *tensor.Tensor) *tensor.Tensor {
+	switch {
+	case m.Problem == "regression":
+		return logits
+	case m.Problem == "multi_label_classification", len(m.Labels) == 1:
+		return logits.Sigmoid()
+	}
+	return logits.Softmax(-1)
 }

@@ -72,14 +72,41 @@ func TestClassify(t *testing.T) {
 	}
 }
 
+func TestOtherKeysMatchTheLibraries(t *testing.T) {
+	oracle.Variants(t, "scores", 1e-5, func(folder string) (scores []float64) {
+		best, err := load(t, folder).Classify("testdata/wide.png", 5)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, p := range best {
+			scores = append(scores, p.Probability)
+		}
+		return scores
+	})
+}
+
+func TestWhereverTimmHasItsSettings(t *testing.T) {
+	const settings = `"input_size": [3, 20, 20], "labels": ["a", "b", "c", "d", "e", "f"]`
+	for edits, want := range map[string]string{
+		`"pretrained_cfg": null, ` + settings:                                                                               "b",
+		`"pretrained_cfg": {` + settings + `, "label_descriptions": {"b": "bee"}}`:                                          "bee",
+		`"pretrained_cfg": {` + settings + `}, "label_names": {"0": "u", "1": "v", "2": "w", "3": "x", "4": "y", "5": "z"}`: "v",
+	} {
+		if c := load(t, oracle.With(t, "testdata/timm", `{"config.json": {`+edits+`}}`)); c.Preprocessor.Crop != 20 || c.Labels[1] != want {
+			t.Errorf("%s: got %+v and the labels %q", edits, c.Preprocessor, c.Labels)
+		}
+	}
+}
+
 func TestCheckpointWithNotesIsAModel(t *testing.T) {
 	saved, path := load(t, "testdata/early"), filepath.Join(t.TempDir(), "run.safetensors")
+	saved.Problem = "regression"
 	if err := (&state.Checkpoint{Model: saved.Network, Notes: saved.Notes()}).Save(path); err != nil {
 		t.Fatal(err)
 	}
 	c := load(t, path)
-	if expect.Recorded[answer](t, "answers.json")["early"].check(t, c, 1e-5); !slices.Equal(c.Labels, saved.Labels) {
-		t.Errorf("the labels are %q", c.Labels)
+	if expect.Recorded[answer](t, "answers.json")["early"].check(t, c, 1e-5); !slices.Equal(c.Labels, saved.Labels) || c.Problem != saved.Problem {
+		t.Errorf("the labels are %q, for %q", c.Labels, c.Problem)
 	}
 }
 
@@ -128,14 +155,20 @@ func TestFaultyModels(t *testing.T) {
 		{"vit", config, `"gelu"`, `"mish"`, `"mish" is none of`},
 		{"vit", config, `"num_attention_heads": 3`, `"num_attention_heads": 5`, "5 heads"},
 		{"vit", config, `"0": "a",`, "", "6 classes, but 5 labels"},
-		{"vit", processor, `"resample": 2`, `"resample": 1`, `filter "1"`},
+		{"vit", processor, `"resample": 2`, `"resample": 1`, "resample is 1"},
 		{"vit", processor, "ViTImageProcessor", "CLIPImageProcessor", "CLIPImageProcessor"},
-		{"basic", config, `"relu"`, `"silu"`, "only relu"},
+		{"basic", config, `"relu"`, `"silu"`, `only "relu"`},
 		{"basic", config, `"basic"`, `"bottleneck"`, "missing"},
 		{"basic", processor, "shortest_edge", "height", "gives no size"},
 		{"timm", config, `"resnet50"`, `"resnet50d"`, `"resnet50d" is not supported`},
-		{"timm", config, `"layers"`, `"output_stride"`, "output_stride in model_args"},
-		{"timm", config, `"crop_pct"`, `"crop_mode": "squash", "crop_pct"`, "squash"},
+		{"timm", config, `"layers"`, `"output_stride"`, "model_args: output_stride is"},
+		{"timm", config, `"crop_pct"`, `"crop_mode": "border", "crop_pct"`, "border"},
+		{"timm", config, `"layers"`, `"act_layer"`, "act_layer is not supported"},
+		{"timm", config, `"crop_pct"`, `"label_offset": 1, "crop_pct"`, "label_offset"},
+		{"vit", config, "{", `{"is_causal": true,`, "is_causal"},
+		{"vit", processor, `"height"`, `"longest_edge": 30, "shortest_edge"`, "longest_edge"},
+		{"vit", processor, "{", `{"do_pad": true, "pad_size": 30,`, "pad_size"},
+		{"basic", processor, "{", `{"do_center_crop": true, "crop_size": 42,`, "crop_size of 42"},
 	} {
 		folder := oracle.Edited(t, filepath.Join("testdata", c.model), c.file, c.old, c.new)
 		if _, err := vision.Load(folder); err == nil || !strings.Contains(err.Error(), c.want) {

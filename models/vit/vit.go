@@ -8,6 +8,7 @@ import (
 
 	"github.com/tinyrepl/tinyrepl/internal/graph"
 	"github.com/tinyrepl/tinyrepl/models/hub"
+	"github.com/tinyrepl/tinyrepl/models/internal/keys"
 	"github.com/tinyrepl/tinyrepl/models/internal/loading"
 	"github.com/tinyrepl/tinyrepl/nn"
 	"github.com/tinyrepl/tinyrepl/state"
@@ -102,8 +103,8 @@ type block struct {
 
 	dropout *nn.Dropout
 	act     nn.Func
-	mode    nn.Mode
-	config  Config
+	thin    loading.AttentionDropout
+	heads   int
 }
 
 func newBlock(c Config) *block {
@@ -119,7 +120,8 @@ func newBlock(c Config) *block {
 
 		dropout: nn.NewDropout(c.Dropout),
 		act:     loading.Activation(c.Activation),
-		config:  c,
+		thin:    loading.AttentionDropout{Rate: c.AttentionDropout},
+		heads:   c.Heads,
 	}
 }
 
@@ -130,13 +132,9 @@ func (b *block) Forward(x *tensor.Tensor) *tensor.Tensor {
 
 func (b *block) attend(x *tensor.Tensor) *tensor.Tensor {
 	heads := func(l *nn.Linear) *tensor.Tensor { // (batch, heads, tokens, width/heads)
-		return l.Forward(x).Unflatten(2, b.config.Heads, -1).Transpose(1, 2)
+		return l.Forward(x).Unflatten(2, b.heads, -1).Transpose(1, 2)
 	}
-	rate := 0.0
-	if b.mode.Training() {
-		rate = b.config.AttentionDropout
-	}
-	y := tensor.Attention(heads(b.query), heads(b.key), heads(b.value), tensor.DropoutRate(rate))
+	y := tensor.Attention(heads(b.query), heads(b.key), heads(b.value), b.thin.Option())
 	return b.out.Forward(y.Transpose(1, 2).Flatten(2))
 }
 
@@ -150,13 +148,18 @@ func Load(name string) (*Model, error) {
 	return Read(r)
 }
 
+var configKeys = []keys.Table{keys.Transformers, keys.Encoder, {
+	Idle: "head_dim encoder_stride pooler_output_size pooler_act", // the weights must fit the first, and the others are of other heads
+}}
+
 // Read is [Load] for a model that is open already.
 func Read(r *hub.Repo) (*Model, error) {
-	if _, err := r.Architecture("vit"); err != nil {
+	_, config, err := keys.Config(r, "vit")
+	if err != nil {
 		return nil, err
 	}
 	c := Base()
-	if err := r.JSON("config.json", &c); err != nil {
+	if err := config.Decode(&c, configKeys...); err != nil {
 		return nil, err
 	}
 	f, err := r.Weights(state.Skip("vit.pooler"))

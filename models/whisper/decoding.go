@@ -1,15 +1,13 @@
 package whisper
 
 import (
-	"cmp"
 	"maps"
 	"math"
 	"slices"
 
-	"gonum.org/v1/gonum/floats"
-
 	"github.com/tinyrepl/tinyrepl/internal/graph"
 	"github.com/tinyrepl/tinyrepl/jit"
+	"github.com/tinyrepl/tinyrepl/models/internal/generation"
 	"github.com/tinyrepl/tinyrepl/nn"
 	"github.com/tinyrepl/tinyrepl/state"
 	"github.com/tinyrepl/tinyrepl/tensor"
@@ -19,7 +17,7 @@ import (
 type decoding struct {
 	settings
 	model  *Model
-	prompt []int // made at the first window, which may have to tell the language
+	prompt []int // made at the first window with speech, which may have to tell the language
 	step   func(token, position *tensor.Tensor, heard []nn.KVCache) (logits *tensor.Tensor)
 }
 
@@ -36,81 +34,81 @@ func (m *Model) newDecoding(s settings) *decoding {
 }
 
 // recognise returns the likeliest token at each step for a window of the spectrogram, without the prompt and the end.
-func (d *decoding) recognise(window *tensor.Tensor) (tokens []int) {
+// It returns none for what is only noise.
+func (d *decoding) recognise(window *tensor.Tensor, voiced bool) (tokens []int) {
 	m := d.model
 	var heard []nn.KVCache
 	tensor.NoGrad(func() { heard = m.listen(m.Encode(window.Unsqueeze(0))) })
 	tensor.Realize(slices.Collect(maps.Values(state.Of(heard)))...)
-	after := func(token, position int) (logits []float64) {
-		logits = d.step(tensor.New([]int{token}, 1, 1).To(window.Device()), tensor.New([]int{position}).To(window.Device()), heard).Float64s()
-		if floats.HasNaN(logits) {
-			panic(graph.Errorf("Whisper", "the sound or the model's weights are not finite"))
+	after := func(token, position int) (logits []float32) {
+		logits = d.step(tensor.New([]int{token}, 1, 1).To(window.Device()), tensor.New([]int{position}).To(window.Device()), heard).Float32s()
+		if slices.ContainsFunc(logits, func(x float32) bool { return x != x }) {
+			panic(graph.Errorf("Whisper", "the model's weights are not finite"))
 		}
 		return logits
 	}
 
-	logits := after(m.special.Start, 0)
-	if d.prompt == nil {
-		d.prompt = m.special.prompt(d.settings, logits)
+	s, logits := &m.rules, after(m.rules.Start, 0)
+	noSpeech := math.Exp(float64(logits[s.NoTimestamps-1]) - logSumExp(logits)) // that token is <|nospeech|>
+	suspect, doubtful := !voiced && noSpeech > suspicion, noSpeech > s.NoSpeech
+	prompt := d.prompt
+	if prompt == nil {
+		prompt = s.prompt(d.settings, logits)
 	}
-	for i, token := range d.prompt[1:] {
+	for i, token := range prompt[1:] {
 		logits = after(token, 1+i)
 	}
-	for position := len(d.prompt); position < m.Config.TextPositions; position++ {
-		token := m.special.choose(logits, tokens, d.timestamps)
-		if token == m.special.End {
+	said := generation.Sequence{IDs: slices.Clone(prompt), Prompt: len(prompt), Limit: s.limit(m.Config.TextPositions - len(prompt)), Ends: s.Ends}
+	surprise, steps := 0.0, 0.0
+	for range said.Limit {
+		token := s.choose(logits, said, d.timestamps)
+		if suspect || doubtful {
+			surprise, steps = surprise+logSumExp(logits)-float64(logits[token]), steps+1
+		}
+		if slices.Contains(s.Ends, token) {
 			break
 		}
-		tokens, logits = append(tokens, token), after(token, position)
+		logits = after(token, len(said.IDs))
+		said.IDs = append(said.IDs, token)
 	}
-	return tokens
+	endless := len(said.IDs)-said.Prompt == said.Limit
+	if sureness := -surprise / steps; suspect && (endless || sureness < guessing) || doubtful && sureness < s.Unsure {
+		return nil
+	}
+	d.prompt = prompt
+	return said.IDs[len(prompt):]
 }
 
-// prompt returns the tokens that set the task. The logits are those after the first of them.
-func (s specialTokens) prompt(want settings, logits []float64) []int {
-	prompt := []int{s.Start}
-	if len(s.Languages) > 0 {
-		language, given := s.Languages[languageToken(want.language)]
-		if !given {
-			language = slices.MaxFunc(slices.Sorted(maps.Values(s.Languages)), func(a, b int) int { return cmp.Compare(logits[a], logits[b]) })
-		}
-		task := "transcribe"
-		if want.translate {
-			task = "translate"
-		}
-		prompt = append(prompt, language, s.Tasks[task])
-	}
-	if !want.timestamps {
-		prompt = append(prompt, s.NoTimestamps)
-	}
-	return prompt
-}
+func (s *rules) isTime(token int) bool { return token > s.NoTimestamps }
 
-func (s specialTokens) isTime(token int) bool { return token > s.NoTimestamps }
-
-// choose returns the likeliest token that may follow the earlier ones. It overwrites logits.
-func (s specialTokens) choose(logits []float64, earlier []int, timestamps bool) int {
-	for _, token := range s.Banned {
-		logits[token] = math.Inf(-1)
-	}
-	if len(earlier) == 0 {
-		for _, token := range s.BannedFirst {
-			logits[token] = math.Inf(-1)
-		}
-	}
+// choose returns the likeliest token that may follow a sequence. It overwrites logits.
+func (s *rules) choose(logits []float32, said generation.Sequence, timestamps bool) int {
+	s.Apply(logits, said)
 	if timestamps {
-		s.keepTime(logits, earlier)
-		return floats.MaxIdx(logits)
+		s.keepTime(logits, said.IDs[said.Prompt:])
+	} else {
+		logits = logits[:s.NoTimestamps+1]
 	}
-	return floats.MaxIdx(logits[:s.NoTimestamps+1])
+	return max(slices.Index(logits, slices.Max(logits)), 0)
+}
+
+func logSumExp(logits []float32) float64 {
+	peak, sum := slices.Max(logits), 0.0
+	if math.IsInf(float64(peak), 0) {
+		return float64(peak)
+	}
+	for _, logit := range logits {
+		sum += math.Exp(float64(logit - peak))
+	}
+	return float64(peak) + math.Log(sum)
 }
 
 // keepTime bans what would not make segments: each is a time, some text and a later time.
-func (s specialTokens) keepTime(logits []float64, earlier []int) {
+func (s *rules) keepTime(logits []float32, earlier []int) {
 	others, times := logits[:s.NoTimestamps+1], logits[s.NoTimestamps+1:]
-	ban := func(logits []float64) {
+	ban := func(logits []float32) {
 		for i := range logits {
-			logits[i] = math.Inf(-1)
+			logits[i] = float32(math.Inf(-1))
 		}
 	}
 	ban(others[s.NoTimestamps:])
@@ -121,17 +119,17 @@ func (s specialTokens) keepTime(logits []float64, earlier []int) {
 	switch {
 	case n == 0:
 		ban(others)
-		ban(times[min(s.LatestStart+1, len(times)):])
+		ban(times[min(s.LatestStart, len(times)-1)+1:])
 	case !s.isTime(earlier[n-1]): // within a segment
 		ban(times[:latest+1])
 	case n == 1 || s.isTime(earlier[n-2]): // one has begun
 		ban(times)
 	default: // one has ended
-		ban(others[:s.End])
+		ban(others[:s.end])
 		ban(times[:latest])
 	}
 	// Neighbouring times share what is likely, so they count together.
-	if floats.LogSumExp(times) > floats.Max(others) {
+	if logSumExp(times) > float64(slices.Max(others)) {
 		ban(others)
 	}
 }

@@ -1,15 +1,47 @@
 package whisper
 
 import (
-	"errors"
-	"fmt"
-	"maps"
-	"slices"
+	"cmp"
 
 	"github.com/tinyrepl/tinyrepl/models/hub"
+	"github.com/tinyrepl/tinyrepl/models/internal/keys"
 	"github.com/tinyrepl/tinyrepl/models/internal/loading"
 	"github.com/tinyrepl/tinyrepl/models/tokenizer"
 )
+
+type configFile struct {
+	Config
+	Tied         bool    `json:"tie_word_embeddings"`
+	Masked       bool    `json:"apply_spec_augment"`
+	EncoderSkips float64 `json:"encoder_layerdrop"`
+	DecoderSkips float64 `json:"decoder_layerdrop"`
+}
+
+var configKeys = []keys.Table{keys.Transformers, {
+	// generation_config.json has the tokens that count. transformers stores scale_embedding, but does not apply it.
+	Idle: `bos_token_id eos_token_id decoder_start_token_id suppress_tokens begin_suppress_tokens scale_embedding
+		init_std median_filter_width id2label num_labels problem_type use_weighted_layer_sum classifier_proj_size
+		mask_time_prob mask_time_length mask_time_min_masks mask_feature_prob mask_feature_length mask_feature_min_masks`,
+	Only: map[string]string{"activation_function": `"gelu"`, "is_causal": "", "is_encoder_decoder": "true"},
+	Aliases: map[string]string{
+		"hidden_size": "d_model", "num_hidden_layers": "encoder_layers",
+		"num_attention_heads": "encoder_attention_heads", "num_key_value_heads": "encoder_attention_heads",
+	},
+}}
+
+// extractorFile is the settings of the feature extractor.
+type extractorFile struct {
+	Mels    int     `json:"feature_size"`
+	Seconds float64 `json:"chunk_length"`
+}
+
+var extractorKeys = keys.Table{
+	Idle: "processor_class return_attention_mask n_samples nb_max_frames mel_filters", // the last three are computed anew
+	Only: map[string]string{
+		"feature_extractor_type": `"WhisperFeatureExtractor"`, "sampling_rate": "16000", "n_fft": "400", "hop_length": "160",
+		"dither": "0", "padding_value": "0", "padding_side": `"right"`,
+	},
+}
 
 // Load returns a pretrained model of transformers, frozen and in evaluation mode, named as for [hub.Open].
 // Its weights keep their type, and it computes in Float32.
@@ -18,30 +50,20 @@ func Load(name string) (*Model, error) {
 	if err != nil {
 		return nil, err
 	}
-	if _, err := r.Architecture("whisper"); err != nil {
+	_, config, err := keys.Config(r, "whisper")
+	c := configFile{Tied: true, Config: Config{
+		Mels: 80, Vocabulary: 51865, Width: 384, AudioPositions: 1500, TextPositions: 448,
+		EncoderLayers: 4, EncoderHeads: 6, EncoderInner: 1536, DecoderLayers: 4, DecoderHeads: 6, DecoderInner: 1536, Padding: new(50256),
+	}}
+	if err := cmp.Or(err, config.Decode(&c, configKeys...)); err != nil {
 		return nil, err
 	}
-	c := struct {
-		Config
-		Activation string `json:"activation_function"`
-	}{Activation: "gelu"}
-	special, frames := specialTokens{Start: -1, LatestStart: 50}, framing{SampleRate, frameLength, hop}
-	for _, file := range []struct {
-		name string
-		into any
-	}{{"config.json", &c}, {"generation_config.json", &special}, {"preprocessor_config.json", &frames}} {
-		if err := r.JSON(file.name, file.into); err != nil {
-			return nil, err
-		}
+	if err := checkExtractor(r, c.Config); err != nil {
+		return nil, err
 	}
-	if c.Activation != "gelu" {
-		return nil, fmt.Errorf("%s: activation_function is %q, and only gelu is supported", name, c.Activation)
-	}
-	if frames != (framing{SampleRate, frameLength, hop}) {
-		return nil, fmt.Errorf("%s: preprocessor_config.json has frames that are not Whisper's: %+v", name, frames)
-	}
-	if err := special.check(c.Vocabulary); err != nil {
-		return nil, fmt.Errorf("%s: generation_config.json %w", name, err)
+	rules, err := readRules(r, config, c.Vocabulary)
+	if err != nil {
+		return nil, err
 	}
 	words, err := tokenizer.Read(r)
 	if err != nil {
@@ -51,42 +73,28 @@ func Load(name string) (*Model, error) {
 	if err != nil {
 		return nil, err
 	}
-	m, err := loading.Build(name, func() *Model { return New(c.Config) }, f.Tensors)
+	m, err := loading.BuildTied(name, c.Tied, func(tied bool) *Model {
+		c.Untied = !tied
+		return New(c.Config)
+	}, f.Tensors)
 	if err != nil {
 		return nil, err
 	}
-	m.tokenizer, m.special = words, special
+	m.tokenizer, m.rules = words, rules
+	if c.Masked || c.EncoderSkips != 0 || c.DecoderSkips != 0 {
+		m.untrainable = config.Errorf("apply_spec_augment, encoder_layerdrop and decoder_layerdrop are not supported in training mode")
+	}
 	return m, nil
 }
 
-type framing struct {
-	Rate   int `json:"sampling_rate"`
-	Length int `json:"n_fft"`
-	Hop    int `json:"hop_length"`
-}
-
-// specialTokens is generation_config.json. A model that knows only English has no languages or tasks.
-type specialTokens struct {
-	Start        int            `json:"decoder_start_token_id"`
-	End          int            `json:"eos_token_id"`           // the tokens before it are text
-	NoTimestamps int            `json:"no_timestamps_token_id"` // the tokens after it are times, a position of the audio apart
-	Languages    map[string]int `json:"lang_to_id"`
-	Tasks        map[string]int `json:"task_to_id"`
-	Banned       []int          `json:"suppress_tokens"`
-	BannedFirst  []int          `json:"begin_suppress_tokens"`
-	LatestStart  int            `json:"max_initial_timestamp_index"`
-}
-
-func (s specialTokens) check(vocabulary int) error {
-	if s.Start < 0 || s.End < 1 || s.NoTimestamps <= s.End || s.NoTimestamps+1 >= vocabulary {
-		return errors.New("needs a decoder_start_token_id, an eos_token_id, and a no_timestamps_token_id between that and the end of the vocabulary")
+func checkExtractor(r *hub.Repo, c Config) error {
+	file, err := keys.Processor(r, "feature_extractor", "audio_processor")
+	e := extractorFile{Mels: 80, Seconds: 30}
+	if err := cmp.Or(err, file.Decode(&e, extractorKeys)); err != nil {
+		return err
 	}
-	if len(s.Languages) > 0 && (s.Tasks["transcribe"] == 0 || s.Tasks["translate"] == 0) {
-		return errors.New("has a lang_to_id, and so needs a task_to_id with transcribe and translate")
-	}
-	all := slices.Concat([]int{s.Start, s.LatestStart}, s.Banned, s.BannedFirst, slices.Collect(maps.Values(s.Languages)), slices.Collect(maps.Values(s.Tasks)))
-	if slices.Min(all) < 0 || slices.Max(all) >= vocabulary {
-		return fmt.Errorf("names a token outside the vocabulary of %d", vocabulary)
+	if fit := (extractorFile{c.Mels, float64(2*c.AudioPositions*hop) / SampleRate}); e != fit {
+		return file.Errorf("feature_size is %d and chunk_length %v, but the network takes %d and %v", e.Mels, e.Seconds, fit.Mels, fit.Seconds)
 	}
 	return nil
 }

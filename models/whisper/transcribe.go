@@ -1,6 +1,7 @@
 package whisper
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"iter"
@@ -13,22 +14,23 @@ import (
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
 
-// An Option changes how a sound is transcribed.
+// An Option changes how a sound is transcribed, and wins over the model's generation_config.json.
 type Option struct{ set func(*settings) }
 
 type settings struct {
-	language              string
-	translate, timestamps bool
+	language, task string
+	timestamps     bool
 }
 
-// Language names the language that is spoken by its code, such as "de". Without it, or if the code is
-// empty, the language is told from the first 30 seconds.
-func Language(code string) Option {
-	return Option{func(s *settings) { s.language = strings.ToLower(code) }}
-}
+// Language names the language that is spoken, such as "de" or "german". If it is empty and the model's
+// files name none, it is told from the first 30 seconds with speech.
+func Language(name string) Option { return Option{func(s *settings) { s.language = name }} }
 
 // Translate gives English, whatever is spoken.
-func Translate() Option { return Option{func(s *settings) { s.translate = true }} }
+func Translate() Option { return Option{func(s *settings) { s.task = "translate" }} }
+
+// Untranslated gives the language that is spoken, from a model whose files say to translate.
+func Untranslated() Option { return Option{func(s *settings) { s.task = "transcribe" }} }
 
 // Timestamps cuts a sound of up to 30 seconds into timed segments, as a longer one always is.
 func Timestamps() Option { return Option{func(s *settings) { s.timestamps = true }} }
@@ -57,7 +59,8 @@ func (m *Model) Transcribe(path string, opts ...Option) (string, error) {
 }
 
 // Segments yields what is said in a sound at SampleRate, as it is recognised. It decodes greedily,
-// a window of 30 seconds at a time; a segment that one window cuts off begins the next. An error ends it.
+// a window of 30 seconds at a time; a segment that one window cuts off begins the next.
+// Silence and noise yield nothing. An error ends it.
 func (m *Model) Segments(samples []float32, opts ...Option) iter.Seq2[Segment, error] {
 	var s settings
 	for _, o := range opts {
@@ -67,25 +70,35 @@ func (m *Model) Segments(samples []float32, opts ...Option) iter.Seq2[Segment, e
 		o.set(&s)
 	}
 	frames := len(samples) / hop
-	s.timestamps = s.timestamps || frames > m.window()
+	long := frames > m.window()
+	s.language, s.task, s.timestamps = cmp.Or(s.language, m.rules.Language), cmp.Or(s.task, m.rules.Task), s.timestamps || m.rules.Timestamps || long
 	return func(yield func(Segment, error) bool) {
-		if err := m.accepts(s); err != nil {
+		err := m.accepts(s)
+		if slices.ContainsFunc(samples, func(x float32) bool { return x-x != 0 }) {
+			err = errors.New("the sound is not finite")
+		}
+		if err != nil {
 			yield(Segment{}, err)
 			return
 		}
 		d, spectrogram := m.newDecoding(s), m.logMel(samples)
-		for at := 0; at < frames; {
-			window := make([]float32, m.window()*m.Config.Mels)
+		sound := lively(spectrogram[:frames*m.Config.Mels], m.Config.Mels)
+		for at := 0; slices.Contains(sound[at:], true); {
+			if pause := slices.Index(sound[at:], true); long && pause > m.window()/6 {
+				at += pause - m.window()/60 // to half a second before the sound
+			}
+			window, end := make([]float32, m.window()*m.Config.Mels), min(at+m.window(), frames)
 			copy(window, spectrogram[at*m.Config.Mels:])
 			var tokens []int
-			if err := tensor.Try(func() { tokens = d.recognise(m.columns(window)) }); err != nil {
+			if err := tensor.Try(func() { tokens = d.recognise(m.columns(window), voiced(samples[at*hop:], sound[at:end])) }); err != nil {
 				yield(Segment{}, err)
 				return
 			}
 			var segments []Segment
-			segments, at = m.cut(tokens, at, min(at+m.window(), frames))
+			segments, at = m.cut(tokens, at, end)
 			for _, segment := range segments {
-				if !yield(segment, nil) {
+				// The model's times are rough, so a segment is taken for made up only if the sound was over a second before it.
+				if from := max(int(segment.Start*SampleRate/hop)-SampleRate/hop, 0); slices.Contains(sound[from:end], true) && !yield(segment, nil) {
 					return
 				}
 			}
@@ -94,49 +107,47 @@ func (m *Model) Segments(samples []float32, opts ...Option) iter.Seq2[Segment, e
 }
 
 func (m *Model) accepts(s settings) error {
-	_, known := m.special.Languages[languageToken(s.language)]
+	_, known := m.rules.Languages[languageToken(s.language)]
 	switch {
 	case m.tokenizer == nil:
 		return errors.New("the model has no tokenizer; only one from Load can transcribe")
-	case len(m.special.Languages) == 0:
-		if s.translate || s.language != "" && s.language != "en" {
+	case len(m.rules.Languages) == 0:
+		if s.task == "translate" || s.language != "" && languageToken(s.language) != "<|en|>" {
 			return errors.New("the model knows only English")
 		}
 	case s.language != "" && !known:
-		codes := strings.Join(slices.Sorted(maps.Keys(m.special.Languages)), " ")
+		codes := strings.Join(slices.Sorted(maps.Keys(m.rules.Languages)), " ")
 		return fmt.Errorf("the model does not know the language %q; it knows %s", s.language, strings.NewReplacer("<|", "", "|>", "").Replace(codes))
 	}
 	return nil
 }
 
-func languageToken(code string) string { return "<|" + code + "|>" }
-
 // cut turns the tokens of the frames from start to end into segments, and returns the frame at which to go on.
 // A segment is a time, text and a time. If the last has only begun, it is left to the next window.
 func (m *Model) cut(tokens []int, start, end int) (segments []Segment, next int) {
-	frame := func(time int) int { return min(start+2*(time-m.special.NoTimestamps-1), end) }
+	frame := func(time int) int { return min(start+2*(time-m.rules.NoTimestamps-1), end) }
 	add := func(tokens []int) {
 		first, last := start, end
-		if m.special.isTime(tokens[0]) {
+		if m.rules.isTime(tokens[0]) {
 			first = frame(tokens[0])
 		}
-		if time := tokens[len(tokens)-1]; len(tokens) > 1 && m.special.isTime(time) {
+		if time := tokens[len(tokens)-1]; len(tokens) > 1 && m.rules.isTime(time) {
 			last = frame(time)
 		}
-		text := slices.DeleteFunc(slices.Clone(tokens), func(token int) bool { return token >= m.special.End })
+		text := slices.DeleteFunc(slices.Clone(tokens), func(token int) bool { return token >= m.rules.end })
 		if len(text) > 0 {
 			segments = append(segments, Segment{float64(first*hop) / SampleRate, float64(last*hop) / SampleRate, m.tokenizer.Decode(text), text})
 		}
 	}
 	begun := 0
 	for i := 1; i < len(tokens); i++ {
-		if m.special.isTime(tokens[i-1]) && m.special.isTime(tokens[i]) {
+		if m.rules.isTime(tokens[i-1]) && m.rules.isTime(tokens[i]) {
 			add(tokens[begun:i])
 			begun = i
 		}
 	}
 	rest := tokens[begun:]
-	if whole := len(rest) > 1 && m.special.isTime(rest[len(rest)-1]); begun > 0 && !whole && frame(tokens[begun-1]) > start {
+	if whole := len(rest) > 1 && m.rules.isTime(rest[len(rest)-1]); begun > 0 && !whole && frame(tokens[begun-1]) > start {
 		return segments, frame(tokens[begun-1])
 	}
 	if len(rest) > 0 {

@@ -11,7 +11,7 @@ import (
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
 
-// Config is what config.json says of the model.
+// Config is what config.json says of the model. The fields after DecoderInner may be left at zero.
 type Config struct {
 	Mels           int `json:"num_mel_bins"`
 	Vocabulary     int `json:"vocab_size"`
@@ -25,6 +25,12 @@ type Config struct {
 	DecoderLayers int `json:"decoder_layers"`
 	DecoderHeads  int `json:"decoder_attention_heads"`
 	DecoderInner  int `json:"decoder_ffn_dim"`
+
+	Untied           bool    `json:"-"`       // whether the head has a weight of its own
+	Dropout          float64 `json:"dropout"` // of the embeddings and of each branch
+	InnerDropout     float64 `json:"activation_dropout"`
+	AttentionDropout float64 `json:"attention_dropout"`
+	Padding          *int    `json:"pad_token_id"` // whose embedding is not trained
 }
 
 // A Model turns speech into text.
@@ -33,11 +39,19 @@ type Model struct {
 
 	encoder encoder        `state:"model.encoder"`
 	decoder decoder        `state:"model.decoder"`
-	head    *tensor.Tensor `state:"proj_out.weight"` // tied to the embedding of tokens
+	head    *tensor.Tensor `state:"proj_out.weight"`
+	drop    *dropouts
+	mode    nn.Mode
 
 	// Load sets these, which transcribing needs.
-	tokenizer *tokenizer.Tokenizer
-	special   specialTokens
+	tokenizer   *tokenizer.Tokenizer
+	rules       rules
+	untrainable error // if its config asks for a way of training that is lacking
+}
+
+type dropouts struct {
+	branch, inner *nn.Dropout
+	attention     loading.AttentionDropout
 }
 
 type encoder struct {
@@ -53,10 +67,10 @@ type decoder struct {
 	layerNorm                   *nn.LayerNorm
 }
 
-// New returns a model with random weights and no dropout. It has no tokenizer, so it cannot transcribe.
+// New returns a model with random weights. It has no tokenizer, so it cannot transcribe.
 // It panics if the config makes no sense.
 func New(c Config) *Model {
-	m := &Model{Config: c}
+	m := &Model{Config: c, drop: &dropouts{nn.NewDropout(c.Dropout), nn.NewDropout(c.InnerDropout), loading.AttentionDropout{Rate: c.AttentionDropout}}}
 	m.encoder = encoder{
 		conv1:          nn.NewConv1d(c.Mels, c.Width, 3, nn.Padding(1)),
 		conv2:          nn.NewConv1d(c.Width, c.Width, 3, nn.Padding(1), nn.Stride(2)),
@@ -67,7 +81,7 @@ func New(c Config) *Model {
 		m.encoder.layers = append(m.encoder.layers, newLayer(c.Width, c.EncoderHeads, c.EncoderInner))
 	}
 	m.decoder = decoder{
-		embedTokens:    nn.NewEmbedding(c.Vocabulary, c.Width),
+		embedTokens:    loading.Embedding(nn.NewEmbedding(c.Vocabulary, c.Width).Weight, c.Padding),
 		embedPositions: nn.NewEmbedding(c.TextPositions, c.Width),
 		layerNorm:      nn.NewLayerNorm(c.Width),
 	}
@@ -76,19 +90,22 @@ func New(c Config) *Model {
 		l.encoderAttn, l.encoderAttnLayerNorm = newAttention(c.Width, c.DecoderHeads), nn.NewLayerNorm(c.Width)
 		m.decoder.layers = append(m.decoder.layers, l)
 	}
-	m.head = m.decoder.embedTokens.Weight
+	if m.head = m.decoder.embedTokens.Weight; c.Untied {
+		m.head = loading.Normal(0.02, c.Vocabulary, c.Width)
+	}
 	return m
 }
 
 // Encode maps windows of a spectrogram, (batch, Mels, 2·AudioPositions), to (batch, AudioPositions, Width).
 func (m *Model) Encode(spectrogram *tensor.Tensor) *tensor.Tensor {
-	e := m.encoder
+	loading.Require(m.untrainable == nil || !m.mode.Training(), "%v", m.untrainable)
+	e, drop := m.encoder, m.drop.branch.Forward
 	x := e.conv2.Forward(e.conv1.Forward(spectrogram).GELU()).GELU()
-	x = x.Transpose(1, 2).Add(e.embedPositions.Weight)
+	x = drop(x.Transpose(1, 2).Add(e.embedPositions.Weight))
 	for _, l := range e.layers {
 		q, k, v := l.selfAttn.project(l.selfAttnLayerNorm.Forward(x))
-		x = x.Add(l.selfAttn.merge(tensor.Attention(q, k, v)))
-		x = x.Add(l.mlp(x))
+		x = x.Add(drop(l.selfAttn.merge(tensor.Attention(q, k, v, m.drop.attention.Option()))))
+		x = x.Add(drop(l.mlp(x, m.drop.inner)))
 	}
 	return e.layerNorm.Forward(x)
 }
@@ -110,14 +127,14 @@ func (m *Model) listen(encoded *tensor.Tensor) (heard []nn.KVCache) {
 
 // decode returns the logits after the tokens at the positions from start on. said holds the earlier positions.
 func (m *Model) decode(tokens, start *tensor.Tensor, heard []nn.KVCache, said []*nn.KVCache) *tensor.Tensor {
-	d := m.decoder
-	x := d.embedTokens.Forward(tokens).Cast(tensor.Float32).Add(d.embedPositions.Weight.NarrowAt(0, start, tokens.Dim(1)))
+	d, drop, thin := m.decoder, m.drop.branch.Forward, m.drop.attention.Option()
+	x := drop(d.embedTokens.Forward(tokens).Cast(tensor.Float32).Add(d.embedPositions.Weight.NarrowAt(0, start, tokens.Dim(1))))
 	for i, l := range d.layers {
 		q, k, v := l.selfAttn.project(l.selfAttnLayerNorm.Forward(x))
-		x = x.Add(l.selfAttn.merge(said[i].Attend(q, k, v, start)))
+		x = x.Add(drop(l.selfAttn.merge(said[i].Attend(q, k, v, start, thin))))
 		q = l.encoderAttn.split(l.encoderAttn.qProj.Forward(l.encoderAttnLayerNorm.Forward(x)))
-		x = x.Add(l.encoderAttn.merge(tensor.Attention(q, heard[i].Keys, heard[i].Values)))
-		x = x.Add(l.mlp(x))
+		x = x.Add(drop(l.encoderAttn.merge(tensor.Attention(q, heard[i].Keys, heard[i].Values, thin))))
+		x = x.Add(drop(l.mlp(x, m.drop.inner)))
 	}
 	return d.layerNorm.Forward(x).Linear(m.head, nil)
 }
@@ -136,8 +153,8 @@ func newLayer(width, heads, mlpWidth int) *layer {
 	}
 }
 
-func (l *layer) mlp(x *tensor.Tensor) *tensor.Tensor {
-	return l.fc2.Forward(l.fc1.Forward(l.finalLayerNorm.Forward(x)).GELU())
+func (l *layer) mlp(x *tensor.Tensor, drop *nn.Dropout) *tensor.Tensor {
+	return l.fc2.Forward(drop.Forward(l.fc1.Forward(l.finalLayerNorm.Forward(x)).GELU()))
 }
 
 type attention struct {

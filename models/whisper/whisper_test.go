@@ -144,7 +144,7 @@ func TestTasksThatAModelLacks(t *testing.T) {
 		option Option
 		want   string
 	}{
-		{many, Language("german"), `"german"; it knows de en fr`},
+		{many, Language("italian"), `"italian"; it knows de en fr`},
 		{one, Language("de"), "only English"},
 		{one, Translate(), "only English"},
 		{New(one.Config), Timestamps(), "no tokenizer"},
@@ -158,13 +158,18 @@ func TestTasksThatAModelLacks(t *testing.T) {
 func TestFaultyModels(t *testing.T) {
 	for _, c := range []struct{ file, old, new, want string }{
 		{"config.json", `"whisper"`, `"wav2vec2"`, `"wav2vec2" is not supported`},
-		{"config.json", `"gelu"`, `"relu"`, "only gelu"},
+		{"config.json", `"gelu"`, `"relu"`, `only "gelu"`},
 		{"config.json", `"decoder_attention_heads": 3`, `"decoder_attention_heads": 5`, "5 heads"},
 		{"config.json", `"decoder_layers": 2`, `"decoder_layers": 3`, "missing"},
 		{"generation_config.json", "no_timestamps_token_id", "other", "no_timestamps_token_id"},
 		{"generation_config.json", `"decoder_start_token_id": `, `"decoder_start_token_id": 99`, "outside the vocabulary"},
 		{"generation_config.json", "decoder_start_token_id", "other", "decoder_start_token_id"},
-		{"generation_config.json", "{", `{"lang_to_id": {"<|en|>": 1},`, "task_to_id"},
+		{"generation_config.json", `"is_multilingual": false`, `"lang_to_id": {"<|en|>": 1}`, "task_to_id"},
+		{"generation_config.json", "{", `{"num_beams": 5,`, "num_beams is 5"},
+		{"generation_config.json", "{", `{"condition_on_prev_tokens": true,`, "condition_on_prev_tokens"},
+		{"generation_config.json", "{", `{"forced_decoder_ids": [[2, 30]],`, "forced_decoder_ids"},
+		{"preprocessor_config.json", `"chunk_length": 2`, `"chunk_length": 1`, "chunk_length 1"},
+		{"preprocessor_config.json", `"dither": 0.0`, `"dither": 0.1`, "dither"},
 		{"preprocessor_config.json", "16000", "8000", "8000"},
 	} {
 		folder := oracle.Edited(t, "testdata/english", c.file, c.old, c.new)

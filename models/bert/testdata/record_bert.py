@@ -67,10 +67,18 @@ def tiny(folder: Path) -> dict[str, Any]:
     model.save_pretrained(folder)
     shutil.copy(HERE / "../../tokenizer/testdata/bert/tokenizer.json", folder)
     modules = [
-        {"type": f"sentence_transformers.models.{t}", "path": t}
-        for t in ["Transformer", "Pooling", "Normalize"]
+        {"name": t, "type": f"sentence_transformers.models.{t}", "path": path}
+        for t, path in [
+            ("Transformer", ""),
+            ("Pooling", "Pooling"),
+            ("Normalize", "Normalize"),
+        ]
     ]
-    pooling = {"pooling_mode_cls_token": True, "pooling_mode_mean_tokens": False}
+    pooling = {
+        "word_embedding_dimension": 16,
+        "pooling_mode_cls_token": True,
+        "pooling_mode_mean_tokens": False,
+    }
     files = {
         "modules.json": modules,
         "Pooling/config.json": pooling,

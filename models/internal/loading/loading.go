@@ -35,6 +35,18 @@ func Build[M any](name string, construct func() *M, weights state.Dict) (model *
 	return model, nil
 }
 
+// BuildTied is [Build] for a model whose head may be its embedding. As in transformers, a checkpoint
+// that has a head with other values than its embedding keeps the two apart, whatever its config says.
+func BuildTied[M any](name string, tied bool, construct func(tied bool) *M, weights state.Dict) (*M, error) {
+	model, err := Build(name, func() *M { return construct(tied) }, weights)
+	if err != nil && tied {
+		if apart, err := Build(name, func() *M { return construct(false) }, weights); err == nil {
+			return apart, nil
+		}
+	}
+	return model, err
+}
+
 // ResNets returns what transformers and timm call the networks of package resnet.
 func ResNets() []string {
 	return []string{"resnet", "resnet18", "resnet34", "resnet50", "resnet101", "resnet152"}
@@ -82,8 +94,33 @@ func Linear(in, out int, std float64, bias bool) *nn.Linear {
 	return l
 }
 
+// Embedding returns a table of vectors. The row of the padding token, if there is one, gets no gradient.
+func Embedding(weight *tensor.Tensor, padding *int) *nn.Embedding {
+	table, rows := &nn.Embedding{}, weight.Dim(0)
+	if padding != nil && -rows <= *padding && *padding < rows {
+		table = nn.NewEmbedding(rows, 1, nn.PaddingIndex((*padding+rows)%rows))
+	}
+	table.Weight = weight
+	return table
+}
+
+// AttentionDropout is the dropout of the weights within attention.
+type AttentionDropout struct {
+	Rate float64
+	mode nn.Mode
+}
+
+// Option returns the option for tensor.Attention, which drops nothing in evaluation mode.
+func (d *AttentionDropout) Option() tensor.Option {
+	if d.mode.Training() {
+		return tensor.DropoutRate(d.Rate)
+	}
+	return tensor.DropoutRate(0)
+}
+
 var activations = map[string]nn.Func{
-	"gelu": (*tensor.Tensor).GELU, "gelu_new": (*tensor.Tensor).GELUTanh, "gelu_pytorch_tanh": (*tensor.Tensor).GELUTanh,
+	"gelu": (*tensor.Tensor).GELU, "gelu_python": (*tensor.Tensor).GELU, "quick_gelu": (*tensor.Tensor).QuickGELU,
+	"gelu_new": (*tensor.Tensor).GELUTanh, "gelu_fast": (*tensor.Tensor).GELUTanh, "gelu_pytorch_tanh": (*tensor.Tensor).GELUTanh,
 	"relu": (*tensor.Tensor).ReLU, "silu": (*tensor.Tensor).SiLU, "swish": (*tensor.Tensor).SiLU,
 }
 

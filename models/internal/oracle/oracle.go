@@ -1,4 +1,4 @@
-// Package oracle lets tests compare real pretrained models with Python's libraries.
+// Package oracle lets tests compare models, and how their files are read, with Python's libraries.
 package oracle
 
 import (

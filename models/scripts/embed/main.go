@@ -33,7 +33,7 @@ func main() {
 	if err := tensor.Try(func() { vectors = model.Embed(flag.Args()...).Float32s() }); err != nil {
 		log.Fatal(err)
 	}
-	for vector := range slices.Chunk(vectors, model.Config.Width) {
+	for vector := range slices.Chunk(vectors, len(vectors)/flag.NArg()) {
 		if err := json.NewEncoder(os.Stdout).Encode(vector); err != nil {
 			log.Fatal(err)
 		}

@@ -103,7 +103,7 @@ func main() {
 	p := classifier.Preprocessor
 	normalize := vision.Preprocessor{Scale: p.Scale, Mean: p.Mean, Std: p.Std}
 	p.Shortest, p.Height, p.Width, p.Crop, p.Filter, p.Pillow = roomy, 0, 0, *size, "bilinear", true
-	classifier.Labels, classifier.Preprocessor = data.Classes, p
+	classifier.Labels, classifier.Preprocessor, classifier.Problem = data.Classes, p, ""
 
 	tensor.Seed(*seed)
 	if !*freeze {

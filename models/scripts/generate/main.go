@@ -1,4 +1,6 @@
 // Generate continues a prompt with a pretrained language model.
+//
+// A flag that is given wins over the model's generation_config.json, and that over a flag's default.
 package main
 
 import (
@@ -38,7 +40,16 @@ func main() {
 }
 
 func generate() {
-	opts := []lm.Option{lm.Tokens(*tokens), lm.Temperature(*temperature), lm.TopK(*topK), lm.TopP(*topP)}
+	choices := map[string]lm.Option{"tokens": lm.Tokens(*tokens), "temperature": lm.Temperature(*temperature), "top-k": lm.TopK(*topK), "top-p": lm.TopP(*topP)}
+	var opts []lm.Option
+	for _, o := range choices {
+		opts = append(opts, lm.Fallback(o))
+	}
+	flag.Visit(func(given *flag.Flag) {
+		if o, ok := choices[given.Name]; ok {
+			opts = append(opts, o)
+		}
+	})
 	model, err := lm.Load(*name)
 	if err != nil {
 		log.Fatal(err)

@@ -19,8 +19,8 @@ import (
 func main() {
 	log.SetFlags(0)
 	name := flag.String("model", "openai/whisper-tiny", "a `name` on Hugging Face, or a folder")
-	language := flag.String("language", "", "the `code` of the language that is spoken, such as de; without it the model tells")
-	translate := flag.Bool("translate", false, "print English, whatever is spoken")
+	language := flag.String("language", "", "the `language` that is spoken, such as de or german; without it the model or its files tell")
+	translate := flag.Bool("translate", false, "print English, whatever is spoken; without the flag the model's files tell")
 	timestamps := flag.Bool("timestamps", false, "print a line for each segment: its start and end in seconds, and its text")
 	flag.Usage = func() {
 		log.Print("usage: transcribe [flags] FILE.wav...")
@@ -33,9 +33,13 @@ func main() {
 		os.Exit(2)
 	}
 	opts := []whisper.Option{whisper.Language(*language)}
-	if *translate {
-		opts = append(opts, whisper.Translate())
-	}
+	flag.Visit(func(given *flag.Flag) {
+		if given.Name == "translate" && *translate {
+			opts = append(opts, whisper.Translate())
+		} else if given.Name == "translate" {
+			opts = append(opts, whisper.Untranslated())
+		}
+	})
 	if *timestamps {
 		opts = append(opts, whisper.Timestamps())
 	}

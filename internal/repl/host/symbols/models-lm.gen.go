@@ -13,6 +13,7 @@ func init() {
 	register("github.com/tinyrepl/tinyrepl/models/lm", "lm", func() Table {
 		return Table{
 			{"Chat", (*lm.Chat)(nil)},
+			{"Fallback", lm.Fallback},
 			{"Load", lm.Load},
 			{"Loss", lm.Loss},
 			{"MeanLoss", lm.MeanLoss},
@@ -21,6 +22,7 @@ func init() {
 			{"proxy Network", func(b rt.Box) any { return lmNetwork{b} }},
 			{"NewSession", lm.NewSession},
 			{"Option", (*lm.Option)(nil)},
+			{"RepetitionPenalty", lm.RepetitionPenalty},
 			{"Session", (*lm.Session)(nil)},
 			{"Stream", lm.Stream},
 			{"Temperature", lm.Temperature},

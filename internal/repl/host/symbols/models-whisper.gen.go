@@ -18,6 +18,7 @@ func init() {
 			{"Segment", (*whisper.Segment)(nil)},
 			{"Timestamps", whisper.Timestamps},
 			{"Translate", whisper.Translate},
+			{"Untranslated", whisper.Untranslated},
 		}
 	})
 }

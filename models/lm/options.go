@@ -1,0 +1,83 @@
+package lm
+
+import (
+	"math"
+
+	"github.com/tinyrepl/tinyrepl/internal/graph"
+	"github.com/tinyrepl/tinyrepl/models/internal/generation"
+)
+
+// An Option changes how tokens are generated, and wins over the model's generation_config.json. Where neither
+// says otherwise, 128 at most are chosen greedily. One with a value out of its range panics with a *tensor.Error.
+type Option struct {
+	set      func(*settings)
+	fallback bool
+}
+
+type settings struct {
+	tokens, topK            int
+	temperature, topP, minP float64
+	coolLast                bool    // the temperature does not change which tokens may be drawn, as in llama.cpp
+	length                  int     // of the prompt and the new tokens together; it stands for tokens unless it is 0
+	seconds                 float64 // after which to stop, unless it is 0
+	rules                   generation.Rules
+	ends                    []int
+	stream                  func(string)
+}
+
+// configure applies the fallbacks, then the advice, then the other options.
+func configure(a advice, opts []Option) settings {
+	s := settings{tokens: 128, topP: 1}
+	apply := func(fallback bool) {
+		for _, o := range opts {
+			if o.set == nil {
+				panic(graph.Errorf("lm", "an option is empty"))
+			}
+			if o.fallback == fallback {
+				o.set(&s)
+			}
+		}
+	}
+	apply(true)
+	a.apply(&s)
+	apply(false)
+	return s
+}
+
+func option(name string, value any, valid bool, wanted string, set func(*settings)) Option {
+	if !valid {
+		panic(graph.Errorf(name, "%v is not %s", value, wanted))
+	}
+	return Option{set: set}
+}
+
+// Tokens sets the most tokens to generate.
+func Tokens(n int) Option {
+	return option("Tokens", n, n >= 0, "0 or more", func(s *settings) { s.tokens, s.length = n, 0 })
+}
+
+// Temperature makes each token a random draw from softmax(logits/t), which tensor.Seed can fix. 0 is greedy.
+func Temperature(t float64) Option {
+	return option("Temperature", t, 0 <= t && t <= math.MaxFloat64, "0 or more", func(s *settings) { s.temperature = t })
+}
+
+// TopK draws only from the k likeliest tokens. 0 is all of them. It has no effect at a [Temperature] of 0.
+func TopK(k int) Option {
+	return option("TopK", k, k >= 0, "0 or more", func(s *settings) { s.topK = k })
+}
+
+// TopP draws only from the fewest likeliest tokens whose probabilities reach p, after [TopK].
+func TopP(p float64) Option {
+	return option("TopP", p, 0 <= p && p <= 1, "from 0 to 1", func(s *settings) { s.topP = p })
+}
+
+// RepetitionPenalty divides by p the logit of each token that the text has already, or multiplies it if it is negative. 1 is none.
+func RepetitionPenalty(p float64) Option {
+	return option("RepetitionPenalty", p, 0 < p && p <= math.MaxFloat32, "positive", func(s *settings) { s.rules.Penalty = p })
+}
+
+// Stream calls fn with each part of the text as it is generated. A part never splits a character.
+func Stream(fn func(part string)) Option { return Option{set: func(s *settings) { s.stream = fn }} }
+
+// Fallback makes an option give way to the model's files, for a program that has defaults of its own.
+func Fallback(o Option) Option { return Option{o.set, true} }

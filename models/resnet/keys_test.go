@@ -1,0 +1,11 @@
+package resnet
+
+import (
+	"testing"
+
+	"github.com/tinyrepl/tinyrepl/models/internal/oracle"
+)
+
+func TestNoKeyIsPassedOver(t *testing.T) {
+	oracle.Covers(t, "resnet", &Config{}, configKeys...)
+}

@@ -1,0 +1,11 @@
+package vit
+
+import (
+	"testing"
+
+	"github.com/tinyrepl/tinyrepl/models/internal/oracle"
+)
+
+func TestNoKeyIsPassedOver(t *testing.T) {
+	oracle.Covers(t, "vit", &Config{}, configKeys...)
+}
