@@ -53,7 +53,7 @@ func (t *Tensor) convTranspose(op string, spatial int, weight, bias *Tensor, opt
 	extra := perAxis(op, "OutputPadding", s.outputPadding, make([]int, spatial), 0)
 	return t.convolve(op, spatial, weight, bias, s, func(c *convolution, y, w *graph.Node) *graph.Node {
 		c.needChannels(t, w.Shape[0])
-		c.output, c.input = y.Shape, []int{y.Shape[0], w.Shape[1] * c.groups}
+		c.crops, c.output, c.input = true, y.Shape, []int{y.Shape[0], w.Shape[1] * c.groups}
 		for i, s := range c.slides {
 			if extra[i] >= max(s.stride, s.dilation) {
 				panic(graph.Errorf(op, "OutputPadding %d must be less than the stride or the dilation", extra[i]))
@@ -94,6 +94,7 @@ type convolution struct {
 	groups                int
 	slides                []slide
 	input, weight, output []int
+	crops                 bool // the padding is not zeros around x, but what a transposed convolution cuts from it
 }
 
 func (c *convolution) needChannels(t *Tensor, want int) {
@@ -117,6 +118,14 @@ func (c *convolution) patches(x *graph.Node) *graph.Node {
 	return p.Reshape(spliced(p.Shape, 1, 2, c.groups, 1, c.weight[1]))
 }
 
+// uncropped returns the masks for a contraction with the patches of x.
+func (c *convolution) uncropped(x *graph.Node) []*graph.Node {
+	if !c.crops || !pads(c.slides) {
+		return nil
+	}
+	return []*graph.Node{windows(present(x.Shape[2:], x.Device), c.slides, 0)}
+}
+
 // filters reshapes w, which is (out, in, ...), with the given sizes for the positions and the kernel.
 func (c *convolution) filters(w *graph.Node, positions, kernel []int) *graph.Node {
 	return w.Reshape(slices.Concat([]int{1, c.groups, c.weight[0] / c.groups, c.weight[1]}, positions, kernel))
@@ -129,7 +138,7 @@ func (c *convolution) responses(y *graph.Node, positions, kernel []int) *graph.N
 
 func (c *convolution) forward(x, w *graph.Node) *graph.Node {
 	n := len(c.slides)
-	y := contract(c.op, c.patches(x), c.filters(w, ones(n), c.weight[2:]), append(axisRange(positionAxis+n, n), inAxis)...)
+	y := contractWhere(c.op, c.patches(x), c.filters(w, ones(n), c.weight[2:]), append(axisRange(positionAxis+n, n), inAxis), c.uncropped(x)...)
 	return bivariate(y.Reshape(c.output), x, w,
 		func(g *graph.Node) *graph.Node { return c.backward(g, w) },
 		func(g *graph.Node) *graph.Node { return c.correlate(x, g) })
@@ -138,7 +147,7 @@ func (c *convolution) forward(x, w *graph.Node) *graph.Node {
 // correlate returns the gradient of the weight, given that of the output.
 func (c *convolution) correlate(x, y *graph.Node) *graph.Node {
 	n := len(c.slides)
-	w := contract(c.op, c.patches(x), c.responses(y, c.output[2:], ones(n)), append(axisRange(positionAxis, n), batchAxis)...)
+	w := contractWhere(c.op, c.patches(x), c.responses(y, c.output[2:], ones(n)), append(axisRange(positionAxis, n), batchAxis), c.uncropped(x)...)
 	return bivariate(w.Reshape(c.weight), x, y,
 		func(g *graph.Node) *graph.Node { return c.backward(y, g) },
 		func(g *graph.Node) *graph.Node { return c.forward(x, g) })
@@ -151,23 +160,26 @@ func (c *convolution) correlate(x, y *graph.Node) *graph.Node {
 // convolution of stride 1 that has the phases as further outputs, and multiplies no inserted zeros.
 func (c *convolution) backward(y, w *graph.Node) *graph.Node {
 	n := len(c.slides)
-	kernel, reverse := w, make([]slide, n)
-	var taps, counts, phases []int // the last two run over (q, phase) for each axis
+	kernel, reverse := c.byPhase(w), make([]slide, n)
+	taps := kernel.Shape[2+n:]
+	var counts, phases []int // these run over (q, phase) for each axis
 	for i, s := range c.slides {
-		axis := 2 + 2*i // kernel is (out, in, phases so far..., taps so far..., this axis, ...)
 		if s.stride > 1 {
-			kernel, s.kernel, s.dilation = kernel.Dilate(axis, s.dilation), s.span(), 1
+			s.dilation = 1
 		}
-		tap, phase := ceilDiv(s.kernel, s.stride), min(s.kernel, s.stride)
-		kernel = kernel.Pad(axis, 0, tap*phase-s.kernel, 0)
-		kernel = kernel.Reshape(spliced(kernel.Shape, axis, axis+1, tap, phase)).Flip(axis).MoveAxis(axis+1, 2+i)
-
 		first, end := s.before/s.stride, ceilDiv(s.before+c.input[2+i], s.stride) // the q that are not all padding
-		reverse[i] = slide{tap, 1, s.dilation, (tap-1)*s.dilation - first, end - c.output[2+i]}
-		taps, counts, phases = append(taps, tap), append(counts, end-first, 1), append(phases, 1, phase)
+		reverse[i] = slide{taps[i], 1, s.dilation, (taps[i]-1)*s.dilation - first, end - c.output[2+i]}
+		counts, phases = append(counts, end-first, 1), append(phases, 1, kernel.Shape[2+i])
 	}
-	x := contract(c.op, c.responses(windows(y, reverse, 0), counts, taps), c.filters(kernel, phases, taps),
-		append(axisRange(positionAxis+2*n, n), outAxis)...)
+	var masks []*graph.Node
+	if pads(reverse) {
+		masks = append(masks, windows(present(y.Shape[2:], y.Device), reverse, 0).Reshape(slices.Concat(counts, taps)))
+	}
+	if kernel.Size() > w.Size() {
+		masks = append(masks, c.byPhase(present(spliced(w.Shape, 0, 2, 1, 1), w.Device)).Reshape(slices.Concat(phases, taps)))
+	}
+	x := contractWhere(c.op, c.responses(windows(y, reverse, 0), counts, taps), c.filters(kernel, phases, taps),
+		append(axisRange(positionAxis+2*n, n), outAxis), masks...)
 
 	x = x.Reshape(slices.Concat(c.input[:2], x.Shape[positionAxis:][:2*n]))
 	for i, s := range c.slides {
@@ -178,4 +190,19 @@ func (c *convolution) backward(y, w *graph.Node) *graph.Node {
 	return bivariate(x, y, w,
 		func(g *graph.Node) *graph.Node { return c.forward(g, w) },
 		func(g *graph.Node) *graph.Node { return c.correlate(g, y) })
+}
+
+// byPhase turns (out, in, kernel...) into (out, in, phases..., taps...), with the taps reversed, and zeros where a phase lacks one.
+func (c *convolution) byPhase(w *graph.Node) *graph.Node {
+	for i, s := range c.slides {
+		axis := 2 + 2*i // w is (out, in, phases so far..., taps so far..., this axis, ...)
+		if s.stride > 1 {
+			w = w.Dilate(axis, s.dilation)
+		}
+		size := w.Shape[axis]
+		taps, phases := ceilDiv(size, s.stride), min(size, s.stride)
+		w = w.Pad(axis, 0, taps*phases-size, 0)
+		w = w.Reshape(spliced(w.Shape, axis, axis+1, taps, phases)).Flip(axis).MoveAxis(axis+1, 2+i)
+	}
+	return w
 }

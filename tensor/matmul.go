@@ -13,6 +13,25 @@ func contract(op string, a, b *graph.Node, axes ...int) *graph.Node {
 	return a.Expand(shape).Mul(b.Expand(shape)).Reduce(graph.Add, axes)
 }
 
+// contractWhere is contract of only the products for which all the masks are true. In each of the others, one factor must be
+// a zero that stands for no element at all. It is left out so that it cannot meet a NaN or an infinity in the other factor.
+func contractWhere(op string, a, b *graph.Node, axes []int, masks ...*graph.Node) *graph.Node {
+	if len(masks) == 0 || !a.DType.IsFloat() {
+		return contract(op, a, b, axes...)
+	}
+	products := contract(op, a, b)
+	return products.SumMasked(axes, allOf(masks, products.Shape))
+}
+
+// allOf broadcasts one or more masks to a shape, and reports where all are true.
+func allOf(masks []*graph.Node, shape []int) *graph.Node {
+	keep := masks[0].Expand(shape)
+	for _, mask := range masks[1:] {
+		keep = and(keep, mask.Expand(shape))
+	}
+	return keep
+}
+
 // MatMul returns the matrix product over the last two axes; those before them broadcast. A vector
 // is taken as a row on the left and as a column on the right, and that axis is then dropped.
 func (t *Tensor) MatMul(other *Tensor) *Tensor {

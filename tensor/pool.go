@@ -110,10 +110,6 @@ func newPool(op string, x *graph.Node, spatial, kernel int, s *settings) pool {
 	return p
 }
 
-func (p pool) padded() bool {
-	return slices.ContainsFunc(p.slides, func(s slide) bool { return s.before > 0 || s.after > 0 })
-}
-
 func (t *Tensor) maxPool(op string, spatial, kernel int, opts []Option) *Tensor {
 	return t.apply(op, numbers, func(x *graph.Node) *graph.Node {
 		values, _ := newMaxPool(op, x, spatial, kernel, opts).greatest(x)
@@ -130,8 +126,8 @@ func (p pool) greatest(x *graph.Node) (values *graph.Node, winners func() *graph
 	w := windows(x, p.slides, x.DType.Lowest())
 	winners = func() *graph.Node {
 		found := attains(w, w.Reduce(graph.Max, p.axes))
-		if p.padded() {
-			found = and(found, windows(graph.NewConst(graph.Bool, x.Shape, x.Device, 1), p.slides, 0))
+		if pads(p.slides) {
+			found = and(found, windows(present(x.Shape, x.Device), p.slides, 0))
 		}
 		kernel := w.Shape[p.axes[0]:]
 		place := graph.NewIota(indexType(graph.Count(kernel)), graph.Count(kernel), x.Device).Reshape(kernel).Expand(w.Shape)
@@ -146,7 +142,7 @@ func (t *Tensor) avgPool(op string, spatial, kernel int, opts []Option) *Tensor 
 	return t.apply(op, reals, func(x *graph.Node) *graph.Node {
 		p := newPool(op, x, spatial, kernel, s)
 		w := windows(x, p.slides, 0)
-		if !p.padded() || !s.excludePadding && slices.Equal(p.slides, p.asked) {
+		if !pads(p.slides) || !s.excludePadding && slices.Equal(p.slides, p.asked) {
 			return squeeze(ops.Mean(w, p.axes), p.axes...)
 		}
 		// The windows differ in how many elements they count, so pool ones to find out.

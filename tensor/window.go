@@ -82,6 +82,16 @@ func windows(x *graph.Node, slides []slide, fill uint64) *graph.Node {
 	return x
 }
 
+// pads reports whether windows reach beyond an end of some axis.
+func pads(slides []slide) bool {
+	return slices.ContainsFunc(slides, func(s slide) bool { return s.before > 0 || s.after > 0 })
+}
+
+// present returns a shape of true. Padded and moved as a tensor is, it tells that one's elements from the padding.
+func present(shape []int, device string) *graph.Node {
+	return graph.NewConst(graph.Bool, shape, device, 1)
+}
+
 // axisRange returns count axes, from first on.
 func axisRange(first, count int) []int { return graph.Axes(first + count)[first:] }
 

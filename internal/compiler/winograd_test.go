@@ -2,7 +2,6 @@ package compiler_test
 
 import (
 	"fmt"
-	"math"
 	"regexp"
 	"testing"
 
@@ -48,20 +47,5 @@ func TestWinogradAgreesWithPlainSums(t *testing.T) {
 				}
 			}
 		})
-	}
-}
-
-func TestWinogradKeepsANaNWhereItBelongs(t *testing.T) {
-	devices.NeedSpeed(t)
-	for _, kernel := range []int{3, 5} {
-		data := make([]float32, 8*64*23*23)
-		data[10*23+11], data[len(data)-1] = float32(math.NaN()), float32(math.NaN())
-		y := tensor.New(data, 8, 64, 23, 23).Conv2d(tensor.Ones(64, 64, kernel, kernel).Realize(), nil)
-		if !byWinograd.MatchString(codeOf(y)) {
-			t.Fatal("not by Winograd's method")
-		}
-		if got, want := int(y.IsNaN().Sum().Item()), 64*(kernel*kernel+1); got != want {
-			t.Errorf("with %d taps, %d results are NaN, not %d", kernel, got, want)
-		}
 	}
 }

@@ -69,10 +69,14 @@ type tensors map[*value]T
 
 // compare calls the program, with new values in some leaves each time. Nothing is read until the end, as reading keeps memory from being reused.
 func (p *program) compare(seed uint64) error {
-	data, sizes := random(seed), random(0)
+	data, sizes, places := random(seed), random(0), random(1)
 	leaves, exact, cotangents := tensors{}, tensors{}, tensors{}
 	draw := func(v *value) T {
-		x := v.draw(data, sizes).Realize()
+		x := v.draw(data, sizes)
+		if p.spoilt && x.DType() == tensor.Float32 && x.Size() > 100 && places.IntN(3) == 0 {
+			x = x.Flatten().Put(math.NaN(), places.IntN(x.Size())).Reshape(x.Shape()...)
+		}
+		x.Realize()
 		if exact[v] = x.Detach(); x.DType() == tensor.Float32 {
 			exact[v] = x.Cast(tensor.Float64).Realize()
 		}
@@ -224,14 +228,16 @@ func (p *program) alone(leaves, cotangents tensors) results {
 func differ(got, want []float64, tolerance float64) error {
 	squares, wrong, worst := 0.0, 0, 0
 	for _, x := range want {
-		squares += x * x
+		if !math.IsNaN(x) {
+			squares += x * x
+		}
 	}
 	usual := math.Sqrt(squares/float64(len(want))) + 1
 	if squares < 1e-12 {
 		usual = 30 // of the terms that cancel, as in the gradient of a bias before a norm
 	}
 	for i, x := range want {
-		if miss := math.Abs(got[i] - x); !(miss <= tolerance*(usual+math.Abs(x))) {
+		if miss := math.Abs(got[i] - x); !(miss <= tolerance*(usual+math.Abs(x)) || math.IsNaN(x) && math.IsNaN(got[i])) {
 			if wrong++; wrong == 1 || miss > math.Abs(got[worst]-want[worst]) {
 				worst = i
 			}

@@ -39,6 +39,7 @@ type program struct {
 
 	halves, gradients, descends, jitted bool
 	piecemeal                           bool // each result has a plan of its own
+	spoilt                              bool // some leaves have a NaN
 }
 
 func newProgram(seed uint64, layerSeeds []uint64) *program {
@@ -46,7 +47,7 @@ func newProgram(seed uint64, layerSeeds []uint64) *program {
 	p.halves, p.gradients, p.descends, p.jitted = p.oneIn(6), p.oneIn(2), p.oneIn(2), p.oneIn(3)
 	p.trunk = []*value{p.normal(1, p.inputShape()...)}
 	family := pick(p, families...)
-	p.piecemeal = p.oneIn(4)
+	p.piecemeal, p.spoilt = p.oneIn(4), p.oneIn(4)
 	for _, seed := range layerSeeds {
 		p.Rand = random(seed)
 		x, layers := p.trunk[len(p.trunk)-1], family
@@ -198,7 +199,7 @@ func (v *value) on(standIn func(*value) T) T {
 }
 
 func (p *program) String() string {
-	text := fmt.Sprintf("gradients %v, descends %v, jitted %v, piecemeal %v\n", p.gradients, p.descends, p.jitted, p.piecemeal)
+	text := fmt.Sprintf("gradients %v, descends %v, jitted %v, piecemeal %v, spoilt %v\n", p.gradients, p.descends, p.jitted, p.piecemeal, p.spoilt)
 	for i, v := range p.values {
 		text += fmt.Sprintf("v%d %v = %s", i, v.Shape(), v.name)
 		for _, x := range v.in {

@@ -31,6 +31,11 @@ func (n *Node) Less(m *Node) *Node { return n.Binary(Less, m) }
 // Equal returns n == m.
 func (n *Node) Equal(m *Node) *Node { return n.Binary(Equal, m) }
 
+// Attains reports which elements of n are an extreme that was found among them. A NaN always is.
+func (n *Node) Attains(extreme *Node) *Node {
+	return n.Equal(extreme).Binary(Or, n.Equal(n).Binary(Xor, NewConst(Bool, n.Shape, n.Device, 1)))
+}
+
 // Where returns a where n is true and b elsewhere.
 func (n *Node) Where(a, b *Node) *Node { return derive(Where, a.DType, n.Shape, n, a, b) }
 
@@ -61,6 +66,19 @@ func (n *Node) Reduce(fn Op, axes []int) *Node {
 		return n
 	}
 	return n.combine(Reduce, fn, shape, combined)
+}
+
+// SumMasked adds up the products n over the given axes, but only where each mask is true. Where the first is false, a factor must be zero
+// or NaN. So that one only keeps a zero from meeting a NaN or an infinity, and a kernel may do without it while its sums stay finite.
+func (n *Node) SumMasked(axes []int, masks ...*Node) *Node {
+	for _, mask := range masks {
+		n = mask.Where(n, n.Like(0))
+	}
+	sum := n.Reduce(Add, axes)
+	if sum != n && sum.Op == Reduce {
+		sum.Bits = uint64(len(masks))
+	}
+	return sum
 }
 
 // Scan returns the running results of Add, Mul, Max or Min along an axis.

@@ -65,7 +65,7 @@ const (
 	Gather  // Src[0] with positions along axis Ints[0] taken from Src[1]
 
 	Concat     // along axis Ints[0]
-	Reduce     // combines the axes in Ints by Fn, leaving them with size 1
+	Reduce     // combines the axes in Ints by Fn, leaving them with size 1; Bits counts the masks of a SumMasked
 	Scan       // running results of Fn along axis Ints[0]
 	Scatter    // Src[0], with Src[2] combined in by Fn, in order, at positions Src[1] along axis Ints[0]
 	ArgSort    // the stable ascending order of the last axis of an Int32 or Int64 source

@@ -43,9 +43,15 @@ func (p *point) contraction(each func(count int, body func(index.Expr))) {
 			p.nest = t.Stage
 			l.loops([]*point{p}, t.Stage.Outer, l.results)
 		}
-		if s.sum(); !s.storesAtOnce() {
-			s.finish()
+		if !s.storesAtOnce() {
+			s.sum(false)
+			l.optimistically(n, s.finish)
+			return
 		}
+		l.unlessFinite(n, func() { s.sum(true) }, func() {
+			s.sum(false)
+			s.finish()
+		})
 	})
 }
 
@@ -79,7 +85,7 @@ func (s stack) storesAtOnce() bool {
 }
 
 // sum adds up each tile, a block at a time, and leaves it in sums unless it stores at once.
-func (s stack) sum() {
+func (s stack) sum(atOnce bool) {
 	lanes, vectors, lane := s.Columns.Lanes, s.Columns.Vectors, s.lane(s.Columns.Lanes)
 	inBlocks := s.nest.Inner.Count() > 1
 	if inBlocks {
@@ -111,7 +117,7 @@ func (s stack) sum() {
 			})
 			for i, register := range registers {
 				row, vector, sum := index.Const(i/vectors), index.Const(i%vectors), s.Get(register[0])
-				if s.storesAtOnce() {
+				if atOnce {
 					p := s.element(tile, row, vector, lane)
 					p.known[s.total] = sum
 					p.store()
@@ -138,7 +144,7 @@ func (s stack) unlessMasked(tile, lane index.Expr, body func()) {
 		p := s.element(tile, index.Const(i/s.Columns.Vectors), index.Const(i%s.Columns.Vectors), lane)
 		needed = s.Do(ir.Or, needed, p.value(s.nest.Guard))
 	}
-	s.Loop(s.Int(ir.I32, 0), s.Greatest(s.Do(ir.Select, needed, s.Int(ir.I32, 1), s.Int(ir.I32, 0))), func(*ir.Instr) { body() })
+	s.ifAny(needed, body)
 }
 
 // finish takes what is in sums through the work that follows, and stores the results.

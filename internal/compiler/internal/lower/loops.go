@@ -13,6 +13,16 @@ func (l *lowerer) count(size int, body func(i index.Expr)) {
 	l.between(index.Const(0), index.Const(size), nil, size, body)
 }
 
+// anyLane returns 1 if a condition holds in some lane, and otherwise 0.
+func (l *lowerer) anyLane(condition *ir.Instr) *ir.Instr {
+	return l.Greatest(l.Do(ir.Select, condition, l.Int(ir.I32, 1), l.Int(ir.I32, 0)))
+}
+
+// ifAny writes code that runs if a condition holds in some lane.
+func (l *lowerer) ifAny(condition *ir.Instr, body func()) {
+	l.Loop(l.Int(ir.I32, 0), l.anyLane(condition), func(*ir.Instr) { body() })
+}
+
 // tasks writes the loop over the tasks of a CPU's kernel.
 func (l *lowerer) tasks(count int, body func(task index.Expr)) {
 	l.Tasks(count, 0, func(task *ir.Instr) { body(l.variable(task, count)) })

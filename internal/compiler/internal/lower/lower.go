@@ -23,6 +23,7 @@ type lowerer struct {
 	params  []*nest.Buffer
 	values  map[*index.Var]*ir.Instr
 	ahead   *lookahead
+	doubts  *doubts // set while fallbacks are put off
 
 	// On a GPU: which team of its group a thread is in, and which member of that.
 	team, member index.Expr
@@ -50,7 +51,9 @@ func Kernel(k *nest.Kernel, target ir.Target) (*ir.Kernel, []*nest.Buffer) {
 		l.start(n).contraction(l.tasks)
 	default:
 		tasks := nest.NewBlocks(n.Outer, min(max(nest.Steps(n.Outer)/nest.WantedTasks, minTaskCost/stepCost(n)), taskCost/stepCost(n)))
-		l.tasks(tasks.Count(), func(task index.Expr) { l.block([]*point{l.start(n)}, tasks, task, l.results) })
+		l.tasks(tasks.Count(), func(task index.Expr) {
+			l.optimistically(n, func() { l.block([]*point{l.start(n)}, tasks, task, l.results) })
+		})
 	}
 	if target.Threads > 0 {
 		return ir.Scalarize(l.Finish(0)), l.params
@@ -140,10 +143,11 @@ func stepCost(n *nest.Nest) int {
 func (l *lowerer) row(k *nest.Kernel, row index.Expr) {
 	l.ahead = l.lookAhead(k, row)
 	for _, n := range k.Nests {
-		if p := l.start(n).at(nest.NewLoop(n.Row...), row); n.Kind == nest.Contract {
-			p.contraction(l.count)
+		start := func() *point { return l.start(n).at(nest.NewLoop(n.Row...), row) }
+		if n.Kind == nest.Contract {
+			start().contraction(l.count)
 		} else {
-			l.loops([]*point{p}, n.Outer, l.results)
+			l.optimistically(n, func() { l.loops([]*point{start()}, n.Outer, l.results) })
 		}
 		for _, place := range n.Places() {
 			l.Seal(l.buffers[place.Buffer])

@@ -59,6 +59,8 @@ func (p *point) lower(v *nest.Value) *ir.Instr {
 		}
 		x := p.unsigned(p.index(position))
 		return p.Do(ir.Less, x, p.Bits(x.Kind, min(v.Bits, 1<<(8*x.Kind.Size()-1))))
+	case v.Kind == nest.Fallback:
+		return p.fallback(v)
 	case v.Op == graph.Const:
 		return p.constant(v.DType, v.Bits)
 	}

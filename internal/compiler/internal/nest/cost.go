@@ -28,7 +28,7 @@ func CostOf(roots ...*Value) int {
 	Walk(roots, false, func(v *Value) {
 		if v.Kind == Compute {
 			cost += Cost(v.Op, v.DType)
-		} else {
+		} else if v.Kind != Fallback {
 			cost++
 		}
 	})

@@ -112,12 +112,22 @@ func (n *Nest) Stage() *Nest {
 	return n.Tile.Stage
 }
 
-// Loads returns where the nest and its stage read.
-func (n *Nest) Loads() []*Value {
+// Loads returns where the nest, its stage and its fallbacks read.
+func (n *Nest) Loads() (loads []*Value) {
 	if stage := n.Stage(); stage != nil {
-		return append(stage.Loads(), n.Values(Load)...)
+		loads = stage.Loads()
 	}
-	return n.Values(Load)
+	var visit func(v *Value)
+	visit = func(v *Value) {
+		switch v.Kind {
+		case Load:
+			loads = append(loads, v)
+		case Fallback:
+			Walk(v.Args[1:], true, visit)
+		}
+	}
+	Walk(n.Roots(), true, visit)
+	return loads
 }
 
 // Places returns where the nest stores.

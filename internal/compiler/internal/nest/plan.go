@@ -14,6 +14,8 @@ const (
 	LineBytes = 64
 	// MaxBuffers is the most that nests may have between them if they are to be joined, since a GPU's kernel takes few.
 	MaxBuffers = 28
+	// MaxUnrolled is the most elements in a reduction that is written out.
+	MaxUnrolled = 9
 )
 
 // A Plan says how a nest's loops run. It is only data: any plan gives the same results, but for the rounding of sums.

@@ -41,6 +41,8 @@ func (p *Program) String() string {
 				fmt.Fprintf(&text, "0 <= %v < %d", v.At[0], v.Bits)
 			case Total:
 				fmt.Fprint(&text, "total ", v.Op)
+			case Fallback:
+				fmt.Fprint(&text, "fallback over ", v.Over)
 			default:
 				if fmt.Fprint(&text, v.Op); v.Op == graph.Const {
 					fmt.Fprint(&text, " ", v.DType.Float(v.Bits))

@@ -17,6 +17,7 @@ type Value struct {
 	Bits   uint64
 	Buffer *Buffer
 	At     []index.Expr
+	Over   []*index.Var
 
 	Deps []*index.Var // the loop variables that it depends on
 	Data []*index.Var // the variables in At that stand for other values
@@ -32,7 +33,8 @@ const (
 	Load                      // Buffer at At; 0 if there is an Args[0] and it is false
 	Position                  // At[0]
 	Inside                    // 0 <= At[0] < Bits
-	Total                     // Args[0] combined by Op over the nest's Over variables
+	Total                     // Args[0] combined by Op over the nest's Over variables; Bits is that of its Reduce
+	Fallback                  // Args[0] where that is finite, and elsewhere the sum of Args[1] over its own Over variables
 )
 
 // Mentions reports whether the value depends on any of the variables.
@@ -77,6 +79,7 @@ func (t *Table) add(key valueKey, v Value) *Value {
 	for _, arg := range v.Args {
 		v.Deps = union(v.Deps, arg.Deps...)
 	}
+	v.Deps = slices.DeleteFunc(v.Deps, func(x *index.Var) bool { return slices.Contains(v.Over, x) })
 	for _, e := range v.At {
 		e.Atoms(func(a *index.Atom) {
 			switch {
@@ -117,6 +120,15 @@ func (t *Table) Compute(op graph.Op, dtype graph.DType, args ...*Value) *Value {
 // Total returns a term combined by an op over the Over variables of its nest.
 func (t *Table) Total(op graph.Op, term *Value) *Value {
 	return t.Make(Value{Kind: Total, Op: op, DType: term.DType, Args: []*Value{term}})
+}
+
+// Fallback returns a quick way to a sum, to be mended by adding up a term over some variables wherever it is not finite.
+func (t *Table) Fallback(quick, term *Value, over []*index.Var) *Value {
+	own, r := index.NewVars(Sizes(over)), &Rewriter{Table: t, Vars: map[*index.Var]index.Expr{}}
+	for i, v := range over {
+		r.Vars[v] = own[i].Expr()
+	}
+	return t.Make(Value{Kind: Fallback, DType: quick.DType, Args: []*Value{quick, r.Value(term)}, Over: own})
 }
 
 // Position returns the value of an index expression.
@@ -160,6 +172,7 @@ func (t *Table) Index(def *Value, size int) index.Expr {
 }
 
 // Walk calls visit once for each value that the roots need, operands first. It goes under a Total only if deep is set.
+// It never goes into the term of a Fallback, which is so seldom needed that no plan should heed it.
 func Walk(roots []*Value, deep bool, visit func(*Value)) {
 	seen := map[int]uint64{} // a bit for each value; those of one nest have numbers near one another
 	var walk func(*Value)
@@ -171,8 +184,8 @@ func Walk(roots []*Value, deep bool, visit func(*Value)) {
 		for _, data := range v.Data {
 			walk(data.Def.(*Value))
 		}
-		for _, arg := range v.Args {
-			if deep || v.Kind != Total {
+		for i, arg := range v.Args {
+			if (deep || v.Kind != Total) && (i == 0 || v.Kind != Fallback) {
 				walk(arg)
 			}
 		}

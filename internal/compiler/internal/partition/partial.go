@@ -17,7 +17,11 @@ func (p partitioner) partial(n *graph.Node) (result parts, fn graph.Op) {
 	switch {
 	case n.Op == graph.Reduce && along(x):
 		for _, part := range p.in(x.Layout, x) {
-			result = append(result, part.Reduce(n.Fn, n.Ints))
+			total := part.Reduce(n.Fn, n.Ints)
+			if total != part && total.Op == graph.Reduce {
+				total.Bits = n.Bits
+			}
+			result = append(result, total)
 		}
 		return result, n.Fn
 	case n.Op == graph.Gather && along(x): // all devices but one give zero bits

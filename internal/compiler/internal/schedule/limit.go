@@ -32,6 +32,9 @@ func limitTerms(t *nest.Table, n *nest.Nest, total *nest.Value) {
 	if len(n.Over) != 1 || !is(term, graph.Where) || !is(term.Args[2], graph.Const) || term.Args[2].Bits != total.Op.Identity(total.DType) {
 		return
 	}
+	if total.Bits == 1 {
+		return // the tile pass takes this mask off
+	}
 	if end := endOf(t, term.Args[0], n.Over[0]); end != nil {
 		n.Limits = append(n.Limits, nest.Limit{Var: n.Over[0], End: end})
 	}

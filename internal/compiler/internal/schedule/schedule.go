@@ -134,7 +134,7 @@ func (s *scheduler) reduce(n *graph.Node, b *nest.Buffer) {
 		kind = nest.Contract
 	}
 	s.add(kind, n.Src[0].Shape, n.Ints, func(at []index.Expr) nest.Store {
-		total := s.Total(n.Fn, s.value(n.Src[0], at))
+		total := s.Make(nest.Value{Kind: nest.Total, Op: n.Fn, DType: n.DType, Bits: n.Bits, Args: []*nest.Value{s.value(n.Src[0], at)}})
 		for _, axis := range n.Ints {
 			at = with(at, axis, index.Const(0))
 		}

@@ -13,7 +13,6 @@ const (
 	cheap       = 12  // a cost that is less than that of storing a value and loading it again
 	maxInline   = 200 // the most that one expression may cost before it is stored
 	maxReads    = 12  // the most buffers that it may read
-	maxUnrolled = 9   // the most elements in a reduction that is written out
 	minContract = 512 // the fewest products that are worth a register tile
 )
 
@@ -94,12 +93,15 @@ func repeats(n, src *graph.Node) bool {
 	return (n.Op.IsView() || n.Op == graph.Gather || n.Op == graph.Random) && n.Size() > src.Size()
 }
 
-// productOf returns what a Reduce combines, but for a mask that may turn out to be a limit.
+// productOf returns what a Reduce combines, but for the masks of a masked sum, or one that may turn out to be a limit.
 func productOf(n *graph.Node) *graph.Node {
-	if term := n.Src[0]; term.Op == graph.Where && term.Src[2].Op == graph.Const {
-		return term.Src[1]
+	term := n.Src[0]
+	for range max(n.Bits, 1) {
+		if term.Op == graph.Where && term.Src[2].Op == graph.Const {
+			term = term.Src[1]
+		}
 	}
-	return n.Src[0]
+	return term
 }
 
 // overlaps reports whether a view has windows in it.
@@ -197,8 +199,9 @@ func widens(n *graph.Node, own *note) bool {
 }
 
 // unrolled reports whether a Reduce is small enough to be written out as an elementwise expression.
+// A masked sum waits for the tile pass, which takes its mask off first.
 func unrolled(n *graph.Node, own *note) bool {
-	return !own.contract && n.Src[0].Size() <= maxUnrolled*n.Size() && own.cost <= maxInline
+	return !own.contract && n.Bits == 0 && n.Src[0].Size() <= nest.MaxUnrolled*n.Size() && own.cost <= maxInline
 }
 
 // merged returns the union of two sets, though no more of it than it takes to exceed maxReads.

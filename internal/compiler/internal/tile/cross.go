@@ -37,6 +37,8 @@ func (t tiler) cross(v *view, loops []nest.Loop) (crossing []nest.Loop, crossed 
 			each += transposeCost
 		case x.Kind == nest.Load:
 			each = math.Inf(1)
+		case x.Kind == nest.Fallback:
+			find(x.Args[0])
 		default:
 			for _, arg := range x.Args {
 				find(arg)

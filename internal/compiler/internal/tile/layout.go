@@ -144,7 +144,7 @@ func cost(values []*nest.Value, vector nest.Loop) float64 {
 			total += nest.Cost(x.Op, x.DType)
 		case x.Kind == nest.Load && vector.Lanes > 1 && !isContiguous(x, vector):
 			total += stridedCost(x, vector)
-		default:
+		case x.Kind != nest.Fallback:
 			total++
 		}
 	}
@@ -162,7 +162,7 @@ func stridedCost(access *nest.Value, vector nest.Loop) int {
 // lanes returns the most lanes with which a loop's values fit the target's registers.
 func (t tiler) lanes(values []*nest.Value, l nest.Loop) int {
 	widest := 4
-	for _, x := range values {
+	for _, x := range withFallbackTerms(values) {
 		if x.Mentions(l.Vars...) {
 			if widest = max(widest, x.DType.Size()); x.Kind == nest.Compute && nest.UsesFloat64(x.Op, x.DType) && !t.target.NoFloat64 {
 				widest = 8

@@ -26,6 +26,9 @@ type tiler struct {
 
 // Plan plans each nest. It adds those that pack an operand, or finish a sum that was cut into parts.
 func Plan(p *nest.Program, target func(device string) ir.Target) {
+	for _, n := range p.Nests {
+		unmask(p.Table, n)
+	}
 	cutChains(p, func(n *nest.Nest) bool { return target(n.Device()).Threads == 0 })
 	nests := p.Nests
 	p.Nests = nil

@@ -56,6 +56,7 @@ func (t tiler) planWinograd(n *nest.Nest) bool {
 	if gain := w.gain(); gain < minGain/2 || t.Search.Flip(gain < minGain) {
 		return false
 	}
+	t.keepPlainSum(c.view)
 	w.image, w.other = w.withLast(w.image, w.in), w.withLast(w.other, w.out)
 	if w.gradient {
 		w.planGradient()
