@@ -26,7 +26,8 @@ func KeyLength(n any) Option { return Option{"KeyLength", func(s *settings) { s.
 
 // Attention returns softmax(q kᵀ / sqrt(dim)) v, for q of (..., queries, dim), k of (..., keys, dim) and
 // v of (..., keys, out). If k and v have fewer heads (axis -3) than q, each serves a group of consecutive
-// heads of q. It takes [Causal], [Mask], [Scale], [DropoutRate] and [KeyLength].
+// heads of q. It takes [Causal], [Mask], [Scale], [DropoutRate] and [KeyLength]. A key that Causal, KeyLength
+// or a Bool mask hides from a query has no effect on it, even if that key or its value is NaN.
 func Attention(q, k, v *Tensor, opts ...Option) *Tensor {
 	const op = "Attention"
 	s := configure(op, opts, "Causal", "Mask", "Scale", "DropoutRate", "KeyLength")
@@ -34,26 +35,21 @@ func Attention(q, k, v *Tensor, opts ...Option) *Tensor {
 	d := unify(op, floats, &query, &key, &value)
 	heads := newHeads(query, key, value)
 
-	scores := heads.merged(matmul(op, heads.split(query), transposed(heads.shared(key))))
+	query, key, value = heads.split(query), heads.shared(key), heads.shared(value)
+	scores := heads.merged(matmul(op, query, transposed(key)))
 	scale := 1 / math.Sqrt(float64(max(query.Shape[len(query.Shape)-1], 1)))
 	if s.scale != nil {
 		scale = *s.scale
 	}
-	scores = scores.Mul(argument(scores, scale))
 
 	var length *graph.Node
 	if s.length != nil {
 		length = runTimeInt(op, "KeyLength", s.length, scores, scores.Shape[len(scores.Shape)-1])
 	}
-	weights := heads.split(dropout(op, attentionWeights(scores, s, length), s.dropout))
-	if length == nil {
-		return wrap(heads.merged(matmul(op, weights, heads.shared(value))).Cast(d))
-	}
-	value = heads.shared(value)
-	products := contract(op, unsqueeze(weights, len(weights.Shape)), unsqueeze(value, len(value.Shape)-2))
-	keys := len(products.Shape) - 2
-	products = masked(firstOf(products, keys, length), products, 0)
-	return wrap(heads.merged(squeeze(sum(products, []int{keys}), keys)).Cast(d))
+	p := newPairs(scores, heads, s, length)
+	scores = heads.merged(p.asScores(heads.split(scores), query, key))
+	weights := dropout(op, attentionWeights(scores.Mul(argument(scores, scale)), s, length), s.dropout)
+	return wrap(heads.merged(p.mix(heads.split(weights), value)).Cast(d))
 }
 
 // heads is how many heads of the query share one of the keys and values.
@@ -112,6 +108,17 @@ func (h heads) shared(x *graph.Node) *graph.Node {
 	return unsqueeze(x, len(x.Shape)-2)
 }
 
+// causalMask reports which scores are of a key that does not come after its query. length may be nil.
+func causalMask(scores, length *graph.Node) *graph.Node {
+	keys := len(scores.Shape) - 1
+	dtype := indexType(max(scores.Shape[keys], scores.Shape[keys-1]))
+	seen := plus(positions(scores, keys-1, dtype), 1)
+	if length != nil {
+		seen = seen.Add(length.Cast(dtype).Expand(seen.Shape)).Sub(integer(seen, scores.Shape[keys-1]))
+	}
+	return positions(scores, keys, dtype).Less(seen)
+}
+
 // attentionWeights masks the scores and takes their softmax. length may be nil.
 func attentionWeights(scores *graph.Node, s *settings, length *graph.Node) *graph.Node {
 	const op = "Attention"
@@ -126,12 +133,7 @@ func attentionWeights(scores *graph.Node, s *settings, length *graph.Node) *grap
 		}
 	}
 	if s.causal {
-		dtype := indexType(max(scores.Shape[keys], scores.Shape[keys-1]))
-		seen := plus(positions(scores, keys-1, dtype), 1)
-		if length != nil {
-			seen = seen.Add(length.Cast(dtype).Expand(seen.Shape)).Sub(integer(seen, scores.Shape[keys-1]))
-		}
-		scores = masked(positions(scores, keys, dtype).Less(seen), scores, never)
+		scores = masked(causalMask(scores, length), scores, never)
 	}
 	// Each reduction gets the mask of the length anew, since one that it can see becomes the bound of its loop.
 	inUse := func(x *graph.Node, otherwise float64) *graph.Node {

@@ -20,7 +20,7 @@ import (
 //
 // After changing a row, record PyTorch's answers again:
 //
-//	go test ./tensor -run TestOps -record python3
+//	go test ./tensor -run 'TestOps$|InPyTorch' -record python3
 type row struct {
 	torch string // an expression in the inputs a, b, c, d and e; testdata/record.py has the other names
 	fn    any    // a function of as many tensors, which returns tensors or a slice of them
@@ -174,7 +174,8 @@ func (a array) tensor() *Tensor {
 type question struct {
 	Torch  string
 	Inputs []array
-	Order  int // of the highest gradient
+	Order  int     // of the highest gradient
+	Plants []plant `json:",omitempty"`
 	name   string
 	fn     any
 }
@@ -201,13 +202,25 @@ func (r row) questions() (qs []question) {
 func (q question) key() string {
 	h := fnv.New32a()
 	_, _ = fmt.Fprint(h, q.Inputs, q.Order)
+	for _, p := range q.Plants {
+		_, _ = fmt.Fprint(h, p)
+	}
 	return fmt.Sprintf("%s #%08x", q.name, h.Sum32())
 }
 
 // evaluate returns the results of the Go side, their gradients, and so on up to the given order.
 func (q question) evaluate(order int) [][]*Tensor {
+	results, wanted := q.call()
+	orders := [][]*Tensor{results}
+	for i := range order {
+		orders = append(orders, gradients(orders[i], wanted, nil))
+	}
+	return orders
+}
+
+// call returns the results of the Go side, and the inputs whose gradients are wanted.
+func (q question) call() (results, wanted []*Tensor) {
 	var args []reflect.Value
-	var wanted, results []*Tensor
 	for i, a := range q.Inputs {
 		t := anyhowSharded(a.tensor(), i)
 		if args = append(args, reflect.ValueOf(t)); a.Grad {
@@ -221,15 +234,12 @@ func (q question) evaluate(order int) [][]*Tensor {
 			results = append(results, v.Interface().(*Tensor))
 		}
 	}
-	orders := [][]*Tensor{results}
-	for i := range order {
-		orders = append(orders, gradients(orders[i], wanted))
-	}
-	return orders
+	return results, wanted
 }
 
 // gradients differentiates a weighted sum of the outputs, as the recorder's function of this name does.
-func gradients(outputs, wanted []*Tensor) []*Tensor {
+// If change is not nil, it alters the weights of the first output.
+func gradients(outputs, wanted []*Tensor, change func(weights []float64)) []*Tensor {
 	widest := Float64
 	if !devices.HasFloat64() {
 		widest = Float32
@@ -240,6 +250,9 @@ func gradients(outputs, wanted []*Tensor) []*Tensor {
 			weights := make([]float64, y.Size())
 			for i := range weights {
 				weights[i] = (float64((i*5+k)%7) - 2.5) / 2
+			}
+			if change != nil && k == 0 && len(weights) > 0 {
+				change(weights)
 			}
 			loss = loss.Add(y.Mul(NewAs(y.DType(), weights).Reshape(y.Shape()...)).Sum().Cast(widest))
 		}

@@ -16,11 +16,14 @@ func (t *Tensor) CrossEntropy(target *Tensor, opts ...Option) *Tensor {
 	needFraction(op, "LabelSmoothing", s.labelSmoothing)
 	return t.apply(op, floats, func(x *graph.Node) *graph.Node {
 		c, y := newClasses(op, x, s), target.node(op)
-		logp := logSoftmax(x, []int{c.axis})
 		if y.DType.IsFloat() && slices.Equal(y.Shape, x.Shape) {
-			return c.ofProbabilities(logp, y)
+			return c.ofProbabilities(logSoftmax(x, []int{c.axis}), y)
 		}
-		return c.ofLabels(logp, y)
+		labels, counted := c.labels(x, y)
+		x = withGradient(x, x, func(g, _ *graph.Node) *graph.Node { // a row that is ignored gets none, even if it is all -Inf
+			return masked(unsqueeze(counted, c.axis).Expand(g.Shape), g, 0)
+		})
+		return c.ofLabels(logSoftmax(x, []int{c.axis}), labels, counted)
 	})
 }
 
@@ -29,7 +32,11 @@ func (t *Tensor) CrossEntropy(target *Tensor, opts ...Option) *Tensor {
 func (t *Tensor) NLLLoss(target *Tensor, opts ...Option) *Tensor {
 	const op = "NLLLoss"
 	s := lossSettings(op, opts, "Weight", "IgnoreIndex")
-	return t.apply(op, floats, func(x *graph.Node) *graph.Node { return newClasses(op, x, s).ofLabels(x, target.node(op)) })
+	return t.apply(op, floats, func(x *graph.Node) *graph.Node {
+		c := newClasses(op, x, s)
+		labels, counted := c.labels(x, target.node(op))
+		return c.ofLabels(x, labels, counted)
+	})
 }
 
 // classes is a loss over an axis of classes.
@@ -78,26 +85,30 @@ func (c classes) ofProbabilities(logp, p *graph.Node) *graph.Node {
 	return c.reduction.of(c.surprise(logp.Mul(p)), nil)
 }
 
-func (c classes) ofLabels(logp, labels *graph.Node) *graph.Node {
-	if want := spliced(logp.Shape, c.axis, c.axis+1); !slices.Equal(labels.Shape, want) {
+// labels checks a target of labels for x. It returns them with 0 in place of those that are ignored, and which are not.
+func (c classes) labels(x, target *graph.Node) (labels, counted *graph.Node) {
+	if want := spliced(x.Shape, c.axis, c.axis+1); !slices.Equal(target.Shape, want) {
 		panic(graph.Errorf(c.op, "shapes %s and %s do not fit: with the classes on axis %d, the labels must be %s",
-			graph.Tuple(logp.Shape), graph.Tuple(labels.Shape), c.axis, graph.Tuple(want)))
+			graph.Tuple(x.Shape), graph.Tuple(target.Shape), c.axis, graph.Tuple(want)))
 	}
-	only(c.op, labels.DType, labels.DType.IsInt(), "labels that are integers")
-	labels = indicesFor(c.op, logp, labels).Cast(graph.Int64)
-	counted := not(labels.Equal(integer(labels, c.ignoreIndex)))
-	labels = within(masked(counted, labels, 0), 0, c.count, badLabel(c.op, c.count)).Cast(indexType(c.count))
+	only(c.op, target.DType, target.DType.IsInt(), "labels that are integers")
+	labels = indicesFor(c.op, x, target).Cast(graph.Int64)
+	counted = not(labels.Equal(integer(labels, c.ignoreIndex)))
+	return within(masked(counted, labels, 0), 0, c.count, badLabel(c.op, c.count)).Cast(indexType(c.count)), counted
+}
 
+func (c classes) ofLabels(logp, labels, counted *graph.Node) *graph.Node {
 	hot := unsqueeze(labels, c.axis).Expand(logp.Shape).Equal(positions(logp, c.axis, labels.DType))
-	terms := c.surprise(masked(hot, logp, 0))
+	terms := neg(squeeze(sum(masked(hot, logp, 0), []int{c.axis}), c.axis))
+	weights := masked(counted, terms.Like(1), 0)
+	if c.weights != nil {
+		weights = masked(counted, take(c.op, c.weights, 0, labels), 0)
+		terms = terms.Mul(weights)
+	}
 	if c.labelSmoothing > 0 {
 		terms = c.smoothed(terms, c.surprise(logp))
 	}
-	weights := terms.Like(1)
-	if c.weights != nil {
-		weights = take(c.op, c.weights, 0, labels)
-	}
-	return c.reduction.of(masked(counted, terms, 0), masked(counted, weights, 0))
+	return c.reduction.of(masked(counted, terms, 0), weights)
 }
 
 func badLabel(op string, classes int) graph.Failure {

@@ -41,3 +41,23 @@ func TestAnExtremeThatWasReadIsFoundAgain(t *testing.T) {
 		})
 	}
 }
+
+func TestAnElementThatWasPickedAndReadEqualsItself(t *testing.T) {
+	values := func(values, _ *Tensor) *Tensor { return values }
+	for name, pick := range map[string]func(x *Tensor) *Tensor{
+		"Max":    func(x *Tensor) *Tensor { return x.Max() },
+		"Min":    func(x *Tensor) *Tensor { return x.Neg().MinKeep(0).Neg() },
+		"TopK":   func(x *Tensor) *Tensor { return values(x.TopK(1, 0)) },
+		"Sort":   func(x *Tensor) *Tensor { return values(x.Sort(0)).Index(-1) },
+		"CumMax": func(x *Tensor) *Tensor { return values(x.CumMax(0)).Index(-1) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			terms := New([]float32{1, 0, 4, 0, 2, 0}, 3, 2)
+			factor := graph.NewScalar(graph.Float32, terms.Shape(), terms.Device(), uint64(math.Float32bits(1)))
+			x := terms.Mul(wrap(factor)).Sum(1).Mul(2)
+			greatest := pick(x).Realize()
+			factor.Bits++
+			equal(t, x.Eq(greatest).Bools(), false, true, false)
+		})
+	}
+}

@@ -37,15 +37,22 @@ var opTable = []struct {
 
 // An answer is PyTorch's results and their gradients of each order, or why it refused.
 type answer struct {
-	Orders [][]array `json:",omitempty"`
-	Error  string    `json:",omitempty"`
+	Orders  [][]array  `json:",omitempty"`
+	Error   string     `json:",omitempty"`
+	Spreads [][]string `json:",omitempty"` // in place of Orders, for each of a question's plants
 }
 
 func TestOps(t *testing.T) {
 	if *recordWith != "" {
-		record(t)
+		var questions []question
+		for _, family := range opTable {
+			for _, r := range family.rows {
+				questions = append(questions, r.questions()...)
+			}
+		}
+		record(t, answersFile, questions)
 	}
-	answers := loadAnswers(t)
+	answers := loadAnswers(t, answersFile)
 	devices.Each(t, func(t *testing.T) {
 		for _, family := range opTable {
 			t.Run(family.name, func(t *testing.T) {
@@ -59,7 +66,7 @@ func TestOps(t *testing.T) {
 }
 
 func TestOpsOnGPUs(t *testing.T) {
-	answers := loadAnswers(t)
+	answers := loadAnswers(t, answersFile)
 	var rows []row
 	for _, family := range opTable {
 		rows = append(rows, family.rows...)
@@ -166,13 +173,7 @@ func compareArray(got *Tensor, want array, agree func(i int, ours, theirs float6
 	return err
 }
 
-func record(t *testing.T) {
-	var questions []question
-	for _, family := range opTable {
-		for _, r := range family.rows {
-			questions = append(questions, r.questions()...)
-		}
-	}
+func record(t *testing.T, path string, questions []question) {
 	input, err := json.Marshal(questions)
 	must(t, err)
 	python := exec.Command(*recordWith, "testdata/record.py")
@@ -190,11 +191,11 @@ func record(t *testing.T) {
 	must(t, err)
 	must(t, json.NewEncoder(w).Encode(answers))
 	must(t, w.Close())
-	must(t, os.WriteFile(answersFile, file.Bytes(), 0o644))
+	must(t, os.WriteFile(path, file.Bytes(), 0o644))
 }
 
-func loadAnswers(t *testing.T) (answers map[string]answer) {
-	data, err := os.ReadFile(answersFile)
+func loadAnswers(t *testing.T, path string) (answers map[string]answer) {
+	data, err := os.ReadFile(path)
 	must(t, err)
 	r, err := gzip.NewReader(bytes.NewReader(data))
 	must(t, err)

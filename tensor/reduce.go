@@ -38,6 +38,31 @@ func extreme(op string, fn graph.Op) reducer {
 	}
 }
 
+func (t *Tensor) extreme(op string, fn graph.Op, axes []int, keep bool) *Tensor {
+	return t.reduce(op, anyType, axes, keep, func(x *graph.Node, axes []int) *graph.Node { return extreme(op, fn)(pinned(x), axes) })
+}
+
+// pinned returns x, and has the last sums that go into it stored when they are first computed. Another plan might cut them
+// differently, and then an element that was picked from x and read would no longer equal any.
+func pinned(x *graph.Node) *graph.Node {
+	budget := 256 // nodes to look at, after which it stores what it has reached
+	graph.Hold(func() {
+		graph.PostOrder([]*graph.Node{x}, func(n *graph.Node) []*graph.Node {
+			switch budget--; {
+			case n.Storage() != nil, n.Has(graph.KeepAlong), len(n.Src) == 0:
+				return nil
+			case n.Op.IsMark():
+				return n.Src[:1]
+			case n.Op == graph.Reduce && n.DType.IsFloat() && !n.Fn.IsIdempotent(), budget < 0 && !n.Op.IsView():
+				n.Set(graph.KeepAlong)
+				return nil
+			}
+			return n.Src
+		}, func(*graph.Node) {})
+	})
+	return x
+}
+
 // asNumber returns bools as 0 and 1.
 func asNumber(x *graph.Node) *graph.Node { return x.Cast(max(x.DType, graph.Uint8)) }
 
@@ -59,22 +84,22 @@ func (t *Tensor) MeanKeep(axes ...int) *Tensor {
 
 // Max returns the greatest element over the given axes. NaN wins, and ties share the gradient.
 func (t *Tensor) Max(axes ...int) *Tensor {
-	return t.reduce("Max", anyType, axes, dropAxes, extreme("Max", graph.Max))
+	return t.extreme("Max", graph.Max, axes, dropAxes)
 }
 
 // MaxKeep is [Tensor.Max], keeping the axes.
 func (t *Tensor) MaxKeep(axes ...int) *Tensor {
-	return t.reduce("MaxKeep", anyType, axes, keepAxes, extreme("MaxKeep", graph.Max))
+	return t.extreme("MaxKeep", graph.Max, axes, keepAxes)
 }
 
 // Min returns the least element over the given axes. NaN wins, and ties share the gradient.
 func (t *Tensor) Min(axes ...int) *Tensor {
-	return t.reduce("Min", anyType, axes, dropAxes, extreme("Min", graph.Min))
+	return t.extreme("Min", graph.Min, axes, dropAxes)
 }
 
 // MinKeep is [Tensor.Min], keeping the axes.
 func (t *Tensor) MinKeep(axes ...int) *Tensor {
-	return t.reduce("MinKeep", anyType, axes, keepAxes, extreme("MinKeep", graph.Min))
+	return t.extreme("MinKeep", graph.Min, axes, keepAxes)
 }
 
 // Prod multiplies over the given axes. Bools and integers are multiplied as Int64.
@@ -127,7 +152,7 @@ func argExtreme(op string, fn graph.Op, x *graph.Node, axis int) *graph.Node {
 // attains reports which elements of x are the extreme that a reduction or a scan of it found. That must be a node
 // which nothing else has: one that was stored earlier may equal no element, if x is computed again with other rounding.
 func attains(x, extreme *graph.Node) *graph.Node {
-	return or(x.Equal(extreme.Expand(x.Shape)), isNaN(x))
+	return x.Attains(extreme.Expand(x.Shape))
 }
 
 // firstWhere returns the least position over the axes at which found is true.

@@ -156,32 +156,33 @@ func (s *settings) cubic(d float64) float64 {
 }
 
 // filtering resamples with a filter, which gives the weight at each distance up to its radius.
-func (s *settings) filtering(radius float64, filter func(distance float64) float64) resampler {
+func (s *settings) filtering(radius int, filter func(distance float64) float64) resampler {
 	return func(x *graph.Node, axis, size int) *graph.Node {
+		// Places are counted in parts of an element, so that a tap at a zero of the filter is exactly there.
 		length := x.Shape[axis]
-		step, stretch := float64(length)/float64(size), 1.0
-		origin := step/2 - 0.5
+		parts, step, origin := 2*size, 2*length, length-size
 		if s.alignCorners {
-			step, origin = float64(length-1)/float64(max(size-1, 1)), 0
-		} else if s.antialias {
-			stretch = max(step, 1)
+			parts, step, origin = max(size-1, 1), length-1, 0
 		}
-		width := int(math.Ceil(2 * radius * stretch))
-		centre := func(i int) float64 { return origin + float64(i)*step }
-		source := func(i, tap int) int { return int(math.Floor(centre(i)-radius*stretch)) + 1 + tap }
+		unit := parts // of the filter's distances
+		if s.antialias {
+			unit = max(step, parts)
+		}
+		width := ceilDiv(2*radius*unit, parts)
+		source := func(i, tap int) int { return (origin+i*step-radius*unit+width*parts)/parts - width + 1 + tap }
 		// Beyond the ends, antialiasing sees nothing, and the plain filters see the end elements again.
-		position := func(i, tap int) int {
+		weight := func(i, tap int) float64 {
 			at := source(i, tap)
 			if s.antialias && (at < 0 || at >= length) {
-				return -1
-			}
-			return min(max(at, 0), length-1)
-		}
-		weight := func(i, tap int) float64 {
-			if position(i, tap) < 0 {
 				return 0
 			}
-			return filter(min(math.Abs(float64(source(i, tap))-centre(i))/stretch, radius))
+			return filter(min(math.Abs(float64(at*parts-origin-i*step))/float64(unit), float64(radius)))
+		}
+		position := func(i, tap int) int {
+			if weight(i, tap) == 0 {
+				return -1 // or it would take a NaN from an element that it does not use
+			}
+			return min(max(source(i, tap), 0), length-1)
 		}
 		y := weighted(taps(x, axis, size, width, position), axis, weight)
 		if !s.antialias {

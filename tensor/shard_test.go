@@ -25,7 +25,7 @@ func anyhowSharded(t *Tensor, i int) *Tensor {
 }
 
 func TestOpsOnShards(t *testing.T) {
-	answers := loadAnswers(t)
+	answers := loadAnswers(t, answersFile)
 	devices.Use(t, trio)
 	for _, family := range opTable {
 		for rows := range slices.Chunk(family.rows, *shardEvery) {

@@ -162,8 +162,8 @@ func reduceRule(y, x, g *Node) *Node {
 		}
 		return g
 	}
-	ties := x.Equal(anew(y).Expand(x.Shape)).Cast(x.DType)
-	return g.Div(ties.Reduce(Add, y.Ints).Expand(x.Shape)).Mul(ties)
+	ties := x.Attains(anew(y).Expand(x.Shape))
+	return ties.Where(g.Div(ties.Cast(x.DType).Reduce(Add, y.Ints).Expand(x.Shape)), g.Like(0))
 }
 
 // anew returns an extreme to look for among its sources. y itself may be stored already, while they are computed again by
@@ -184,7 +184,8 @@ func scanRule(y, x, g *Node) *Node {
 		// Solve g[i] += x[i+1]*g[i+1] from the end by doubling, which never divides.
 		carry := x.Pad(axis, -1, 1, 0)
 		for reach := 1; reach < x.Shape[axis]; reach *= 2 {
-			g = g.Add(carry.Mul(g.Pad(axis, -reach, reach, 0)))
+			later := g.Pad(axis, -reach, 0, 0)
+			g = g.Add(carry.Pad(axis, 0, -reach, 0).Mul(later).Pad(axis, 0, reach, 0))
 			carry = carry.Mul(carry.Pad(axis, -reach, reach, 0))
 		}
 		return g.Mul(productBefore(x, axis))
@@ -192,8 +193,7 @@ func scanRule(y, x, g *Node) *Node {
 	// The latest element that set the running extreme gets its gradient.
 	along := Resized(slices.Repeat([]int{1}, len(x.Shape)), axis, x.Shape[axis])
 	position := NewIota(Int64, x.Shape[axis], x.Device).Reshape(along).Expand(x.Shape)
-	sets := x.Equal(x).Where(x.Equal(anew(y)), NewConst(Bool, x.Shape, x.Device, 1))
-	return x.Like(0).Scatter(Add, axis, sets.Where(position, position.Like(0)).Scan(Max, axis), g)
+	return x.Like(0).Scatter(Add, axis, x.Attains(anew(y)).Where(position, position.Like(0)).Scan(Max, axis), g)
 }
 
 func scatterRule(y *Node, ofBase bool, g *Node) *Node {
@@ -221,12 +221,12 @@ func scatterRule(y *Node, ofBase bool, g *Node) *Node {
 		return g.Mul(base.Scatter(Mul, axis, index, factors)).Gather(axis, index).Div(factors).Mul(rest)
 	}
 	y = anew(y)
-	baseTies, valueTies := base.Equal(y).Cast(g.DType), values.Equal(y.Gather(axis, index)).Cast(g.DType)
-	g = g.Div(baseTies.Scatter(Add, axis, index, valueTies))
+	baseTies, valueTies := base.Attains(y), values.Attains(y.Gather(axis, index))
+	g = g.Div(baseTies.Cast(g.DType).Scatter(Add, axis, index, valueTies.Cast(g.DType)))
 	if ofBase {
-		return g.Mul(baseTies)
+		return baseTies.Where(g, g.Like(0))
 	}
-	return g.Gather(axis, index).Mul(valueTies)
+	return valueTies.Where(g.Gather(axis, index), values.Like(0))
 }
 
 func noRule(n *Node) *Error { return Errorf("Backward", "%v has no gradient", n.Op) }

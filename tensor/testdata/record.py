@@ -1,6 +1,6 @@
 """Answers the cases of the op table with PyTorch.
 
-`go test ./tensor -run TestOps -record PYTHON` sends a JSON list of questions to standard input,
+`go test ./tensor -run 'TestOps$|InPyTorch' -record PYTHON` sends a JSON list of questions to standard input,
 and saves the list of answers from standard output.
 """
 
@@ -76,7 +76,9 @@ NAMES = {
 }
 
 
-def gradients(outputs: Sequence[Tensor], wanted: Sequence[Tensor]) -> list[Tensor]:
+def gradients(
+    outputs: Sequence[Tensor], wanted: Sequence[Tensor], plant: Json | None = None
+) -> list[Tensor]:
     """Differentiates a weighted sum of the outputs, as the Go side's function of this name does."""
     grads: Sequence[Tensor | None] = [None] * len(wanted)
     tracked = {k: y for k, y in enumerate(outputs) if y.requires_grad}
@@ -85,6 +87,8 @@ def gradients(outputs: Sequence[Tensor], wanted: Sequence[Tensor]) -> list[Tenso
             (((torch.arange(y.numel()) * 5 + k) % 7 - 2.5) / 2).to(y).reshape(y.shape)
             for k, y in tracked.items()
         ]
+        if plant and 0 in tracked and seeds[0].numel():
+            seeds[0].view(-1)[plant["At"] % seeds[0].numel()] = float(plant["Value"])
         grads = torch.autograd.grad(
             list(tracked.values()), wanted, seeds, create_graph=True, allow_unused=True
         )
@@ -94,17 +98,37 @@ def gradients(outputs: Sequence[Tensor], wanted: Sequence[Tensor]) -> list[Tenso
     ]
 
 
+def call(question: Json, inputs: Sequence[Tensor]) -> list[Tensor]:
+    result = eval(question["Torch"], NAMES | dict(zip("abcde", inputs, strict=False)))
+    return list(result) if isinstance(result, tuple | list) else [result]
+
+
+def spread(question: Json, plant: Json) -> list[str]:
+    """Says, as the Go side's method of this name does, what a plant makes NaN or infinite in float64."""
+    inputs = [decode(x) for x in question["Inputs"]]
+    inputs = [x.double() if x.is_floating_point() else x for x in inputs]
+    if plant["Input"] >= 0:
+        inputs[plant["Input"]].view(-1)[plant["At"]] = float(plant["Value"])
+    pairs = zip(inputs, question["Inputs"], strict=True)
+    wanted = [x.requires_grad_() for x, array in pairs if array.get("Grad")]
+    results = call(question, inputs)
+    results += gradients(results, wanted, plant if plant["Input"] < 0 else None)
+    return [
+        "".join("." if finite else "x" for finite in t.isfinite().reshape(-1).tolist())
+        for t in results
+    ]
+
+
 def answer(question: Json) -> Json:
+    if "Plants" in question:
+        return {"Spreads": [spread(question, plant) for plant in question["Plants"]]}
     inputs = [
         decode(x).requires_grad_(x.get("Grad", False)) for x in question["Inputs"] or []
     ]
     try:
-        result = eval(
-            question["Torch"], NAMES | dict(zip("abcde", inputs, strict=False))
-        )
+        orders = [call(question, inputs)]
     except (RuntimeError, IndexError, ValueError, TypeError) as error:
         return {"Error": str(error).splitlines()[0]}
-    orders = [list(result) if isinstance(result, tuple | list) else [result]]
     wanted = [x for x in inputs if x.requires_grad]
     try:
         for _ in range(question["Order"]):
