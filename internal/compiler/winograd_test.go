@@ -42,7 +42,7 @@ func TestWinogradAgreesWithPlainSums(t *testing.T) {
 				if !byWinograd.MatchString(codeOf(got)) {
 					t.Errorf("result %d is not found by Winograd's method", i)
 				}
-				if miss, size := got.Sub(want[i]).Abs().Max().Item(), want[i].Abs().Max().Item(); !(miss <= 2e-5*size) {
+				if miss, size := got.Realize().Sub(want[i]).Abs().Max().Item(), want[i].Abs().Max().Item(); !(miss <= 2e-5*size) {
 					t.Errorf("result %d is off by %v in %v", i, miss, size)
 				}
 			}
