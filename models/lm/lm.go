@@ -137,7 +137,7 @@ func (m *Model) stopper(prompt []int) func(id int, part string) bool {
 }
 
 // A Chat is a conversation with a model that has a chat template. Each turn computes only what is new,
-// so the model's weights must not change meanwhile. It serves one goroutine at a time.
+// unless the model's weights have changed. It serves one goroutine at a time.
 type Chat struct {
 	Messages []tokenizer.Message // so far; they may be edited between turns
 

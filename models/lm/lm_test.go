@@ -8,6 +8,7 @@ import (
 
 	"github.com/tinyrepl/tinyrepl/internal/graph"
 	"github.com/tinyrepl/tinyrepl/internal/testenv/expect"
+	"github.com/tinyrepl/tinyrepl/jit"
 	"github.com/tinyrepl/tinyrepl/models/gpt2"
 	"github.com/tinyrepl/tinyrepl/models/internal/oracle"
 	"github.com/tinyrepl/tinyrepl/models/llama"
@@ -129,6 +130,18 @@ func TestASessionReusesItsPrefix(t *testing.T) {
 	wantError(t, err, "empty")
 }
 
+func TestASessionFollowsTheWeights(t *testing.T) {
+	m, ids := tiny("llama"), []int{3, 1, 4, 1, 5}
+	session, table := NewSession(m), m.Network.(*llama.Model).Embedding.Weight
+	step := jit.New(func() { table.Assign(table.Flip(1)) })
+	for i := range 5 {
+		if !slices.Equal(must(session.Logits(ids)), must(NewSession(m).Logits(ids))) {
+			t.Errorf("after %d steps the logits are of stale keys and values", i)
+		}
+		step()
+	}
+}
+
 func TestTheCacheGrows(t *testing.T) {
 	network := must(llama.Load(oracle.Edited(t, "testdata/llama", "config.json", `"max_position_embeddings": 256`, `"max_position_embeddings": 300`)))
 	session, ids := NewSession(network), slices.Repeat([]int{3, 1, 4, 1, 5}, 54)
@@ -155,6 +168,10 @@ func TestGenerate(t *testing.T) {
 	m, want := tiny("qwen2.gguf"), expect.Recorded[answer](t, "answers.json")["qwen2.gguf"]
 	if !slices.Contains(m.Ends, 1) {
 		t.Errorf("the ends are %v, want </s>", m.Ends)
+	}
+	turns := must(Load(oracle.WithMetadata(t, "testdata/qwen2.gguf", map[string]any{"tokenizer.ggml.eot_token_id": uint32(want.Greedy[0])})))
+	if got := must(turns.Generate(want.Prompt)); got != "" {
+		t.Errorf("after the end of a turn came %q", got)
 	}
 	m.Ends = []int{want.Greedy[9]}
 	streamed, text := "", m.Tokenizer.Decode(want.Greedy[:slices.Index(want.Greedy, m.Ends[0])])

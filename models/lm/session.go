@@ -3,18 +3,23 @@ package lm
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"time"
+	"weak"
 
+	"github.com/tinyrepl/tinyrepl/internal/engine"
 	"github.com/tinyrepl/tinyrepl/internal/graph"
+	"github.com/tinyrepl/tinyrepl/internal/walk"
 	"github.com/tinyrepl/tinyrepl/jit"
 	"github.com/tinyrepl/tinyrepl/models/internal/generation"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
 
 // A Session runs a network on one sequence of ids as that grows. It caches the keys and values of
-// what it has seen, so the network's weights must not change while it is in use. It serves one goroutine at a time.
+// what it has seen, and starts afresh if the network's weights have changed between two calls. It serves one goroutine at a time.
 type Session struct {
 	network  Network
+	weights  []weak.Pointer[graph.Node] // that the caches were computed with
 	seen     []int
 	capacity int
 	device   string
@@ -45,6 +50,9 @@ func (s *Session) sample(prompt []int, how settings, more func(id int) bool) err
 			return fmt.Errorf("a prompt of %d tokens leaves no room under the model's max_length of %d; say how many tokens to add", len(prompt), how.length)
 		}
 	}
+	if err := tensor.Try(s.forgetIfStale); err != nil {
+		return err
+	}
 	ids, choose, begun := append([]int{}, prompt...), how.sampler(), time.Now()
 	for range how.tokens {
 		logits, err := s.logits(ids, len(prompt)+min(how.tokens, foreseen))
@@ -63,7 +71,23 @@ func (s *Session) sample(prompt []int, how settings, more func(id int) bool) err
 
 // Logits returns the scores of the token that follows ids. Only the ids from where they part from
 // those of the last call are computed.
-func (s *Session) Logits(ids []int) ([]float32, error) { return s.logits(ids, 0) }
+func (s *Session) Logits(ids []int) ([]float32, error) {
+	if err := tensor.Try(s.forgetIfStale); err != nil {
+		return nil, err
+	}
+	return s.logits(ids, 0)
+}
+
+// forgetIfStale empties the session if a weight has been given another value, added or removed.
+func (s *Session) forgetIfStale() {
+	var weights []weak.Pointer[graph.Node]
+	for _, t := range walk.All[tensor.Tensor](s.network) {
+		weights = append(weights, weak.Make((*engine.Var)(t).Load())) // which a jitted step does not overwrite once it has been seen
+	}
+	if !slices.Equal(weights, s.weights) {
+		*s = Session{network: s.network, weights: weights}
+	}
+}
 
 // logits first makes room for the ids, and for no fewer than so many positions.
 func (s *Session) logits(ids []int, positions int) (logits []float32, err error) {
