@@ -152,7 +152,8 @@ func TestFinetuneAndClassifyScripts(t *testing.T) {
 
 func TestTranscribeScript(t *testing.T) {
 	f := newWorkFolder(t, "whisper")
-	square := slices.Repeat([]int16{9000, 9000, 9000, 9000, -9000, -9000, -9000, -9000}, 6000) // three seconds, in stereo
+	beep := slices.Repeat([]int16{9000, 9000, 9000, 9000, -9000, -9000, -9000, -9000}, 500)
+	square := slices.Repeat(append(beep, make([]int16, len(beep))...), 6) // three seconds, in stereo; a steady tone would have no words
 	f.write("tone.wav", []byte("RIFX\x00\x00\x00\x00WAVEfmt "), int32(16), []int16{1, 2}, []int32{8000, 32000}, []int16{4, 16},
 		[]byte("data"), int32(2*len(square)), square)
 	f.expect("transcribe -model multilingual tone.wav tone.wav", 0, "([a-z][a-z ]*\n){2}")
