@@ -2,6 +2,7 @@ package tokenizer
 
 import (
 	"iter"
+	"maps"
 	"slices"
 	"strings"
 	"unicode"
@@ -10,11 +11,51 @@ import (
 
 // An addedToken is found in the text before the model sees that, and is never split.
 type addedToken struct {
-	ID                  int
-	Content             string
-	Special, Normalized bool
-	LStrip, RStrip      bool // whether it takes in the white space on that side
-	SingleWord          bool `json:"single_word"`
+	ID             int // it only orders the tokens
+	Content        string
+	Special        bool
+	Normalized     *bool // if absent, whether it is not special
+	LStrip, RStrip bool  // whether it takes in the white space on that side
+	SingleWord     bool  `json:"single_word"`
+
+	asText bool // whether it is passed over once it is found
+}
+
+func (a addedToken) isNormalized() bool {
+	return a.Normalized == nil && !a.Special || a.Normalized != nil && *a.Normalized
+}
+
+func (a addedToken) sameAs(b addedToken) bool {
+	alike := a.isNormalized() == b.isNormalized()
+	a.ID, a.Normalized = b.ID, b.Normalized
+	return alike && a == b
+}
+
+// addTokens gives each token that the vocabulary lacks the next id, as the tokenizers library does whatever id
+// its file says. One that comes twice has its later flags.
+func (t *Tokenizer) addTokens(all []addedToken, splitSpecial bool) {
+	latest, next := map[int]addedToken{}, len(t.ids)
+	for _, a := range all {
+		if a.Content == "" {
+			continue
+		}
+		id, ok := t.ids[a.Content]
+		if !ok {
+			id = next
+		}
+		a.ID, next = id, max(next, id+1)
+		t.ids[a.Content], t.unwritten[id], latest[id] = id, t.unwritten[id] || a.Special, a
+	}
+	for _, id := range slices.Sorted(maps.Keys(latest)) {
+		a := latest[id]
+		if a.asText = splitSpecial && t.unwritten[id]; a.isNormalized() {
+			a.Content = t.normalize(a.Content)
+			t.normal.add(a)
+		} else {
+			t.raw.add(a)
+		}
+		t.tokens[id] = a.Content
+	}
 }
 
 // addedTokens holds them by their first byte, the longest first.
@@ -45,7 +86,7 @@ func (a *addedTokens) cut(text string) iter.Seq2[string, int] {
 			}
 			token, start := list[found], i
 			i += len(token.Content)
-			if token.SingleWord && touchesWord(text[:start], text[i:]) {
+			if token.asText || token.SingleWord && touchesWord(text[:start], text[i:]) {
 				continue
 			}
 			between := text[min(done, start):start]

@@ -5,13 +5,11 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"regexp"
 	"strings"
-	"unicode"
-
-	"github.com/ardanlabs/jinja"
+	"sync"
 
 	"github.com/tinyrepl/tinyrepl/models/hub"
+	"github.com/tinyrepl/tinyrepl/models/tokenizer/internal/jinja"
 )
 
 // A Message is one turn of a conversation. Its role is "system", "user" or "assistant".
@@ -19,82 +17,74 @@ type Message struct{ Role, Content string }
 
 // Chat writes a conversation as the model's chat template does, up to where the assistant's answer
 // begins. The text has all its special tokens, so it goes to [Tokenizer.EncodeBare].
+// It is the text that transformers' apply_chat_template gives, or else an error says what the template needs.
 func (t *Tokenizer) Chat(messages []Message) (string, error) {
-	if t.template == "" {
-		return "", errors.New("the model has no chat template, so it was probably not trained to chat")
+	template, err := t.template()
+	if err != nil {
+		return "", err
 	}
-	turns := make([]any, len(messages))
+	if len(messages) == 0 {
+		return "", errors.New("a conversation needs at least one message")
+	}
+	type turn struct {
+		Role    string `json:"role"`
+		Content string `json:"content"`
+	}
+	turns := make([]turn, len(messages))
 	for i, m := range messages {
-		turns[i] = map[string]any{"role": m.Role, "content": m.Content}
+		for _, token := range t.control {
+			if strings.Contains(m.Role, token) || strings.Contains(m.Content, token) {
+				return "", fmt.Errorf("message %d spells out the token %s, which the model's sanitize_control_tokens forbids", i+1, token)
+			}
+		}
+		turns[i] = turn(m)
 	}
 	values := map[string]any{"messages": turns, "add_generation_prompt": true, "tools": nil, "documents": nil}
-	for name, token := range t.named {
-		values[name] = token
+	for role, token := range t.named {
+		values[role] = token
 	}
-	text, err := render(t.template, values)
+	text, err := template.Render(values)
 	if err != nil {
 		return "", fmt.Errorf("the chat template: %w", err)
 	}
 	return text, nil
 }
 
-func render(source string, values map[string]any) (string, error) {
-	source, err := quoteText(source)
-	if err != nil {
-		return "", err
-	}
-	template, err := jinja.Compile(source)
-	if err != nil {
-		return "", err
-	}
-	return template.Render(values)
-}
-
-// misread matches the tags that would give other text than Jinja's: raw, and those with a plus to keep white space.
-var misread = regexp.MustCompile(`^\{%-?\s*raw\b|^\{[%#]\+|\+[%#]\}$`)
-
-// quoteText trims the text between a template's tags as Jinja does under transformers' settings, and
-// makes it a string expression. Left as text, the library would trim it for tags that it does not touch.
-func quoteText(template string) (string, error) {
-	const inside = `(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|.)*?`
-	template = strings.TrimSuffix(strings.ReplaceAll(template, "\r\n", "\n"), "\n")
-	// A statement or a comment takes with it the indentation before it and the line break after it.
-	tags := regexp.MustCompile(`(?ms)\{\{` + inside + `\}\}|(?:^[ \t]*)?(?:\{%` + inside + `%\}|\{#.*?#\})\n?|\z`)
-	var out strings.Builder
-	done, previous := 0, ""
-	for _, span := range tags.FindAllStringIndex(template, -1) {
-		text, tag := template[done:span[0]], strings.TrimSpace(template[span[0]:span[1]])
-		if misread.MatchString(tag) {
-			return "", unsupported("tag", tag)
+// parseOnce puts off parsing a template, so that a model whose template is refused can still encode and decode.
+func parseOnce(source string) func() (*jinja.Template, error) {
+	return sync.OnceValues(func() (*jinja.Template, error) {
+		if source == "" {
+			return nil, errors.New("the model has no chat template, or none named default, so it was probably not trained to chat")
 		}
-		if previous != "" && previous[len(previous)-3] == '-' {
-			text = strings.TrimLeftFunc(text, unicode.IsSpace)
+		template, err := jinja.Parse(source)
+		if err != nil {
+			return nil, fmt.Errorf("the chat template: %w", err)
 		}
-		if tag != "" && tag[2] == '-' {
-			text = strings.TrimRightFunc(text, unicode.IsSpace)
-		}
-		fmt.Fprintf(&out, `{{ "%s" }}%s`, strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(text), tag)
-		done, previous = span[1], tag
-	}
-	return out.String(), nil
+		return template, nil
+	})
 }
 
 // readTemplate returns the model's chat_template.jinja, or else the default one of those in its config.
-func readTemplate(r *hub.Repo, configured any) (string, error) {
-	path, err := r.File("chat_template.jinja")
-	if err == nil {
+// chat_template.json is a processor's, and the templates that have other names are for tools and documents.
+func readTemplate(r *hub.Repo, c *config) (string, error) {
+	const key = "chat_template"
+	path, err := r.File(key + ".jinja")
+	switch {
+	case err == nil:
 		text, err := os.ReadFile(path)
-		return string(text), err
-	}
-	if !errors.Is(err, fs.ErrNotExist) {
+		return strings.TrimPrefix(string(text), "\ufeff"), err
+	case !errors.Is(err, fs.ErrNotExist):
 		return "", err
+	case c.begins(key, '{'):
+		return setting[map[string]string](c, key, nil)["default"], nil
+	case !c.begins(key, '['):
+		return setting(c, key, ""), nil
 	}
-	several, _ := configured.([]any)
-	for _, entry := range several {
-		if named, _ := entry.(map[string]any); named["name"] == "default" {
-			configured = named["template"]
+	template := ""
+	for _, one := range setting[[]struct{ Name, Template string }](c, key, nil) {
+		if one.Name == "default" {
+			template = one.Template
 		}
 	}
-	template, _ := configured.(string)
 	return template, nil
 }

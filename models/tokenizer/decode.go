@@ -3,6 +3,7 @@ package tokenizer
 import (
 	"encoding/hex"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 )
 
@@ -11,15 +12,23 @@ type Stream struct {
 	tokenizer *Tokenizer
 	begun     bool
 	pending   string // the first bytes of a character
+	edits     []edit
 }
 
 // NewStream returns a Stream at the start of a text.
-func (t *Tokenizer) NewStream() *Stream { return &Stream{tokenizer: t} }
+func (t *Tokenizer) NewStream() *Stream {
+	s := &Stream{tokenizer: t}
+	for _, begin := range t.edits {
+		s.edits = append(s.edits, begin())
+	}
+	return s
+}
 
-// Next returns the text that an id adds. It holds back a character until its last byte has come.
+// Next returns the text that an id adds. It holds back a character until its last byte has come,
+// and what the next ids may yet change, such as a space that would go before a comma.
 func (s *Stream) Next(id int) string {
 	token, known := s.tokenizer.tokens[id]
-	if !known || s.tokenizer.special[id] {
+	if !known || s.tokenizer.unwritten[id] {
 		return ""
 	}
 	s.pending += s.tokenizer.decode(token, !s.begun)
@@ -33,16 +42,65 @@ func (s *Stream) Next(id int) string {
 		text.WriteRune(r)
 		s.pending = s.pending[size:]
 	}
-	return text.String()
+	return s.edited(text.String(), false)
 }
 
-// Flush returns U+FFFD if the ids ended within a character, and otherwise "".
+// Flush returns what has been held back, with U+FFFD if the ids ended within a character.
 func (s *Stream) Flush() string {
-	if s.pending == "" {
-		return ""
+	text := ""
+	if s.pending != "" {
+		text, s.pending = "\ufffd", ""
 	}
-	s.pending = ""
-	return "\ufffd"
+	return s.edited(text, true)
+}
+
+func (s *Stream) edited(text string, last bool) string {
+	for _, e := range s.edits {
+		text = e(text, last)
+	}
+	return text
+}
+
+// An edit changes a text that comes in parts. It holds back what depends on the next part, unless this is the last.
+type edit func(part string, last bool) string
+
+// cleanUp returns the edits of clean_up_tokenization_spaces.
+func cleanUp() (all []func() edit) {
+	for _, spaced := range spacedClitics {
+		all = append(all, replacing(spaced, strings.TrimSpace(spaced)))
+	}
+	return all
+}
+
+var spacedClitics = []string{" .", " ?", " !", " ,", " ' ", " n't", " 'm", " 's", " 've", " 're"}
+
+func replacing(old, by string) func() edit {
+	return func() edit {
+		held := ""
+		return func(part string, last bool) string {
+			between := strings.Split(held+part, old)
+			end := &between[len(between)-1]
+			n := len(old) - 1
+			for n > 0 && (last || !strings.HasSuffix(*end, old[:n])) {
+				n--
+			}
+			*end, held = (*end)[:len(*end)-n], old[:n]
+			return strings.Join(between, by)
+		}
+	}
+}
+
+// trimming drops the white space at both ends of a text.
+func trimming() edit {
+	held, begun := "", false
+	return func(part string, _ bool) string {
+		if part = held + part; !begun {
+			part = strings.TrimLeftFunc(part, unicode.IsSpace)
+		}
+		text := strings.TrimRightFunc(part, unicode.IsSpace)
+		held, begun = part[len(text):], begun || text != ""
+		return text
+	}
 }
 
 // A decoder returns the bytes of a token, which may depend on whether it is the first of its text.
@@ -138,9 +196,10 @@ func (s *step) wordPiece(token string, first bool) string {
 		token = " " + token
 	}
 	if s.Cleanup {
-		for _, clitic := range []string{".", "?", "!", ",", "n't", "'m", "'s", "'ve", "'re"} {
-			token = strings.ReplaceAll(token, " "+clitic, clitic)
+		for _, spaced := range spacedClitics {
+			token = strings.ReplaceAll(token, spaced, strings.TrimSpace(spaced))
 		}
+		token = strings.ReplaceAll(token, " do not", " don't")
 	}
 	return token
 }

@@ -5,14 +5,11 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
 	"slices"
 	"strings"
 
 	"github.com/dlclark/regexp2/v2"
-
-	"github.com/tinyrepl/tinyrepl/models/hub"
 )
 
 // A file is a tokenizer.json, and what the files beside it add.
@@ -24,11 +21,15 @@ type file struct {
 	PostProcessor *step `json:"post_processor"`
 	Decoder       *step
 	Truncation    struct{ Direction string }
+	Padding       struct {
+		Token string `json:"pad_token"`
+	}
 
-	ends          []int
-	named         map[string]string
+	settings
+	before, after []string // as a post-processor would add; "" is none
+	unwritten     []string // the tokens that decoding leaves out, beside the special ones
+	splitSpecial  bool     // whether special tokens in a text are ordinary text
 	template      string
-	before, after []int // as a post-processor would add
 }
 
 type modelFile struct {
@@ -42,6 +43,7 @@ type modelFile struct {
 	ByteFallback bool   `json:"byte_fallback"`
 	IgnoreMerges bool   `json:"ignore_merges"`
 	LongestWord  int    `json:"max_input_chars_per_word"`
+	Dropout      float64
 
 	scores []float64 // by id; SentencePiece has these in place of merges
 }
@@ -121,57 +123,9 @@ func unsupported(role, kind string) error {
 	return fmt.Errorf("the %s %q is not supported", role, kind)
 }
 
-func readJSON(r *hub.Repo) (*file, error) {
-	f := &file{named: map[string]string{}}
-	if err := r.JSON("tokenizer.json", f); err != nil {
-		return nil, err
-	}
-	var config map[string]any
-	if err := r.JSON("tokenizer_config.json", &config); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, err
-	}
-	for key, value := range config {
-		if long, ok := value.(map[string]any); ok {
-			value = long["content"]
-		}
-		if token, ok := value.(string); ok && strings.HasSuffix(key, "_token") {
-			f.named[key] = token
-		}
-	}
-	if side, ok := config["truncation_side"].(string); ok {
-		f.Truncation.Direction = side
-	}
-	if config["added_tokens_decoder"] != nil {
-		if err := f.addConfigured(r); err != nil {
-			return nil, err
-		}
-	}
-	var err error
-	f.template, err = readTemplate(r, config["chat_template"])
-	return f, err
-}
-
-// addConfigured takes in the added tokens that tokenizer_config.json alone lists, as transformers does.
-func (f *file) addConfigured(r *hub.Repo) error {
-	var config struct {
-		Tokens map[int]addedToken `json:"added_tokens_decoder"`
-	}
-	if err := r.JSON("tokenizer_config.json", &config); err != nil {
-		return err
-	}
-	for _, a := range f.AddedTokens {
-		delete(config.Tokens, a.ID)
-	}
-	for id, a := range config.Tokens {
-		a.ID = id
-		f.AddedTokens = append(f.AddedTokens, a)
-	}
-	return nil
-}
-
 func (f *file) build() (*Tokenizer, error) {
-	t := &Tokenizer{ids: maps.Clone(f.Model.Vocab), tokens: map[int]string{}, special: map[int]bool{}, named: f.named, template: f.template}
-	t.before, t.after, t.ends, t.cutLeft = f.before, f.after, f.ends, strings.EqualFold(f.Truncation.Direction, "left")
+	t := &Tokenizer{settings: f.settings, ids: maps.Clone(f.Model.Vocab), tokens: map[int]string{}, unwritten: map[int]bool{}}
+	t.template = parseOnce(f.template)
 	if len(t.ids) == 0 {
 		return nil, errors.New("it has no vocabulary")
 	}
@@ -187,22 +141,34 @@ func (f *file) build() (*Tokenizer, error) {
 	for token, id := range t.ids {
 		t.tokens[id] = token
 	}
-	for _, a := range f.AddedTokens {
-		t.ids[a.Content], t.special[a.ID] = a.ID, a.Special
-		if a.Normalized {
-			a.Content = t.normalize(a.Content)
-			t.normal.add(a)
-		} else {
-			t.raw.add(a)
-		}
-		t.tokens[a.ID] = a.Content
+	t.addTokens(f.AddedTokens, f.splitSpecial)
+	for _, token := range f.unwritten {
+		t.unwritten[t.ids[token]] = true
 	}
-	return t, nil
+	before, err := t.idsOf(f.before)
+	after, err2 := t.idsOf(f.after)
+	t.before, t.after = append(before, t.before...), append(t.after, after...)
+	return t, cmp.Or(err, err2)
+}
+
+func (t *Tokenizer) idsOf(tokens []string) (ids []int, err error) {
+	for _, token := range tokens {
+		if id, ok := t.ids[token]; ok && token != "" {
+			ids = append(ids, id)
+		} else if token != "" {
+			return nil, fmt.Errorf("the vocabulary lacks %q, which goes around each text", token)
+		}
+	}
+	return ids, nil
+}
+
+func (m modelFile) isWordPiece() bool {
+	return m.Type == "WordPiece" || m.Type == "" && m.LongestWord > 0
 }
 
 func (m modelFile) build() (model, error) {
 	switch {
-	case m.Type == "WordPiece", m.Type == "" && m.LongestWord > 0:
+	case m.isWordPiece():
 		return newWordPiece(m)
 	case m.Type == "BPE", m.Type == "" && m.Merges != nil:
 		return newBPE(m)

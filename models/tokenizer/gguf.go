@@ -31,47 +31,86 @@ func list[T any](m metadata, key string) []T {
 	return all
 }
 
+// id returns the token that a key such as "eos" names, if the vocabulary has it.
+func (m metadata) id(key string) (id int, ok bool) {
+	id, ok = m["tokenizer.ggml."+key+"_token_id"].(int)
+	return id, ok && 0 <= id && id < len(list[string](m, "tokens"))
+}
+
 // readGGUF returns the tokenizer.json that a GGUF file's metadata stands for.
 func readGGUF(r *hub.Repo) (*file, error) {
 	weights, err := r.Weights(state.Packed())
 	if err != nil {
 		return nil, err
 	}
-	m := metadata(weights.Metadata)
-	f := &file{Model: modelFile{Type: "BPE", Vocab: vocabulary{}}, named: map[string]string{}}
-	f.template, _ = m["tokenizer.chat_template"].(string)
-	tokens, kinds := list[string](m, "tokens"), list[int](m, "token_type")
-	for id, token := range tokens {
-		if id < len(kinds) && unknownToken <= kinds[id] && kinds[id] <= unusedToken {
-			f.AddedTokens = append(f.AddedTokens, addedToken{ID: id, Content: token, Special: kinds[id] != userToken})
-		}
-		f.Model.Vocab[token] = id
-	}
-	for name, key := range map[string]string{"bos": "bos", "eos": "eos", "unk": "unknown", "pad": "padding"} {
-		if id, ok := m["tokenizer.ggml."+key+"_token_id"].(int); ok && 0 <= id && id < len(tokens) {
-			f.named[name+"_token"] = tokens[id]
-		}
-	}
-	f.ends = m.ends(f.Model.Vocab)
-	kind, _ := m["tokenizer.ggml.model"].(string)
-	switch kind {
-	case "llama":
-		f.sentencePiece(m)
-	case "gpt2":
-		err = f.byteLevel(m)
-	default:
-		err = unsupported("model", kind)
-	}
+	f, err := metadata(weights.Metadata).file()
 	if err != nil {
 		return nil, fmt.Errorf("the tokenizer of %s: %w", r, err)
 	}
-	if bos, ok := f.Model.Vocab[f.named["bos_token"]]; ok && m.flag("add_bos_token", kind == "llama" || f.Model.IgnoreMerges) {
-		f.before = []int{bos}
-	}
-	if eos, ok := f.Model.Vocab[f.named["eos_token"]]; ok && m.flag("add_eos_token", false) {
-		f.after = []int{eos}
-	}
 	return f, nil
+}
+
+// file reads the keys as llama.cpp does. These have no effect there on the two kinds of vocabulary that we read:
+// add_sep_token, token_type_count, remove_extra_whitespaces, precompiled_charsmap, normalizer.* and huggingface.json.
+func (m metadata) file() (f *file, err error) {
+	if len(list[int](m, "suppress_tokens")) > 0 {
+		return nil, unsupported("key", "tokenizer.ggml.suppress_tokens")
+	}
+	f = &file{Model: modelFile{Type: "BPE", Vocab: vocabulary{}}}
+	f.template, _ = m["tokenizer.chat_template"].(string)
+	tokens := list[string](m, "tokens")
+	for id, token := range tokens {
+		f.Model.Vocab[token] = id
+	}
+	kind, _ := m["tokenizer.ggml.model"].(string)
+	f.named = map[string]string{}
+	if kind == "llama" && len(tokens) > 2 {
+		f.named = map[string]string{"unk_token": tokens[0], "bos_token": tokens[1], "eos_token": tokens[2]}
+	}
+	for role, key := range map[string]string{"bos": "bos", "eos": "eos", "unk": "unknown", "pad": "padding", "sep": "seperator", "mask": "mask"} { //nolint:misspell // as the format spells it
+		if id, ok := m.id(key); ok {
+			f.named[role+"_token"] = tokens[id]
+		}
+	}
+	f.ends = m.ends(f.Model.Vocab)
+	m.addTokens(f)
+	switch kind {
+	case "llama":
+		m.sentencePiece(f)
+	case "gpt2":
+		err = m.byteLevel(f)
+	default:
+		err = unsupported("model", kind)
+	}
+	if m.flag("add_bos_token", kind == "llama" || f.Model.IgnoreMerges) {
+		f.before = []string{f.named["bos_token"]}
+	}
+	if m.flag("add_eos_token", false) {
+		f.after = []string{f.named["eos_token"]}
+	}
+	return f, err
+}
+
+func (m metadata) addTokens(f *file) {
+	name, _ := m["general.name"].(string)
+	name = strings.ToLower(name)
+	isPhi3 := strings.Contains(name, "phi-3") || strings.Contains(name, "phi3") // whose tokens take in the white space after them
+	kinds := list[int](m, "token_type")
+	for id, token := range list[string](m, "tokens") {
+		kind := 0
+		if slices.Contains(f.ends, id) && slices.Contains(endSpellings, token) {
+			kind = controlToken // which some files forget to say
+		} else if id < len(kinds) {
+			kind = kinds[id]
+		}
+		switch kind {
+		case unusedToken:
+			f.unwritten = append(f.unwritten, token)
+		case unknownToken, controlToken, userToken:
+			strips := isPhi3 && !slices.Contains([]string{"<unk>", "<s>", "<|endoftext|>"}, token)
+			f.AddedTokens = append(f.AddedTokens, addedToken{Content: token, Special: kind != userToken, Normalized: new(false), RStrip: strips})
+		}
+	}
 }
 
 // endSpellings are the tokens at which llama.cpp stops, whether or not the file says so.
@@ -97,7 +136,7 @@ func (m metadata) ends(vocab vocabulary) (ids []int) {
 		ids = append(ids, id)
 	}
 	for _, key := range []string{"eos", "eot", "eom", "fim_pad", "fim_rep", "fim_sep"} {
-		if id, ok := m["tokenizer.ggml."+key+"_token_id"].(int); ok && 0 <= id && id < len(list[string](m, "tokens")) {
+		if id, ok := m.id(key); ok {
 			ids = append(ids, id)
 		}
 	}
@@ -105,21 +144,23 @@ func (m metadata) ends(vocab vocabulary) (ids []int) {
 	return slices.Compact(ids)
 }
 
-func (f *file) sentencePiece(m metadata) {
-	f.Model.scores, f.Model.Unknown, f.Model.ByteFallback, f.Model.FuseUnknown = list[float64](m, "scores"), f.named["unk_token"], true, true
-	f.Normalizer = &step{Type: "Sequence", Normalizers: []*step{{Type: "Replace", Pattern: pattern{String: " "}, Content: "▁"}}}
-	f.Decoder = &step{Type: "Sequence", Decoders: []*step{{Type: "Replace", Pattern: pattern{String: "▁"}, Content: " "}, {Type: "ByteFallback"}}}
-	if m.flag("add_space_prefix", true) {
-		f.Normalizer.Normalizers = append(f.Normalizer.Normalizers, &step{Type: "Prepend", Prepend: "▁"})
-		f.Decoder.Decoders = append(f.Decoder.Decoders, &step{Type: "Fuse"}, &step{Type: "Strip", Content: " ", Start: 1})
+func (m metadata) sentencePiece(f *file) {
+	spaceFirst := m.flag("add_space_prefix", true)
+	f.sentencePiece(spaceFirst)
+	if f.Normalizer = replace(" ", "▁"); spaceFirst {
+		f.Normalizer = sequence(f.Normalizer, &step{Type: "Prepend", Prepend: "▁"})
+	}
+	f.Model.scores = make([]float64, len(list[string](m, "tokens"))) // a file may have them as floats, as integers or not at all
+	copy(f.Model.scores, list[float64](m, "scores"))
+	for id, score := range list[int](m, "scores") {
+		if id < len(f.Model.scores) {
+			f.Model.scores[id] = float64(score)
+		}
 	}
 }
 
-// llama3Words is the pattern of Llama 3 and Qwen2, given how many digits go together.
-const llama3Words = `(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,%d}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+`
-
 // byteLevel sets the steps of byte-level BPE. The file names its pattern, but does not hold it.
-func (f *file) byteLevel(m metadata) error {
+func (m metadata) byteLevel(f *file) error {
 	for _, both := range list[string](m, "merges") {
 		left, right, _ := strings.Cut(both, " ")
 		f.Model.Merges = append(f.Model.Merges, pair{left, right})
@@ -131,13 +172,13 @@ func (f *file) byteLevel(m metadata) error {
 	case "smollm":
 		steps = []*step{{Type: "Digits", IndividualDigits: true}}
 	case "llama3", "llama-v3", "llama-bpe":
-		words, f.Model.IgnoreMerges = fmt.Sprintf(llama3Words, 3), true
+		words, f.Model.IgnoreMerges = llama3Words, true
 	case "qwen2", "deepseek-r1-qwen":
-		words, f.Normalizer = fmt.Sprintf(llama3Words, 1), &step{Type: "NFC"}
+		words, f.Normalizer = qwen2Words, &step{Type: "NFC"}
 	default:
 		return unsupported("pre-tokenizer", pre)
 	}
 	f.Decoder = &step{Type: "ByteLevel", PrefixSpace: new(false), UseRegex: new(false)}
-	f.PreTokenizer = &step{Type: "Sequence", Pretokenizers: append(steps, &step{Type: "Split", Pattern: pattern{Regex: words}}, f.Decoder)}
+	f.PreTokenizer = sequence(append(steps, splitInto(words), f.Decoder)...)
 	return nil
 }

@@ -45,6 +45,9 @@ func newBPE(m modelFile) (model, error) {
 	if m.Prefix != "" {
 		return nil, errors.New("BPE with a continuing_subword_prefix is not supported")
 	}
+	if m.Dropout != 0 {
+		return nil, errors.New("BPE with dropout, which makes the ids random, is not supported")
+	}
 	b := &bpe{m, make(map[[2]int]rule, len(m.Merges))}
 	for rank, p := range m.Merges {
 		if !b.learn(p[0], p[1], float64(rank)) {

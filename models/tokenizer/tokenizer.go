@@ -1,8 +1,8 @@
 // Package tokenizer turns text into the token ids of a pretrained model, and back.
 //
 // It reads a tokenizer.json of byte-level BPE, SentencePiece-style BPE or WordPiece, or the vocabulary
-// of a GGUF file, and gives the ids that Hugging Face's tokenizers library does. A file that needs a
-// step which this package lacks is an error that names the step.
+// of a GGUF file, and gives the ids that transformers' AutoTokenizer or llama.cpp does. A file that needs
+// a step, a class or a setting which this package lacks is an error that names it.
 package tokenizer
 
 import (
@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/tinyrepl/tinyrepl/models/hub"
+	"github.com/tinyrepl/tinyrepl/models/tokenizer/internal/jinja"
 )
 
 // A Tokenizer may be used by several goroutines at once.
@@ -23,16 +24,24 @@ type Tokenizer struct {
 	model     model
 	before    []int // such as [CLS]
 	after     []int
-	cutLeft   bool // whether a text that is too long loses its start
 
-	decode  decoder
-	ids     map[string]int
-	tokens  map[int]string
-	special map[int]bool
+	decode    decoder
+	ids       map[string]int
+	tokens    map[int]string
+	unwritten map[int]bool // the ids that decoding leaves out
 
-	named    map[string]string // "eos_token" and the like
-	ends     []int             // beside that of eos_token
-	template string
+	settings
+	template func() (*jinja.Template, error)
+}
+
+// settings are what a Tokenizer takes from its files as it is.
+type settings struct {
+	named   map[string]string // "eos_token" and the like
+	ends    []int             // beside that of eos_token
+	cutLeft bool              // whether a text that is too long loses its start
+	fills   string            // the token that marks a gap for Code Llama to fill
+	edits   []func() edit     // of the decoded text
+	control []string          // the tokens that a message may not spell out
 }
 
 // A model appends the ids of one word.
@@ -82,7 +91,19 @@ func (t *Tokenizer) EncodeAtMost(text string, length int) []int {
 }
 
 // EncodeBare returns the ids of text with nothing around them.
-func (t *Tokenizer) EncodeBare(text string) (ids []int) {
+func (t *Tokenizer) EncodeBare(text string) []int {
+	prefix, suffix, found := strings.Cut(text, t.fills)
+	switch {
+	case t.fills == "" || !found:
+		return t.encode(text)
+	case suffix == "":
+		return t.encode(prefix)
+	}
+	mark := func(role string) []int { return []int{t.ids[t.named[role]]} }
+	return slices.Concat(mark("prefix_token"), t.encode(" "+prefix), mark("suffix_token"), t.encode(suffix), mark("middle_token"))
+}
+
+func (t *Tokenizer) encode(text string) (ids []int) {
 	first := true
 	for outer, id := range t.raw.cut(strings.ToValidUTF8(text, "\ufffd")) {
 		if id != plain {
@@ -123,7 +144,11 @@ func (t *Tokenizer) ID(token string) (id int, ok bool) {
 func (t *Tokenizer) Token(id int) string { return t.tokens[id] }
 
 // EOS returns the id of the token that ends a text, if the tokenizer names one.
-func (t *Tokenizer) EOS() (id int, ok bool) { return t.ID(t.named["eos_token"]) }
+func (t *Tokenizer) EOS() (id int, ok bool) {
+	token, named := t.named["eos_token"]
+	id, ok = t.ID(token)
+	return id, ok && named
+}
 
 // EndTokens returns the ids that end a text or a turn: that of [Tokenizer.EOS] first, and for a GGUF file
 // the others at which llama.cpp stops, such as <|eot_id|>. A model's generation_config.json may name more.

@@ -81,44 +81,11 @@ func TestBrokenCharacters(t *testing.T) {
 	}
 }
 
-func TestEncodeAtMostKeepsTheEnds(t *testing.T) {
-	tok := load(t, "testdata/bert")
-	all := tok.Encode("the quick brown foxes")
-	if got, want := tok.EncodeAtMost("the quick brown foxes", 4), append(all[:3:3], all[len(all)-1]); !slices.Equal(got, want) {
-		t.Errorf("got %v, want %v", got, want)
-	}
-}
-
 func TestALongWord(t *testing.T) {
 	text := strings.Repeat(" ", 120_000) + strings.Repeat("the", 20_000)
 	for _, name := range []string{"testdata/llama3", "testdata/llama2"} {
 		if tok := load(t, name); tok.Decode(tok.Encode(text)) != text {
 			t.Errorf("%s changes it", name)
-		}
-	}
-}
-
-func TestChat(t *testing.T) {
-	type chat struct {
-		Template, Text string
-		Messages       []Message
-	}
-	tok := &Tokenizer{named: map[string]string{"bos_token": "<s>", "eos_token": "</s>"}}
-	if _, err := tok.Chat(nil); err == nil {
-		t.Error("no error without a template")
-	}
-	for _, want := range expect.Recorded[[]chat](t, "chats.json")["chats"] {
-		tok.template = want.Template
-		if got, err := tok.Chat(want.Messages); got != want.Text || err != nil {
-			t.Errorf("got %q, %v, want %q", got, err, want.Text)
-		}
-	}
-	if _, err := tok.Chat([]Message{{"assistant", "first"}}); err == nil || !strings.Contains(err.Error(), "order") {
-		t.Errorf("the template's own error: got %v", err)
-	}
-	for _, tok.template = range []string{"{% raw %}{{ x }}{% endraw %}", "{%+ if true %}a{% endif %}", "{% if true +%}a{% endif %}"} {
-		if got, err := tok.Chat(nil); err == nil || !strings.Contains(err.Error(), "not supported") {
-			t.Errorf("%s: got %q, %v", tok.template, got, err)
 		}
 	}
 }
@@ -131,6 +98,7 @@ func TestBadFiles(t *testing.T) {
 		`{"model": {"type": "Unigram", "vocab": [["a", 0]]}}`:                           `"Unigram" is not supported`,
 		`{"model": {"vocab": {"a": 0}, "merges": ["a b"]}}`:                             `merge of "a" and "b"`,
 		`{"model": {"type": "WordPiece", "vocab": {"a": 0}}}`:                           "lacks the unknown token",
+		`{"model": {"type": "BPE", "vocab": {"a": 0}, "dropout": 0.1}}`:                 "dropout",
 		`{"normalizer": {"type": "Precompiled"}, ` + model + `}`:                        `normalizer "Precompiled"`,
 		`{"pre_tokenizer": {"type": "Split", "pattern": {"Regex": "("}},` + model + `}`: "regexp",
 	} {
@@ -141,17 +109,5 @@ func TestBadFiles(t *testing.T) {
 		if _, err := Load(folder); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got the error %v, want one with %q", text, err, want)
 		}
-	}
-}
-
-func TestATokenThatOnlyTheConfigAdds(t *testing.T) {
-	folder := oracle.Edited(t, "testdata/gpt2", "tokenizer.json", "", "")
-	const config = `{"added_tokens_decoder": {"422": {"content": "<|turn|>", "special": true}}}`
-	if err := os.WriteFile(filepath.Join(folder, "tokenizer_config.json"), []byte(config), 0o666); err != nil {
-		t.Fatal(err)
-	}
-	tok := load(t, folder)
-	if ids := tok.Encode("a<|turn|>b"); !slices.Equal(ids, []int{66, 422, 67}) || tok.Decode(ids) != "ab" {
-		t.Errorf("got the ids %v and the text %q", ids, tok.Decode(ids))
 	}
 }

@@ -8,13 +8,12 @@ import json
 import random
 import sys
 from pathlib import Path
-from typing import Any
 
 from tokenizers import AddedToken, Regex, Tokenizer, decoders, models, trainers
 from tokenizers import normalizers as norm
 from tokenizers import pre_tokenizers as pre
 from tokenizers import processors as post
-from transformers.utils.chat_template_utils import render_jinja_template
+from transformers import AutoTokenizer
 
 HERE = Path(__file__).parent
 WORDS = [
@@ -128,24 +127,6 @@ SPACES = [
     "\x85",
 ]
 LLAMA3 = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
-TEMPLATES = [
-    (
-        "{% for m in messages %}{{ '<|' + m['role'] + '|>\n' + m['content'] | trim + eos_token }}{% endfor %}"
-        "{% if add_generation_prompt %}{{ '<|assistant|>\\n' }}{% endif %}"
-    ),
-    (
-        "{{ bos_token }}\n{# turns #}\n{% for m in messages %}\n  {% if m.role == 'user' %}\n  Q: {{ m.content }}\n"
-        "  {% elif loop.first %}\n{{ '%}\n  {% ' }}{{ m.content.strip() }}\n  {% else %}\nA{{ loop.index0 // 2 }}\n"
-        "  {% endif %}\n{% endfor %}\nA:\n"
-    ),
-    (
-        "{%- if messages[0].role == 'system' %}\n  {%- set s = messages[0].content %}\n  {%- set messages = messages[1:] %}\n"
-        "{%- endif %}\n{%- set ns = namespace(n=0) %}\n{%- if tools is not none %}tools{% endif %}\n"
-        "{%- for m in messages %}\n  {%- if (m.role == 'user') != (loop.index0 % 2 == 0) %}{{ raise_exception('order') }}"
-        "{% endif %}\n  {%- set ns.n = ns.n + 1 %}\n  {{- '[INST] ' ~ (s if loop.last and s is defined else '') ~ m.content }}\n"
-        "{%- endfor %} {{ ns.n }} {{ messages[0].role | tojson }}"
-    ),
-]
 
 
 def texts(count: int, seed: int) -> list[str]:
@@ -286,31 +267,6 @@ def small() -> dict[str, Tokenizer]:
     }
 
 
-def chats() -> list[dict[str, object]]:
-    turns = [
-        ("system", " Be brief. "),
-        ("user", "Hi {{ x }}"),
-        ("assistant", "Hello\n"),
-        ("user", "你好"),
-    ]
-    messages = [{"role": role, "content": content} for role, content in turns]
-    settings: dict[str, Any] = {
-        "add_generation_prompt": True,
-        "bos_token": "<s>",
-        "eos_token": "</s>",
-    }
-    return [
-        {
-            "template": t,
-            "messages": messages,
-            "text": render_jinja_template([messages], chat_template=t, **settings)[0][
-                0
-            ],
-        }
-        for t in TEMPLATES
-    ]
-
-
 def write(path: Path, value: object) -> None:
     path.parent.mkdir(exist_ok=True)
     path.write_text(
@@ -319,18 +275,20 @@ def write(path: Path, value: object) -> None:
     )
 
 
-def load(name: str) -> Tokenizer:
-    file = Path(name, "tokenizer.json")
-    if file.exists():
-        return Tokenizer.from_file(str(file))
-    return Tokenizer.from_pretrained(name)
+def auto_answers(name: str) -> list[dict[str, object]]:
+    t = AutoTokenizer.from_pretrained(name)
+    encoded = [(s, t.encode(s)) for s in texts(1000, 1)]
+    return [
+        {"text": s, "ids": ids, "decoded": t.decode(ids, skip_special_tokens=True)}
+        for s, ids in encoded
+    ]
 
 
 def main() -> None:
     if len(sys.argv) > 1:
         write(
             Path(sys.argv[1], "answers.json"),
-            {m: answers(load(m), 1000) for m in sys.argv[2:]},
+            {m: auto_answers(m) for m in sys.argv[2:]},
         )
         return
     tokenizers = small()
@@ -340,7 +298,6 @@ def main() -> None:
         HERE / "answers.json",
         {f"testdata/{name}": answers(t, 80) for name, t in tokenizers.items()},
     )
-    write(HERE / "chats.json", {"chats": chats()})
 
 
 if __name__ == "__main__":
