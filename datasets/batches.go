@@ -67,7 +67,7 @@ type batch struct {
 
 func (p pass) run(yield func(x, y *tensor.Tensor) bool) {
 	if engine.Tracing() {
-		panic(graph.Errorf("Batches", "cannot run inside a jitted function, because later calls would see the same batches; pass each batch in"))
+		panic(graph.Errorf("Batches", "cannot run inside a jitted function; pass each batch in"))
 	}
 	at := p.position.load(p.total)
 	if at.sample == 0 && (p.shuffle || p.hasRandomEdit()) {
@@ -86,7 +86,7 @@ func (p pass) run(yield func(x, y *tensor.Tensor) bool) {
 		}
 		at.sample = b.end
 		p.position.store(at)
-		if !yield(p.normalize(b.x.tensor()), b.y.tensor()) {
+		if !yield(p.x.guarded(p.normalize(b.x.tensor())), p.y.guarded(b.y.tensor())) {
 			return
 		}
 	}

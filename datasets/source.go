@@ -14,11 +14,12 @@ import (
 // A source gives any rows of a tensor, which need not exist as a whole. Rows are gathered on the
 // host, so a batch is plain data: no kernel makes it, and every batch of one shape shares a plan.
 type source struct {
-	dtype  graph.DType
-	shape  []int
-	device string // empty for the default at the time of use
-	slow   bool   // worth reading ahead
-	read   func(dst []byte, rows []int) error
+	dtype   graph.DType
+	shape   []int
+	device  string // empty for the default at the time of use
+	slow    bool   // worth reading ahead
+	tracked bool   // the tensor requires gradients
+	read    func(dst []byte, rows []int) error
 }
 
 // A view is the source behind a tensor, for as long as that holds the same node.
@@ -38,7 +39,7 @@ func sourceOf(t *tensor.Tensor, v *view) *source {
 		s.device = n.Device
 		return &s
 	}
-	s := &source{dtype: n.DType, shape: n.Shape, device: n.Device}
+	s := &source{dtype: n.DType, shape: n.Shape, device: n.Device, tracked: n.Tracked}
 	show := hostBytes(n)
 	s.read = func(dst []byte, rows []int) error {
 		return show(func(data []byte) error {
@@ -116,7 +117,17 @@ func (s *source) lazy() (*tensor.Tensor, *view) {
 		return nil, nil
 	}
 	n := dataNode(s.dtype, s.shape, s.device, func(dst []byte) error { return s.read(dst, ascending(s.shape[0])) })
-	return (*tensor.Tensor)(engine.NewVar(n)), &view{n, s}
+	t := s.guarded((*tensor.Tensor)(engine.NewVar(n)))
+	return t, &view{(*engine.Var)(t).Peek(), s}
+}
+
+// guarded returns rows of s, which may be nil, such that a gradient is not lost on its way to the tensor that they are copied from.
+func (s *source) guarded(rows *tensor.Tensor) *tensor.Tensor {
+	if s == nil || !s.tracked {
+		return rows
+	}
+	const reason = "no gradient passes from a batch to the tensors of its Split; Detach those, or take the rows with Index"
+	return (*tensor.Tensor)(engine.NewVar((*engine.Var)(rows).Load().Barrier(reason)))
 }
 
 // A block is a tensor's worth of bytes on the host.

@@ -42,9 +42,22 @@ func ExampleNew_assign() {
 	// 9 [3 6]
 }
 
-// A number that varies goes in a tensor, so that one trace serves all its values.
-func ExampleNew_varyingNumber() {
-	scale := jit.New(func(x, factor *tensor.Tensor) *tensor.Tensor { return x.Mul(factor) })
+// A Go variable that the function captures is read at each call, and one plan serves all its values.
+func ExampleNew_capturedVariable() {
+	factor := 0
+	scale := jit.New(func(x *tensor.Tensor) *tensor.Tensor { return x.Mul(factor) })
+	for factor = range 3 {
+		fmt.Println(scale(tensor.Arange(3)).Ints())
+	}
+	// Output:
+	// [0 0 0]
+	// [0 1 2]
+	// [0 2 4]
+}
+
+// A frozen function does not run again, so a number that varies goes in a tensor.
+func ExampleFrozen() {
+	scale := jit.New(func(x, factor *tensor.Tensor) *tensor.Tensor { return x.Mul(factor) }, jit.Frozen())
 	for factor := range 3 {
 		fmt.Println(scale(tensor.Arange(3), tensor.New(factor)).Ints())
 	}

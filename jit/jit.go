@@ -1,12 +1,11 @@
 // Package jit speeds up functions of tensors that are called again and again, such as a training step.
 //
-// A plain loop already reuses compiled plans, but it builds its graph anew each time round.
-// A jitted function skips that, and replays the plan at once.
+// A plain loop already reuses compiled plans, but it builds and walks its graph each time round.
+// A jitted function only checks that it does what it did before, and then runs one plan for all of it.
 package jit
 
 import (
 	"reflect"
-	"slices"
 
 	"github.com/tinyrepl/tinyrepl/internal/engine"
 	"github.com/tinyrepl/tinyrepl/internal/graph"
@@ -14,86 +13,81 @@ import (
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
 
-// New returns a function that does what fn does, by tracing fn and replaying the trace.
+// An Option changes how [New] treats a function.
+type Option struct{ frozen bool }
+
+// New returns a function that does what fn does, as one plan.
 //
+// Each call runs the Go code of fn, on tensors that have no values yet, and computes them when fn returns.
+// A Go number or data that has changed is an argument of the plan. Other shapes, or other ops, get a plan of their own.
 // Tensors count as arguments and results wherever they are, in slices, maps and structs too.
-// Tensors that fn captures are read at each call, and what fn assigns to them takes effect at each call.
 // Random numbers advance as they would without the JIT. Results belong to the caller, and cannot be differentiated.
 //
-// fn is traced once for each combination of shapes, dtypes, devices, other arguments, train and eval
-// modes, and gradients present. So pass a number that varies as a 0-d tensor.
-//
-// Go code in fn runs only while it is traced. A Go variable that it captures keeps its first value,
-// and reading a tensor's elements inside fn panics. To catch such a variable, fn is traced again at
-// calls 2, 4, 8 and so on, and the call panics with a *tensor.Error if the trace has changed.
-// It panics too if fn changes a Go value inside its arguments.
-func New[F any](fn F) F {
+// Reading a tensor's elements inside fn panics. So does using a tensor that fn made, unless fn
+// returned it or left it inside one of its arguments.
+func New[F any](fn F, opts ...Option) F {
 	function := reflect.ValueOf(fn)
 	if function.Kind() != reflect.Func || function.IsNil() {
 		panic(graph.Errorf("jit.New", "needs a function, not %T(%v)", fn, fn))
 	}
-	call := function.Call
+	plain, wrap := caller(function.Call), checked
 	if function.Type().IsVariadic() {
-		call = function.CallSlice
+		plain = function.CallSlice
 	}
-	var captures engine.JIT
+	for _, opt := range opts {
+		if opt.frozen {
+			wrap = frozen
+		}
+	}
+	jitted := wrap(plain)
 	return reflect.MakeFunc(function.Type(), func(args []reflect.Value) []reflect.Value {
 		if engine.Tracing() {
-			return call(args) // it becomes part of the caller's trace
+			return plain(args) // it becomes part of the caller's trace
 		}
-		before := argumentFrame(args)
-		traced, tensors := captures.Call(before, func() engine.Frame {
-			results := call(args)
-			if after := argumentFrame(args); after.Key != before.Key || !slices.Equal(after.Tensors, before.Tensors) {
-				panic(graph.Errorf("jit", "the function changed a Go value inside its arguments, which later calls would not do; "+
-					"return the new value, or hold it in a tensor and Assign to that"))
-			}
-			return resultFrame(results)
-		})
-		return traced.(results).with(tensors)
+		return jitted(args)
 	}).Interface().(F)
 }
 
-func argumentFrame(args []reflect.Value) engine.Frame {
-	tensors, key, byAddress := walk.Split[tensor.Tensor](args)
-	frame := engine.Frame{Tensors: handles(tensors), Key: key}
-	frame.Switches = func() (switches []*engine.Switch) {
-		for _, arg := range args {
-			switches = append(switches, walk.All[engine.Switch](arg.Interface())...)
+type caller func(args []reflect.Value) (results []reflect.Value)
+
+func checked(call caller) caller {
+	var jit engine.JIT
+	return func(args []reflect.Value) (results []reflect.Value) {
+		copies := jit.Call(func() (returned, inArguments []*engine.Var) {
+			results = call(args)
+			return handlesIn(results), handlesIn(args)
+		}, func() []*engine.Var { return handlesIn(args) })
+		if copies == nil {
+			return results
 		}
-		return switches
+		return rebuilt(results, func(v *engine.Var) *engine.Var {
+			if c := copies[v]; c != nil {
+				return c
+			}
+			return v
+		})
 	}
-	if byAddress {
-		frame.Values = slices.Clone(args)
-	}
-	return frame
 }
 
-// results is what a traced function returned.
-type results struct {
-	values []reflect.Value
-	number map[*tensor.Tensor]int // of each tensor in them
-}
-
-func resultFrame(values []reflect.Value) engine.Frame {
-	tensors, key, _ := walk.Split[tensor.Tensor](values)
-	r := results{number: map[*tensor.Tensor]int{}}
-	for i, t := range tensors {
-		r.number[t] = i
-	}
+// handlesIn lists the tensors that values hold.
+func handlesIn(values []reflect.Value) (vars []*engine.Var) {
 	for _, v := range values {
-		r.values = append(r.values, walk.Rebuild(v, func(t *tensor.Tensor) *tensor.Tensor { return t }))
+		if t, ok := reflect.TypeAssert[*tensor.Tensor](v); !ok {
+			vars = append(vars, handles(walk.All[tensor.Tensor](v.Interface()))...)
+		} else if t != nil {
+			vars = append(vars, (*engine.Var)(t))
+		}
 	}
-	return engine.Frame{Tensors: handles(tensors), Key: key, Values: r}
+	return vars
 }
 
-// with returns a copy of the results that holds other tensors.
-func (r results) with(tensors []*engine.Var) []reflect.Value {
-	values := make([]reflect.Value, len(r.values))
-	for i, v := range r.values {
-		values[i] = walk.Rebuild(v, func(t *tensor.Tensor) *tensor.Tensor { return (*tensor.Tensor)(tensors[r.number[t]]) })
+// rebuilt returns a deep copy of values that holds other tensors.
+func rebuilt(values []reflect.Value, replace func(*engine.Var) *engine.Var) []reflect.Value {
+	copies := make([]reflect.Value, len(values))
+	for i, v := range values {
+		copies[i] = walk.Rebuild(v, func(t *tensor.Tensor) *tensor.Tensor { return (*tensor.Tensor)(replace((*engine.Var)(t))) })
 	}
-	return values
+	return copies
 }
 
 func handles(tensors []*tensor.Tensor) []*engine.Var {

@@ -19,6 +19,7 @@ type world struct {
 	state tensors // weights, then buffers
 	norm  *nn.BatchNorm
 	opt   *optim.Optimizer
+	knob  int // a Go variable that the functions capture
 }
 
 const weights, buffers, side = 2, 2, 32
@@ -51,10 +52,12 @@ var actions = []action{
 	func(_ *world, a, b *tensor.Tensor) *tensor.Tensor { return a.Sub(b).Mul(0.5) },
 	func(_ *world, a, b *tensor.Tensor) *tensor.Tensor { return a.MatMul(b).Div(2 * side) },
 	func(w *world, a, _ *tensor.Tensor) *tensor.Tensor { return a.MatMul(w.state[weights].Tanh()).Div(side) },
-	func(_ *world, a, b *tensor.Tensor) *tensor.Tensor { return a.Assign(a.PutAt(0, 1, b.Narrow(0, 2, 3))) },
+	func(_ *world, a, b *tensor.Tensor) *tensor.Tensor {
+		return a.Assign(a.PutAt(0, 1, b.Narrow(0, 2, 3)).Detach())
+	},
 	effect(func(w *world, a, _ *tensor.Tensor) {
 		cache := w.state[weights]
-		cache.Assign(cache.PutAt(1, 3, a.Narrow(1, 0, 2).Add(0.5)))
+		cache.Assign(cache.PutAt(1, 3, a.Narrow(1, 0, 2).Add(0.5)).Detach())
 	}),
 	func(_ *world, a, _ *tensor.Tensor) *tensor.Tensor { return a.T() },
 	func(_ *world, a, _ *tensor.Tensor) *tensor.Tensor { return a.Detach() },
@@ -62,8 +65,8 @@ var actions = []action{
 	func(_ *world, a, _ *tensor.Tensor) *tensor.Tensor { return a.Mul(tensor.Rand(side, side)) },
 	func(_ *world, _, _ *tensor.Tensor) *tensor.Tensor { return tensor.Ones(side, side) },
 	func(w *world, a, _ *tensor.Tensor) *tensor.Tensor { return w.norm.Forward(a).Realize() },
-	func(_ *world, a, b *tensor.Tensor) *tensor.Tensor { return a.Assign(b) },
-	func(w *world, _, b *tensor.Tensor) *tensor.Tensor { return w.state[weights].Assign(b) },
+	func(_ *world, a, b *tensor.Tensor) *tensor.Tensor { return a.Assign(b.Detach()) },
+	func(w *world, _, b *tensor.Tensor) *tensor.Tensor { return w.state[weights].Assign(b.Detach()) },
 	func(_ *world, a, b *tensor.Tensor) (y *tensor.Tensor) {
 		tensor.NoGrad(func() { y = a.Mul(b) })
 		return y
@@ -81,13 +84,27 @@ var actions = []action{
 	effect(func(w *world, _, _ *tensor.Tensor) { w.opt.SetLR(0.05) }),
 	effect(func(w *world, _, _ *tensor.Tensor) { nn.Eval(w) }),
 	effect(func(w *world, _, _ *tensor.Tensor) { nn.Train(w) }),
+	func(w *world, a, _ *tensor.Tensor) *tensor.Tensor { return a.Mul(1 / float64(1+w.knob)) },
+	func(w *world, a, _ *tensor.Tensor) *tensor.Tensor { return a.Mul(tensor.New(float64(w.knob)).Cos()) },
+	func(w *world, a, _ *tensor.Tensor) *tensor.Tensor { return a.Sub(w.state[w.knob]).Mul(0.5) },
+	func(w *world, a, b *tensor.Tensor) *tensor.Tensor {
+		if w.knob%2 == 0 {
+			return b
+		}
+		return a.Tanh()
+	},
+	func(w *world, a, _ *tensor.Tensor) *tensor.Tensor {
+		return a.WithGradient(func(g, _ *tensor.Tensor, _ tensors) tensors { return tensors{g.Mul(w.knob - 1)} }, a)
+	},
 }
 
 // run follows a program, and returns its last value.
 func (w *world) run(program []instruction, args ...*tensor.Tensor) *tensor.Tensor {
 	values := append(args, w.state...)
 	for _, in := range program {
-		values = append(values, actions[in.Op](w, values[in.A%len(values)], values[in.B%len(values)]))
+		a, b := values[in.A%len(values)], values[in.B%len(values)]
+		_ = tensor.Try(func() { a = actions[in.Op](w, a, b) }) // a stale gradient must fail alike in all modes
+		values = append(values, a)
 	}
 	return values[len(values)-1]
 }
@@ -95,28 +112,36 @@ func (w *world) run(program []instruction, args ...*tensor.Tensor) *tensor.Tenso
 // A call picks a body and its arguments, and says what the caller does afterwards.
 type call struct {
 	Body  int
+	Knob  int
 	A, B  int
 	After []instruction
 }
 
 // play makes the calls, and returns all that can be seen at the end.
-func play(bodies [][]instruction, calls []call, jitted bool) (seen [][]float64) {
+func play(bodies [][]instruction, calls []call, turnsKnob bool, mode ...jit.Option) (seen [][]float64) {
 	tensor.Seed(1)
 	w := newWorld()
 	var fns []func(a, b *tensor.Tensor) *tensor.Tensor
 	for i, body := range bodies {
-		if fns = append(fns, func(a, b *tensor.Tensor) *tensor.Tensor { return w.run(body, a, b) }); jitted {
-			fns[i] = jit.New(fns[i])
+		if fns = append(fns, func(a, b *tensor.Tensor) *tensor.Tensor { return w.run(body, a, b) }); mode != nil {
+			fns[i] = jit.New(fns[i], mode...)
 		}
 	}
 	known := append(tensors{expect.Wave(7, side, side), expect.Wave(8, side, side)}, w.state...)
 	for _, c := range calls {
+		if turnsKnob {
+			w.knob = c.Knob % len(w.state)
+		}
 		known = append(known, fns[c.Body%len(fns)](known[c.A%len(known)], known[c.B%len(known)]).Detach())
 		if c.After != nil {
 			known = append(known, w.run(c.After).Detach())
 		}
 	}
-	for _, x := range append(known, w.norm.RunningVar, w.norm.NumBatchesTracked, w.norm.Weight, w.state[0].Grad(), w.state[1].Grad()) {
+	for _, p := range w.state[:weights] {
+		_ = tensor.Try(func() { p = p.Grad() })
+		known = append(known, p)
+	}
+	for _, x := range append(known, w.norm.RunningVar, w.norm.NumBatchesTracked, w.norm.Weight) {
 		if seen = append(seen, nil); x != nil {
 			seen[len(seen)-1] = x.Float64s()
 		}
@@ -143,11 +168,13 @@ func TestRandomProgramsAgreePlainAndJitted(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		bodies := rapid.SliceOfN(rapid.SliceOfN(instructions, 2, 8), 1, 2).Draw(t, "bodies")
 		calls := rapid.SliceOfN(rapid.Custom(func(t *rapid.T) call {
-			return call{place.Draw(t, "body"), place.Draw(t, "a"), place.Draw(t, "b"), rapid.SliceOfN(instructions, 0, 1).Draw(t, "after")}
+			return call{place.Draw(t, "body"), place.Draw(t, "knob"), place.Draw(t, "a"), place.Draw(t, "b"), rapid.SliceOfN(instructions, 0, 1).Draw(t, "after")}
 		}), 4, 12).Draw(t, "calls")
-		want := play(bodies, calls, false)
-		for i, got := range play(bodies, calls, true) {
-			expect.Close(t, fmt.Sprint("value ", i), got, want[i], 1e-4)
+		for _, mode := range []jit.Option{{}, jit.Frozen()} {
+			want := play(bodies, calls, mode != jit.Frozen())
+			for i, got := range play(bodies, calls, mode != jit.Frozen(), mode) {
+				expect.Close(t, fmt.Sprint("value ", i, " under ", mode), got, want[i], 1e-4)
+			}
 		}
 	})
 }

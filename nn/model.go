@@ -2,6 +2,7 @@ package nn
 
 import (
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 	"text/tabwriter"
@@ -15,7 +16,36 @@ import (
 // Parameters returns the tensors in model that require gradients, each once, in the order of fields,
 // elements and sorted map keys. Results that a model has kept from a forward pass are left out.
 func Parameters(model any) []*tensor.Tensor {
-	return slices.DeleteFunc(walk.All[tensor.Tensor](model), func(t *tensor.Tensor) bool { return !handle(t).IsLeaf() })
+	params, notes := trainable(walk.All[tensor.Tensor](model)), engine.Listed
+	if len(walk.All[Func](model)) > 0 {
+		notes |= engine.BesideFunc
+	}
+	for _, p := range params {
+		handle(p).Set(notes, true)
+	}
+	return params
+}
+
+func trainable(all []*tensor.Tensor) []*tensor.Tensor {
+	return slices.DeleteFunc(all, func(t *tensor.Tensor) bool { return !handle(t).IsLeaf() })
+}
+
+// NamedParameters returns the parameters of model, frozen ones too, under the names that state.Of gives them.
+// They are the model's own tensors and no snapshot, so they can be frozen, assigned or put in an optimizer's group.
+// A tied weight is listed once, under its first name.
+func NamedParameters(model any) map[string]*tensor.Tensor {
+	named, seen := map[string]*tensor.Tensor{}, map[*tensor.Tensor]bool{}
+	for _, found := range walk.Find[tensor.Tensor](model) {
+		if seen[found.Value] || !handle(found.Value).Has(engine.Parameter) {
+			continue
+		}
+		if named[found.Name] != nil {
+			panic(graph.Errorf("NamedParameters", "two tensors are named %q; give the field of one a `state:\"name\"` tag", found.Name))
+		}
+		named[found.Name], seen[found.Value] = found.Value, true
+		handle(found.Value).Set(engine.Listed, true)
+	}
+	return named
 }
 
 // A Mode, as a field of any layer, says whether that layer is training. Its zero value is training.
@@ -42,20 +72,42 @@ func setMode(op string, model any, training bool) {
 }
 
 // Freeze makes the parameters of model stop requiring gradients, and removes those that they have.
+// It panics if it is given only what stands for parameters, such as a snapshot or a slice of one.
 func Freeze(model any) {
-	for _, p := range Parameters(model) {
+	for _, p := range trainable(ownTensors("Freeze", model)) {
 		handle(p).SetGrad(nil)
 		p.SetRequiresGrad(false)
 	}
 }
 
 // Unfreeze makes each tensor in model that once required gradients require them again, unless [Quantize] has packed it.
+// It panics as [Freeze] does.
 func Unfreeze(model any) {
-	for _, t := range walk.All[tensor.Tensor](model) {
-		if handle(t).WasLeaf() && t.DType().IsFloat() {
+	for _, t := range ownTensors("Unfreeze", model) {
+		if handle(t).Has(engine.Parameter) && t.DType().IsFloat() {
 			t.SetRequiresGrad(true)
 		}
 	}
+}
+
+// ownTensors returns the tensors in model, for an op that changes parameters. A model may keep snapshots
+// and results beside its parameters, but in a bare list or map each tensor is meant.
+func ownTensors(op string, model any) []*tensor.Tensor {
+	all := walk.All[tensor.Tensor](model)
+	t := reflect.TypeOf(model)
+	isList := t != nil && (t.Kind() == reflect.Slice || t.Kind() == reflect.Map) && t.Elem() == reflect.TypeFor[*tensor.Tensor]()
+	isBare := isList || t == reflect.TypeFor[*tensor.Tensor]()
+	hasParameter := slices.ContainsFunc(all, func(t *tensor.Tensor) bool { return handle(t).Has(engine.Parameter) })
+	for _, t := range all {
+		switch {
+		case handle(t).Has(engine.Snapshot) && (isBare || !hasParameter):
+			panic(engine.OnSnapshot(op))
+		case isBare && !hasParameter:
+			panic(graph.Errorf(op, "a tensor of shape %s is no parameter, so this would change nothing; "+
+				"a copy or a part of one does not stand for it, and nn.NamedParameters has the model's own", shapeOf(t)))
+		}
+	}
+	return all
 }
 
 // To moves every tensor in model to a device, such as "cuda:1", or copies it to each of a group, such as
@@ -85,7 +137,7 @@ func convert(model any, change func(*graph.Node) *graph.Node) {
 		if grad := v.Grad(); grad != nil {
 			v.SetGrad(change(grad))
 		}
-		v.Replace(change(v.Load().Detach()), v.IsLeaf())
+		v.Move(change)
 	}
 }
 
@@ -104,7 +156,7 @@ func Summary(model any) string {
 			firstName[found.Value], bytes = found.Name, bytes+n.Bytes()
 			if v.IsLeaf() {
 				kind = "trainable"
-			} else if v.WasLeaf() {
+			} else if v.Has(engine.Parameter) {
 				kind = "frozen"
 			}
 		}

@@ -20,11 +20,18 @@ type Layer interface {
 	Forward(x *tensor.Tensor) *tensor.Tensor
 }
 
-// A Func is a function used as a Layer. Weights that it captures are not among a model's Parameters.
+// A Func is a function used as a Layer. Weights that it captures are not among a model's Parameters,
+// so the optimizer's Step panics if it would leave one of them untrained that is not frozen.
 type Func func(x *tensor.Tensor) *tensor.Tensor
 
 // Forward returns f(x).
-func (f Func) Forward(x *tensor.Tensor) *tensor.Tensor { return f(x) }
+func (f Func) Forward(x *tensor.Tensor) *tensor.Tensor {
+	y := f(x)
+	if x != nil && y != nil {
+		engine.NoteEnclosed(handle(y), handle(x))
+	}
+	return y
+}
 
 // Sequential is a chain of layers.
 type Sequential []Layer

@@ -5,24 +5,29 @@ import (
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
 
+// stateless is a layer that is known to have no weights.
+type stateless func(x *tensor.Tensor) *tensor.Tensor
+
+func (f stateless) Forward(x *tensor.Tensor) *tensor.Tensor { return f(x) }
+
 // ReLU returns a layer that zeroes what is negative.
-func ReLU() Layer { return Func((*tensor.Tensor).ReLU) }
+func ReLU() Layer { return stateless((*tensor.Tensor).ReLU) }
 
 // GELU returns a layer of the exact Gaussian error linear unit.
-func GELU() Layer { return Func((*tensor.Tensor).GELU) }
+func GELU() Layer { return stateless((*tensor.Tensor).GELU) }
 
 // SiLU returns a layer of x·sigmoid(x).
-func SiLU() Layer { return Func((*tensor.Tensor).SiLU) }
+func SiLU() Layer { return stateless((*tensor.Tensor).SiLU) }
 
 // Tanh returns a layer of the hyperbolic tangent.
-func Tanh() Layer { return Func((*tensor.Tensor).Tanh) }
+func Tanh() Layer { return stateless((*tensor.Tensor).Tanh) }
 
 // Sigmoid returns a layer of the logistic function.
-func Sigmoid() Layer { return Func((*tensor.Tensor).Sigmoid) }
+func Sigmoid() Layer { return stateless((*tensor.Tensor).Sigmoid) }
 
 // Flatten returns a layer that joins all axes but the first.
 func Flatten() Layer {
-	return Func(func(x *tensor.Tensor) *tensor.Tensor {
+	return stateless(func(x *tensor.Tensor) *tensor.Tensor {
 		if x.Rank() < 2 {
 			panic(graph.Errorf("Flatten", "needs a batch axis and at least one more, not %s", shapeOf(x)))
 		}
@@ -34,14 +39,14 @@ func Flatten() Layer {
 // size by default), Padding, Dilation and CeilMode.
 func MaxPool2d(kernel int, opts ...Option) Layer {
 	forOp := poolOptions("MaxPool2d", kernel, opts, "Dilation")
-	return Func(func(x *tensor.Tensor) *tensor.Tensor { return x.MaxPool2d(kernel, forOp...) })
+	return stateless(func(x *tensor.Tensor) *tensor.Tensor { return x.MaxPool2d(kernel, forOp...) })
 }
 
 // AvgPool2d returns a layer that takes the mean of each window. It takes Kernel, Stride (the kernel's
 // size by default), Padding and CeilMode.
 func AvgPool2d(kernel int, opts ...Option) Layer {
 	forOp := poolOptions("AvgPool2d", kernel, opts)
-	return Func(func(x *tensor.Tensor) *tensor.Tensor { return x.AvgPool2d(kernel, forOp...) })
+	return stateless(func(x *tensor.Tensor) *tensor.Tensor { return x.AvgPool2d(kernel, forOp...) })
 }
 
 func poolOptions(op string, kernel int, opts []Option, allowed ...string) []tensor.Option {
@@ -53,7 +58,7 @@ func poolOptions(op string, kernel int, opts []Option, allowed ...string) []tens
 // AdaptiveAvgPool2d returns a layer that averages an image of any size down to height by width.
 func AdaptiveAvgPool2d(height, width int) Layer {
 	checkSizes("AdaptiveAvgPool2d", height, width)
-	return Func(func(x *tensor.Tensor) *tensor.Tensor { return x.AdaptiveAvgPool(height, width) })
+	return stateless(func(x *tensor.Tensor) *tensor.Tensor { return x.AdaptiveAvgPool(height, width) })
 }
 
 // Dropout zeroes elements at random in training, and scales the others to keep the mean.

@@ -39,6 +39,9 @@ func rewriteGradients(op string, params []*tensor.Tensor, limit float64, rewrite
 	var grads []*tensor.Tensor
 	seen := map[*tensor.Tensor]bool{}
 	for _, p := range params {
+		if p != nil && handle(p).Has(engine.Snapshot) {
+			panic(engine.OnSnapshot(op))
+		}
 		if grad := p.Grad(); grad != nil && !seen[p] {
 			vars, grads, seen[p] = append(vars, handle(p)), append(grads, widen(grad)), true
 		}
@@ -99,7 +102,7 @@ func (o *Optimizer) Backward(loss *tensor.Tensor) {
 	}
 	scaled := loss.Mul(o.scaler.scale.To(loss.Device()))
 	scaled.Backward()
-	engine.WithLoss(o.handles(), handle(loss).Load())
+	engine.WithLoss(handles(o.held[:len(o.params)]), handle(loss).Load())
 	o.scaler.applied.Set(true)
 }
 
@@ -108,18 +111,15 @@ func (s *scaler) unscale(grads []*tensor.Tensor) (finite *tensor.Tensor) {
 	if s == nil {
 		return nil
 	}
-	if !s.applied.On() {
-		panic(graph.Errorf("Step", "an optimizer with LossScaling needs opt.Backward(loss) in place of loss.Backward()"))
-	}
 	scaleAll(grads, s.scale.Reciprocal())
 	// Zero times an infinity or a NaN is NaN.
 	return sumOver(grads, func(g *tensor.Tensor) *tensor.Tensor { return g.Mul(0) }).Eq(0).To(s.scale.Device())
 }
 
-func (s *scaler) adapt(c *changes, finite *tensor.Tensor) {
+func (s *scaler) adapt(c changes, finite *tensor.Tensor) {
 	streak := tensor.Where(finite, s.streak.Add(1), 0)
 	due := streak.Eq(growthInterval)
 	grown := tensor.Where(s.scale.Gt(math.MaxFloat32/2), s.scale, s.scale.Mul(2))
-	c.add(s.scale, tensor.Where(due, grown, tensor.Where(finite, s.scale, s.scale.Mul(0.5))))
-	c.add(s.streak, tensor.Where(due, 0, streak))
+	c[s.scale] = tensor.Where(due, grown, tensor.Where(finite, s.scale, s.scale.Mul(0.5)))
+	c[s.streak] = tensor.Where(due, 0, streak)
 }

@@ -16,7 +16,6 @@ import (
 	"math"
 	"slices"
 	"strconv"
-	"sync"
 
 	"github.com/tinyrepl/tinyrepl/internal/engine"
 	"github.com/tinyrepl/tinyrepl/internal/graph"
@@ -34,10 +33,11 @@ type Optimizer struct {
 	scaler *scaler                     // nil without LossScaling
 
 	name        string
-	params      []parameter `state:"-"`
+	params      []parameter      `state:"-"`
+	held        []*tensor.Tensor `state:"-"` // all that a step reads or changes, the parameters first
 	update      func(*Update)
+	ofUser      bool // update is the user's own
 	maxGradNorm float64
-	warning     sync.Once
 }
 
 type parameter struct {
@@ -68,6 +68,9 @@ func (m method) optimizer(params []*tensor.Tensor, lr float64, opts []Option) *O
 	}
 	precision, device := tensor.Float32, o.params[0].device
 	for _, p := range o.params {
+		o.held = append(o.held, p.Tensor)
+	}
+	for _, p := range o.params {
 		names, dtype := slices.Clone(m.state(p.group)), p.dtype
 		if dtype < tensor.Float32 {
 			names, dtype = append(names, master), tensor.Float32
@@ -76,14 +79,17 @@ func (m method) optimizer(params []*tensor.Tensor, lr float64, opts []Option) *O
 		for _, name := range names {
 			zeros := handle(filled(0, dtype, p.device, p.Shape()...)).Load()
 			state[name] = (*tensor.Tensor)(engine.NewVar(zeros.Beside(handle(p.Tensor).Peek())))
+			o.held = append(o.held, state[name])
 		}
 		o.state, precision = append(o.state, state), max(precision, dtype)
-		handle(p.Tensor).SetOptimized()
+		handle(p.Tensor).Set(engine.Optimized, true)
 	}
 	o.lr = filled(checkRate(m.name, "the learning rate", lr), precision, device)
 	o.steps = filled(0, tensor.Int32, device, len(o.params))
+	o.held = append(o.held, o.lr, o.steps)
 	if base.lossScale != 0 {
 		o.scaler = &scaler{scale: filled(base.lossScale, tensor.Float32, device), streak: filled(0, tensor.Int32, device)}
+		o.held = append(o.held, o.scaler.scale, o.scaler.streak)
 	}
 	return o
 }
@@ -100,6 +106,10 @@ func (m method) parameters(params []*tensor.Tensor, base *settings, opts []Optio
 				panic(graph.Errorf(m.name, "parameter %d is nil", i))
 			case !p.DType().IsFloat():
 				panic(graph.Errorf(m.name, "parameter %d is %v, which has no gradients", i, p.DType()))
+			case handle(p).Has(engine.Snapshot):
+				panic(engine.OnSnapshot(m.name))
+			case !listed && group != base && !handle(p).Has(engine.Parameter):
+				panic(graph.Errorf(m.name, "tensor %d of a group has never required gradients, so it is no parameter; take the model's own from nn.NamedParameters", i))
 			case handle(p).Peek().Tracked && !handle(p).IsLeaf():
 				panic(graph.Errorf(m.name, "parameter %d is computed from other tensors, so no gradient arrives at it; Detach it, then SetRequiresGrad", i))
 			case !listed:
@@ -120,10 +130,10 @@ func (m method) parameters(params []*tensor.Tensor, base *settings, opts []Optio
 	return list
 }
 
-func (o *Optimizer) handles() []*engine.Var {
-	vars := make([]*engine.Var, len(o.params))
-	for i, p := range o.params {
-		vars[i] = handle(p.Tensor)
+func handles(tensors []*tensor.Tensor) []*engine.Var {
+	vars := make([]*engine.Var, len(tensors))
+	for i, t := range tensors {
+		vars[i] = handle(t)
 	}
 	return vars
 }

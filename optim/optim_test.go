@@ -10,7 +10,9 @@ import (
 	"github.com/tinyrepl/tinyrepl/internal/testenv/expect"
 	"github.com/tinyrepl/tinyrepl/internal/walk"
 	"github.com/tinyrepl/tinyrepl/jit"
+	"github.com/tinyrepl/tinyrepl/nn"
 	"github.com/tinyrepl/tinyrepl/optim"
+	"github.com/tinyrepl/tinyrepl/state"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
 
@@ -244,23 +246,53 @@ func TestZeroNormsGiveAPlainStep(t *testing.T) {
 	}
 }
 
-func TestStepWarnsOnceOfWeightsThatNoOptimizerHolds(t *testing.T) {
-	held, elsewhere, lost := weight(1), weight(1), weight(1, 2)
-	opt := optim.NewSGD(tensors{held}, 0.1)
-	optim.NewSGD(tensors{elsewhere}, 0.1)
-	warnings := func(other *tensor.Tensor) string {
-		return expect.Stderr(t, func() {
-			for range 2 {
-				held.Mul(other).Sum().Backward()
-				opt.Step()
-			}
-		})
+func TestAWeightThatOnlyAClosureHoldsIsAnError(t *testing.T) {
+	hidden, x := nn.NewLinear(2, 2), tensor.Ones(1, 2)
+	model := nn.Sequential{nn.NewLinear(2, 2), nn.Func(hidden.Forward)}
+	opt := optim.NewSGD(nn.Parameters(model), 0.1)
+	model.Forward(x).Sum().Backward()
+	expect.Error(t, "only an nn.Func holds it", opt.Step)
+	nn.Freeze(hidden)
+	opt.Step()
+}
+
+func TestStepIsQuietAboutWhatIsNotMeantToBeTrained(t *testing.T) {
+	x, backbone, tied := tensor.Ones(1, 2).SetRequiresGrad(true), nn.NewLinear(2, 2), nn.NewLinear(2, 2)
+	head := nn.Sequential{tied, nn.Func(tied.Forward), nn.Func(func(h *tensor.Tensor) *tensor.Tensor { return h.Sin().Mul(x) })}
+	opt := optim.NewSGD(nn.Parameters(head), 0.1)
+	if printed := expect.Stderr(t, func() {
+		slope := tensor.Gradient(head.Forward(backbone.Forward(x)).Sum(), x)[0]
+		slope.Square().Sum().Backward()
+		opt.Step()
+	}); printed != "" {
+		t.Errorf("it printed %q", printed)
 	}
-	if text := warnings(elsewhere); strings.Contains(text, "no optimizer holds") {
-		t.Errorf("another optimizer holds the weight, but: %s", text)
+}
+
+func TestASnapshotCannotStandForAParameter(t *testing.T) {
+	layer := nn.NewLinear(2, 2)
+	params, snapshot := nn.Parameters(layer), state.Of(layer)
+	bias := tensors{snapshot["bias"]}
+	for _, call := range []func(){
+		func() { optim.NewSGD(bias, 1) },
+		func() { optim.NewSGD(params, 1, optim.Group(bias, optim.LRScale(0))) },
+		func() { optim.NewSGD(params, 1, optim.Group(tensors{layer.Bias.Detach()})) },
+		func() { optim.ClipGradNorm(bias, 1) },
+		func() { bias[0].SetRequiresGrad(false) },
+		func() { nn.Freeze(append(bias, layer.Weight)) },
+		func() { nn.Freeze(snapshot) },
+		func() { nn.Unfreeze(snapshot) },
+		func() { nn.Freeze(layer.Bias.Detach()) },
+		func() { nn.Freeze(layer.Weight.Index(0)) },
+	} {
+		expect.Error(t, "nn.NamedParameters", call)
 	}
-	if text := warnings(lost); strings.Count(text, "no optimizer holds, the first of shape (2,)") != 1 {
-		t.Errorf("want one warning, got %q", text)
+	nn.Freeze([]any{nn.NewLinear(1, 1), snapshot}) // as a model may keep one
+
+	nn.Freeze(nn.NamedParameters(layer)["weight"])
+	if named := nn.NamedParameters([]any{layer, layer, nn.NewBatchNorm(1, nn.NoAffine())}); len(named) != 2 || named["0.weight"] != layer.Weight ||
+		!slices.Equal(nn.Parameters(layer), tensors{named["0.bias"]}) {
+		t.Errorf("with the weight frozen, the named parameters are %v", named)
 	}
 }
 

@@ -3,6 +3,7 @@ package optim
 import (
 	"math"
 
+	"github.com/tinyrepl/tinyrepl/internal/engine"
 	"github.com/tinyrepl/tinyrepl/internal/graph"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
@@ -31,11 +32,9 @@ func NewScheduler(opt *Optimizer, schedule Schedule) *Scheduler {
 // Step moves to the next position. Call it after each step of the optimizer, or after each epoch.
 // It works inside a jitted function too.
 func (s *Scheduler) Step() {
-	var c changes
 	position := s.position.Add(1)
-	c.add(s.position, position)
-	c.add(s.lr, conform("the learning rate", s.base.Mul(s.schedule(position.Cast(s.lr.DType()))), s.lr))
-	c.commit()
+	lr := conform("the learning rate", s.base.Mul(s.schedule(position.Cast(s.lr.DType()))), s.lr)
+	engine.Commit([]*engine.Var{handle(s.position), handle(s.lr)}, []*graph.Node{handle(position).Load(), handle(lr).Load()})
 }
 
 // Warmup rises in a line from 1/steps at position 0 to 1 at position steps-1. From position steps

@@ -13,35 +13,69 @@ import (
 // Step updates every parameter that has a gradient. It computes the new parameters, the optimizer's
 // state and the loss together, so reading the loss afterwards costs nothing. If it panics, nothing has changed.
 func (o *Optimizer) Step() {
-	var changes changes
-	tensor.NoGrad(func() { changes = o.changes() })
-	losses, unheld := engine.Passes(o.handles())
-	if len(unheld) > 0 {
-		o.warning.Do(func() {
-			engine.Warn("Backward reached %d trainable tensor(s) that no optimizer holds, the first of shape %s, so Step leaves them as they are. "+
-				"nn.Parameters cannot see weights that only a closure holds", len(unheld), graph.Tuple(unheld[0].Peek().Shape))
-		})
+	held := handles(o.held)
+	losses, reached := engine.Passes(held[:len(o.params)])
+	o.checkGradients(reached)
+	var key any
+	if !o.ofUser {
+		key = o
 	}
-	changes.commit(losses...)
+	var vars []*engine.Var
+	var values []*graph.Node
+	for i, value := range engine.Repeat(key, held, len(o.params), o.newValues) {
+		if value != nil {
+			vars, values = append(vars, held[i]), append(values, value)
+		}
+	}
+	engine.Commit(vars, values, losses...)
 }
 
-// changes lists tensors and what they are to become.
-type changes struct{ old, new []*tensor.Tensor }
-
-func (c *changes) add(t, value *tensor.Tensor) { c.old, c.new = append(c.old, t), append(c.new, value) }
-
-func (c *changes) commit(others ...*graph.Node) {
-	vars, values := make([]*engine.Var, len(c.old)), make([]*graph.Node, len(c.old))
-	for i := range vars {
-		vars[i], values[i] = handle(c.old[i]), handle(c.new[i]).Load()
+// checkGradients panics if a step would use a gradient that is stale or not scaled, or leave a weight untrained by mistake.
+func (o *Optimizer) checkGradients(reached []*engine.Var) {
+	besideFunc := false
+	for i, p := range o.params {
+		v := handle(p.Tensor)
+		besideFunc = besideFunc || v.Has(engine.BesideFunc)
+		switch hasGradient := v.Grad() != nil; {
+		case hasGradient && o.scaler != nil && !o.scaler.applied.On():
+			panic(graph.Errorf("Step", "an optimizer with LossScaling needs opt.Backward(loss) in place of loss.Backward()"))
+		case !v.Has(engine.Feeds):
+		case !hasGradient && v.IsLeaf():
+			panic(graph.Errorf("Step", "parameter %d has no gradient, since none passes through Assign to another parameter; "+
+				"compute with the value itself, or Detach it before it is assigned", i))
+		default:
+			v.Set(engine.Feeds, false)
+		}
 	}
-	engine.Commit(vars, values, others...)
+	for _, v := range reached {
+		if besideFunc && v.Has(engine.Enclosed) && !v.Has(engine.Listed|engine.Optimized) && v.IsLeaf() {
+			panic(graph.Errorf("Step", "a weight of shape %s would not be trained, since only an nn.Func holds it, where nn.Parameters cannot see it; "+
+				"hold it in a field of the model, or freeze it", graph.Tuple(v.Peek().Shape)))
+		}
+	}
 }
 
-func (o *Optimizer) changes() (c changes) {
+// newValues returns what each tensor that the optimizer holds is to become, or nil if it stays.
+func (o *Optimizer) newValues() []*graph.Node {
+	values := make([]*graph.Node, len(o.held))
+	tensor.NoGrad(func() {
+		changes := o.changes()
+		for i, t := range o.held {
+			if value := changes[t]; value != nil {
+				values[i] = handle(value).Load()
+			}
+		}
+	})
+	return values
+}
+
+// changes says what tensors are to become.
+type changes map[*tensor.Tensor]*tensor.Tensor
+
+func (o *Optimizer) changes() changes {
 	grads, updated := o.gradients()
 	if !slices.Contains(updated, 1) {
-		return c
+		return nil
 	}
 	finite := o.scaler.unscale(grads)
 	if o.maxGradNorm != 0 {
@@ -53,17 +87,19 @@ func (o *Optimizer) changes() (c changes) {
 	} else {
 		s.counts = o.steps.Add(1)
 	}
-	c.add(o.steps, s.counts)
+	c := changes{o.steps: s.counts}
 	for i, grad := range grads {
 		if grad != nil {
-			o.updateOne(&c, s, i, grad)
+			o.updateOne(c, s, i, grad)
 		}
 	}
 	if finite != nil {
-		for i, old := range c.old {
-			c.new[i] = tensor.Where(finite.To(old.Device()), c.new[i], old)
+		for _, old := range o.held {
+			if c[old] != nil {
+				c[old] = tensor.Where(finite.To(old.Device()), c[old], old)
+			}
 		}
-		o.scaler.adapt(&c, finite)
+		o.scaler.adapt(c, finite)
 	}
 	return c
 }
@@ -90,7 +126,7 @@ func widen(t *tensor.Tensor) *tensor.Tensor {
 	return t
 }
 
-func (o *Optimizer) updateOne(c *changes, s *step, i int, grad *tensor.Tensor) {
+func (o *Optimizer) updateOne(c changes, s *step, i int, grad *tensor.Tensor) {
 	p, state := o.params[i], o.state[i]
 	// The rule gets handles of its own, so that even its Assign changes nothing yet.
 	u := &Update{Param: p.Detach(), Grad: grad, State: make(map[string]*tensor.Tensor, len(state)), settings: p.group, step: s, index: i}
@@ -117,9 +153,9 @@ func (o *Optimizer) updateOne(c *changes, s *step, i int, grad *tensor.Tensor) {
 	if len(u.State) != len(state) {
 		panic(graph.Errorf("Step", "the rule left the state %q, but it declares %q", slices.Sorted(maps.Keys(u.State)), names))
 	}
-	c.add(p.Tensor, conform("the parameter", u.Param, p.Tensor))
+	c[p.Tensor] = conform("the parameter", u.Param, p.Tensor)
 	for _, name := range names {
-		c.add(state[name], conform(name, u.State[name], state[name]))
+		c[state[name]] = conform(name, u.State[name], state[name])
 	}
 }
 
@@ -177,7 +213,9 @@ func New(params []*tensor.Tensor, lr float64, rule Rule, opts ...Option) *Optimi
 	if rule.Update == nil || slices.Contains(rule.State, master) {
 		panic(graph.Errorf("optim.New", "a rule needs an Update function, and its state may not be named %q", master))
 	}
-	return method{name: "optim.New", state: keeps(rule.State...), update: rule.Update}.optimizer(params, lr, opts)
+	o := method{name: "optim.New", state: keeps(rule.State...), update: rule.Update}.optimizer(params, lr, opts)
+	o.ofUser = true
+	return o
 }
 
 // Count returns, as a 0-d tensor, how often the parameter has been updated, this time included.

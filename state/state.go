@@ -34,7 +34,8 @@ type Dict map[string]*tensor.Tensor
 func (d Dict) Names() []string { return slices.Sorted(maps.Keys(d)) }
 
 // Of returns the present value of every tensor in a model, an optimizer or any other Go value.
-// It is a snapshot that costs no copy: later steps do not change it.
+// It is a snapshot that costs no copy: later steps do not change it. For the tensors themselves, to freeze
+// or to give to an optimizer, see nn.NamedParameters.
 //
 // A field is named by its `state:"name"` tag, or else in snake case; one tagged `state:"-"` is left
 // out. An element is named by its index or key. A tensor that is held twice is under each of its
@@ -43,6 +44,7 @@ func Of(model any) Dict {
 	d := Dict{}
 	for _, held := range find("Of", model) {
 		d[held.Name] = wrap(handle(held.Value).Load().Detach())
+		handle(d[held.Name]).Set(engine.Snapshot, handle(held.Value).Has(engine.Parameter|engine.Snapshot))
 	}
 	return d
 }

@@ -20,8 +20,11 @@ func (t *Tensor) SetRequiresGrad(on bool) *Tensor {
 	if on {
 		floats("SetRequiresGrad", t.peek().DType)
 	}
+	if !on && t.handle().Has(engine.Snapshot) {
+		panic(engine.OnSnapshot("SetRequiresGrad"))
+	}
 	if on != t.RequiresGrad() {
-		t.handle().Replace(t.node("SetRequiresGrad"), on)
+		t.handle().Convert(t.node("SetRequiresGrad"), on)
 	}
 	return t
 }
@@ -31,6 +34,8 @@ func (t *Tensor) Detach() *Tensor { return wrap(t.node("Detach").Detach()) }
 
 // Backward adds the gradient of t, which has one element, to [Tensor.Grad] of each tensor behind it that
 // [Tensor.SetRequiresGrad] turned on. It leaves these gradients pending, but computes any that it adds to.
+//
+// t must be of the parameters' present values. If one has been updated since, using its gradient is an error.
 func (t *Tensor) Backward() {
 	y := differentiable("Backward", t)
 	if !y.Tracked {
@@ -119,6 +124,7 @@ func (t *Tensor) WithGradient(rule func(grad, out *Tensor, inputs []*Tensor) []*
 		panic(graph.Errorf(op, "the rule is nil"))
 	}
 	return wrap(y.Custom(func(g, out *graph.Node) []*graph.Node {
+		engine.Unrepeatable()
 		given := rule(wrap(g), wrap(out), wrapAll(xs))
 		if len(given) != len(xs) {
 			panic(graph.Errorf(op, "the rule returned %d gradients for %d inputs", len(given), len(xs)))

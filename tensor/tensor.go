@@ -114,11 +114,13 @@ func (t *Tensor) Realize() *Tensor {
 	return t
 }
 
-// Assign makes t hold value, without its history, and returns t. The value is broadcast, cast and
-// moved to fit. No other tensor changes: not a view of t, nor an expression written before.
-// Afterwards t requires gradients only if it is a parameter: one that [Tensor.SetRequiresGrad] turned on.
+// Assign makes t hold value, and returns t. The value is broadcast, cast and moved to fit.
+// No other tensor changes: not a view of t, nor an expression written before.
+//
+// No gradient passes through Assign. If t is a parameter, frozen or not, this sets it, as under [NoGrad].
+// If t is any other tensor and value has history, differentiating t is an error until the parameters in that history are updated.
 func (t *Tensor) Assign(value *Tensor) *Tensor {
-	like := t.peek()
-	t.handle().Assign(expand("Assign", value.node("Assign").Detach().Cast(like.DType).To(like.Device), like.Shape))
+	like, source := t.peek(), value.node("Assign")
+	t.handle().Assign(expand("Assign", source.Detach().Cast(like.DType).To(like.Device), like.Shape), source)
 	return t
 }

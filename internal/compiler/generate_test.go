@@ -62,7 +62,7 @@ func (g *generator) data(dtype graph.DType, shape []int, element func() float64)
 
 func (g *generator) leaf(dtype graph.DType, shape []int) *graph.Node {
 	if g.smooth {
-		g.leaves = append(g.leaves, g.data(dtype, shape, g.NormFloat64).Leaf(nil))
+		g.leaves = append(g.leaves, g.data(dtype, shape, g.NormFloat64).Leaf(nil, 0))
 		return g.leaves[len(g.leaves)-1]
 	}
 	return g.data(dtype, shape, func() float64 { return float64(g.IntN(7) - 3) })
@@ -181,7 +181,7 @@ func (g *generator) before(x *graph.Node, axis int) *graph.Node {
 // travel copies x to another device and back. Without a history, it would just be made anew there.
 func (g *generator) travel(x *graph.Node) *graph.Node {
 	if !x.Tracked {
-		x = x.Leaf(nil)
+		x = x.Leaf(nil, 0)
 	}
 	return x.To(g.elsewhere()).Place(g.device, g.layout(x.Shape))
 }

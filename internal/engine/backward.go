@@ -21,14 +21,21 @@ func (v *Var) gradVar() *Var {
 	return v.grad
 }
 
-// Grad returns the gradient that has arrived at v, or nil.
+// Grad returns the gradient that has arrived at v, or nil. It panics if that is stale.
 func (v *Var) Grad() *graph.Node {
-	v.Peek() // which panics if v has no value
-	if grad := v.gradVar().lookup((*Var).current); grad != nil {
-		return usable(grad)
+	shape := v.Peek().Shape // which panics if v has no value
+	grad := v.gradVar().lookup((*Var).current)
+	if grad == nil {
+		return nil
 	}
-	return nil
+	if isStale(grad) && (grad.Origin == nil || currentTrace().owns(grad)) {
+		panic(graph.Errorf("Backward", staleGradient, graph.Tuple(shape)))
+	}
+	return usable(grad)
 }
+
+// isStale reports whether what a gradient's handle holds is the barrier that stands for a stale one.
+func isStale(grad *graph.Node) bool { return grad != nil && grad.Tracked }
 
 // SetGrad replaces the gradient of v. nil removes it.
 func (v *Var) SetGrad(grad *graph.Node) {
@@ -39,30 +46,67 @@ func (v *Var) SetGrad(grad *graph.Node) {
 	}
 }
 
+type gradientsKey struct{}
+
+// gradients is graph.Gradients for the given nodes. The caller may not change the results.
+func gradients(y, seed *graph.Node, wanted []*graph.Node) (nodes, grads []*graph.Node) {
+	build := func() []*graph.Node {
+		among := map[*graph.Node]bool{}
+		for _, n := range wanted {
+			among[n] = true
+		}
+		nodes, grads := graph.Gradients(y, seed, func(n *graph.Node) bool { return among[n] })
+		return append(nodes, grads...)
+	}
+	var both []*graph.Node
+	if y.Origin == nil {
+		both = build()
+	} else {
+		both = y.Origin.Repeat(gradientsKey{}, append([]*graph.Node{y, seed}, wanted...), false, build)
+	}
+	return both[:len(both)/2], both[len(both)/2:]
+}
+
+func checkNotSpent(op string, ends []*graph.Node) {
+	if slices.ContainsFunc(ends, endsSpent) {
+		panic(graph.Errorf(op, spentHistory))
+	}
+}
+
 // Backward adds the gradient of loss, whose own is seed, to every handle that wants it.
 func Backward(loss, seed *graph.Node) {
-	leaves, grads := graph.Gradients(loss, seed, func(n *graph.Node) bool { return n.Op == graph.Leaf })
-	p := &pass{losses: []*graph.Node{loss}}
-	for _, leaf := range leaves {
-		p.leaves = append(p.leaves, leaf.Ref.(*Var))
+	ends := endsOf(loss)
+	checkNotSpent("Backward", ends)
+	leaves, grads := gradients(loss, seed, slices.DeleteFunc(slices.Clone(ends), func(n *graph.Node) bool { return n.Op != graph.Leaf }))
+	p := &pass{losses: []*graph.Node{loss}, leaves: make([]*Var, len(leaves))}
+	for i, leaf := range leaves {
+		p.leaves[i] = leaf.Ref.(*Var)
 	}
-	// Adding to a gradient that is still pending would grow a graph from step to step.
-	var earlier []*graph.Node
-	for _, v := range p.leaves {
-		if old := v.Grad(); old != nil && old.Origin == nil {
-			earlier = append(earlier, old)
-		}
-	}
-	if slices.ContainsFunc(earlier, isPending) && currentTrace() == nil {
-		losses, _ := Passes(p.leaves)
-		realize(append(earlier, losses...), keepApart)
+	if !Tracing() {
+		realizeEarlier(p.leaves)
 	}
 	for i, v := range p.leaves {
-		grad, now := grads[i].Detach(), v.Peek()
-		if !now.Tracked {
-			continue // v has been frozen since loss was written
+		switch now := v.Peek(); {
+		case !now.Tracked: // v has been frozen since loss was written
+		case lag(leaves[i]) > 0:
+			v.gradVar().hold(now.Like(0).Barrier(staleGradient))
+		default:
+			v.accumulate(grads[i].Detach().Cast(now.DType).Beside(now), p) // v may be split, or have moved since loss was written
 		}
-		v.accumulate(grad.Cast(now.DType).Beside(now), p) // v may be split, or have moved since loss was written
+	}
+}
+
+// realizeEarlier computes the gradients that are about to be added to, or their graphs would grow from step to step.
+func realizeEarlier(leaves []*Var) {
+	var earlier []*graph.Node
+	for _, v := range leaves {
+		if old := v.gradVar().current(); old != nil && !isStale(old) {
+			earlier = append(earlier, usable(old))
+		}
+	}
+	if slices.ContainsFunc(earlier, isPending) {
+		losses, _ := Passes(leaves)
+		realize(append(earlier, losses...), keepApart)
 	}
 }
 
@@ -70,15 +114,17 @@ func Backward(loss, seed *graph.Node) {
 func (v *Var) accumulate(grad *graph.Node, p *pass) {
 	g := v.gradVar()
 	for {
-		old, sum := v.Grad(), grad
-		if old != nil {
-			sum = old.Add(grad)
+		old, sum := g.lookup((*Var).current), grad
+		if isStale(old) {
+			return
+		} else if old != nil {
+			sum = usable(old).Add(grad)
 		}
-		if currentTrace() != nil { // which has its own copy
-			g.store(sum, false)
+		if Tracing() { // which has its own copy
+			g.hold(sum)
 			break
 		}
-		if g.compareAndSwap(old, g.holding(sum, false)) {
+		if g.compareAndSwap(old, sum) {
 			break
 		}
 	}
@@ -96,8 +142,8 @@ func (v *Var) compareAndSwap(old, n *graph.Node) (swapped bool) {
 }
 
 func (v *Var) setPass(p *pass) {
-	if t := currentTrace(); t != nil {
-		t.passes[v] = p
+	if t := currentTrace(); t.isOutside(v) {
+		t.slot(v).pass = p
 		return
 	}
 	v.mu.Lock()
@@ -106,33 +152,23 @@ func (v *Var) setPass(p *pass) {
 }
 
 func (v *Var) lastPass() *pass {
-	if t := currentTrace(); t != nil {
-		return t.passes[v]
+	if t := currentTrace(); t.isOutside(v) {
+		return t.slot(v).pass
 	}
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	return v.pass
 }
 
-// Passes returns the losses that last added to the gradients of params, and any handles which those
-// losses also reached but which no optimizer holds.
-func Passes(params []*Var) (losses []*graph.Node, unheld []*Var) {
+// Passes returns the losses that last added to the gradients of params, and all the handles that those reached.
+func Passes(params []*Var) (losses []*graph.Node, reached []*Var) {
 	var seen []*pass
 	for _, param := range params {
-		p := param.gradVar().lastPass()
-		if p == nil || slices.Contains(seen, p) {
-			continue
-		}
-		seen, losses = append(seen, p), append(losses, p.losses...)
-		for _, v := range p.leaves {
-			v.mu.Lock()
-			if !v.optimized {
-				unheld = append(unheld, v)
-			}
-			v.mu.Unlock()
+		if p := param.gradVar().lastPass(); p != nil && !slices.Contains(seen, p) {
+			seen, losses, reached = append(seen, p), append(losses, p.losses...), append(reached, p.leaves...)
 		}
 	}
-	return losses, unheld
+	return losses, reached
 }
 
 // WithLoss adds n to the losses that Passes returns for params, so that the step computes it too.
@@ -148,35 +184,38 @@ func WithLoss(params []*Var, n *graph.Node) {
 	}
 }
 
-// SetOptimized notes that an optimizer holds v.
-func (v *Var) SetOptimized() {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	v.optimized = true
-}
-
 // Gradient returns the gradient of y, whose own is seed, for each handle: zeros if y does not depend on it.
 func Gradient(y, seed *graph.Node, xs []*Var) []*graph.Node {
-	// A leaf goes by its handle, which may have been given another value since y was written.
+	// A leaf goes by its handle, which may have been moved or frozen for a while since y was written.
 	identity := func(n *graph.Node) any {
 		if n.Op == graph.Leaf {
 			return n.Ref
 		}
 		return n
 	}
-	sums := map[any]*graph.Node{}
+	sums, wanted := map[any]*graph.Node{}, []*graph.Node(nil)
 	for _, x := range xs {
-		sums[identity(x.Peek())] = nil
+		n := x.Peek()
+		if sums[identity(n)] = nil; n.Op != graph.Leaf {
+			wanted = append(wanted, n)
+		}
 	}
-	nodes, grads := graph.Gradients(y, seed, func(n *graph.Node) bool {
-		_, wanted := sums[identity(n)]
-		return wanted
-	})
+	ends := endsOf(y)
+	checkNotSpent("Gradient", ends)
+	for _, end := range ends {
+		if _, isWanted := sums[identity(end)]; isWanted && end.Op == graph.Leaf {
+			if wanted = append(wanted, end); lag(end) > 0 {
+				panic(graph.Errorf("Gradient", staleGradient, graph.Tuple(end.Shape)))
+			}
+		}
+	}
+	nodes, grads := gradients(y, seed, wanted)
 	for i, n := range nodes {
 		if sum := sums[identity(n)]; sum != nil {
-			grads[i] = sum.Add(grads[i])
+			sums[identity(n)] = sum.Add(grads[i])
+		} else {
+			sums[identity(n)] = grads[i]
 		}
-		sums[identity(n)] = grads[i]
 	}
 	results := make([]*graph.Node, len(xs))
 	for i, x := range xs {

@@ -50,11 +50,12 @@ type Exchange struct{ nodes []*graph.Node }
 func (x *Exchange) Add(c Collective, src *graph.Node, shape []int) *graph.Node {
 	t, before := currentTrace(), x.nodes
 	if t != nil {
-		before = t.collectives
+		t.Spoil()
+		before, src = t.collectives, t.Lift(src)
 	}
 	n := src.Detach().Collect(numberOf(c), shape, before[max(len(before)-1, 0):]...)
 	if x.nodes = append(x.nodes, n); t != nil {
-		n.Origin, t.collectives = t.origin, append(t.collectives, n)
+		t.collectives = append(t.collectives, n)
 	}
 	return n
 }

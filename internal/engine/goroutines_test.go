@@ -13,7 +13,11 @@ import (
 
 type binary = func(x, y *tensor.Tensor) *tensor.Tensor
 
-var modes = map[string]func(binary) binary{"plain": func(fn binary) binary { return fn }, "jitted": jit.New[binary]}
+var modes = map[string]func(binary) binary{
+	"plain":  func(fn binary) binary { return fn },
+	"jitted": func(fn binary) binary { return jit.New(fn) },
+	"frozen": func(fn binary) binary { return jit.New(fn, jit.Frozen()) },
+}
 
 func together(n int, fn func(i int)) {
 	var group sync.WaitGroup
@@ -89,15 +93,15 @@ func TestScopesHoldOnlyTheirGoroutine(t *testing.T) {
 	}
 	tensor.NoGrad(beside)
 	traced := jit.New(beside)
-	repeat(3, traced) // the third is a replay
-	expect.Values(t, "the count", count, 3)
+	repeat(3, traced)
+	expect.Values(t, "the count", count, 4)
 }
 
 func TestPlainAndJittedBackwardLoseNoGradient(t *testing.T) {
 	w := weight(1)
 	backward := func() { w.Mul(2).Backward() }
-	ways := []func(){backward, jit.New(backward)}
-	together(8, func(i int) { repeat(2000, ways[i%2]) })
+	ways := []func(){backward, jit.New(backward), jit.New(backward, jit.Frozen())}
+	together(8, func(i int) { repeat(2000, ways[i%3]) })
 	expect.Values(t, "the gradient", w.Grad(), 2*8*2000)
 }
 

@@ -31,10 +31,10 @@ func TestGradientsBelongToHandles(t *testing.T) {
 	}
 }
 
-func TestAHandleGathersTheGradientsOfAllItsValues(t *testing.T) {
+func TestAHandleGathersTheGradientsOfAllItsForms(t *testing.T) {
 	w := weight(2)
 	before := w.Square()
-	y := before.Add(w.Assign(vector(5)).Square())
+	y := before.Add(w.SetRequiresGrad(false).SetRequiresGrad(true).Mul(10))
 	expect.Values(t, "Gradient", tensor.Gradient(y, w)[0], 14)
 	y.Backward()
 	expect.Values(t, "Grad", w.Grad(), 14)

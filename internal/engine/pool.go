@@ -118,8 +118,10 @@ func (p *pool) put(s accel.Span, b *buffer) {
 
 // collect finds the buffers that nothing holds, and frees blocks that have been idle for the given number of collections.
 func (d *device) collect(age int) {
+	now := round.Load()
 	runtime.GC()
 	awaitCleanups()
+	noteCollection(now)
 	p := &d.pool
 	p.mu.Lock()
 	defer p.mu.Unlock()

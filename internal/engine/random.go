@@ -23,7 +23,7 @@ func RandomState() (seed, drawn uint64) {
 // SetRandomState sets what RandomState returns.
 func SetRandomState(seed, drawn uint64) {
 	if currentTrace() != nil {
-		panic(graph.Errorf("Seed", "cannot seed inside a jitted function, because later calls would not seed again"))
+		panic(graph.Errorf("Seed", "cannot seed inside a jitted function, which draws its numbers when it returns; seed before the call"))
 	}
 	generator.Lock()
 	defer generator.Unlock()

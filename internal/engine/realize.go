@@ -24,7 +24,7 @@ func Realize(nodes ...*graph.Node) {
 // Read shows use the row-major bytes of n, which it may not keep or change. op names the caller.
 func Read(op string, n *graph.Node, use func([]byte) error) error {
 	if n.Origin != nil {
-		panic(graph.Errorf(op, "cannot read a tensor inside a jitted function, because later calls would not read it again; return it instead"))
+		panic(graph.Errorf(op, "cannot read a tensor inside a jitted function, which computes nothing until it returns; return the tensor instead"))
 	}
 	realize([]*graph.Node{n}, keepApart)
 	return bufferOf(n).read(use)
@@ -43,7 +43,10 @@ func Commit(vars []*Var, values []*graph.Node, others ...*graph.Node) {
 		realize(all, keepApart)
 	}
 	for i, v := range vars {
-		v.store(all[i], v.IsLeaf())
+		v.update(all[i], v.IsLeaf())
+	}
+	if !Tracing() {
+		releaseKept()
 	}
 }
 
@@ -128,16 +131,19 @@ var effectCount atomic.Uint64
 // update(state). Updates take effect in the order of the calls, each from the result of the last.
 // update may use no handle that could change in the meantime.
 func After(out, state *Var, update func(old *Var) *Var) *Var {
-	n := out.Load().After(&effect{order: effectCount.Add(1), state: state, update: update})
+	n := out.Load()
 	if t := currentTrace(); t != nil {
-		n.Origin = t.origin // even on a constant, the update is for each call to make
+		t.Spoil()
+		t.effects++
+		n = t.Lift(n) // even on a constant, the update is for each call to make
 	}
-	return NewVar(n)
+	return NewVar(n.After(&effect{order: effectCount.Add(1), state: state, update: update}))
 }
 
 // apply returns what the state becomes.
-func (e *effect) apply(old *graph.Node) *graph.Node {
-	return e.update(NewVar(old.Detach())).Load().Detach().Beside(old)
+func (e *effect) apply(old *graph.Node) (value *graph.Node) {
+	internally(func() { value = e.update(NewVar(old.Detach())).Load().Detach().Beside(old) })
+	return value
 }
 
 func sortEffects(effects []*effect) {
@@ -171,6 +177,6 @@ func realizeWithEffects(nodes []*graph.Node, o *outline) {
 		e.done.Store(true)
 	}
 	for v, value := range updated {
-		v.node, v.owned = v.holding(value, historyOf(v, v.node) == isLeaf), false
+		v.node, v.owned = v.holding(value, historyOf(v, v.node) == isLeaf, v.version.Load()), false
 	}
 }

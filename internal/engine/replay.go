@@ -1,85 +1,93 @@
 package engine
 
-import (
-	"github.com/tinyrepl/tinyrepl/internal/graph"
-)
+import "github.com/tinyrepl/tinyrepl/internal/graph"
 
-// replay does what the captured function would, and returns new handles on its results.
-// It does nothing and is not ok if another goroutine has changed a handle such that c no longer fits.
-func (c *capture) replay(args []*Var) (results []*Var, ok bool) {
-	vars := make([]*Var, len(c.slots))
-	for i := range c.slots {
-		vars[i] = c.slots[i].find(args)
-	}
+// replay does what the captured run did, to the handles that now take the place of its slots' own, and returns its results.
+// It does nothing and is not ok if another goroutine has changed a handle such that it no longer fits its slot.
+func (c *capture) replay(slots []slot, handle func(slot int) *Var, switches map[*Switch]bool) (results []*graph.Node, ok bool) {
 	written := make([]*Var, len(c.writes))
 	for i, w := range c.writes {
-		written[i] = vars[w.slot]
+		written[i] = handle(w.slot)
 	}
+	defer releaseKept()
 	// The handles to write stay locked throughout, so that no one sees a buffer that is being reused.
-	bound, unlock, ok := c.bind(vars, written)
+	bound, unlock, ok := c.bind(slots, handle, written)
 	if !ok {
 		return nil, false
 	}
 	defer unlock()
-
 	var outputs []*buffer
 	if c.plan != nil {
 		bound = append(bound, c.derive(bound)...)
 		outputs = c.plan.run(bound, c.failures)
 	}
-	hand := func(r result) *graph.Node { return r.form.Stored(r.result(bound, outputs)) }
-	results = make([]*Var, len(c.results))
+
+	hand := func(r result) *graph.Node {
+		return r.form.Stored(target{output: r.output, input: r.input}.result(bound, outputs))
+	}
+	results = make([]*graph.Node, len(c.results))
 	for i, r := range c.results {
-		n := hand(r)
-		if r.tracked {
-			n = n.Barrier("cannot differentiate through the result of a jitted function; call Backward inside it, or Detach the result")
+		if results[i] = hand(r); r.tracked {
+			results[i] = results[i].Barrier("cannot differentiate through the result of a jitted function; call Backward inside it, or Detach the result")
 		}
-		results[i] = NewVar(n)
 	}
 	for i, w := range c.writes {
-		v := written[i]
+		v, s := written[i], &slots[w.slot]
 		// A handle that owns its buffer is the last to use it, unless the buffer lives on in a result.
 		if v.owned && (w.oldInput < 0 || bound[w.oldInput].spare) {
 			bufferOf(v.node.Detach()).release()
 		}
-		if v.node, v.owned, v.pass = nil, w.exclusive, nil; w.form != nil {
-			v.node = v.holding(hand(w.result), w.tracked)
+		v.countUpdates(s.updates)
+		switch v.owned, v.pass = w.exclusive, nil; {
+		case w.form == nil:
+			v.node = nil
+		case s.becomes == hasHistory:
+			v.node = hand(w.result).Barrier(cutByAssign)
+		default:
+			v.node = v.holding(hand(w.result), s.becomes == isLeaf, v.version.Load())
 		}
 	}
-	for s, on := range c.switchesSet {
+	for s, on := range switches {
 		s.Set(on)
 	}
 	return results, true
 }
 
+// fits reports whether n, which v holds, is like what the trace read.
+func (s *slot) fits(v *Var, n *graph.Node) bool {
+	return !s.read || sameForm(n, s.placeholder) && historyOf(v, n) == s.history
+}
+
 // bind finds the plan's inputs, realizing those that are pending, and locks the written handles.
-func (c *capture) bind(vars, written []*Var) (bound []binding, unlock func(), ok bool) {
+func (c *capture) bind(slots []slot, handle func(slot int) *Var, written []*Var) (bound []binding, unlock func(), ok bool) {
 	nodes := make([]*graph.Node, len(c.sources))
 	for i, src := range c.sources {
-		if src.slot >= 0 && !c.slots[src.slot].written {
-			if nodes[i] = vars[src.slot].current(); !c.slots[src.slot].fits(vars[src.slot], nodes[i]) {
+		if src.slot >= 0 && !slots[src.slot].written {
+			v := handle(src.slot)
+			if nodes[i] = v.current(); !slots[src.slot].fits(v, nodes[i]) {
 				return nil, nil, false
 			}
+		} else if src.made != nil && src.made.Op == graph.Input {
+			nodes[i] = src.made.Ref.(*graph.Node)
 		}
 	}
 	for {
 		unlock = lockAll(written)
 		for i, w := range c.writes {
-			if s := &c.slots[w.slot]; s.read && !s.fits(written[i], written[i].node) {
+			if !slots[w.slot].fits(written[i], written[i].node) {
 				unlock()
 				return nil, nil, false
 			}
+			if w.oldInput >= 0 {
+				nodes[w.oldInput] = written[i].node
+			}
 		}
 		var pending []*graph.Node
-		for i, src := range c.sources {
-			if src.slot < 0 {
-				continue
-			}
-			if c.slots[src.slot].written {
-				nodes[i] = vars[src.slot].node
-			}
-			if nodes[i] = nodes[i].Detach(); isPending(nodes[i]) {
-				pending = append(pending, nodes[i])
+		for i, n := range nodes {
+			if n != nil {
+				if nodes[i] = n.Detach(); isPending(nodes[i]) {
+					pending = append(pending, nodes[i])
+				}
 			}
 		}
 		if pending == nil {
@@ -93,12 +101,17 @@ func (c *capture) bind(vars, written []*Var) (bound []binding, unlock func(), ok
 	bound = make([]binding, len(c.sources))
 	for i, src := range c.sources {
 		switch {
-		case src.slot >= 0:
-			bound[i] = binding{buffer: bufferOf(nodes[i]), spare: c.slots[src.slot].written && vars[src.slot].owned && !src.passedOn}
+		case nodes[i] != nil:
+			bound[i].buffer = bufferOf(nodes[i])
 		case src.draw >= 0:
 			bound[i].bits = keys[src.draw]
 		default:
-			bound[i] = src.constant
+			bound[i].bits = src.made.Bits
+		}
+	}
+	for i, w := range c.writes {
+		if w.oldInput >= 0 {
+			bound[w.oldInput].spare = written[i].owned && !c.sources[w.oldInput].passedOn
 		}
 	}
 	return bound, unlock, true

@@ -17,7 +17,7 @@ import (
 
 // An input of a jitted function is steady if the function captures it and does not write it, as with the weights
 // of a model that is not being trained. Steps that read only steady inputs, such as packing a weight, leave the plan.
-// Their results are derived once, and again when one of those inputs is another buffer. That is enough,
+// Their results are derived once, and again when one of those inputs is another buffer or number. That is enough,
 // since a buffer that a replay has read through a handle is never overwritten.
 const (
 	minSteadyBytes = 4 << 10
@@ -26,10 +26,14 @@ const (
 )
 
 // markSteady marks the steady inputs of a capture's outline, if there is anything to gain.
-func (c *capture) markSteady(o *outline) {
-	bytes, steady := 0, make([]bool, len(o.inputs))
+func (c *capture) markSteady(o *outline, slots []slot, kind captureKind) {
+	bytes, steady, args := 0, make([]bool, len(o.inputs)), kind.arguments()
 	for i, src := range c.sources {
-		steady[i] = src.draw < 0 && (src.slot < 0 || c.slots[src.slot].captured != nil && !c.slots[src.slot].written)
+		if src.slot >= 0 {
+			steady[i] = !slots[src.slot].written && placeOf(slots[src.slot].handle, args).captured != nil
+		} else if src.made != nil {
+			steady[i] = kind.frozen || src.made.Op == graph.Scalar
+		}
 		if steady[i] && !o.inputs[i].scalar {
 			bytes += o.inputs[i].node.Bytes()
 		}
@@ -109,7 +113,7 @@ func (p *plan) keepRecipes(apart []compiler.Step) []step {
 
 // A derivation is what the recipes of a plan made of some inputs.
 type derivation struct {
-	serials map[int]uint64 // of the inputs that went into it
+	stamps  map[int]uint64 // of the inputs that went into it
 	sources []weak.Pointer[buffer]
 	results []binding
 }
@@ -122,34 +126,40 @@ func (c *capture) derive(inputs []binding) []binding {
 	if last := c.derivation.Load(); last != nil && last.isOf(inputs) {
 		return last.results
 	}
-	d := deriver{c.plan, inputs, &derivation{serials: map[int]uint64{}}, map[int]string{}}
+	d := deriver{c.plan, inputs, &derivation{stamps: map[int]uint64{}}, map[int]string{}}
 	for _, b := range c.plan.derived {
 		d.results = append(d.results, binding{buffer: d.buffer(b)})
 	}
-	for i := range d.serials {
-		d.sources = append(d.sources, weak.Make(inputs[i].buffer))
+	for i := range d.stamps {
+		if b := inputs[i].buffer; b != nil {
+			d.sources = append(d.sources, weak.Make(b))
+		}
 	}
 	c.derivation.Store(d.derivation)
 	return d.results
 }
 
 func (d *derivation) isOf(inputs []binding) bool {
-	for i, serial := range d.serials {
-		if inputs[i].buffer.serial != serial {
+	for i, stamp := range d.stamps {
+		if inputs[i].stamp() != stamp {
 			return false
 		}
 	}
 	return true
 }
 
-// dropStaleDerivations frees what was derived from weights that are gone. A capture that is not replayed again would keep it.
-func (j *JIT) dropStaleDerivations() {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	for _, v := range j.variants {
-		if d := v.derivation.Load(); d != nil && slices.ContainsFunc(d.sources, func(b weak.Pointer[buffer]) bool { return b.Value() == nil }) {
-			v.derivation.CompareAndSwap(d, nil)
-		}
+// stamp tells one value of an input from all others.
+func (b binding) stamp() uint64 {
+	if b.buffer == nil {
+		return b.bits
+	}
+	return b.buffer.serial
+}
+
+// dropStaleDerivation frees what was derived from weights that are gone. A capture that is not replayed again would keep it.
+func (c *capture) dropStaleDerivation() {
+	if d := c.derivation.Load(); d != nil && slices.ContainsFunc(d.sources, func(b weak.Pointer[buffer]) bool { return b.Value() == nil }) {
+		c.derivation.CompareAndSwap(d, nil)
 	}
 }
 
@@ -175,11 +185,9 @@ func (d deriver) name(b int) string {
 			}
 		}
 		d.names[b] = fmt.Sprintf("%x", sha256.Sum256(text))
-	case d.inputs[b].buffer == nil:
-		d.names[b] = fmt.Sprint("bits ", d.inputs[b].bits)
 	default:
-		d.serials[b] = d.inputs[b].buffer.serial
-		d.names[b] = fmt.Sprint("buffer ", d.serials[b])
+		d.stamps[b] = d.inputs[b].stamp()
+		d.names[b] = fmt.Sprint(d.inputs[b].buffer == nil, d.stamps[b])
 	}
 	return d.names[b]
 }

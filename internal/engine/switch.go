@@ -20,7 +20,7 @@ func (s *Switch) On() bool {
 // Set changes the setting.
 func (s *Switch) Set(on bool) {
 	if t := currentTrace(); t != nil {
-		t.switchesSet[s] = on
+		t.setSwitch(s, on)
 		return
 	}
 	atomic.StoreUint32(&s.on, uint32(graph.BoolBits(on)))

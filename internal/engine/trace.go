@@ -2,97 +2,90 @@ package engine
 
 import (
 	"slices"
+	"sync/atomic"
 
 	"github.com/tinyrepl/tinyrepl/internal/graph"
 )
 
-// A trace records one run of a jitted function. The function reads placeholders in place of the
-// values of outside handles, and its writes go no further than the trace, so nothing changes
-// until the capture is replayed.
+// A trace follows the runs of a jitted function, one at a time. The function reads placeholders in place of the
+// values of outside handles, and its writes go no further than the trace, so nothing changes until a capture is replayed.
 type trace struct {
-	origin *graph.Origin
-	args   []*Var
-	slots  []*slot
-	slotOf map[*Var]*slot
-	keys   []*graph.Node // placeholders for random keys, in the order drawn
+	graph.Tape
+	run uint64 // tells this run from every other, of any trace
+
+	slots  []slot
+	slotOf map[*Var]int
+	draws  int
 
 	switchesRead, switchesSet map[*Switch]bool
-	passes                    map[*Var]*pass
 
-	forced   []*graph.Node
-	searched map[*graph.Node]bool // for effects
-
+	forced      []*graph.Node
+	effects     int           // that have been written and not yet applied
 	collectives []*graph.Node // in the order written
+	roots       []*graph.Node // scratch
 }
 
 // A slot is the trace's copy of an outside handle.
 type slot struct {
-	place
+	handle *Var
+
 	read        bool        // before it was written
 	placeholder *graph.Node // nil if nothing was read, or an absent gradient was
 	history     history
-	written     bool
-	node        *graph.Node // what it holds now
+
+	written bool
+	node    *graph.Node // what it holds now
+	becomes history     // at the end of the run
+	updates uint32
+	pass    *pass
 }
 
-// A place says how a call finds a handle.
-type place struct {
-	captured *Var // nil for an argument
-	arg      int
-	grad     bool // it is the gradient of that handle
+var runCount atomic.Uint64
+
+func newTrace() *trace {
+	return &trace{slotOf: map[*Var]int{}, switchesRead: map[*Switch]bool{}, switchesSet: map[*Switch]bool{}}
 }
 
-func (p place) find(args []*Var) *Var {
-	v := p.captured
-	if v == nil {
-		v = args[p.arg]
-	}
-	if p.grad {
-		return v.gradVar()
-	}
-	return v
+// follow runs a function, and returns the capture of what it did.
+func (t *trace) follow(fn func() (returned []*Var), kind captureKind) (c *capture) {
+	t.forget()
+	t.run = runCount.Add(1)
+	t.Begin()
+	within(func(s *scope) { s.trace = t }, func() { c = t.end(fn(), kind) })
+	return c
 }
 
-// A history says how gradients treat a handle's value.
-type history uint8
-
-const (
-	noHistory history = iota
-	isLeaf
-	hasHistory
-)
-
-func historyOf(v *Var, n *graph.Node) history {
-	switch {
-	case n == nil || !n.Tracked:
-		return noHistory
-	case n.Op == graph.Leaf && n.Ref == v:
-		return isLeaf
-	}
-	return hasHistory
+// forget lets go of the last run's handles.
+func (t *trace) forget() {
+	clear(t.slots)
+	clear(t.slotOf)
+	clear(t.switchesRead)
+	clear(t.switchesSet)
+	t.slots, t.forced, t.collectives, t.draws, t.effects = t.slots[:0], t.forced[:0], t.collectives[:0], 0, 0
 }
 
-func newTrace(args []*Var) *trace {
-	return &trace{
-		origin: new(graph.Origin), args: args, slotOf: map[*Var]*slot{}, passes: map[*Var]*pass{},
-		switchesRead: map[*Switch]bool{}, switchesSet: map[*Switch]bool{}, searched: map[*graph.Node]bool{},
-	}
-}
+// isOutside reports whether there is a trace, and v was not made in its run.
+func (t *trace) isOutside(v *Var) bool { return t != nil && v.born != t.run }
 
+// owns reports whether there is a trace, and n is on its tape.
+func (t *trace) owns(n *graph.Node) bool { return t != nil && n.Origin == &t.Tape }
+
+// slot returns the slot of v, which is valid until the next is made.
 func (t *trace) slot(v *Var) *slot {
-	if s := t.slotOf[v]; s != nil {
-		return s
+	i, known := t.slotOf[v]
+	if !known {
+		t.Spoil()
+		i = len(t.slots)
+		t.slots, t.slotOf[v] = append(t.slots, slot{handle: v}), i
 	}
-	s := &slot{place: place{captured: v}}
-	if v.owner != nil {
-		s.captured, s.grad = v.owner, true
-	}
-	if arg := slices.Index(t.args, s.captured); arg >= 0 {
-		s.captured, s.arg = nil, arg
-	}
-	t.slots, t.slotOf[v] = append(t.slots, s), s
-	return s
+	return &t.slots[i]
 }
+
+// The numbers of placeholders. Those of lifted data are 0.
+func slotNumber(slot int) uint64 { return uint64(2*slot + 1) }
+func drawNumber(draw int) uint64 { return uint64(2*draw + 2) }
+
+const historyIsOutside = "cannot differentiate from inside a jitted function to what was computed outside it; Detach that tensor, or compute it inside"
 
 func (t *trace) read(v *Var) *graph.Node {
 	s := t.slot(v)
@@ -107,56 +100,140 @@ func (t *trace) read(v *Var) *graph.Node {
 	if n.Origin != nil {
 		panic(leaked())
 	}
-	s.placeholder, s.history = n.Blank(graph.Input), historyOf(v, n)
-	s.placeholder.Origin = t.origin
-	s.node = v.holding(s.placeholder, s.history == isLeaf)
+	s.placeholder, s.history = t.Placeholder(n, slotNumber(t.slotOf[v]), nil), historyOf(v, n)
+	s.node = v.holding(s.placeholder, s.history == isLeaf, 0)
 	if s.history == hasHistory {
-		s.node = s.placeholder.Barrier("cannot differentiate from inside a jitted function to what was computed outside it; Detach that tensor, or compute it inside")
+		s.node = s.placeholder.Barrier(historyIsOutside)
 		s.node.Set(graph.Named)
 	}
 	return s.node
 }
 
 func (t *trace) write(v *Var, n *graph.Node) {
+	t.Spoil()
 	s := t.slot(v)
-	s.written, s.node = true, n
+	s.written, s.node = true, t.Lift(n)
 }
 
 func (t *trace) readSwitch(s *Switch) bool {
-	if on, ok := t.switchesSet[s]; ok {
-		return on
+	t.Spoil()
+	on, known := t.switchesSet[s]
+	if !known {
+		if on, known = t.switchesRead[s]; !known {
+			on = s.current()
+			t.switchesRead[s] = on
+		}
 	}
-	if _, ok := t.switchesRead[s]; !ok {
-		t.switchesRead[s] = s.current()
-	}
-	return t.switchesRead[s]
+	return on
+}
+
+func (t *trace) setSwitch(s *Switch, on bool) {
+	t.Spoil()
+	t.switchesSet[s] = on
 }
 
 func (t *trace) randomKey(device string) *graph.Node {
-	key := &graph.Node{Op: graph.Input, DType: graph.Uint64, Device: device, Ref: scalarInput{}, Origin: t.origin}
-	t.keys = append(t.keys, key)
-	return key
+	t.Spoil()
+	t.draws++
+	return t.Placeholder(&graph.Node{DType: graph.Uint64, Device: device}, drawNumber(t.draws-1), scalarInput{})
 }
 
-// force stands in for realizing the nodes: each call will compute them, and the effects under them happen now.
+// force stands in for realizing the nodes: the replay will compute them, and the effects under them happen now.
 func (t *trace) force(nodes []*graph.Node) {
-	t.forced = append(t.forced, nodes...)
+	t.Spoil()
+	first := len(t.forced)
+	for _, n := range nodes {
+		t.forced = append(t.forced, t.Lift(n))
+	}
+	t.applyEffects(t.forced[first:])
+}
+
+type effectsKey struct{}
+
+func (t *trace) applyEffects(under []*graph.Node) {
+	if t.effects == 0 {
+		return
+	}
 	var effects []*effect
-	graph.Hold(func() {
-		graph.PostOrder(nodes, func(n *graph.Node) []*graph.Node {
-			if t.searched[n] || !isPending(n) {
-				return nil
+	for _, n := range t.Repeat(effectsKey{}, under, true, func() (marks []*graph.Node) {
+		graph.PostOrder(under, needs, func(n *graph.Node) {
+			if n.Op == graph.After {
+				marks = append(marks, n)
 			}
-			if t.searched[n] = true; n.Op == graph.After {
-				effects = append(effects, n.Ref.(*effect))
-			}
-			return needs(n)
-		}, func(*graph.Node) {})
-	})
+		})
+		return marks
+	}) {
+		effects = append(effects, n.Ref.(*effect))
+	}
 	sortEffects(effects)
 	for _, e := range effects {
 		if !e.done.Swap(true) {
+			t.effects--
 			e.state.store(e.apply(e.state.Peek()), e.state.IsLeaf())
 		}
 	}
 }
+
+// outcome is the key of a run's end, beside its nodes.
+type outcome struct{ results, slots, draws int }
+
+// unwritten stands among those nodes for the value of a slot that was only read.
+var unwritten = &graph.Node{Origin: new(graph.Tape)}
+
+// end ends the run of a function that returned the given handles.
+func (t *trace) end(returned []*Var, kind captureKind) *capture {
+	roots := t.roots[:0]
+	for _, v := range returned {
+		roots = append(roots, t.Lift(v.Load()))
+	}
+	if t.effects > 0 {
+		pending := slices.Clone(roots)
+		for _, s := range t.slots {
+			if s.written && s.node != nil {
+				pending = append(pending, s.node)
+			}
+		}
+		t.applyEffects(pending) // which may write more slots
+	}
+	for i := range t.slots {
+		if s := &t.slots[i]; s.written {
+			roots, s.becomes = append(roots, s.node), historyOf(s.handle, s.node)
+		} else {
+			roots = append(roots, unwritten)
+		}
+	}
+	t.roots = append(roots, t.forced...)
+	route := t.End(outcome{len(returned), len(t.slots), t.draws}, t.roots)
+	if route.Value == nil {
+		route.Value = t.capture(t.roots[:len(returned)], kind)
+	}
+	return route.Value.(*capture)
+}
+
+// Repeat returns the nodes that build returns, which the caller may not change. They must follow from the comparable key,
+// the handles, and the gradients of the first so many of those, since a jitted function calls build only when one of these is new to it.
+// Without a key it always calls build. Nodes may be nil.
+func Repeat(key any, handles []*Var, withGradients int, build func() []*graph.Node) (nodes []*graph.Node) {
+	t := currentTrace()
+	if t == nil || key == nil {
+		internally(func() { nodes = build() })
+		return nodes
+	}
+	inputs := make([]*graph.Node, 0, len(handles)+withGradients)
+	for i, v := range handles {
+		if inputs = append(inputs, v.Peek()); i < withGradients {
+			inputs = append(inputs, v.gradVar().lookup((*Var).glance))
+		}
+	}
+	return t.Repeat(key, inputs, true, build)
+}
+
+// Unrepeatable says that the user's own Go code is taking part, so that a jitted function must not skip it.
+func Unrepeatable() {
+	if t := currentTrace(); t != nil {
+		t.Spoil()
+	}
+}
+
+// Tracing reports whether the caller is inside a jitted function.
+func Tracing() bool { return currentTrace() != nil }

@@ -43,7 +43,7 @@ func TestAssignDetachesAndKeepsTheForm(t *testing.T) {
 	source := weight(2)
 	w, plain := tensor.NewAs(tensor.Float64, []int{0, 0}).To("cpu:1").SetRequiresGrad(true), vector(0)
 	w.Assign(source.Mul(3))
-	plain.Assign(source)
+	tensor.NoGrad(func() { plain.Assign(source) })
 	if w.DType() != tensor.Float64 || w.Device() != "cpu:1" || !w.RequiresGrad() || plain.RequiresGrad() {
 		t.Errorf("w is %v on %s; requiring gradients: w %v, plain %v", w.DType(), w.Device(), w.RequiresGrad(), plain.RequiresGrad())
 	}
@@ -60,7 +60,7 @@ func TestAssignMakesNoParameterOfAResult(t *testing.T) {
 		loss := weight(2).Square()
 		wrap(func(x, y *tensor.Tensor) *tensor.Tensor { return x.Assign(x.Add(y)) })(loss, vector(1))
 		expect.Values(t, name, loss, 5)
-		expect.Error(t, "depends on nothing that requires gradients", loss.Backward)
+		expect.Error(t, "no gradient passes through Assign", loss.Backward)
 	}
 	model := map[string]*tensor.Tensor{"last": weight(2).Square()}
 	if err := state.Apply(model, state.Dict{"last": vector(1)}); err != nil || model["last"].RequiresGrad() {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"unsafe"
 
 	"github.com/tinyrepl/tinyrepl/internal/graph"
@@ -13,16 +14,49 @@ import (
 // A Var is a handle: a place that holds a node, and can be made to hold another. A tensor is one.
 // Inside a trace, a handle from outside it is read and written through the trace's own copy.
 type Var struct {
-	mu    sync.Mutex
-	node  *graph.Node   // a Leaf if gradients are wanted; nil only in a gradient that is absent
-	born  *graph.Origin // the trace in which it was made
-	owned bool          // a replay wrote its buffer, and nothing has seen the node since
+	mu   sync.Mutex
+	node *graph.Node // a Leaf if gradients are wanted; nil only in a gradient that is absent
+	born uint64      // the run of a trace in which it was made
 
-	grad      *Var // holds the gradient; made on first use
-	owner     *Var // whose gradient this is
-	optimized bool
-	wasLeaf   bool
-	pass      *pass // what last added to this gradient
+	grad  *Var  // holds the gradient; made on first use
+	owner *Var  // whose gradient this is
+	pass  *pass // what last added to this gradient
+
+	version   atomic.Uint32 // counts the updates of a parameter
+	nextRound uint32        // the one after that of its last update
+	notes     atomic.Uint32
+	owned     bool // a replay wrote its buffer, and nothing has seen the node since
+}
+
+// A Note is something known of a handle.
+type Note uint32
+
+// The notes.
+const (
+	Parameter  Note = 1 << iota // gradients have been wanted for it, though it may be frozen now
+	Snapshot                    // it has a value that a parameter had, and does not follow that
+	Optimized                   // an optimizer holds it
+	Listed                      // it has been found among the parameters of a model
+	BesideFunc                  // of one that has a closure as a layer
+	Enclosed                    // such a layer uses it, though it has not been listed
+	Feeds                       // a result of it has been assigned to a parameter
+)
+
+// Has reports whether v has a note.
+func (v *Var) Has(n Note) bool { return Note(v.notes.Load())&n != 0 }
+
+// Set gives v a note, or takes it away.
+func (v *Var) Set(n Note, on bool) {
+	if on {
+		v.notes.Or(uint32(n))
+	} else {
+		v.notes.And(^uint32(n))
+	}
+}
+
+// OnSnapshot is the error of an op that was given a Snapshot, and so would leave the parameter as it is.
+func OnSnapshot(op string) *graph.Error {
+	return graph.Errorf(op, "a tensor from state.Of is a snapshot, so this would not reach the model; take the tensor from nn.NamedParameters")
 }
 
 // NewVar returns a new handle on n.
@@ -30,13 +64,20 @@ func NewVar(n *graph.Node) *Var {
 	if profile.On() {
 		n.Locate(profile.Here())
 	}
+	s := currentScope()
+	ofUser := s.trace == nil && !s.internal
+	if ofUser {
+		n = shortened(n)
+	}
 	if n.Tracked && n.Set(graph.Named) {
 		n = n.Alias() // gradients belong to handles
 		n.Set(graph.Named)
 	}
 	v := &Var{node: n}
-	if t := currentTrace(); t != nil {
-		v.born = t.origin
+	if s.trace != nil {
+		v.born = s.trace.run
+	} else if ofUser {
+		watch(v, n)
 	}
 	return v
 }
@@ -72,7 +113,7 @@ func (v *Var) Load() *graph.Node { return usable(present(v.lookup((*Var).current
 // usable readies the node of a handle to be built on by the caller.
 func usable(n *graph.Node) *graph.Node {
 	if n.Origin != nil {
-		if t := currentTrace(); t == nil || t.origin != n.Origin {
+		if !currentTrace().owns(n) {
 			panic(leaked())
 		}
 	} else if isPending(n) {
@@ -112,10 +153,10 @@ func (v *Var) lookup(outside func(*Var) *graph.Node) *graph.Node {
 	if v == nil {
 		return nil
 	}
-	if t := currentTrace(); t != nil && v.born != t.origin {
-		return t.read(v)
+	if t := currentTrace(); t.isOutside(v) {
+		return unlessLapsed(t.read(v))
 	}
-	return outside(v)
+	return unlessLapsed(outside(v))
 }
 
 // current returns the node that v holds outside any trace.
@@ -134,21 +175,29 @@ func (v *Var) glance() *graph.Node {
 }
 
 // holding returns the node by which v holds value.
-func (v *Var) holding(value *graph.Node, leaf bool) *graph.Node {
+func (v *Var) holding(value *graph.Node, leaf bool, version uint32) *graph.Node {
 	if value == nil {
 		return nil
 	}
 	if !leaf {
 		return value.Detach()
 	}
-	n := value.Leaf(v)
+	n := value.Leaf(v, uint64(version))
 	n.Set(graph.Named)
 	return n
 }
 
+// store makes v hold value, without its history, as the version that it is at.
 func (v *Var) store(value *graph.Node, leaf bool) {
-	n := v.holding(value, leaf)
-	if t := currentTrace(); t != nil && v.born != t.origin {
+	t := currentTrace()
+	if t != nil && leaf {
+		value = t.Lift(value) // so that all history is on the tape
+	}
+	v.hold(v.holding(value, leaf, v.versionIn(t)))
+}
+
+func (v *Var) hold(n *graph.Node) {
+	if t := currentTrace(); t.isOutside(v) {
 		t.write(v, n)
 		return
 	}
@@ -157,35 +206,80 @@ func (v *Var) store(value *graph.Node, leaf bool) {
 	v.node, v.owned = n, false
 }
 
-// Assign makes v hold value without its history. A leaf stays one. The value is stored when it is first needed.
-func (v *Var) Assign(value *graph.Node) {
+// update is store for a value that differs from the old one.
+func (v *Var) update(value *graph.Node, leaf bool) {
+	switch t := currentTrace(); {
+	case !v.Has(Parameter):
+		v.store(value, leaf)
+	case t != nil:
+		if t.isOutside(v) {
+			t.slot(v).updates++
+		} else {
+			v.version.Add(1)
+		}
+		v.store(value, leaf)
+	default:
+		v.mu.Lock()
+		defer v.mu.Unlock()
+		v.countUpdates(1)
+		v.node, v.owned = v.holding(value, leaf, v.version.Load()), false
+	}
+}
+
+// Assign makes v hold value, which is source made to fit and has no history. A leaf stays one. The value is stored when it is first needed.
+func (v *Var) Assign(value, source *graph.Node) {
 	old := v.Peek()
 	if old.Origin == nil && value.Origin == nil && isPending(old.Detach()) {
 		old.Set(graph.Keep)
 		realizeKept(value.Alias()) // or a loop of assignments would grow a graph
 	}
-	v.Replace(value.Detach().Beside(old), historyOf(v, old) == isLeaf)
+	value = value.Beside(old)
+	if v.Has(Parameter) {
+		v.noteFeeding(source)
+		v.Replace(value, historyOf(v, old) == isLeaf)
+		return
+	}
+	if gradientsOff() {
+		source = old // whose history PyTorch would keep
+	}
+	value.Set(graph.Keep)
+	v.hold(cutOff(value, source))
 }
 
-// Replace is Assign for a value of any shape, type and device, and says whether gradients are wanted.
+// Replace makes v hold a value of any shape, type and device, without its history, and says whether gradients are wanted.
 func (v *Var) Replace(value *graph.Node, requiresGrad bool) {
+	v.update(v.readied(value, requiresGrad), requiresGrad)
+	if !Tracing() {
+		releaseKept()
+	}
+}
+
+// Convert is Replace for the value that v has already, perhaps in another type or place.
+func (v *Var) Convert(value *graph.Node, requiresGrad bool) {
+	v.store(v.readied(value, requiresGrad), requiresGrad)
+}
+
+// Move is Convert that leaves gradients as they were: a parameter stays one, and any other tensor keeps its history.
+func (v *Var) Move(change func(*graph.Node) *graph.Node) {
+	if n := v.Load(); historyOf(v, n) == hasHistory {
+		v.hold(NewVar(change(n)).node)
+	} else {
+		v.Convert(change(n.Detach()), v.IsLeaf())
+	}
+}
+
+func (v *Var) readied(value *graph.Node, requiresGrad bool) *graph.Node {
+	if requiresGrad {
+		v.Set(Parameter, true)
+		v.Set(Snapshot, false)
+	}
 	value = value.Detach()
 	value.Set(graph.Keep)
-	v.store(value, requiresGrad)
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	v.wasLeaf = v.wasLeaf || requiresGrad
+	return value
 }
 
 // IsLeaf reports whether gradients arrive at v.
 func (v *Var) IsLeaf() bool { return historyOf(v, v.Peek()) == isLeaf }
-
-// WasLeaf reports whether they ever did, which tells a frozen parameter from a buffer.
-func (v *Var) WasLeaf() bool {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	return v.wasLeaf
-}
 
 // lockAll locks handles in an order that rules out deadlock, and returns the function that unlocks them.
 func lockAll(vars []*Var) (unlock func()) {

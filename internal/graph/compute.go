@@ -94,9 +94,7 @@ func (n *Node) combine(op, fn Op, shape, axes []int) *Node {
 	if n.DType.IsSmallFloat() {
 		wide = n.Cast(Float32)
 	}
-	r := deriveWith(op, axes, wide.DType, shape, wide)
-	r.Fn = fn
-	return r.Cast(n.DType)
+	return (&Node{Op: op, Fn: fn, DType: wide.DType, Shape: shape, Device: n.Device, Ints: axes}).build(wide).Cast(n.DType)
 }
 
 // Gather returns the elements of n at the positions along axis that the integers of index give.
@@ -111,9 +109,7 @@ func (n *Node) Scatter(fn Op, axis int, index, values *Node) *Node {
 	if n.DType.IsSmallFloat() && fn != Replace {
 		return n.Cast(Float32).Scatter(fn, axis, index, values.Cast(Float32)).Cast(n.DType)
 	}
-	s := deriveWith(Scatter, []int{axis}, n.DType, n.Shape, n, index, values)
-	s.Fn = fn
-	return s
+	return (&Node{Op: Scatter, Fn: fn, DType: n.DType, Shape: n.Shape, Device: n.Device, Ints: []int{axis}}).build(n, index, values)
 }
 
 // ArgSort returns the Int64 positions that sort the last axis. Equal elements keep their order,

@@ -51,6 +51,24 @@ func Gradients(y, seed *Node, wanted func(*Node) bool) (nodes, grads []*Node) {
 	return nodes, grads
 }
 
+// Ends returns the leaves and barriers at which the history of n ends.
+func (n *Node) Ends() []*Node { return n.EndsBeside(nil) }
+
+// EndsBeside is Ends, without those that n reaches only through another node.
+func (n *Node) EndsBeside(other *Node) (ends []*Node) {
+	PostOrder([]*Node{n}, func(m *Node) []*Node {
+		if m == other {
+			return nil
+		}
+		return history(m)
+	}, func(m *Node) {
+		if m != other && (m.Op == Leaf || m.Op == Barrier) {
+			ends = append(ends, m)
+		}
+	})
+	return ends
+}
+
 // history returns the sources to which the gradient of n may flow.
 func history(n *Node) []*Node {
 	switch {

@@ -3,9 +3,8 @@ package graph
 import "math"
 
 func (n *Node) mark(op Op, ref any, more ...*Node) *Node {
-	m := derive(op, n.DType, n.Shape, append([]*Node{n}, more...)...)
-	m.Ref = ref
-	return m
+	src := append(append(make([]*Node, 0, 4), n), more...)
+	return (&Node{Op: op, DType: n.DType, Shape: n.Shape, Device: n.Device, Ref: ref}).build(src...)
 }
 
 // Alias returns a distinct node with the value and history of n.
@@ -21,22 +20,16 @@ func (n *Node) Detach() *Node {
 	case n.Storage() != nil:
 		return n.Stored(n.Storage())
 	}
-	d := n.mark(Detach, nil)
-	d.Tracked = false
-	return d
+	return n.mark(Detach, nil)
 }
 
-// Leaf returns the value of n as a place where gradients arrive for owner.
-func (n *Node) Leaf(owner any) *Node { return n.track(Leaf, owner) }
-
-// Barrier returns the value of n such that differentiating it fails, saying why.
-func (n *Node) Barrier(reason string) *Node { return n.track(Barrier, reason) }
-
-func (n *Node) track(op Op, ref any) *Node {
-	m := n.Detach().mark(op, ref)
-	m.Tracked = true
-	return m
+// Leaf returns the value of n as a place where gradients arrive for owner, which has been updated so many times.
+func (n *Node) Leaf(owner any, version uint64) *Node {
+	return (&Node{Op: Leaf, DType: n.DType, Shape: n.Shape, Device: n.Device, Bits: version, Ref: owner}).build(n.Detach())
 }
+
+// Barrier returns the value of n such that differentiating it fails, printing the reason.
+func (n *Node) Barrier(reason any) *Node { return n.Detach().mark(Barrier, reason) }
 
 // A Rule turns the gradient of out into that of each input; nil stands for zero. If it builds
 // them from out and the inputs, they can be differentiated in turn.

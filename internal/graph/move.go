@@ -59,9 +59,7 @@ func (n *Node) Pad(axis, before, after int, bits uint64) *Node {
 	if before <= 0 && after <= 0 {
 		return n.Slice(axis, -before, shape[axis], 1)
 	}
-	p := n.view(Pad, shape, []int{axis, before})
-	p.Bits = bits
-	return p
+	return (&Node{Op: Pad, DType: n.DType, Shape: shape, Device: n.Device, Ints: []int{axis, before}, Bits: bits}).build(n)
 }
 
 // Dilate puts step-1 zeros between the elements along axis.

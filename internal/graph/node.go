@@ -25,12 +25,12 @@ type Node struct {
 	Bits   uint64
 	Ref    any
 
-	Origin  *Origin // set if the value depends on a placeholder of a trace
+	Origin  *Tape // set if the node is on one, and so has a value only within a run of it
 	storage atomic.Value
-}
 
-// An Origin identifies a trace.
-type Origin struct{ _ byte }
+	Terms  int32        // see countTerms
+	Looked atomic.Int32 // the Terms at which the engine last looked at this sum
+}
 
 // A Flag is a note about a node. Once set, it stays set.
 type Flag uint32
@@ -42,6 +42,7 @@ const (
 	Computed                    // some plan computed the value without storing it
 	Recomputed                  // more than one did
 	Named                       // a handle holds the node
+	Replaced                    // it was the value of a parameter, which has been given another
 )
 
 // Set sets a flag, and reports whether it was set already.
@@ -82,6 +83,9 @@ func (n *Node) Bytes() int { return n.Size() * n.DType.Size() }
 // With returns a pending copy of n with other sources.
 func (n *Node) With(src ...*Node) *Node {
 	c := &Node{Op: n.Op, Fn: n.Fn, DType: n.DType, Shape: n.Shape, Device: n.Device, Layout: n.Layout, Ints: n.Ints, Bits: n.Bits}
+	if n.Origin != nil && len(src) > 0 && src[0].Origin != nil {
+		return c.build(src...)
+	}
 	if site := n.Site(); site != 0 {
 		c.claim(site)
 	}
@@ -95,8 +99,32 @@ func derive(op Op, dtype DType, shape []int, src ...*Node) *Node {
 
 // deriveWith is derive for an op that has Ints.
 func deriveWith(op Op, ints []int, dtype DType, shape []int, src ...*Node) *Node {
-	n := (&Node{Op: op, DType: dtype, Shape: shape, Device: src[0].Device, Ints: ints}).from(src)
-	n.Layout = n.inherited()
+	return (&Node{Op: op, DType: dtype, Shape: shape, Device: src[0].Device, Ints: ints}).build(src...)
+}
+
+// build returns the node that applies the draft to sources. If one of them is on a tape, so is the result.
+func (draft *Node) build(src ...*Node) *Node {
+	for _, s := range src {
+		if s.Origin != nil {
+			return s.Origin.build(draft, src)
+		}
+	}
+	n := draft.fresh(src)
+	n.countTerms()
+	return n
+}
+
+// fresh returns a new node like the draft. It keeps neither the draft nor the slice, so both may lie on the stack.
+func (draft *Node) fresh(src []*Node) *Node {
+	n := &Node{
+		Op: draft.Op, Fn: draft.Fn, DType: draft.DType, Shape: draft.Shape, Device: draft.Device, Layout: draft.Layout,
+		Ints: draft.Ints, Bits: draft.Bits, Ref: draft.Ref,
+	}
+	own := make([]*Node, len(src))
+	copy(own, src)
+	if n.from(own); !n.Op.choosesLayout() {
+		n.Layout = n.inherited()
+	}
 	return n
 }
 
@@ -104,11 +132,8 @@ func (n *Node) from(src []*Node) *Node {
 	n.Src = src
 	for _, s := range src {
 		n.Tracked = n.Tracked || s.Tracked
-		if s.Origin != nil {
-			n.Origin = s.Origin
-		}
 	}
-	n.Tracked = n.Tracked && n.DType.IsFloat() && n.Op != Bitcast
+	n.Tracked = n.Op == Leaf || n.Op == Barrier || n.Tracked && n.DType.IsFloat() && n.Op != Bitcast && n.Op != Detach
 	return n
 }
 

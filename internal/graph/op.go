@@ -16,7 +16,7 @@ const (
 
 	Alias   // a second name, with a gradient of its own
 	Detach  // gradients stop here
-	Leaf    // gradients arrive here, for the owner in Ref
+	Leaf    // gradients arrive here, for the owner in Ref; Bits numbers the values that it has had
 	Custom  // gradients go to Src[1:], by the Rule in Ref
 	Barrier // a gradient here is an error, for the reason in Ref
 	After   // Ref is something that the engine does when it first computes this value
@@ -95,6 +95,9 @@ func (op Op) IsElementwise() bool { return Cast <= op && op <= Where }
 
 // IsView reports whether op only rearranges or repeats the elements of its one source.
 func (op Op) IsView() bool { return Reshape <= op && op <= Window && op != Pad }
+
+// choosesLayout reports whether the layout of a node is given, and does not follow from its sources.
+func (op Op) choosesLayout() bool { return op == Input || op == Transfer }
 
 // Identity returns the bits of the d that leaves others unchanged under Add, Mul, Max or Min.
 func (op Op) Identity(d DType) uint64 {

@@ -34,12 +34,12 @@ func (n *Node) Beside(other *Node) *Node { return n.Place(other.Device, other.La
 
 // Transfer is Place by a copy, whatever n is.
 func (n *Node) Transfer(device string, l Layout) *Node {
-	return (&Node{Op: Transfer, DType: n.DType, Shape: n.Shape, Device: device, Layout: l}).from([]*Node{n})
+	return (&Node{Op: Transfer, DType: n.DType, Shape: n.Shape, Device: device, Layout: l}).build(n)
 }
 
 // remake returns the expression of n made anew on a device, or nil if it cannot be or has more nodes than the budget.
 func (n *Node) remake(device string, budget *int) *Node {
-	if *budget--; *budget < 0 || n.Tracked || n.Storage() != nil || n.Op == Input || n.Op == Transfer || n.Op == Collective {
+	if *budget--; *budget < 0 || n.Tracked || n.Storage() != nil || n.Origin != nil || n.Op == Input || n.Op == Transfer || n.Op == Collective {
 		return nil
 	}
 	src := make([]*Node, len(n.Src))
@@ -55,7 +55,5 @@ func (n *Node) remake(device string, budget *int) *Node {
 
 // Collect returns the result of a collective on n, which runs after those of the given nodes.
 func (n *Node) Collect(number uint64, shape []int, after ...*Node) *Node {
-	c := derive(Collective, n.DType, shape, append([]*Node{n}, after...)...)
-	c.Bits = number
-	return c
+	return (&Node{Op: Collective, DType: n.DType, Shape: shape, Device: n.Device, Bits: number}).build(append([]*Node{n}, after...)...)
 }

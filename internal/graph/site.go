@@ -6,6 +6,7 @@ type Site uint32
 // A node keeps its site above its flags, where it takes no room.
 const (
 	siteShift = 12
+	flagMask  = 1<<siteShift - 1
 
 	// Backward is set in the site of a node that computes a gradient for the op of that site. Sites are numbered below it.
 	Backward Site = 1 << (31 - siteShift)

@@ -34,7 +34,6 @@ type Session struct {
 	cells, loads int
 	profiled     *profile.Profile // by the last %profile
 	fileDefers   *rt.Defers       // of the file of cells that is running
-	warned       atomic.Bool      // checkAssignment has printed its note in this cell
 	*state
 }
 
@@ -106,7 +105,6 @@ func (s *Session) RunAs(ctx context.Context, name, code string, stdout, stderr i
 	if cell.IsBlank(code) {
 		return Result{}, nil
 	}
-	s.warned.Store(false)
 	return s.runCell(ctx, s.remember(name, code))
 }
 

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"go/token"
 	"go/types"
-	"os"
 	"strings"
 
 	"github.com/tinyrepl/tinyrepl/internal/engine"
@@ -22,20 +21,15 @@ func (s *Session) assignable() *types.Func {
 		signature := types.NewSignatureType(nil, nil, nil, types.NewTuple(t, t), types.NewTuple(t), false)
 		s.guard = types.NewFunc(token.NoPos, newPackage(), cell.Assignable, signature)
 		s.guard.Pkg().Scope().Insert(s.guard)
-		s.linker.Provide(s.guard, s.checkAssignment)
+		s.linker.Provide(s.guard, checkAssignment)
 	}
 	return s.guard
 }
 
-// checkAssignment objects to what Assign would lose in silence: gradients, or the fractions of the value.
-func (s *Session) checkAssignment(target, value *tensor.Tensor) *tensor.Tensor {
-	switch x, v := peek(target), peek(value); {
-	case x.Tracked && x.Op != graph.Leaf:
-		panic(graph.Errorf("Assign", "this form drops the history that gradients need; write x = x + v, or x = x.Put(v, i)"))
-	case v.DType.IsFloat() && !x.DType.IsFloat(), v.DType.IsInt() && x.DType == graph.Bool:
+// checkAssignment objects to what Assign would lose in silence: the fractions of the value.
+func checkAssignment(target, value *tensor.Tensor) *tensor.Tensor {
+	if x, v := peek(target), peek(value); v.DType.IsFloat() && !x.DType.IsFloat() || v.DType.IsInt() && x.DType == graph.Bool {
 		panic(graph.Errorf("Assign", "the result is %s, which a tensor of %s cannot hold; write it out, as in x = x / v", v.DType, x.DType))
-	case v.Tracked && !x.Tracked && !s.warned.Swap(true): // no error, since a running total means just that
-		fmt.Fprintln(os.Stderr, "note: x += v and x[i] = v pass no gradient to v; write x = x + v or x = x.Put(v, i), or else v.Detach()")
 	}
 	return value
 }

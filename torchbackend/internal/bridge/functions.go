@@ -60,5 +60,5 @@ func (s *Server) jit() jitted {
 			fail("the traced function failed")
 		}
 		return s.lookup(handle).(bundle)
-	})
+	}, jit.Frozen()) // torch.compile has guards of its own
 }

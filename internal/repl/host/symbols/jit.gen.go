@@ -9,7 +9,9 @@ import (
 func init() {
 	register("github.com/tinyrepl/tinyrepl/jit", "jit", func() Table {
 		return Table{
+			{"Frozen", jit.Frozen},
 			{"New", jit.New[any]},
+			{"Option", (*jit.Option)(nil)},
 		}
 	})
 }

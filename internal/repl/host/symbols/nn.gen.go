@@ -55,6 +55,7 @@ func init() {
 			{"Mode", (*nn.Mode)(nil)},
 			{"Momentum", nn.Momentum},
 			{"MultiheadAttention", (*nn.MultiheadAttention)(nil)},
+			{"NamedParameters", nn.NamedParameters},
 			{"NewBatchNorm", nn.NewBatchNorm},
 			{"NewConv1d", nn.NewConv1d},
 			{"NewConv2d", nn.NewConv2d},

@@ -1,0 +1,179 @@
+package engine
+
+import (
+	"slices"
+
+	"github.com/tinyrepl/tinyrepl/internal/graph"
+)
+
+// A parameter's version counts its updates, and each leaf has the version of the value that it stands for.
+// A gradient at an old value must not train the new one, so history ages:
+//
+//	one update behind   The gradient for that parameter is stale: reading it is an error, and removing it is not.
+//	                    So a GAN may step one network, and then differentiate a loss written earlier for the other.
+//	more                The history is spent. Differentiating it is an error, which lets the engine free it.
+const (
+	staleGradient = "a parameter of shape %s was updated after a tensor was computed from it, so its gradient is that of its old values; " +
+		"compute that tensor inside the loop, or Detach it"
+	spentHistory = "a tensor was computed from parameters that have been updated since, so it can no longer be differentiated; " +
+		"compute it inside the loop, or Detach it"
+	cutByAssign = "no gradient passes through Assign; write x = x.Add(v) or x = x.Put(v, i) where one should, " +
+		"and otherwise Detach the value or assign it inside NoGrad"
+)
+
+// A history says how gradients treat a handle's value.
+type history uint8
+
+const (
+	noHistory history = iota
+	isLeaf
+	hasHistory
+)
+
+func historyOf(v *Var, n *graph.Node) history {
+	switch {
+	case n == nil || !unlessLapsed(n).Tracked:
+		return noHistory
+	case n.Op == graph.Leaf && n.Ref == v:
+		return isLeaf
+	}
+	return hasHistory
+}
+
+// versionIn returns the version of v. A trace counts those of outside handles from 0.
+func (v *Var) versionIn(t *trace) uint32 {
+	if t.isOutside(v) {
+		return t.slot(v).updates
+	}
+	return v.version.Load()
+}
+
+// lag returns how often the owner of a leaf has been updated since it held the leaf's value.
+func lag(leaf *graph.Node) uint32 {
+	var t *trace
+	if leaf.Origin != nil {
+		t = currentTrace()
+	}
+	return leaf.Ref.(*Var).versionIn(t) - uint32(leaf.Bits)
+}
+
+// endsSpent reports whether a history that reaches n is spent.
+func endsSpent(n *graph.Node) bool {
+	return n.Op == graph.Leaf && lag(n) > 1 || n.Op == graph.Barrier && n.Ref == spentHistory
+}
+
+type endsKey struct{}
+
+// endsOf is n.Ends, which the caller may not change.
+func endsOf(n *graph.Node) []*graph.Node {
+	if n.Origin == nil {
+		return n.Ends()
+	}
+	return n.Origin.Repeat(endsKey{}, []*graph.Node{n}, true, n.Ends)
+}
+
+// A cut is the reason of the barrier that Assign puts in place of a value's history. It lapses when all the parameters
+// in that history have been updated, since no gradient could pass then anyway: a carried state is a constant for the next step.
+type cut struct {
+	trace    *trace // in which it was made
+	versions map[*Var]uint32
+	lasting  bool // the history ends at a barrier that never lapses
+}
+
+func (*cut) String() string { return cutByAssign }
+
+// cutOff returns value such that differentiating it is an error for as long as a gradient could pass to the history of source.
+func cutOff(value, source *graph.Node) *graph.Node {
+	if !source.Tracked || !value.DType.IsFloat() {
+		return value
+	}
+	c := &cut{trace: currentTrace(), versions: map[*Var]uint32{}}
+	for _, end := range endsOf(source) {
+		switch ref := end.Ref.(type) {
+		case *Var:
+			c.add(ref, uint32(end.Bits))
+		case *cut:
+			c.lasting = c.lasting || ref.lasting
+			for v, version := range ref.versions {
+				c.add(v, version)
+			}
+		default:
+			c.lasting = c.lasting || !endsSpent(end)
+		}
+	}
+	if c.lapsed() {
+		return value
+	}
+	if c.trace != nil {
+		value = c.trace.Lift(value)
+	}
+	return value.Barrier(c)
+}
+
+func (c *cut) add(v *Var, version uint32) {
+	if v.versionIn(c.trace) == version {
+		c.versions[v] = version
+	}
+}
+
+func (c *cut) lapsed() bool {
+	for v, version := range c.versions {
+		if v.versionIn(c.trace) == version {
+			return false
+		}
+	}
+	return !c.lasting
+}
+
+// unlessLapsed returns n, or its bare value if it is the barrier of a cut that has lapsed.
+func unlessLapsed(n *graph.Node) *graph.Node {
+	if n != nil && n.Op == graph.Barrier && (n.Origin == nil || currentTrace().owns(n)) {
+		if c, isCut := n.Ref.(*cut); isCut && c.lapsed() {
+			return n.Src[0]
+		}
+	}
+	return n
+}
+
+// noteFeeding marks the parameters of a network whose result is being assigned to the parameter v. No gradient reaches
+// them that way, which is an error if none reaches them at all. An update of v from itself, or a copy, is no such result.
+func (v *Var) noteFeeding(source *graph.Node) {
+	if !source.Tracked {
+		return
+	}
+	ends := endsOf(source)
+	if slices.ContainsFunc(ends, func(n *graph.Node) bool { return n.Ref == v }) ||
+		!slices.ContainsFunc(ends, func(n *graph.Node) bool { return n.Size() != source.Size() }) {
+		return
+	}
+	for _, end := range ends {
+		if owner, isLeaf := end.Ref.(*Var); isLeaf {
+			owner.Set(Feeds, true)
+		}
+	}
+}
+
+type enclosedKey struct{}
+
+// NoteEnclosed marks the parameters that a closure has used in making y of x, as far as no model has listed them.
+func NoteEnclosed(y, x *Var) {
+	out, in := y.Peek(), x.Peek()
+	if !out.Tracked {
+		return
+	}
+	var ends []*graph.Node
+	if find := func() []*graph.Node { return out.EndsBeside(in) }; out.Origin == nil {
+		ends = find()
+	} else {
+		ends = out.Origin.Repeat(enclosedKey{}, []*graph.Node{out, in}, true, find)
+	}
+	var ofInput []*graph.Node
+	for _, end := range ends {
+		if owner, isLeaf := end.Ref.(*Var); isLeaf && !owner.Has(Listed|Optimized|Enclosed) {
+			if ofInput == nil {
+				ofInput = in.Ends()
+			}
+			owner.Set(Enclosed, !slices.Contains(ofInput, end)) // such as the input of a network that is differentiated
+		}
+	}
+}

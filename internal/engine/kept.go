@@ -1,0 +1,147 @@
+package engine
+
+import (
+	"runtime"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"weak"
+
+	"github.com/tinyrepl/tinyrepl/internal/graph"
+)
+
+// A loss or a metric that a loop keeps would hold the weights of its step, through its history or because it is still
+// to be computed from them. Only Go's collector knows which handles are kept. So the engine watches them weakly,
+// and has those that outlive both a collection and two rounds of updates let go.
+var watched struct {
+	sync.Mutex
+	handles []watchedHandle // in the order of their rounds
+	armed   bool            // a cleanup will tell of the next collection
+}
+
+type watchedHandle struct {
+	weak.Pointer[Var]
+	round uint32
+}
+
+var (
+	round     atomic.Uint32 // a new one starts when a parameter is updated for the second time in it
+	collected atomic.Uint32 // a round since which there has been a collection, or 0 if that has been dealt with
+)
+
+// countUpdates notes that v, which is locked and still holds its old value, is being updated so many times.
+func (v *Var) countUpdates(updates uint32) {
+	if updates == 0 {
+		return
+	}
+	v.version.Add(updates)
+	if v.node.Op == graph.Leaf {
+		v.node.Src[0].Set(graph.Replaced)
+	}
+	if now := round.Load(); v.nextRound > now {
+		round.CompareAndSwap(now, now+1)
+	}
+	v.nextRound = round.Load() + 1
+}
+
+// mayHoldMore reports whether n may hold memory besides that of its value.
+func mayHoldMore(n *graph.Node) bool {
+	if n.Op <= graph.Iota || n.Op == graph.Leaf {
+		return false
+	}
+	return n.Tracked && n.Op != graph.Barrier || isPending(n.Detach())
+}
+
+// watch watches a new handle on n, once training is under way.
+func watch(v *Var, n *graph.Node) {
+	now := round.Load()
+	if now == 0 || !mayHoldMore(n) {
+		return
+	}
+	handle := watchedHandle{weak.Make(v), now}
+	watched.Lock()
+	defer watched.Unlock()
+	if watched.handles = append(watched.handles, handle); !watched.armed {
+		watched.armed = true
+		runtime.AddCleanup(new(*int), forgetCollected, now)
+	}
+}
+
+func forgetCollected(then uint32) {
+	watched.Lock()
+	defer watched.Unlock()
+	watched.handles, watched.armed = slices.DeleteFunc(watched.handles, func(h watchedHandle) bool { return h.Value() == nil }), false
+	noteCollection(then)
+}
+
+// noteCollection notes that Go's collector has found all that was unreachable in a round.
+func noteCollection(then uint32) {
+	if then > collected.Load() {
+		collected.Store(then)
+	}
+}
+
+// releaseKept has the kept handles let go of old weights, if there has been a collection. The caller holds no lock.
+func releaseKept() {
+	if collected.Load() == 0 {
+		return
+	}
+	then := collected.Swap(0)
+	watched.Lock()
+	count, _ := slices.BinarySearchFunc(watched.handles, then, func(h watchedHandle, then uint32) int { return int(h.round) + 1 - int(then) })
+	due := watched.handles[:count:count]
+	watched.handles = slices.Clone(watched.handles[count:])
+	watched.Unlock()
+	for _, h := range due {
+		if v := h.Value(); v != nil && !v.letGo() {
+			watch(v, v.glance())
+		}
+	}
+}
+
+// letGo has v hold its value alone if it holds old weights. It is not done if the history of v can still be differentiated.
+func (v *Var) letGo() (done bool) {
+	n := v.glance()
+	switch {
+	case !mayHoldMore(n):
+		return true
+	case historyOf(v, n) == hasHistory && !slices.ContainsFunc(n.Ends(), endsSpent):
+		return false
+	case isPending(n) && !(isWorthComputing(n) && tryToRealize(n)):
+		return true
+	}
+	if n.Tracked {
+		spent := n.Stored(n.Storage()).Barrier(spentHistory)
+		spent.Set(graph.Named)
+		v.compareAndSwap(n, spent)
+	}
+	return true
+}
+
+// isWorthComputing reports whether the pending n holds old weights, is smaller than what it holds, and can be computed unnoticed.
+func isWorthComputing(n *graph.Node) bool {
+	held, old, noticed := 0, false, false
+	graph.Hold(func() {
+		graph.PostOrder([]*graph.Node{n}, func(m *graph.Node) []*graph.Node { return m.Src }, func(m *graph.Node) {
+			if !isPending(m) || m.Op == graph.Data {
+				held += m.Bytes()
+			}
+			e, isEffect := m.Ref.(*effect)
+			old, noticed = old || m.Has(graph.Replaced), noticed || isEffect && !e.done.Load()
+		})
+	})
+	return old && !noticed && n.Bytes() <= held
+}
+
+// tryToRealize leaves a failure for whoever reads n.
+func tryToRealize(n *graph.Node) (ok bool) {
+	defer func() {
+		if r := recover(); r != nil {
+			if _, isFailure := r.(*graph.Error); !isFailure {
+				panic(r)
+			}
+		}
+	}()
+	realize([]*graph.Node{n}, keepApart)
+	return true
+}

@@ -1,0 +1,219 @@
+package graph
+
+import "slices"
+
+// A Tape records the nodes that a function builds on placeholders. When the function runs again and builds the
+// same, it gets the recorded nodes back, which costs a comparison each. So two runs that end on one Route have
+// built one graph, and can share a plan. A run that builds something else branches off, and keeps what it has.
+//
+// What may differ between such runs is written into the recorded nodes: the Bits of a Scalar, and each Ref.
+// So a tape serves one run at a time, and its nodes mean nothing to those who hold them after that.
+type Tape struct {
+	routes []*Route // the latest used first
+	route  *Route   // of this run; it is not among the routes if the run has branched off
+	at     int      // the next of its steps
+	isNew  bool
+
+	lifted  map[*Node]*Node // in this run
+	inputs  int             // counts the numbers and data that were lifted
+	spoiled int             // counts the calls of Spoil
+}
+
+// A Route is one way through the function.
+type Route struct {
+	steps []step // routes that have a step in common have all those before it too
+	Value any    // the caller's
+}
+
+// A step is a node, or the start of a span.
+type step struct {
+	node *Node
+	span *span
+}
+
+// A span is steps that follow from some inputs alone, so that a run can skip them.
+type span struct {
+	key     any
+	inputs  []*Node
+	outputs []*Node
+	flags   []uint32 // that the outputs had
+	end     int      // the step after it, or 0 if it may not be skipped
+}
+
+// MaxRoutes is how many routes a tape keeps.
+const MaxRoutes = 32
+
+// Begin starts a run.
+func (t *Tape) Begin() {
+	if t.lifted == nil {
+		t.lifted = map[*Node]*Node{}
+	}
+	clear(t.lifted)
+	if t.at, t.isNew = 0, len(t.routes) == 0; t.isNew {
+		t.route = new(Route)
+	} else {
+		t.route = t.routes[0]
+	}
+}
+
+// End ends a run, whose outcome is described by a comparable key and some nodes of the tape, which may be nil.
+func (t *Tape) End(key any, nodes []*Node) *Route {
+	t.enter(key, nodes)
+	if clear(t.lifted); t.isNew || t.route != t.routes[0] {
+		others := slices.DeleteFunc(t.routes, func(r *Route) bool { return r == t.route })
+		t.routes = slices.Insert(others[:min(len(others), MaxRoutes-1)], 0, t.route)
+	}
+	return t.route
+}
+
+// Routes returns the routes that the tape keeps.
+func (t *Tape) Routes() []*Route { return t.routes }
+
+// follow takes the next step, if this route or another that has come the same way has one that fits.
+func (t *Tape) follow(fits func(step) bool) (s step, ok bool) {
+	if t.isNew {
+		return s, false
+	}
+	if steps := t.route.steps; t.at < len(steps) && fits(steps[t.at]) {
+		t.at++
+		return steps[t.at-1], true
+	}
+	for _, r := range t.routes {
+		if t.at < len(r.steps) && (t.at == 0 || r.steps[t.at-1] == t.route.steps[t.at-1]) && fits(r.steps[t.at]) {
+			t.route, t.at = r, t.at+1
+			return r.steps[t.at-1], true
+		}
+	}
+	t.route, t.isNew = &Route{steps: slices.Clone(t.route.steps[:t.at])}, true
+	return s, false
+}
+
+func (t *Tape) record(s step) {
+	t.route.steps = append(t.route.steps, s)
+	t.at++
+}
+
+// build returns the node of the tape that applies the draft to sources.
+func (t *Tape) build(draft *Node, src []*Node) *Node {
+	own := append(make([]*Node, 0, 4), src...)
+	for i, s := range own {
+		if s.Origin == nil && s.Op != Const {
+			own[i] = t.Lift(s)
+		}
+	}
+	if s, ok := t.follow(func(s step) bool { return s.node != nil && s.node.is(draft, own) }); ok {
+		n := s.node
+		if n.Bits = draft.Bits; draft.Ref != nil {
+			n.Ref = draft.Ref
+		}
+		if flags := n.flags.Load(); flags&flagMask != 0 {
+			n.flags.Store(flags &^ flagMask)
+		}
+		return n
+	}
+	for i, s := range own {
+		if s.Origin == nil { // a Const, which its maker may yet store
+			own[i] = NewConst(s.DType, s.Shape, s.Device, s.Bits)
+		}
+	}
+	n := draft.fresh(own)
+	n.Origin = t
+	t.record(step{node: n})
+	return n
+}
+
+// is reports whether n applies the draft to the sources.
+func (n *Node) is(draft *Node, src []*Node) bool {
+	if !n.isLike(draft) || len(n.Src) != len(src) {
+		return false
+	}
+	for i, s := range n.Src {
+		if s != src[i] && (s.Origin != nil || src[i].Origin != nil || !s.isLike(src[i])) {
+			return false
+		}
+	}
+	return true
+}
+
+func (n *Node) isLike(m *Node) bool {
+	return n.Op == m.Op && n.Fn == m.Fn && n.DType == m.DType && (n.Bits == m.Bits || n.Op == Scalar) && n.Device == m.Device &&
+		slices.Equal(n.Shape, m.Shape) && slices.Equal(n.Ints, m.Ints) && (n.Layout == m.Layout || !n.Op.choosesLayout())
+}
+
+// Placeholder returns an Input with the type, shape, device and layout of a node. Only those of one number can be the same.
+func (t *Tape) Placeholder(like *Node, number uint64, ref any) *Node {
+	return t.build(&Node{Op: Input, DType: like.DType, Shape: like.Shape, Device: like.Device, Layout: like.Layout, Bits: number, Ref: ref}, nil)
+}
+
+// Lift returns a node of the tape with the value of n, which the function may have made from Go values alone.
+// Data under n becomes a placeholder of the number 0, whose Ref is that node.
+func (t *Tape) Lift(n *Node) *Node {
+	if n == nil || n.Origin != nil {
+		return n
+	}
+	lifted := t.lifted[n]
+	if lifted != nil {
+		return lifted
+	}
+	draft := Node{Op: n.Op, Fn: n.Fn, DType: n.DType, Shape: n.Shape, Device: n.Device, Layout: n.Layout, Ints: n.Ints, Bits: n.Bits}
+	var src []*Node
+	if n.Op > Iota {
+		Hold(func() { src, draft.Ref = n.Src, n.Ref })
+	}
+	if n.Op == Data || n.Op > Iota && src == nil {
+		lifted = t.Placeholder(n, 0, n)
+	} else {
+		lifted = t.build(&draft, src)
+	}
+	if lifted.Op == Input || lifted.Op == Scalar {
+		t.inputs++
+	}
+	t.lifted[n] = lifted
+	return lifted
+}
+
+// enter takes the step that starts a span.
+func (t *Tape) enter(key any, inputs []*Node) *span {
+	s, ok := t.follow(func(s step) bool { return s.span != nil && s.span.key == key && slices.Equal(s.span.inputs, inputs) })
+	if !ok {
+		s.span = &span{key: key, inputs: slices.Clone(inputs)}
+		t.record(s)
+	}
+	return s.span
+}
+
+// Repeat returns the nodes that build returns, or that it returned when an earlier run came here with the same
+// comparable key and inputs. So they must follow from those alone, unless build calls Spoil. Numbers and data that
+// build brings onto the tape spoil it too, unless they are fixed for the key. Nodes may be nil, and the caller may not change the slice.
+func (t *Tape) Repeat(key any, inputs []*Node, fixed bool, build func() []*Node) []*Node {
+	for i, n := range inputs {
+		inputs[i] = t.Lift(n)
+	}
+	s := t.enter(key, inputs)
+	if s.end > 0 {
+		for i, n := range s.outputs {
+			if n != nil {
+				n.flags.Store(s.flags[i])
+			}
+		}
+		t.at = s.end
+		return s.outputs
+	}
+	first, inputsBefore, spoiledBefore := t.isNew, t.inputs, t.spoiled
+	outputs := build()
+	for i, n := range outputs {
+		outputs[i] = t.Lift(n)
+	}
+	if first && t.spoiled == spoiledBefore && (fixed || t.inputs == inputsBefore) {
+		s.outputs, s.flags, s.end = outputs, make([]uint32, len(outputs)), t.at
+		for i, n := range outputs {
+			if n != nil {
+				s.flags[i] = n.flags.Load()
+			}
+		}
+	}
+	return outputs
+}
+
+// Spoil says that the run has done something that Repeat may not skip.
+func (t *Tape) Spoil() { t.spoiled++ }

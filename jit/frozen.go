@@ -1,0 +1,67 @@
+package jit
+
+import (
+	"reflect"
+	"slices"
+
+	"github.com/tinyrepl/tinyrepl/internal/engine"
+	"github.com/tinyrepl/tinyrepl/internal/graph"
+	"github.com/tinyrepl/tinyrepl/internal/walk"
+	"github.com/tinyrepl/tinyrepl/tensor"
+)
+
+// Frozen promises that the function does the same whenever it has arguments of the same kind, so that
+// calls can skip its Go code. A Go variable that it captures then keeps its first value.
+//
+// Calls are of one kind if they agree in shapes, dtypes, devices, the values of other arguments, train and eval modes,
+// and which gradients are present. The Go code runs for the first call of a kind, and once more when an argument is first another tensor.
+// Tensors that it captures are still read at each call. It panics if it changes a Go value inside its arguments.
+func Frozen() Option { return Option{frozen: true} }
+
+func frozen(call caller) caller {
+	var captures engine.Frozen
+	return func(args []reflect.Value) []reflect.Value {
+		before := argumentFrame(args)
+		traced, tensors := captures.Call(before, func() engine.Frame {
+			results := call(args)
+			if after := argumentFrame(args); after.Key != before.Key || !slices.Equal(after.Tensors, before.Tensors) {
+				panic(graph.Errorf("jit", "the frozen function changed a Go value inside its arguments, which later calls would not do; "+
+					"return the new value, or leave out jit.Frozen"))
+			}
+			return resultFrame(results)
+		})
+		r := traced.(results)
+		return rebuilt(r.values, func(v *engine.Var) *engine.Var { return tensors[r.number[v]] })
+	}
+}
+
+func argumentFrame(args []reflect.Value) engine.Frame {
+	tensors, key, byAddress := walk.Split[tensor.Tensor](args)
+	frame := engine.Frame{Tensors: handles(tensors), Key: key}
+	frame.Switches = func() (switches []*engine.Switch) {
+		for _, arg := range args {
+			switches = append(switches, walk.All[engine.Switch](arg.Interface())...)
+		}
+		return switches
+	}
+	if byAddress {
+		frame.Values = slices.Clone(args)
+	}
+	return frame
+}
+
+// results is what a traced function returned.
+type results struct {
+	values []reflect.Value
+	number map[*engine.Var]int // of each tensor in them
+}
+
+func resultFrame(values []reflect.Value) engine.Frame {
+	tensors, key, _ := walk.Split[tensor.Tensor](values)
+	vars := handles(tensors)
+	r := results{rebuilt(values, func(v *engine.Var) *engine.Var { return v }), map[*engine.Var]int{}}
+	for i, v := range vars {
+		r.number[v] = i
+	}
+	return engine.Frame{Tensors: vars, Key: key, Values: r}
+}
