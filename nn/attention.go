@@ -57,10 +57,13 @@ func (l *MultiheadAttention) project(which int, x *tensor.Tensor) *tensor.Tensor
 	if x.Rank() != 3 {
 		panic(graph.Errorf("MultiheadAttention", "needs a batch of sequences, with three axes, not %s", shapeOf(x)))
 	}
-	dim, bias := l.InProjWeight.Dim(1), l.InProjBias
-	if bias != nil {
-		bias = bias.Narrow(0, which*dim, dim)
-	}
-	x = l.opts.timeFirst(x.Linear(l.InProjWeight.Narrow(0, which*dim, dim), bias))
-	return x.Reshape(x.Dim(0), x.Dim(1), l.heads, dim/l.heads).Permute(1, 2, 0, 3)
+	batchFirst := float64(graph.BoolBits(l.opts.has("BatchFirst")))
+	return composed(graph.KeyOf("projection", float64(which), float64(l.heads), batchFirst), func() *tensor.Tensor {
+		dim, bias := l.InProjWeight.Dim(1), l.InProjBias
+		if bias != nil {
+			bias = bias.Narrow(0, which*dim, dim)
+		}
+		y := l.opts.timeFirst(x.Linear(l.InProjWeight.Narrow(0, which*dim, dim), bias))
+		return y.Reshape(y.Dim(0), y.Dim(1), l.heads, dim/l.heads).Permute(1, 2, 0, 3)
+	}, x, l.InProjWeight, l.InProjBias)
 }

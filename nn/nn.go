@@ -51,6 +51,26 @@ func handle(t *tensor.Tensor) *engine.Var { return (*engine.Var)(t) }
 
 func wrap(n *graph.Node) *tensor.Tensor { return (*tensor.Tensor)(engine.NewVar(n)) }
 
+// composed returns what build does, which must follow from the key and the inputs alone, so that a jitted function need call it only once.
+func composed(key graph.Key, build func() *tensor.Tensor, inputs ...*tensor.Tensor) *tensor.Tensor {
+	return (*tensor.Tensor)(engine.Compose(key, func() *engine.Var { return handle(build()) }, appendHandles(make([]*engine.Var, 0, 6), inputs)...))
+}
+
+// composedAll is composed for several results.
+func composedAll(key graph.Key, build func() []*tensor.Tensor, inputs ...*tensor.Tensor) (results []*tensor.Tensor) {
+	for _, v := range engine.ComposeAll(key, func() []*engine.Var { return appendHandles(nil, build()) }, appendHandles(nil, inputs)) {
+		results = append(results, (*tensor.Tensor)(v))
+	}
+	return results
+}
+
+func appendHandles(vars []*engine.Var, tensors []*tensor.Tensor) []*engine.Var {
+	for _, t := range tensors {
+		vars = append(vars, handle(t))
+	}
+	return vars
+}
+
 func shapeOf(t *tensor.Tensor) string { return graph.Tuple(t.Shape()) }
 
 func filled(x float64, dtype tensor.DType, shape ...int) *tensor.Tensor {

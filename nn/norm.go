@@ -37,8 +37,11 @@ func (l *BatchNorm) Forward(x *tensor.Tensor) *tensor.Tensor {
 	if count < 2 {
 		panic(graph.Errorf("BatchNorm", "training needs more than one value a channel, but the input is %s", shapeOf(x)))
 	}
-	y, mean, variance := normalize(x, slices.Delete(graph.Axes(x.Rank()), 1, 2), l.opts.eps())
-	y = scaleAndShift(y, perChannel(l.Weight, x), perChannel(l.Bias, x), x)
+	parts := composedAll(graph.KeyOf("nn.BatchNorm", l.opts.eps()), func() []*tensor.Tensor {
+		y, mean, variance := normalize(x, slices.Delete(graph.Axes(x.Rank()), 1, 2), l.opts.eps())
+		return []*tensor.Tensor{scaleAndShift(y, perChannel(l.Weight, x), perChannel(l.Bias, x), x), wrap(mean.Detach()), wrap(variance.Detach())}
+	}, x, l.Weight, l.Bias)
+	y, mean, variance := parts[0], handle(parts[1]).Peek(), handle(parts[2]).Peek()
 
 	momentum := setting(l.opts, "Momentum", 0.1)
 	y = after(y, l.RunningMean, towards(mean, momentum, 1))
@@ -57,10 +60,12 @@ func after(y, state *tensor.Tensor, update func(old *tensor.Tensor) *tensor.Tens
 }
 
 // towards returns the update that moves a running statistic towards factor times that of a batch.
-func towards(batch *graph.Node, momentum, factor float64) func(*tensor.Tensor) *tensor.Tensor {
+func towards(statistic *graph.Node, momentum, factor float64) func(*tensor.Tensor) *tensor.Tensor {
 	return func(old *tensor.Tensor) *tensor.Tensor {
-		step := wrap(batch.Detach().Reshape(old.Shape()).To(old.Device())).Mul(momentum * factor)
-		return widen(old).Mul(1 - momentum).Add(step).Cast(old.DType())
+		return composed(graph.KeyOf("running statistic", momentum, factor), func() *tensor.Tensor {
+			step := wrap(statistic.Reshape(old.Shape()).To(old.Device())).Mul(momentum * factor)
+			return widen(old).Mul(1 - momentum).Add(step).Cast(old.DType())
+		}, old, wrap(statistic))
 	}
 }
 
@@ -80,8 +85,11 @@ func NewLayerNorm(dim int, opts ...Option) *LayerNorm {
 
 // Forward normalises x.
 func (l *LayerNorm) Forward(x *tensor.Tensor) *tensor.Tensor {
-	checkFeatures("LayerNorm", x, l.dim, l.Weight)
-	return scaleAndShift(widen(x).LayerNorm(l.opts.eps()), l.Weight, l.Bias, x)
+	eps := l.opts.eps()
+	return composed(graph.KeyOf("nn.LayerNorm", eps, float64(l.dim)), func() *tensor.Tensor {
+		checkFeatures("LayerNorm", x, l.dim, l.Weight)
+		return scaleAndShift(widen(x).LayerNorm(eps), l.Weight, l.Bias, x)
+	}, x, l.Weight, l.Bias)
 }
 
 // RMSNorm divides the last axis by its root mean square. Weight may be nil.
@@ -101,12 +109,15 @@ func NewRMSNorm(dim int, opts ...Option) *RMSNorm {
 
 // Forward normalises x.
 func (l *RMSNorm) Forward(x *tensor.Tensor) *tensor.Tensor {
-	checkFeatures("RMSNorm", x, l.dim, l.Weight)
 	eps := 0x1p-23
 	if x.DType() == tensor.Float64 {
 		eps = 0x1p-52
 	}
-	return scaleAndShift(widen(x).RMSNorm(setting(l.opts, "Eps", eps)), l.Weight, nil, x)
+	eps = setting(l.opts, "Eps", eps)
+	return composed(graph.KeyOf("nn.RMSNorm", eps, float64(l.dim)), func() *tensor.Tensor {
+		checkFeatures("RMSNorm", x, l.dim, l.Weight)
+		return scaleAndShift(widen(x).RMSNorm(eps), l.Weight, nil, x)
+	}, x, l.Weight)
 }
 
 // GroupNorm normalises each group of channels of each sample of (batch, channels, ...). Weight and Bias may be nil.

@@ -2,6 +2,7 @@ package nn
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/tinyrepl/tinyrepl/internal/graph"
@@ -69,8 +70,10 @@ func (l *LSTMCell) Step(x, h, c *tensor.Tensor) (nextH, nextC *tensor.Tensor) {
 func (l *GRUCell) Step(x, h *tensor.Tensor) *tensor.Tensor { return (*cell)(l).step(gru, x, h)[0] }
 
 func (c *cell) step(k cellKind, x *tensor.Tensor, state ...*tensor.Tensor) []*tensor.Tensor {
-	fromX := x.Linear(c.WeightIH, c.BiasIH)
-	return c.advance(k, fromX, c.initial(k.name+"Cell", state, x.Shape()[:x.Rank()-1]))
+	return composedAll(graph.KeyOf(k.name, 0), func() []*tensor.Tensor {
+		fromX := x.Linear(c.WeightIH, c.BiasIH)
+		return c.advance(k, fromX, c.initial(k.name+"Cell", state, x.Shape()[:x.Rank()-1]))
+	}, append(state, x, c.WeightIH, c.WeightHH, c.BiasIH, c.BiasHH)...)
 }
 
 func (c *cell) advance(k cellKind, fromX *tensor.Tensor, state []*tensor.Tensor) []*tensor.Tensor {
@@ -182,6 +185,22 @@ func (l *GRU) Run(x, h *tensor.Tensor) (y, lastH *tensor.Tensor) {
 }
 
 func (l *LSTM) run(k cellKind, x *tensor.Tensor, state ...*tensor.Tensor) (y *tensor.Tensor, last []*tensor.Tensor) {
+	inputs := append(slices.Clone(state), x)
+	for _, name := range slices.Sorted(maps.Keys(l.Weights)) {
+		inputs = append(inputs, l.Weights[name])
+	}
+	key := graph.KeyOf(k.name, float64(setting(l.opts, "Layers", 1)), float64(graph.BoolBits(l.opts.has("BatchFirst"))))
+	if l.dropout.mode.Training() {
+		key.Numbers[2] = l.dropout.p
+	}
+	all := composedAll(key, func() []*tensor.Tensor {
+		y, last := l.unroll(k, x, state, key.Numbers[2])
+		return append(last, y)
+	}, inputs...)
+	return all[len(state)], all[:len(state)]
+}
+
+func (l *LSTM) unroll(k cellKind, x *tensor.Tensor, state []*tensor.Tensor, dropout float64) (y *tensor.Tensor, last []*tensor.Tensor) {
 	if x.Rank() != 3 || l.opts.timeFirst(x).Dim(0) == 0 {
 		panic(graph.Errorf(k.name, "needs a batch of sequences, with three axes and at least one step, not %s", shapeOf(x)))
 	}
@@ -190,8 +209,8 @@ func (l *LSTM) run(k cellKind, x *tensor.Tensor, state ...*tensor.Tensor) (y *te
 	state = l.cell(0, 0).initial(k.name, state, []int{layers * directions, x.Dim(1)})
 	finals := make([][]*tensor.Tensor, len(state))
 	for layer := range layers {
-		if layer > 0 {
-			x = l.dropout.Forward(x)
+		if layer > 0 && dropout > 0 {
+			x = x.Dropout(dropout)
 		}
 		outputs := make([]*tensor.Tensor, directions)
 		for direction := range directions {

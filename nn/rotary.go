@@ -38,6 +38,11 @@ func (l *Rotary) Forward(x *tensor.Tensor) *tensor.Tensor {
 
 // At turns x, which is (..., time, features), for positions that broadcast against (..., time).
 func (l *Rotary) At(x, positions *tensor.Tensor) *tensor.Tensor {
+	rates := l.rates(max(x.DType(), tensor.Float32), x.Device())
+	return composed(graph.Key{Name: "Rotary", Owner: rates}, func() *tensor.Tensor { return l.turn(x, positions, wrap(rates)) }, x, positions)
+}
+
+func (l *Rotary) turn(x, positions, rates *tensor.Tensor) *tensor.Tensor {
 	pairs := len(l.Frequencies)
 	if x.Dim(-1) < 2*pairs {
 		panic(graph.Errorf("Rotary", "input %s has fewer than %d features", shapeOf(x), 2*pairs))
@@ -45,8 +50,8 @@ func (l *Rotary) At(x, positions *tensor.Tensor) *tensor.Tensor {
 	if !x.DType().IsFloat() {
 		panic(graph.Errorf("Rotary", "needs floats, not %v", x.DType()))
 	}
-	wide := max(x.DType(), tensor.Float32)
-	angles := positions.Cast(wide).Unsqueeze(-1).Mul(l.rates(wide, x.Device()))
+	wide := rates.DType()
+	angles := positions.Cast(wide).Unsqueeze(-1).Mul(rates)
 
 	axis, split := -2, []int{2, pairs}
 	if l.opts.has("Interleaved") {
@@ -63,10 +68,10 @@ func (l *Rotary) At(x, positions *tensor.Tensor) *tensor.Tensor {
 
 // rates returns the frequency of each feature, negated for the first of a pair. It gives the same
 // node as last time if it can, so that layers which share a Rotary and positions share the sines too.
-func (l *Rotary) rates(dtype tensor.DType, device string) *tensor.Tensor {
+func (l *Rotary) rates(dtype tensor.DType, device string) *graph.Node {
 	key := ratesKey{dtype, device}
 	if last, ok := l.made.Load(key); ok && slices.Equal(last.(madeRates).frequencies, l.Frequencies) {
-		return wrap(last.(madeRates).node)
+		return last.(madeRates).node
 	}
 	pairs := len(l.Frequencies)
 	rates := make([]float64, 2*pairs)
@@ -77,9 +82,9 @@ func (l *Rotary) rates(dtype tensor.DType, device string) *tensor.Tensor {
 			rates[i], rates[pairs+i] = -f, f
 		}
 	}
-	t := tensor.NewAs(dtype, rates).To(device)
-	l.made.Store(key, madeRates{slices.Clone(l.Frequencies), handle(t).Load()})
-	return t
+	n := handle(tensor.NewAs(dtype, rates).To(device)).Load()
+	l.made.Store(key, madeRates{slices.Clone(l.Frequencies), n})
+	return n
 }
 
 type ratesKey struct {

@@ -16,13 +16,13 @@ func (o *Optimizer) Step() {
 	held := handles(o.held)
 	losses, reached := engine.Passes(held[:len(o.params)])
 	o.checkGradients(reached)
-	var key any
+	var owner any
 	if !o.ofUser {
-		key = o
+		owner = o
 	}
 	var vars []*engine.Var
 	var values []*graph.Node
-	for i, value := range engine.Repeat(key, held, len(o.params), o.newValues) {
+	for i, value := range engine.Update(owner, held, len(o.params), o.newValues) {
 		if value != nil {
 			vars, values = append(vars, held[i]), append(values, value)
 		}

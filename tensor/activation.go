@@ -16,7 +16,7 @@ func relu(x *graph.Node) *graph.Node {
 }
 
 // Sigmoid returns 1 / (1 + exp(-t)).
-func (t *Tensor) Sigmoid() *Tensor { return t.apply("Sigmoid", reals, sigmoid) }
+func (t *Tensor) Sigmoid() *Tensor { return t.formula("Sigmoid", reals, sigmoid) }
 
 func sigmoid(x *graph.Node) *graph.Node {
 	return withGradient(reciprocal(plus(exp(neg(x)), 1)), x, func(g, y *graph.Node) *graph.Node {
@@ -26,19 +26,19 @@ func sigmoid(x *graph.Node) *graph.Node {
 
 // SiLU returns t * sigmoid(t), which is also called swish.
 func (t *Tensor) SiLU() *Tensor {
-	return t.apply("SiLU", reals, func(x *graph.Node) *graph.Node { return x.Mul(sigmoid(x)) })
+	return t.formula("SiLU", reals, func(x *graph.Node) *graph.Node { return x.Mul(sigmoid(x)) })
 }
 
 // GELU returns t times the chance that a standard normal variable is below t.
 func (t *Tensor) GELU() *Tensor {
-	return t.apply("GELU", reals, func(x *graph.Node) *graph.Node {
+	return t.formula("GELU", reals, func(x *graph.Node) *graph.Node {
 		return times(x, 0.5).Mul(plus(times(x, 1/math.Sqrt2).Unary(graph.Erf), 1))
 	})
 }
 
 // GELUTanh returns the tanh approximation of [Tensor.GELU].
 func (t *Tensor) GELUTanh() *Tensor {
-	return t.apply("GELUTanh", reals, func(x *graph.Node) *graph.Node {
+	return t.formula("GELUTanh", reals, func(x *graph.Node) *graph.Node {
 		const slope = 2 * math.Sqrt2 / math.SqrtPi // twice the usual, as (1 + tanh(u)) / 2 is sigmoid(2u)
 		return x.Mul(sigmoid(x.Mul(plus(times(square(x), 0.044715*slope), slope))))
 	})
@@ -46,7 +46,7 @@ func (t *Tensor) GELUTanh() *Tensor {
 
 // QuickGELU returns t * sigmoid(1.702 t), a coarser approximation of [Tensor.GELU].
 func (t *Tensor) QuickGELU() *Tensor {
-	return t.apply("QuickGELU", reals, func(x *graph.Node) *graph.Node { return x.Mul(sigmoid(times(x, 1.702))) })
+	return t.formula("QuickGELU", reals, func(x *graph.Node) *graph.Node { return x.Mul(sigmoid(times(x, 1.702))) })
 }
 
 // LeakyReLU returns t where it is above 0, and slope * t elsewhere.
@@ -103,11 +103,11 @@ func hardSigmoid(x *graph.Node) *graph.Node { return relu6(plus(x, 3)).Div(x.Lik
 
 // HardSwish returns t * hardsigmoid(t).
 func (t *Tensor) HardSwish() *Tensor {
-	return t.apply("HardSwish", reals, func(x *graph.Node) *graph.Node { return x.Mul(hardSigmoid(x)) })
+	return t.formula("HardSwish", reals, func(x *graph.Node) *graph.Node { return x.Mul(hardSigmoid(x)) })
 }
 
 // Softplus returns log(1 + exp(t)), without overflow.
-func (t *Tensor) Softplus() *Tensor { return t.apply("Softplus", reals, softplus) }
+func (t *Tensor) Softplus() *Tensor { return t.formula("Softplus", reals, softplus) }
 
 func softplus(x *graph.Node) *graph.Node {
 	return withSlope(maximum(x, x.Like(0)).Add(log1p(exp(neg(abs(x))))), x, sigmoid)
@@ -120,7 +120,7 @@ func (t *Tensor) LogSigmoid() *Tensor {
 
 // Mish returns t * tanh(softplus(t)).
 func (t *Tensor) Mish() *Tensor {
-	return t.apply("Mish", reals, func(x *graph.Node) *graph.Node { return x.Mul(tanh(softplus(x))) })
+	return t.formula("Mish", reals, func(x *graph.Node) *graph.Node { return x.Mul(tanh(softplus(x))) })
 }
 
 // Softsign returns t / (1 + |t|).

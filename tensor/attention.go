@@ -29,8 +29,21 @@ func KeyLength(n any) Option { return Option{"KeyLength", func(s *settings) { s.
 // heads of q. It takes [Causal], [Mask], [Scale], [DropoutRate] and [KeyLength]. A key that Causal, KeyLength
 // or a Bool mask hides from a query has no effect on it, even if that key or its value is NaN.
 func Attention(q, k, v *Tensor, opts ...Option) *Tensor {
+	s := configure("Attention", opts, "Causal", "Mask", "Scale", "DropoutRate", "KeyLength")
+	build := func() *Tensor { return attention(q, k, v, s) }
+	length, isTensor := s.length.(*Tensor)
+	if s.length != nil && (!isTensor || length == nil) {
+		return build()
+	}
+	key := graph.KeyOf("Attention", float64(graph.BoolBits(s.causal)), s.dropout)
+	if s.scale != nil {
+		key.Name, key.Numbers[2] = "scaled Attention", *s.scale
+	}
+	return composed(key, build, q, k, v, s.mask, length)
+}
+
+func attention(q, k, v *Tensor, s *settings) *Tensor {
 	const op = "Attention"
-	s := configure(op, opts, "Causal", "Mask", "Scale", "DropoutRate", "KeyLength")
 	query, key, value := q.node(op), k.node(op), v.node(op)
 	d := unify(op, floats, &query, &key, &value)
 	heads := newHeads(query, key, value)

@@ -36,9 +36,11 @@ func allOf(masks []*graph.Node, shape []int) *graph.Node {
 // is taken as a row on the left and as a column on the right, and that axis is then dropped.
 func (t *Tensor) MatMul(other *Tensor) *Tensor {
 	const op = "MatMul"
-	a, b := t.node(op), other.node(op)
-	d := unify(op, numbers, &a, &b)
-	return wrap(matmul(op, a, b).Cast(d))
+	return composed(graph.KeyOf(op), func() *Tensor {
+		a, b := t.node(op), other.node(op)
+		d := unify(op, numbers, &a, &b)
+		return wrap(matmul(op, a, b).Cast(d))
+	}, t, other)
 }
 
 func matmul(op string, a, b *graph.Node) *graph.Node {
@@ -68,6 +70,10 @@ func matmul(op string, a, b *graph.Node) *graph.Node {
 
 // Linear returns t times the transpose of weight, which is (out, in), plus bias, which may be nil.
 func (t *Tensor) Linear(weight, bias *Tensor) *Tensor {
+	return composed(graph.KeyOf("Linear"), func() *Tensor { return t.linear(weight, bias) }, t, weight, bias)
+}
+
+func (t *Tensor) linear(weight, bias *Tensor) *Tensor {
 	const op = "Linear"
 	x, w, b := t.node(op), weight.node(op), bias.optional(op)
 	d := unify(op, numbers, &x, &w, &b)

@@ -7,9 +7,9 @@ import (
 	"github.com/tinyrepl/tinyrepl/internal/ops"
 )
 
-// across computes fn of t over one axis, for a result of the same shape.
-func (t *Tensor) across(op string, axis int, fn func(x *graph.Node, axes []int) *graph.Node) *Tensor {
-	return t.apply(op, reals, func(x *graph.Node) *graph.Node { return fn(x, axesOf(op, x.Shape, []int{axis})) })
+// across computes fn of t over one axis, for a result of the same shape. fn may depend on the number.
+func (t *Tensor) across(op string, axis int, number float64, fn func(x *graph.Node, axes []int) *graph.Node) *Tensor {
+	return t.formula(op, reals, func(x *graph.Node) *graph.Node { return fn(x, axesOf(op, x.Shape, []int{axis})) }, float64(axis), number)
 }
 
 // total returns, for each element of x, the sum over the axes on which it lies.
@@ -21,7 +21,7 @@ func belowPeak(x *graph.Node, axes []int) *graph.Node {
 }
 
 // Softmax scales exp(t) to sum to 1 along axis.
-func (t *Tensor) Softmax(axis int) *Tensor { return t.across("Softmax", axis, softmax) }
+func (t *Tensor) Softmax(axis int) *Tensor { return t.across("Softmax", axis, 0, softmax) }
 
 func softmax(x *graph.Node, axes []int) *graph.Node {
 	e := exp(belowPeak(x, axes))
@@ -34,7 +34,7 @@ func asSoftmax(y, x *graph.Node, axes []int) *graph.Node {
 }
 
 // LogSoftmax returns the logarithm of [Tensor.Softmax], which stays accurate where that is tiny.
-func (t *Tensor) LogSoftmax(axis int) *Tensor { return t.across("LogSoftmax", axis, logSoftmax) }
+func (t *Tensor) LogSoftmax(axis int) *Tensor { return t.across("LogSoftmax", axis, 0, logSoftmax) }
 
 func logSoftmax(x *graph.Node, axes []int) *graph.Node {
 	shifted := belowPeak(x, axes)
@@ -44,7 +44,7 @@ func logSoftmax(x *graph.Node, axes []int) *graph.Node {
 
 // LayerNorm gives the last axis a mean of 0 and a variance of 1. eps is added to the variance.
 func (t *Tensor) LayerNorm(eps float64) *Tensor {
-	return t.across("LayerNorm", -1, func(x *graph.Node, axes []int) *graph.Node {
+	return t.across("LayerNorm", -1, eps, func(x *graph.Node, axes []int) *graph.Node {
 		xhat, _, _ := ops.Normalize(x, axes, eps)
 		return xhat
 	})
@@ -52,19 +52,19 @@ func (t *Tensor) LayerNorm(eps float64) *Tensor {
 
 // RMSNorm divides the last axis by its root mean square. eps is added to the mean square.
 func (t *Tensor) RMSNorm(eps float64) *Tensor {
-	return t.across("RMSNorm", -1, func(x *graph.Node, axes []int) *graph.Node {
+	return t.across("RMSNorm", -1, eps, func(x *graph.Node, axes []int) *graph.Node {
 		return x.Mul(rsqrt(plus(ops.Mean(square(x), axes), eps)).Expand(x.Shape))
 	})
 }
 
 // Softmin returns [Tensor.Softmax] of -t.
 func (t *Tensor) Softmin(axis int) *Tensor {
-	return t.across("Softmin", axis, func(x *graph.Node, axes []int) *graph.Node { return softmax(neg(x), axes) })
+	return t.across("Softmin", axis, 0, func(x *graph.Node, axes []int) *graph.Node { return softmax(neg(x), axes) })
 }
 
 // Normalize divides t by its p-norm along axis, or by 1e-12 if that is greater.
 func (t *Tensor) Normalize(p float64, axis int) *Tensor {
-	return t.across("Normalize", axis, func(x *graph.Node, axes []int) *graph.Node {
+	return t.across("Normalize", axis, p, func(x *graph.Node, axes []int) *graph.Node {
 		size := norm("Normalize", p)(x, axes)
 		return x.Div(maximum(size, size.Like(1e-12)).Expand(x.Shape))
 	})
@@ -73,6 +73,10 @@ func (t *Tensor) Normalize(p float64, axis int) *Tensor {
 // BatchNorm returns (t - mean) / sqrt(variance + eps) * weight + bias, where each of the four has an
 // element for each channel, which is axis 1. weight and bias may be nil. The layer in package nn finds the statistics.
 func (t *Tensor) BatchNorm(mean, variance, weight, bias *Tensor, eps float64) *Tensor {
+	return composed(graph.KeyOf("BatchNorm", eps), func() *Tensor { return t.batchNorm(mean, variance, weight, bias, eps) }, t, mean, variance, weight, bias)
+}
+
+func (t *Tensor) batchNorm(mean, variance, weight, bias *Tensor, eps float64) *Tensor {
 	const op = "BatchNorm"
 	return t.apply(op, floats, func(x *graph.Node) *graph.Node {
 		needRank(op, x, 2)

@@ -165,6 +165,11 @@ func (t *Tensor) apply(op string, in domain, fn func(x *graph.Node) *graph.Node)
 	return wrap(fn(x.Cast(working(d))).Cast(d))
 }
 
+// formula is apply for an fn of many nodes that depends on nothing but the given numbers.
+func (t *Tensor) formula(op string, in domain, fn func(x *graph.Node) *graph.Node, numbers ...float64) *Tensor {
+	return composed(graph.KeyOf(op, numbers...), func() *Tensor { return t.apply(op, in, fn) }, t)
+}
+
 // combine computes fn of two broadcast operands in the working type of the result.
 func combine(op string, in domain, left, right any, fn func(a, b *graph.Node) *graph.Node) *Tensor {
 	a, b := operandOf(op, left), operandOf(op, right)

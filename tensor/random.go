@@ -76,7 +76,7 @@ func RandInt(low, high int, shape ...int) *Tensor {
 // Dropout zeroes each element with probability p, and scales the rest by 1/(1-p). It always does:
 // the layer in package nn is the one that knows whether a model is training.
 func (t *Tensor) Dropout(p float64) *Tensor {
-	return t.apply("Dropout", floats, func(x *graph.Node) *graph.Node { return dropout("Dropout", x, p) })
+	return t.formula("Dropout", floats, func(x *graph.Node) *graph.Node { return dropout("Dropout", x, p) }, p)
 }
 
 func dropout(op string, x *graph.Node, p float64) *graph.Node {

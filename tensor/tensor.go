@@ -46,6 +46,15 @@ func kept(n *graph.Node) *Tensor {
 	return wrap(n)
 }
 
+// composed returns what build does, which must follow from the key and the inputs alone, so that a jitted function need call it only once.
+func composed(key graph.Key, build func() *Tensor, inputs ...*Tensor) *Tensor {
+	vars := make([]*engine.Var, 0, 6)
+	for _, t := range inputs {
+		vars = append(vars, (*engine.Var)(t))
+	}
+	return (*Tensor)(engine.Compose(key, func() *engine.Var { return (*engine.Var)(build()) }, vars...))
+}
+
 func (t *Tensor) handle() *engine.Var { return (*engine.Var)(t) }
 
 // node returns the value of t for op to build on.

@@ -46,8 +46,6 @@ func (v *Var) SetGrad(grad *graph.Node) {
 	}
 }
 
-type gradientsKey struct{}
-
 // gradients is graph.Gradients for the given nodes. The caller may not change the results.
 func gradients(y, seed *graph.Node, wanted []*graph.Node) (nodes, grads []*graph.Node) {
 	build := func() []*graph.Node {
@@ -62,7 +60,7 @@ func gradients(y, seed *graph.Node, wanted []*graph.Node) (nodes, grads []*graph
 	if y.Origin == nil {
 		both = build()
 	} else {
-		both = y.Origin.Repeat(gradientsKey{}, append([]*graph.Node{y, seed}, wanted...), false, build)
+		both = y.Origin.Repeat(graph.KeyOf("gradients"), append([]*graph.Node{y, seed}, wanted...), false, build)
 	}
 	return both[:len(both)/2], both[len(both)/2:]
 }

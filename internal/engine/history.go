@@ -62,14 +62,12 @@ func endsSpent(n *graph.Node) bool {
 	return n.Op == graph.Leaf && lag(n) > 1 || n.Op == graph.Barrier && n.Ref == spentHistory
 }
 
-type endsKey struct{}
-
 // endsOf is n.Ends, which the caller may not change.
 func endsOf(n *graph.Node) []*graph.Node {
 	if n.Origin == nil {
 		return n.Ends()
 	}
-	return n.Origin.Repeat(endsKey{}, []*graph.Node{n}, true, n.Ends)
+	return n.Origin.Repeat(graph.KeyOf("ends"), []*graph.Node{n}, true, n.Ends)
 }
 
 // A cut is the reason of the barrier that Assign puts in place of a value's history. It lapses when all the parameters
@@ -153,8 +151,6 @@ func (v *Var) noteFeeding(source *graph.Node) {
 	}
 }
 
-type enclosedKey struct{}
-
 // NoteEnclosed marks the parameters that a closure has used in making y of x, as far as no model has listed them.
 func NoteEnclosed(y, x *Var) {
 	out, in := y.Peek(), x.Peek()
@@ -165,7 +161,7 @@ func NoteEnclosed(y, x *Var) {
 	if find := func() []*graph.Node { return out.EndsBeside(in) }; out.Origin == nil {
 		ends = find()
 	} else {
-		ends = out.Origin.Repeat(enclosedKey{}, []*graph.Node{out, in}, true, find)
+		ends = out.Origin.Repeat(graph.KeyOf("enclosed"), []*graph.Node{out, in}, true, find)
 	}
 	var ofInput []*graph.Node
 	for _, end := range ends {

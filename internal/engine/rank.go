@@ -11,7 +11,10 @@ import (
 var rank atomic.Uint64
 
 // SetRank says which of several processes that train together this one is.
-func SetRank(r int) { rank.Store(uint64(r)) }
+func SetRank(r int) {
+	rank.Store(uint64(r))
+	DropCaptures()
+}
 
 // OwnRandomKey is RandomKey for numbers that must differ between ranks of the same seed.
 func OwnRandomKey(device string) *graph.Node {

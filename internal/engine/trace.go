@@ -15,7 +15,6 @@ type trace struct {
 
 	slots  []slot
 	slotOf map[*Var]int
-	draws  int
 
 	switchesRead, switchesSet map[*Switch]bool
 
@@ -61,7 +60,7 @@ func (t *trace) forget() {
 	clear(t.slotOf)
 	clear(t.switchesRead)
 	clear(t.switchesSet)
-	t.slots, t.forced, t.collectives, t.draws, t.effects = t.slots[:0], t.forced[:0], t.collectives[:0], 0, 0
+	t.slots, t.forced, t.collectives, t.effects = t.slots[:0], t.forced[:0], t.collectives[:0], 0
 }
 
 // isOutside reports whether there is a trace, and v was not made in its run.
@@ -133,9 +132,8 @@ func (t *trace) setSwitch(s *Switch, on bool) {
 }
 
 func (t *trace) randomKey(device string) *graph.Node {
-	t.Spoil()
-	t.draws++
-	return t.Placeholder(&graph.Node{DType: graph.Uint64, Device: device}, drawNumber(t.draws-1), scalarInput{})
+	t.Draws++
+	return t.Placeholder(&graph.Node{DType: graph.Uint64, Device: device}, drawNumber(t.Draws-1), scalarInput{})
 }
 
 // force stands in for realizing the nodes: the replay will compute them, and the effects under them happen now.
@@ -148,14 +146,12 @@ func (t *trace) force(nodes []*graph.Node) {
 	t.applyEffects(t.forced[first:])
 }
 
-type effectsKey struct{}
-
 func (t *trace) applyEffects(under []*graph.Node) {
 	if t.effects == 0 {
 		return
 	}
 	var effects []*effect
-	for _, n := range t.Repeat(effectsKey{}, under, true, func() (marks []*graph.Node) {
+	for _, n := range t.Repeat(graph.KeyOf("effects"), under, true, func() (marks []*graph.Node) {
 		graph.PostOrder(under, needs, func(n *graph.Node) {
 			if n.Op == graph.After {
 				marks = append(marks, n)
@@ -174,10 +170,7 @@ func (t *trace) applyEffects(under []*graph.Node) {
 	}
 }
 
-// outcome is the key of a run's end, beside its nodes.
-type outcome struct{ results, slots, draws int }
-
-// unwritten stands among those nodes for the value of a slot that was only read.
+// unwritten stands among the nodes that end a run for the value of a slot that was only read.
 var unwritten = &graph.Node{Origin: new(graph.Tape)}
 
 // end ends the run of a function that returned the given handles.
@@ -203,36 +196,11 @@ func (t *trace) end(returned []*Var, kind captureKind) *capture {
 		}
 	}
 	t.roots = append(roots, t.forced...)
-	route := t.End(outcome{len(returned), len(t.slots), t.draws}, t.roots)
+	route := t.End(graph.KeyOf("return", float64(len(returned)), float64(len(t.slots))), t.roots)
 	if route.Value == nil {
 		route.Value = t.capture(t.roots[:len(returned)], kind)
 	}
 	return route.Value.(*capture)
-}
-
-// Repeat returns the nodes that build returns, which the caller may not change. They must follow from the comparable key,
-// the handles, and the gradients of the first so many of those, since a jitted function calls build only when one of these is new to it.
-// Without a key it always calls build. Nodes may be nil.
-func Repeat(key any, handles []*Var, withGradients int, build func() []*graph.Node) (nodes []*graph.Node) {
-	t := currentTrace()
-	if t == nil || key == nil {
-		internally(func() { nodes = build() })
-		return nodes
-	}
-	inputs := make([]*graph.Node, 0, len(handles)+withGradients)
-	for i, v := range handles {
-		if inputs = append(inputs, v.Peek()); i < withGradients {
-			inputs = append(inputs, v.gradVar().lookup((*Var).glance))
-		}
-	}
-	return t.Repeat(key, inputs, true, build)
-}
-
-// Unrepeatable says that the user's own Go code is taking part, so that a jitted function must not skip it.
-func Unrepeatable() {
-	if t := currentTrace(); t != nil {
-		t.Spoil()
-	}
 }
 
 // Tracing reports whether the caller is inside a jitted function.

@@ -14,6 +14,8 @@ type Tape struct {
 	at     int      // the next of its steps
 	isNew  bool
 
+	Draws int // counts the random keys of this run
+
 	lifted  map[*Node]*Node // in this run
 	inputs  int             // counts the numbers and data that were lifted
 	spoiled int             // counts the calls of Spoil
@@ -33,11 +35,27 @@ type step struct {
 
 // A span is steps that follow from some inputs alone, so that a run can skip them.
 type span struct {
-	key     any
+	key     Key
 	inputs  []*Node
 	outputs []*Node
 	flags   []uint32 // that the outputs had
+	draws   int      // by its end
 	end     int      // the step after it, or 0 if it may not be skipped
+}
+
+// A Key names some work, with the Go values that it depends on.
+type Key struct {
+	Name    string
+	Numbers [3]float64
+	NoGrad  bool
+	Owner   any // comparable
+}
+
+// KeyOf returns the key of an op that is given some numbers.
+func KeyOf(op string, numbers ...float64) Key {
+	key := Key{Name: op}
+	copy(key.Numbers[:len(numbers)], numbers)
+	return key
 }
 
 // MaxRoutes is how many routes a tape keeps.
@@ -49,15 +67,15 @@ func (t *Tape) Begin() {
 		t.lifted = map[*Node]*Node{}
 	}
 	clear(t.lifted)
-	if t.at, t.isNew = 0, len(t.routes) == 0; t.isNew {
+	if t.at, t.Draws, t.isNew = 0, 0, len(t.routes) == 0; t.isNew {
 		t.route = new(Route)
 	} else {
 		t.route = t.routes[0]
 	}
 }
 
-// End ends a run, whose outcome is described by a comparable key and some nodes of the tape, which may be nil.
-func (t *Tape) End(key any, nodes []*Node) *Route {
+// End ends a run, whose outcome is described by a key and some nodes of the tape, which may be nil.
+func (t *Tape) End(key Key, nodes []*Node) *Route {
 	t.enter(key, nodes)
 	if clear(t.lifted); t.isNew || t.route != t.routes[0] {
 		others := slices.DeleteFunc(t.routes, func(r *Route) bool { return r == t.route })
@@ -173,7 +191,7 @@ func (t *Tape) Lift(n *Node) *Node {
 }
 
 // enter takes the step that starts a span.
-func (t *Tape) enter(key any, inputs []*Node) *span {
+func (t *Tape) enter(key Key, inputs []*Node) *span {
 	s, ok := t.follow(func(s step) bool { return s.span != nil && s.span.key == key && slices.Equal(s.span.inputs, inputs) })
 	if !ok {
 		s.span = &span{key: key, inputs: slices.Clone(inputs)}
@@ -183,9 +201,9 @@ func (t *Tape) enter(key any, inputs []*Node) *span {
 }
 
 // Repeat returns the nodes that build returns, or that it returned when an earlier run came here with the same
-// comparable key and inputs. So they must follow from those alone, unless build calls Spoil. Numbers and data that
+// key and inputs. So they must follow from those alone, unless build calls Spoil. Numbers and data that
 // build brings onto the tape spoil it too, unless they are fixed for the key. Nodes may be nil, and the caller may not change the slice.
-func (t *Tape) Repeat(key any, inputs []*Node, fixed bool, build func() []*Node) []*Node {
+func (t *Tape) Repeat(key Key, inputs []*Node, fixed bool, build func() []*Node) []*Node {
 	for i, n := range inputs {
 		inputs[i] = t.Lift(n)
 	}
@@ -196,7 +214,7 @@ func (t *Tape) Repeat(key any, inputs []*Node, fixed bool, build func() []*Node)
 				n.flags.Store(s.flags[i])
 			}
 		}
-		t.at = s.end
+		t.at, t.Draws = s.end, s.draws
 		return s.outputs
 	}
 	first, inputsBefore, spoiledBefore := t.isNew, t.inputs, t.spoiled
@@ -205,7 +223,7 @@ func (t *Tape) Repeat(key any, inputs []*Node, fixed bool, build func() []*Node)
 		outputs[i] = t.Lift(n)
 	}
 	if first && t.spoiled == spoiledBefore && (fixed || t.inputs == inputsBefore) {
-		s.outputs, s.flags, s.end = outputs, make([]uint32, len(outputs)), t.at
+		s.outputs, s.flags, s.draws, s.end = outputs, make([]uint32, len(outputs)), t.Draws, t.at
 		for i, n := range outputs {
 			if n != nil {
 				s.flags[i] = n.flags.Load()
