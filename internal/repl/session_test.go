@@ -182,7 +182,7 @@ func TestRebindingFreesTheOldValue(t *testing.T) {
 
 func TestCellsThatChangeNothingCapturedKeepCaptures(t *testing.T) {
 	s := newSession(t)
-	shown(t, s, `step := jit.New(func(x *tensor.Tensor) *tensor.Tensor { fmt.Print("traced"); return x + 1 })`, "for range 4 { step(tensor.Ones(3)) }")
+	shown(t, s, `step := jit.New(func(x *tensor.Tensor) *tensor.Tensor { fmt.Print("traced"); return x + 1 }, jit.Frozen())`, "for range 4 { step(tensor.Ones(3)) }")
 	expect(t, s, "y := step(tensor.Ones(3)); y = step(y); y := step(y)", "")
 }
 

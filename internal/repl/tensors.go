@@ -26,9 +26,12 @@ func (s *Session) assignable() *types.Func {
 	return s.guard
 }
 
-// checkAssignment objects to what Assign would lose in silence: the fractions of the value.
+// checkAssignment objects to what Assign would lose: the history of a result, or the fractions of the value.
 func checkAssignment(target, value *tensor.Tensor) *tensor.Tensor {
-	if x, v := peek(target), peek(value); v.DType.IsFloat() && !x.DType.IsFloat() || v.DType.IsInt() && x.DType == graph.Bool {
+	switch x, v := peek(target), peek(value); {
+	case x.Tracked && x.Op != graph.Leaf && x.Op != graph.Barrier:
+		panic(graph.Errorf("Assign", "this form drops the history that gradients need; write x = x + v, or x = x.Put(v, i)"))
+	case v.DType.IsFloat() && !x.DType.IsFloat(), v.DType.IsInt() && x.DType == graph.Bool:
 		panic(graph.Errorf("Assign", "the result is %s, which a tensor of %s cannot hold; write it out, as in x = x / v", v.DType, x.DType))
 	}
 	return value

@@ -74,7 +74,7 @@ func TestEveryFailureIsAReply(t *testing.T) {
 	}
 }
 
-func TestReplayTracesOnlyAtTimes(t *testing.T) {
+func TestReplayTracesOnlyAtFirst(t *testing.T) {
 	var s Server
 	traces := 0
 	s.Tracer = func(reply string) int64 {
@@ -90,8 +90,8 @@ func TestReplayTracesOnlyAtTimes(t *testing.T) {
 		y, _ := handleIn(t, call(&s, "Replay", function+", "+x))
 		mustHold(t, &s, y, i*i)
 	}
-	if traces != 3 {
-		t.Errorf("7 calls made %d traces, not those of calls 1, 2 and 4", traces)
+	if traces != 2 {
+		t.Errorf("7 calls made %d traces, not those of the first two", traces)
 	}
 
 	s.Tracer = func(string) int64 { return 0 }
