@@ -15,35 +15,71 @@ import (
 	"golang.org/x/tools/go/packages"
 )
 
-var record = flag.Bool("record", false, "add what is new in the public API to "+apiFile)
+var record = flag.Bool("record", false, "bring "+apiFile+" up to date")
 
-const apiFile = "api.txt"
+const (
+	apiFile   = "api.txt"
+	apiHeader = `# A program that follows the manual keeps working, and a file that a release has stored opens in every later one.
+# These are the names that the manual shows, with those that it gives by rule: PyTorch's in tensor and nn, and the flags that -h lists. Any other may change.
+# One of these changes only where users gain, with the upgrade step in CHANGELOG.md. go test -run API -record writes this file.
+`
+)
 
-// What is in the record has been released, so it may never go or change.
-func TestThePublicAPIIsAsRecorded(t *testing.T) {
-	text, err := os.ReadFile(apiFile)
-	if err != nil {
-		t.Fatal(err)
-	}
-	recorded, present := strings.FieldsFunc(string(text), func(r rune) bool { return r == '\n' || r == '\r' }), slices.Concat(goNames(t), commands(t), variables(t))
-	slices.Sort(present)
+func TestTheAPIOfTheManualIsAsRecorded(t *testing.T) {
+	pages, _ := filepath.Glob("docs/*.md")
+	inManual, inChangelog := codeWords(t, append(pages, "README.md")...), codeWords(t, "CHANGELOG.md")
+	recorded := strings.FieldsFunc(read(t, apiFile), func(r rune) bool { return r == '\n' || r == '\r' })
+	present := slices.Concat(goNames(t), commands(t), variables(t))
 	for _, line := range recorded {
-		if !slices.Contains(present, line) {
-			t.Errorf("programs may rely on this, which is gone: %s", line)
+		if !strings.HasPrefix(line, "#") && !slices.Contains(present, line) && !(*record && inChangelog[nameIn(line)]) {
+			t.Errorf("programs may rely on this, which is gone; keep it, or name it in CHANGELOG.md and record again: %s", line)
 		}
 	}
-	if *record && !t.Failed() {
-		if err := os.WriteFile(apiFile, []byte(strings.Join(present, "\n")+"\n"), 0o644); err != nil {
-			t.Fatal(err)
-		}
-		return
-	}
+	var promised []string
 	for _, line := range present {
-		if !slices.Contains(recorded, line) {
-			t.Errorf("this is new; if it is to be supported for good, run go test -run API -record: %s", line)
+		isRecorded := slices.Contains(recorded, line)
+		if !isRecorded && !inManual[nameIn(line)] && !shownByRule.MatchString(line) {
+			continue
+		}
+		if promised = append(promised, line); !isRecorded && !*record {
+			t.Errorf("the manual now shows this; run go test -run API -record: %s", line)
+		}
+	}
+	if slices.Sort(promised); *record && !t.Failed() {
+		if err := os.WriteFile(apiFile, []byte(apiHeader+strings.Join(promised, "\n")+"\n"), 0o644); err != nil {
+			t.Fatal(err)
 		}
 	}
 }
+
+func read(t *testing.T, file string) string {
+	text, err := os.ReadFile(file)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(text)
+}
+
+var (
+	shownByRule = regexp.MustCompile(`^(tensor|nn|command): `)
+	code        = regexp.MustCompile("(?s)```.*?```|`[^`]*`|\n    [^\n]*")
+	word        = regexp.MustCompile(`\B--?[a-z][a-z-]*|\w+`)
+	declared    = regexp.MustCompile(`^[\w/]+: (?:method \(.*?\) |field \w+\.|func |type |const |var |(?:.* )?)(\S*?)(?:[ (\[]|$)`)
+)
+
+// codeWords returns the names and flags in the code of some pages.
+func codeWords(t *testing.T, pages ...string) map[string]bool {
+	words := map[string]bool{}
+	for _, page := range pages {
+		for _, w := range word.FindAllString(strings.Join(code.FindAllString(read(t, page), -1), " "), -1) {
+			words[w] = true
+		}
+	}
+	return words
+}
+
+// nameIn returns the name, command or flag that a line of the record declares.
+func nameIn(line string) string { return declared.FindStringSubmatch(line)[1] }
 
 // commands returns a line for each command and built-in script, and for each of their flags.
 func commands(t *testing.T) (lines []string) {
@@ -81,12 +117,8 @@ func variables(t *testing.T) (lines []string) {
 	}
 	namedIn := func(files []string, pattern string) (names []string) {
 		for _, file := range files {
-			text, err := os.ReadFile(file)
-			if err != nil {
-				t.Fatal(err)
-			}
-			for _, found := range regexp.MustCompile(pattern).FindAllSubmatch(text, -1) {
-				names = append(names, string(found[1]))
+			for _, found := range regexp.MustCompile(pattern).FindAllStringSubmatch(read(t, file), -1) {
+				names = append(names, found[1])
 			}
 		}
 		slices.Sort(names)
