@@ -285,7 +285,7 @@ func attention(p *program, x *value) *value {
 		case "floats":
 			options = append(options, tensor.Mask(bias))
 		}
-		if q.DType() != tensor.Float64 {
+		if q.DType() != tensor.Float64 || p.spoilt { // the products below would take a NaN across the mask
 			return tensor.Attention(q, k, v, options...)
 		}
 		// Alone, Attention would still be limited and cut into slabs.

@@ -81,13 +81,34 @@ func (l *lowerer) sharedTile(n *nest.Nest) {
 				l.Barrier()
 			})
 		})
-		for _, s := range sums {
+		store := func(s sum, value *ir.Instr) {
 			row, column := rows.first.Add(s.row), columns.first.Add(s.column)
 			q := p.at(rows.Loop, row.Min(rows.Size()-1)).at(columns.Loop, column.Min(columns.Size()-s.Lanes).Add(l.lane(s.Lanes)))
-			q.known[total], q.owns = l.Get(s.Instr), l.both(l.below(row, rows.Size()), l.below(column, columns.Size()))
+			q.known[total], q.owns = value, l.both(l.below(row, rows.Size()), l.below(column, columns.Size()))
 			q.store()
 		}
+		l.unlessFinite(n, func() {
+			for _, s := range sums {
+				store(s, l.Get(s.Instr))
+			}
+		}, func() { // in a loop, since a fallback is too much code to repeat for each register
+			l.count(len(sums), func(i index.Expr) {
+				s := l.oneOf(sums, i, rows.Width(), columns.Width())
+				store(s, s.Instr)
+			})
+		})
 	})
+}
+
+// oneOf returns the value and the place of a sum, in a tile of the given size, whose number is known only at run time.
+func (l *lowerer) oneOf(sums []sum, number index.Expr, rows, columns int) sum {
+	value, row, column := l.Get(sums[0].Instr), l.index(sums[0].row), l.index(sums[0].column)
+	for i, s := range sums[1:] {
+		chosen := l.with(ir.Equal, l.index(number), i+1)
+		value = l.Do(ir.Select, chosen, l.Get(s.Instr), value)
+		row, column = l.Do(ir.Select, chosen, l.index(s.row), row), l.Do(ir.Select, chosen, l.index(s.column), column)
+	}
+	return sum{value, l.variable(row, rows), l.variable(column, columns)}
 }
 
 // share has the group copy some terms of a factor to shared memory. Neighbouring threads take elements

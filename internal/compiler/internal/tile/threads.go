@@ -76,7 +76,7 @@ func fitsGroup(nests []*nest.Nest, leader nest.Plan, bytes int, target ir.Target
 		if reducesRows(n) && n.Team != leader.Team {
 			return false
 		}
-		for _, access := range n.Accesses() {
+		for _, access := range append(n.Loads(), n.Places()...) {
 			buffers[access.Buffer] = true
 		}
 	}
