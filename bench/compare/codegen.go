@@ -16,7 +16,7 @@ func codegen() error {
 	header(fmt.Sprintf("Milliseconds a call: the median of %d turns of %.3g s. In brackets, the time over the faster C's.\n", *rounds, *seconds)+
 		"The start is how many more milliseconds it takes to build the model and make the first three calls than to make three later ones.",
 		"Workload", "`native`", "`c` by gcc", "`c` by clang", "Start of `native`")
-	for _, name := range chosen(f[0].names, false) {
+	for _, name := range chosen(f[0].names, "workloads") {
 		times, err := inTurns(f, name)
 		if err != nil {
 			return err

@@ -1,7 +1,7 @@
 // Compare times tinyrepl and its peers in turns, and prints the tables of docs/performance.md.
 // Run it from the root of the repository, on an idle machine:
 //
-//	go run ./bench/compare [-python PATH] [-parts LIST] [-peers LIST] [-gguf FILE] [REGEXP...]
+//	go run ./bench/compare [-python PATH] [-device NAME] [-parts LIST] [-peers LIST] [-gguf FILE] [REGEXP...]
 //
 // The regexps choose among the workloads and the problems of the sweep by their whole names, such as gpt or 'conv-.*/backward'.
 package main
@@ -22,7 +22,9 @@ import (
 
 var (
 	python  = flag.String("python", cmp.Or(os.Getenv("TINY_PYTHON"), "python3"), "a Python with bench/peers/requirements.txt")
-	parts   = flag.String("parts", "workloads,sweep,threads,tasks,memory,codegen,decode", "the tables to print")
+	device  = flag.String("device", "cpu", "where all the sides run: cpu, cuda or a name such as cuda:1")
+	untimed = flag.Bool("untimed", false, "compare only the results, with PyTorch on the CPU, and tell no times")
+	parts   = flag.String("parts", "workloads,sweep,training,threads,tasks,memory,codegen,decode", "the tables to print")
 	peers   = flag.String("peers", "eager,compiled,tinygrad,onnx,plain", "the sides besides ours; plain is ours without jit.New")
 	rounds  = flag.Int("rounds", 3, "turns that each side gets")
 	seconds = flag.Float64("seconds", 1.5, "length of a turn at a workload; one at a problem of the sweep is a twentieth")
@@ -39,7 +41,7 @@ var peerScripts = map[string][]string{
 }
 
 var tables = map[string]func() error{
-	"workloads": workloads, "sweep": sweep, "threads": threads, "tasks": tasks, "memory": memory, "codegen": codegen, "decode": decode,
+	"workloads": workloads, "sweep": sweep, "training": trainingRuns, "threads": threads, "tasks": tasks, "memory": memory, "codegen": codegen, "decode": decode,
 }
 
 // selection matches the names that were asked for.
@@ -56,7 +58,7 @@ func compare() (err error) {
 	if selection, err = regexp.Compile("^(" + cmp.Or(strings.Join(flag.Args(), "|"), ".*") + ")$"); err != nil {
 		return err
 	}
-	if err := checkFlags(); err != nil {
+	if err := cmp.Or(useDevice(), checkFlags()); err != nil {
 		return err
 	}
 	if *program == "" {
@@ -70,8 +72,8 @@ func compare() (err error) {
 			return err
 		}
 	}
-	fmt.Printf("%s, %d cores, %s/%s, %s, float32.\n", cmp.Or(procField("/proc/cpuinfo", "model name"), "A processor"),
-		runtime.NumCPU(), runtime.GOOS, runtime.GOARCH, runtime.Version())
+	fmt.Printf("%s, %d cores, %s/%s, %s, float32, on %s.\n", cmp.Or(procField("/proc/cpuinfo", "model name"), "A processor"),
+		runtime.NumCPU(), runtime.GOOS, runtime.GOARCH, runtime.Version(), *device)
 	for _, part := range list(*parts) {
 		if err := tables[part](); err != nil {
 			return fmt.Errorf("%s: %w", part, err)
@@ -90,6 +92,9 @@ func checkFlags() error {
 		if all := flag.Lookup("peers").DefValue; !slices.Contains(list(all), peer) {
 			return fmt.Errorf("-peers has %q, which is not one of %s", peer, all)
 		}
+	}
+	if *untimed && slices.ContainsFunc(list(*parts), func(part string) bool { return !slices.Contains(list(onGPU["parts"]), part) }) {
+		return fmt.Errorf("with -untimed, -parts may have only %s", onGPU["parts"])
 	}
 	if *rounds < 1 {
 		return fmt.Errorf("-rounds is %d, and must be at least 1", *rounds)

@@ -4,7 +4,7 @@ import "fmt"
 
 func memory() error {
 	started := false
-	for _, name := range chosen(training, false) {
+	for _, name := range chosen(training, "workloads") {
 		for _, batch := range []int{1, 10} {
 			f, err := enter(setting{seconds: *seconds, batch: batch}, "plain", "eager")
 			if err != nil {

@@ -36,6 +36,9 @@ func start(kind string, how setting) (*side, error) {
 	var command []string
 	if script, isPeer := peerScripts[kind]; isPeer {
 		command = slices.Concat([]string{*python}, script, []string{"--serve", fmt.Sprint("--seconds=", how.seconds)})
+		if kind == "eager" || kind == "compiled" {
+			command = append(command, "--device="+torchDevice())
+		}
 	} else {
 		command = []string{*program, "-serve", fmt.Sprintf("-for=%fs", how.seconds), fmt.Sprint("-plain=", kind == "plain")}
 	}

@@ -42,6 +42,9 @@ func (f field) titles() (titles []string) {
 
 // cells formats each side's time, and gives ours their speed over the better PyTorch, which it also returns.
 func (f field) cells(times []float64) (cells []string, speedup float64) {
+	if *untimed {
+		return slices.Repeat([]string{"not timed"}, len(f)), math.NaN()
+	}
 	best := math.NaN()
 	for i, s := range f {
 		if (s.kind == "eager" || s.kind == "compiled") && !(best < times[i]) {
@@ -77,11 +80,19 @@ func header(method, corner string, titles ...string) {
 
 func row(name string, cells ...string) { fmt.Printf("| %s | %s |\n", name, strings.Join(cells, " | ")) }
 
-// chosen returns those of the names that were asked for: the problems of the sweep, or the others.
-func chosen(names []string, ofSweep bool) []string {
-	return slices.DeleteFunc(slices.Clone(names), func(name string) bool {
-		return !selection.MatchString(name) || strings.Contains(name, "/") != ofSweep
-	})
+// chosen returns those of the names of a part that were asked for.
+func chosen(names []string, part string) []string {
+	return slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !selection.MatchString(name) || partOf(name) != part })
+}
+
+func partOf(name string) string {
+	switch {
+	case strings.HasPrefix(name, "training/"):
+		return "training"
+	case strings.Contains(name, "/"):
+		return "sweep"
+	}
+	return "workloads"
 }
 
 func method(seconds float64) string {
@@ -95,7 +106,7 @@ func workloads() error {
 	}
 	defer f.stop()
 	header(method(*seconds), "Workload", f.titles()...)
-	for _, name := range chosen(f[0].names, false) {
+	for _, name := range chosen(f[0].names, "workloads") {
 		times, err := inTurns(f, name)
 		if err != nil {
 			return err
@@ -112,7 +123,7 @@ func sweep() error {
 		return err
 	}
 	defer f.stop()
-	names := chosen(f[0].names, true)
+	names := chosen(f[0].names, "sweep")
 	header(method(*seconds/20), "Problem", f.titles()...)
 	logs, lowest, worst := 0.0, math.Inf(1), ""
 	for some := range slices.Chunk(names, 20) { // a pause after each problem would take longer than the timing
@@ -128,8 +139,11 @@ func sweep() error {
 			row(name, cells...)
 		}
 	}
+	if len(names) > 0 && len(f) > 1 {
+		fmt.Println("\nThe results agree.")
+	}
 	if worst != "" {
-		fmt.Printf("\nThe results agree. The geometric mean is %.2f×, and the lowest is %.2f× (%s).\n", math.Exp(logs/float64(len(names))), lowest, worst)
+		fmt.Printf("The geometric mean is %.2f×, and the lowest is %.2f× (%s).\n", math.Exp(logs/float64(len(names))), lowest, worst)
 	}
 	return nil
 }
@@ -148,7 +162,7 @@ func threads() error {
 		s.title, f = fmt.Sprintf("`TINY_THREADS=%d`", count), append(f, s)
 	}
 	header("Milliseconds a call, and the speed over one thread's.", "Workload", f.titles()...)
-	for _, name := range chosen(training, false) {
+	for _, name := range chosen(training, "workloads") {
 		times, err := inTurns(f, name)
 		if err != nil {
 			return err

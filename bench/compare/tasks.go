@@ -13,7 +13,7 @@ const manyTasks = 64
 func tasks() error {
 	header("The share of one thread's time that is in kernels which split so finely. The split is the same for any number of threads.",
 		"Workload", fmt.Sprint(manyTasks, " tasks or more"))
-	for _, name := range chosen(training, false) {
+	for _, name := range chosen(training, "workloads") {
 		events, err := profile(name)
 		if err != nil {
 			return err

@@ -23,6 +23,7 @@ import (
 	"github.com/tinyrepl/tinyrepl/internal/accel/cpu"
 	"github.com/tinyrepl/tinyrepl/models/lm"
 	"github.com/tinyrepl/tinyrepl/nn"
+	"github.com/tinyrepl/tinyrepl/tensor"
 )
 
 var (
@@ -59,6 +60,9 @@ func main() {
 }
 
 func compare() error {
+	if err := tensor.SetDefaultDevice("cpu"); err != nil { // where the peers are
+		return err
+	}
 	model, err := lm.Load(*name)
 	if err != nil {
 		return err

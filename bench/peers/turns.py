@@ -34,7 +34,7 @@ def run(
     wait: Call = lambda: None,
     digest: Callable[[Any], list[float]] = lambda _: [],
 ) -> None:
-    """Times the workloads that are asked for. Those of the sweep, whose names have a slash, also print a digest."""
+    """Times the workloads that are asked for. Those whose names have a slash also print a digest."""
 
     @cache
     def built(name: str) -> tuple[Call, list[float]]:

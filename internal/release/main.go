@@ -1,8 +1,9 @@
 // Release builds an archive of the command for each platform, and a list of their checksums. In a checkout:
 //
-//	go run ./internal/release [-o FOLDER] [OS/ARCH...]
+//	go run ./internal/release [-o FOLDER] [-kit] [OS/ARCH...]
 //
 // An archive holds the binary, the README and the licences of all that is linked in.
+// With -kit it also holds bench/kit and all that it runs on a GPU, and the platform is by default linux/amd64 alone.
 // The version is Go's name for the commit: its tag, if it has one. The same commit and Go give the same bytes.
 package main
 
@@ -24,16 +25,21 @@ var platforms = []string{"linux/amd64", "linux/arm64", "darwin/amd64", "darwin/a
 func main() {
 	log.SetFlags(0)
 	folder := flag.String("o", "dist", "the `folder` to write to")
+	kit := flag.Bool("kit", false, "build the kit that tests and times a GPU")
 	flag.Parse()
+	pack := func(p platform, files []file) (file, error) { return p.pack("tinyrepl", files) }
+	if *kit {
+		platforms, pack = platforms[:1], platform.kit
+	}
 	if flag.NArg() > 0 {
 		platforms = flag.Args()
 	}
-	if err := release(*folder, platforms); err != nil {
+	if err := release(*folder, platforms, pack); err != nil {
 		log.Fatal(err)
 	}
 }
 
-func release(folder string, platforms []string) error {
+func release(folder string, platforms []string, pack func(platform, []file) (file, error)) error {
 	if err := os.MkdirAll(folder, 0o777); err != nil {
 		return err
 	}
@@ -49,7 +55,7 @@ func release(folder string, platforms []string) error {
 		if err != nil {
 			return fmt.Errorf("%s: %w", name, err)
 		}
-		archive, err := p.pack(files)
+		archive, err := pack(p, files)
 		if err != nil {
 			return err
 		}
@@ -81,31 +87,41 @@ func (p platform) goTool(args ...string) ([]byte, error) {
 	return cmd.Output()
 }
 
-// files builds what goes in the archive.
-func (p platform) files() ([]file, error) {
+// link builds a package, with "build" or another verb of the go command, and returns the program under a name.
+func (p platform) link(name, pkg string, verb ...string) (file, error) {
 	scratch, err := os.MkdirTemp("", "release")
 	if err != nil {
-		return nil, err
+		return file{}, err
 	}
 	defer os.RemoveAll(scratch)
-	binary := filepath.Join(scratch, "tinyrepl")
 	if p.os == "windows" {
-		binary += ".exe"
+		name += ".exe"
 	}
-	if _, err := p.goTool("build", "-trimpath", "-buildvcs=auto", "-ldflags=-s", "-o", binary, program); err != nil {
+	binary := filepath.Join(scratch, name)
+	if _, err := p.goTool(append(verb, "-trimpath", "-buildvcs=auto", "-ldflags=-s", "-o", binary, pkg)...); err != nil {
+		return file{}, err
+	}
+	data, err := os.ReadFile(binary)
+	return file{name, 0o755, data}, err
+}
+
+// files builds what goes in the archive.
+func (p platform) files() ([]file, error) {
+	binary, err := p.link("tinyrepl", program, "build")
+	if err != nil {
 		return nil, err
 	}
 	text, err := p.notices(program)
 	if err != nil {
 		return nil, err
 	}
-	files := []file{{"NOTICES.txt", 0o644, text}}
-	for _, f := range []file{{name: binary, mode: 0o755}, {name: "README.md", mode: 0o644}, {name: "LICENSE", mode: 0o644}} {
-		data, err := os.ReadFile(f.name)
+	files := []file{{"NOTICES.txt", 0o644, text}, binary}
+	for _, name := range []string{"README.md", "LICENSE"} {
+		data, err := os.ReadFile(name)
 		if err != nil {
 			return nil, err
 		}
-		files = append(files, file{filepath.Base(f.name), f.mode, data})
+		files = append(files, file{name, 0o644, data})
 	}
 	return files, nil
 }

@@ -21,8 +21,8 @@ type file struct {
 var stamp = time.Date(2000, 1, 1, 12, 0, 0, 0, time.UTC)
 
 // pack returns an archive of the platform's usual kind, with the files in a folder of its own name.
-func (p platform) pack(files []file) (file, error) {
-	folder, extension, write := "tinyrepl-"+p.os+"-"+p.arch, ".tar.gz", writeTar
+func (p platform) pack(name string, files []file) (file, error) {
+	folder, extension, write := name+"-"+p.os+"-"+p.arch, ".tar.gz", writeTar
 	if p.os == "windows" {
 		extension, write = ".zip", writeZip
 	}

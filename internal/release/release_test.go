@@ -38,7 +38,7 @@ func TestAPackageNeedsALicence(t *testing.T) {
 
 func TestArchivesUnpack(t *testing.T) {
 	for p, name := range map[platform]string{{"darwin", "arm64"}: "tinyrepl-darwin-arm64.tar.gz", {"windows", "amd64"}: "tinyrepl-windows-amd64.zip"} {
-		packed, err := p.pack([]file{{"a", 0o755, []byte("first")}, {"b", 0o644, []byte("second")}})
+		packed, err := p.pack("tinyrepl", []file{{"a", 0o755, []byte("first")}, {"b", 0o644, []byte("second")}})
 		if err != nil || packed.name != name {
 			t.Fatalf("got %s, %v, want %s", packed.name, err, name)
 		}

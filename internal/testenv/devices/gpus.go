@@ -2,6 +2,7 @@ package devices
 
 import (
 	"cmp"
+	"fmt"
 	"hash/crc32"
 	"maps"
 	"math/rand/v2"
@@ -42,12 +43,20 @@ func EachGPU(t *testing.T, test func(t *testing.T)) {
 
 // Sample returns the numbers of the cases to try on the default device, out of a count. It is all of them, but for a GPU that
 // TINY_TEST_GPUS does not name: that gets a few, which depend on its name and on TINY_TEST_SEED.
+// TINY_TEST_SHARE=2/5 leaves the second of every five, so that several runs can share the cases.
 func Sample(few, count int) []int {
 	name := engine.DefaultDevice()
 	seed := crc32.ChecksumIEEE([]byte(name + cmp.Or(os.Getenv("TINY_TEST_SEED"), "1")))
 	cases := rand.New(rand.NewPCG(uint64(seed), 0)).Perm(count)
 	if gpus[name] != nil && len(chosen()) == 0 {
 		cases = cases[:min(few, count)]
+	}
+	if text := os.Getenv("TINY_TEST_SHARE"); text != "" {
+		var own, shares int
+		if _, err := fmt.Sscanf(text, "%d/%d", &own, &shares); err != nil || own < 1 || own > shares {
+			panic(fmt.Sprintf("TINY_TEST_SHARE is %q, which is not a share such as 2/5", text))
+		}
+		cases = slices.DeleteFunc(cases, func(i int) bool { return i%shares != own-1 })
 	}
 	slices.Sort(cases)
 	return cases
