@@ -71,7 +71,7 @@ func findDevices(path string) (devices []*device, _ error) {
 		if s.SupportsFamily(handle, familyApple7) { // other GPUs have no matrices, and the width of their SIMD groups may vary
 			d.target.Warp, d.target.MatrixUnits = 32, []*ir.MatrixUnit{simdgroupMatrices()}
 		}
-		d.SoundTarget, d.queue.budget = gpu.NewSoundTarget(d, d.target), maxCost
+		d.SoundTarget, d.queue.budget = gpu.NewSoundTarget(d, d.target), gpu.MaxCost
 		if d.queue.handle = s.NewQueue(handle); d.queue.handle == 0 {
 			return nil, gpu.DriverFault(fmt.Errorf("%s gives no command queue", d.info.Model))
 		}
@@ -137,7 +137,7 @@ func (d *device) prepare(library id, printed gpu.Kernel, source *ir.Kernel) (acc
 	}
 	defer d.Release(function)
 	var failure id
-	k := &kernel{printed, d.NewPipeline(d.handle, function, &failure), source.Params, costOf(source) / float64(printed.Groups)}
+	k := &kernel{printed, d.NewPipeline(d.handle, function, &failure), source.Params, gpu.Cost(source) / float64(printed.Groups)}
 	if k.pipeline == 0 {
 		return nil, fmt.Errorf("cannot make its pipeline: %s", d.explain(failure))
 	}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/tinyrepl/tinyrepl/internal/accel"
+	"github.com/tinyrepl/tinyrepl/internal/accel/internal/gpu"
 )
 
 // A queue holds all of a device's work. Metal runs its command buffers as if in order,
@@ -97,7 +98,7 @@ func (d *device) use(s accel.Span) id {
 // launch starts launches, and returns their command buffers.
 func (d *device) launch(launches []accel.Launch) (all []id, _ error) {
 	defer runtime.KeepAlive(launches)
-	for _, batch := range batches(launches, d.queue.budget) {
+	for _, batch := range gpu.Batches(dispatches(launches, d.queue.budget), d.queue.budget, dispatch.cost) {
 		commands, err := d.commit(d.ComputeEncoder, func(encoder id) []effect { return d.encode(encoder, batch) })
 		if err != nil {
 			return nil, err

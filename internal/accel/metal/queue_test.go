@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/tinyrepl/tinyrepl/internal/accel"
+	"github.com/tinyrepl/tinyrepl/internal/accel/internal/gpu"
 	"github.com/tinyrepl/tinyrepl/internal/accel/internal/gpu/gputest"
 	"github.com/tinyrepl/tinyrepl/internal/ir"
 )
@@ -36,10 +37,10 @@ func TestLongWorkIsSpreadOverCommandBuffers(t *testing.T) {
 		budget         float64
 		buffers        int32
 	}{
-		"a short plan":   {1, 10, maxCost, 1},
-		"many launches":  {0, 2*maxDispatches + 1, maxCost, 3},
-		"heavy launches": {1, 6, 2.5 * costOf(heavy), 3},
-		"one long one":   {1, 1, 0.3 * costOf(heavy), 4},
+		"a short plan":   {1, 10, gpu.MaxCost, 1},
+		"many launches":  {0, 2*gpu.MaxLaunches + 1, gpu.MaxCost, 3},
+		"heavy launches": {1, 6, 2.5 * gpu.Cost(heavy), 3},
+		"one long one":   {1, 1, 0.3 * gpu.Cost(heavy), 4},
 	} {
 		var launches []accel.Launch
 		for range c.launches {
@@ -52,7 +53,7 @@ func TestLongWorkIsSpreadOverCommandBuffers(t *testing.T) {
 			t.Errorf("%s: %d command buffers, and the error %v", name, buffers, err)
 		}
 	}
-	if ratio := costOf(heavy) / costOf(light); ratio < 5 || ratio > 10 {
+	if ratio := gpu.Cost(heavy) / gpu.Cost(light); ratio < 5 || ratio > 10 {
 		t.Errorf("ten times the turns cost %v times as much", ratio)
 	}
 }

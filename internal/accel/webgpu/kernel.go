@@ -17,6 +17,7 @@ type code struct {
 	pipeline pipeline
 	bytes    []int // of each parameter
 	groups   uint32
+	cost     float64
 }
 
 // A pipeline is the library's objects for a kernel.
@@ -42,7 +43,7 @@ func (d *device) compile(k *ir.Kernel) (accel.Code, error) {
 	if most := int(d.limits.maxStorageBuffersPerShaderStage); len(k.Params) > most {
 		return nil, fmt.Errorf("it has %d buffers, and the device allows %d; realize part of the expression first", len(k.Params), most)
 	}
-	c := &code{source: wgsl.Print(gpu.Compensate(k)), groups: uint32(min(k.Tasks, int(d.limits.maxComputeWorkgroupsPerDimension)))}
+	c := &code{source: wgsl.Print(gpu.Compensate(k)), cost: gpu.Cost(k), groups: uint32(min(k.Tasks, int(d.limits.maxComputeWorkgroupsPerDimension)))}
 	// All may be written, because parts of one buffer cannot be bound in different ways.
 	entries := make([]bindGroupLayoutEntry, len(k.Params))
 	for i, b := range k.Params {
@@ -64,7 +65,11 @@ func (d *device) compile(k *ir.Kernel) (accel.Code, error) {
 }
 
 func (d *device) Run(launches []accel.Launch) error {
-	return call(func() { d.pass(nil, launches) })
+	return call(func() {
+		for _, batch := range gpu.Batches(launches, gpu.MaxCost, func(l accel.Launch) float64 { return l.Code.(*code).cost }) {
+			d.pass(nil, batch)
+		}
+	})
 }
 
 // pass submits launches.
