@@ -90,7 +90,7 @@ func TestRehearsal(t *testing.T) {
 	}
 	run("../..", nil, "go", "run", "./internal/release", "-kit", "-o", folder)
 	run(folder, nil, "tar", "xzf", "tinyrepl-kit-linux-amd64.tar.gz")
-	for _, tool := range []string{"c++", "g++", "as", "ld"} { // for the stand-in and torch.compile
+	for _, tool := range []string{"c++", "g++", "as", "ld", "openssl"} { // for the stand-in and torch.compile
 		path, err := exec.LookPath(tool)
 		must(t, cmp.Or(err, os.Symlink(path, filepath.Join(tools, tool))))
 	}

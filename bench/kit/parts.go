@@ -38,7 +38,7 @@ func allParts() []part {
 		return [][]string{slices.Concat([]string{"./compare", "-program", "./workloads", "-device", *device}, either("", "-untimed -rounds 1 -seconds 0"), args)}
 	}
 	share := func(i, of int) []string {
-		return either(fmt.Sprintf("TINY_TEST_SHARE=%d/%d", i, of), fmt.Sprintf("TINY_TEST_SHARE=%d/1000", i))
+		return either(fmt.Sprintf("TINY_TEST_SHARE=%d/%d", i, of), fmt.Sprintf("TINY_TEST_SHARE=%d/100", i))
 	}
 	sweep := func(name, problems, smallest string) part {
 		return part{name: name, about: "The sweep's " + name + " beside PyTorch: results and times",

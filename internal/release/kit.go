@@ -48,8 +48,8 @@ func (p platform) kit(files []file) (file, error) {
 		return file{}, err
 	}
 	archive, err := p.pack("tinyrepl-kit", append(files, more...))
-	if err == nil && len(archive.data) >= maxKit {
-		err = fmt.Errorf("the kit takes %d MiB, and must stay under %d", len(archive.data)>>20, maxKit>>20)
+	if log.Printf("the kit takes %d MiB", len(archive.data)>>20); err == nil && len(archive.data) >= maxKit {
+		err = fmt.Errorf("it must stay under %d MiB", maxKit>>20)
 	}
 	return archive, err
 }
