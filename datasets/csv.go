@@ -6,7 +6,6 @@ import (
 
 	"github.com/tinyrepl/tinyrepl/datasets/internal/table"
 	"github.com/tinyrepl/tinyrepl/datasets/internal/textfile"
-	"github.com/tinyrepl/tinyrepl/internal/engine"
 	"github.com/tinyrepl/tinyrepl/internal/graph"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
@@ -17,7 +16,7 @@ type Table struct {
 	Split
 	Features []string // a column's name for its numbers, and one like "island=Dream" for each of its categories
 	Classes  []string // as the file writes them
-	LeftOut  []string // each row and column that is not read, with the reason
+	LeftOut  []string // each row, column and word that is not read, with the reason
 }
 
 // A TableError is a problem in a table that an option of [CSV] may solve. Its text is "PROBLEM; REMEDY with the option OPTION",
@@ -73,8 +72,8 @@ func Decimal(mark rune) Option {
 	return Option{"Decimal", func(s *settings) { s.decimal = mark }}
 }
 
-// Missing gives the value for an empty cell, for NA, N/A, NaN, null, ? or a dash among numbers, and, with a warning,
-// for a word that is none of the categories that Features names. All the features of its column get it. Without it, those are errors.
+// Missing gives the value for an empty cell, for NA, N/A, NaN, null, ? or a dash among numbers, and for a word that is none
+// of the categories that Features names, which LeftOut then lists. All the features of its column get it. Without it, those are errors.
 func Missing(value float64) Option {
 	return Option{"Missing", func(s *settings) { s.missing = &value }}
 }
@@ -99,29 +98,27 @@ func CSV(path string, opts ...Option) (*Table, error) {
 	if err != nil {
 		return nil, err
 	}
-	t, warnings, err := parseCSV(text, s)
+	t, err := parseCSV(text, s)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	for _, warning := range warnings {
-		engine.Warn("%s: %s", path, warning)
 	}
 	return t, nil
 }
 
-func parseCSV(text string, s settings) (*Table, []string, error) {
+func parseCSV(text string, s settings) (*Table, error) {
 	outputs := s.targets
 	if s.label != "" {
 		outputs = []string{s.label}
 	}
 	cells, err := table.Parse(text, slices.Concat(outputs, s.features, s.columns)[0], s.columns)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
+	cells.Missing = s.missing
 	y := make([]*table.Column, len(outputs))
 	for i, name := range outputs {
 		if y[i], err = cells.Column(name); err != nil {
-			return nil, nil, err
+			return nil, err
 		}
 	}
 	var x []table.Feature
@@ -131,15 +128,14 @@ func parseCSV(text string, s settings) (*Table, []string, error) {
 		x, err = cells.Features(s.features)
 	}
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	t, err := tableOf(cells, x, y, s)
-	return t, cells.Warnings, err
+	return tableOf(cells, x, y, s)
 }
 
 // tableOf makes tensors of the features x and the columns y.
 func tableOf(cells *table.Table, x []table.Feature, y []*table.Column, s settings) (t *Table, err error) {
-	t = &Table{LeftOut: cells.LeftOut}
+	t = &Table{}
 	var numeric []*table.Column // the others may hold dates or lists, which say nothing of the decimal mark
 	for _, f := range x {
 		if s.label != "" && f.Column == y[0] {
@@ -149,7 +145,7 @@ func tableOf(cells *table.Table, x []table.Feature, y []*table.Column, s setting
 			numeric = append(numeric, f.Column)
 		}
 	}
-	if cells.Decimal, cells.Missing = s.decimal, s.missing; s.decimal == 0 {
+	if cells.Decimal = s.decimal; s.decimal == 0 {
 		if cells.Decimal, err = cells.DecimalMark(append(numeric, y...)...); err != nil {
 			return nil, err
 		}
@@ -179,5 +175,6 @@ func tableOf(cells *table.Table, x []table.Feature, y []*table.Column, s setting
 	if err != nil {
 		return nil, err
 	}
+	t.LeftOut = cells.LeftOut
 	return t, nil
 }

@@ -105,9 +105,9 @@ func TestCSVCategories(t *testing.T) {
 	wantError(t, errorOf(CSV(fileOf(t, penguins), Label("kind"))), `row 4, column "sex"`, "Missing")
 
 	const other = "Sex;Mass;Island\nMALE;4,5;Dream\nfemale;3;Anvers\n"
-	test, notes, err := parseCSV(other, settings{features: train.Features, missing: new(-1.0)})
+	test, err := parseCSV(other, settings{features: train.Features, missing: new(-1.0)})
 	equal(t, "another file", must(test, err).X.Float32s(), "[0 1 4.5 0 1 -1 -1 3 1 0]")
-	equal(t, "notes", notes, `[row 3, column "Island": "Anvers" is not one of the categories ["Biscoe" "Dream"]; it and any others count as missing]`)
+	equal(t, "left out", test.LeftOut, `[the word "Anvers" in row 3, and any other that is not a category of column "Island": it counts as missing]`)
 	wantError(t, errorOf(CSV(fileOf(t, other), Features(train.Features...))), "row 3", `"Anvers" is not one of the categories`)
 
 	for _, c := range []struct{ text, features, want string }{
@@ -151,6 +151,25 @@ func TestCSVTellsWhatAColumnHolds(t *testing.T) {
 	}{
 		{"account_no|Acct #|CustomerID|customerid|id_card|Order Number|patient|Kundennummer|phone|ZIP code", step("%d", 10000, 3), "identifiers"},
 		{"price|paid|valid|lines of code|number_of_rooms|account_balance|heat index|phone_calls|spend per customer|sales to date|steps per day", step("%d", 10000, 3), quantity},
+		{"SK_ID_CURR|empid|LOANID|id2|policy_number|flight no|MRN|bank account|phone1|Sales Order No", step("%d", 100002, 3), "identifiers"},
+		{"account_no|card", step("1.2%dE+15", 100, 3), "identifiers"},
+		{"Reynolds number|votes_no|followers_num|days since last order|time on phone|credit_card|ID (mm)", step("%d", 80, 217), quantity},
+		{"atomic number|NO", cycle("1|26|118"), quantity},
+		{"average ticket|balance_account|spend_mobile|sales_last_day|LOAN|steps_day|units created", step("%d", 10000, 3), quantity},
+		{"market_cap|bytes|Revenue", step("%d", 4155550100, 977), quantity},
+		{"wind_dir|minute", step("%03d", 0, 1), quantity},
+		{"day_phone", step("%d", 4155550100, 977), "identifiers"},
+		{"NO2", step("%d", 1000, 7), quantity},
+		{"dose|day|age", step("%d", 1, 1), quantity},
+		{"has_phone", cycle("0|1"), quantity},
+		{"a", cycle(`\N|<NA>|1|2.5`), quantity},
+		{"ZIP_CD|zip_code_prefix|fips", cycle("10115|80331|20095"), categories},
+		{"version", cycle("1.2.3|2.10.1"), categories},
+		{"a", cycle("yes|"), categories},
+		{"ts|start_time", step("%d.5", 1700000000, 60), "dates"},
+		{"a", cycle("20141013T000000|20150225T000000"), "dates"},
+		{"period", cycle("202401|202312"), "dates"},
+		{"date", cycle("20240131|0|20231201"), "dates"},
 		{"id|Unnamed: 0|index|No.", step("%d.0", 900, -7), "identifiers"},
 		{"a", step("%06d", 5, 70), "identifiers"},
 		{"a", step("+49301234%d", 100, 7), "identifiers"},
@@ -189,9 +208,9 @@ func TestCSVTellsWhatAColumnHolds(t *testing.T) {
 			for i := range 60 {
 				text += fmt.Sprintf("%s;%d.5;p\n", c.cell(i), i%7)
 			}
-			got, warnings, err := parseCSV(text, settings{label: "y", missing: new(0.0)})
-			if err != nil || warnings != nil {
-				t.Errorf("%s of %s: %v %v", name, c.cell(0), err, warnings)
+			got, err := parseCSV(text, settings{label: "y", missing: new(0.0)})
+			if err != nil {
+				t.Errorf("%s of %s: %v", name, c.cell(0), err)
 				continue
 			}
 			if all := fmt.Sprint(got.Features[:len(got.Features)-1], got.LeftOut); !strings.Contains(all, strings.Replace(c.want, "NAME", name, 1)) {
@@ -242,7 +261,7 @@ func TestCSVTakesLinearMemory(t *testing.T) {
 		"a,y\nb,p\n" + strings.Repeat("=", n) + ",q\n",
 	} {
 		wantModestMemory(t, 1000*len(text), func() {
-			if _, _, err := parseCSV(text, settings{label: "y"}); err != nil {
+			if _, err := parseCSV(text, settings{label: "y"}); err != nil {
 				t.Error(err)
 			}
 		})
@@ -312,7 +331,7 @@ func FuzzCSV(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string, mode uint8) {
 		s := []settings{{label: "y"}, {targets: []string{"y"}}, {label: "y", columns: []string{"a", "y"}}, {label: "y", features: []string{"a=", "b"}, missing: new(0.0)}}[mode%4]
 		wantModestMemory(t, 16<<20+5000*len(text), func() {
-			table, _, err := parseCSV(text, s)
+			table, err := parseCSV(text, s)
 			if err != nil {
 				return
 			}

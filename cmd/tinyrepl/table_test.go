@@ -32,12 +32,20 @@ func TestTableScriptWithWords(t *testing.T) {
 	if log := f.expect("table -data birds.csv -label kind", 0, `test accuracy: 100\.00%\n`); !strings.Contains(log, `left out column 1, "id"`) || strings.Contains(log, "warning") {
 		t.Errorf("training: %s", log)
 	}
-	if log := f.expect("table -predict new.csv", 0, "goose\n(goose|wren)\n"); !strings.Contains(log, `"sea" is not one of the categories`) {
+	if log := f.expect("table -predict new.csv", 0, "goose\n(goose|wren)\n"); !strings.Contains(log, `left out the word "sea"`) || strings.Contains(log, "warning") {
 		t.Errorf("a new category: %s", log)
 	}
 	if log := f.expect("table -predict swapped.csv", 1, ""); !strings.Contains(log, `"legs" holds words`) {
 		t.Errorf("words for numbers: %s", log)
 	}
+}
+
+func TestTableScriptLearnsFromTicks(t *testing.T) {
+	f := workFolder{t, t.TempDir()}
+	f.write("t.csv", []byte("smokes,legs,y\n"+strings.Repeat("yes,2,ill\n,2,well\n", 10)))
+	f.write("new.csv", []byte("smokes,legs\n,2\nyes,2\n"))
+	f.expect("table -data t.csv -label y", 0, `test accuracy: 100\.00%\n`)
+	f.expect("table -predict new.csv", 0, "well\nill\n")
 }
 
 func TestTableScriptWithAQuantity(t *testing.T) {

@@ -116,14 +116,15 @@ func (t *Table) Values(features []Feature) (values []float32, err error) {
 
 // categoryOfEach is lookUp for a feature, in which a cell that is none of the categories counts as missing.
 func (c *Column) categoryOfEach(categories []string) ([]int, error) {
-	found, warned := c.lookUp(categories), false
+	found, listed := c.lookUp(categories), false
 	for i, n := range found {
 		if n < 0 && c.table.Missing == nil && isMissing(c.Cells[i]) {
 			return nil, c.missingAt(i)
 		} else if n < 0 && c.table.Missing == nil {
 			return nil, &Error{c.at(i, "is not one of the categories %s", some(categories)), "mend it, or let it count as missing", "Missing"}
-		} else if n < 0 && !warned && !isMissing(c.Cells[i]) {
-			warned, c.table.Warnings = true, append(c.table.Warnings, c.at(i, "is not one of the categories %s; it and any others count as missing", some(categories)))
+		} else if n < 0 && !listed && !isMissing(c.Cells[i]) {
+			const unknown = "the word %.40q in row %d, and any other that is not a category of column %q: it counts as missing"
+			listed, c.table.LeftOut = true, append(c.table.LeftOut, fmt.Sprintf(unknown, c.Cells[i], c.table.lines[i], c.Name))
 		}
 	}
 	return found, nil

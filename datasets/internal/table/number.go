@@ -13,7 +13,7 @@ import (
 )
 
 var (
-	gaps    = []string{"", "na", "n/a", "#n/a", "nan", "null", "?", "-", "–", "—"}
+	gaps    = []string{"", "na", "n/a", "#n/a", "nan", "null", "<na>", `\n`, "?", "-", "–", "—"}
 	numbers = map[rune]*regexp.Regexp{'.': numberWith(`\.`, `,`), ',': numberWith(`,`, `\.`)}
 )
 

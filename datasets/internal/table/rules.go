@@ -1,7 +1,6 @@
 package table
 
 import (
-	"fmt"
 	"math"
 	"regexp"
 	"slices"
@@ -26,13 +25,13 @@ var rules = []rule{
 	{fits: survey.codes},
 	{fits: survey.quantities, quantities: true},
 	{fits: func(s survey) bool { return s.seldomRepeat() && len(s.values()) > few }, leftOut: "it holds names or text that seldom repeat"},
-	{fits: func(s survey) bool { return len(s.values()) == 1 && len(s.cells) == filled(s.Cells) }, leftOut: "it holds one word throughout"},
+	{fits: func(s survey) bool { return len(s.values()) == 1 && len(s.cells) == filled(s.Cells) && !s.ticks() }, leftOut: "it holds only one word"},
 }
 
 // A survey is what the rules know of a column.
 type survey struct {
 	*Column
-	name    string          // in lower case, with a space between words
+	name    string          // its words in lower case, with spaces between
 	cells   []string        // that are not missing
 	values  func() []string // the different ones
 	numeric bool            // whether all are numbers
@@ -60,26 +59,38 @@ func (s survey) rule() rule {
 const (
 	few           = 10 // so many different words may be categories, in however few rows
 	maxCategories = 256
-	thing         = `(account|acct|customer|client|patient|user|member|employee|student|order|invoice|ticket|serial|card)`
+	holder        = `account|acct|(cust|emp)(omer|loyee)?|client|patient|user|member|student|order|invoice|ticket|serial|card`
+	thing         = `(` + holder + `|person|passenger|subject|national|loan|policy|claim|transaction|session|record|device|store|item|product)`
+)
+
+// What the name of a column says of its numbers.
+var (
+	dateName    = regexp.MustCompile(`\b((birth)?date|birthday|datetime|timestamp|datum|dob)$`)
+	codeName    = regexp.MustCompile(`\b((row|` + thing + `)?id|[ug]uid|(zip|post|postal|pin|bar)?code|((zip|postal) (code|cd)\b.*)|zip|postal|plz|cep|fips|ssn|iban|isbn|sku)( ?\d+)?$`)
+	numberName  = regexp.MustCompile(`(\b` + thing + ` ?(no|nr|num|number|key|ref|#)|nummer|^(` + holder + `))$`)
+	rowName     = regexp.MustCompile(`^(no|nr|num|number|#|row|rownames|index|unnamed \d+)$`)
+	maybeDate   = regexp.MustCompile(`^(date\b|day$)|\b(born|joined|created|updated|modified|\w+ed (at|on))$`)
+	clockName   = regexp.MustCompile(`\b(time|ts|epoch)\b`)
+	maybeCode   = regexp.MustCompile(`(\b(no|nr|num|number|key|ref|acc|mrn|(tele)?phone( ?\d)?|tel|mobile|fax|` + holder + `)|#)$`)
+	idName      = regexp.MustCompile(`\bid\b`)
+	countName   = regexp.MustCompile(`\b(of|per|since|to date)\b`)
+	measureName = regexp.MustCompile(`\b(total|sum|avg|average|mean|median|count|amount|balance|price|cost|spend|sale|revenue|income|salary|value|cap|gdp|volume|` +
+		`population|view|unit|byte|size|(wave)?length|distance|weight|dose|temp(erature)?|speed|dir(ection)?|score|age|year|month|week|day|hour|minute|second|mm|kg)s?\b`)
 )
 
 var (
 	wordStart = regexp.MustCompile(`(\p{Ll})(\p{Lu})`)
 	word      = regexp.MustCompile(`[\pL\pN]+|#`)
 
-	dateName   = regexp.MustCompile(`^date\b|\b((birth)?da(te|y)|datetime|timestamp|datum|dob|born|joined|created|updated|modified|\w+ed (at|on))$`)
-	codeName   = regexp.MustCompile(`^id\b|\b((row|item|product|` + thing + `)?id|[ug]uid|(zip|post|postal|pin|bar)?code|zip5?|postal|plz|(tele)?phone|tel|fax|ssn|iban|isbn|sku)$`)
-	numberName = regexp.MustCompile(`(\b` + thing + `?(no|nr|num|number|key|ref)|\b` + thing + `|\bmobile|nummer|#|^(row|rownames|index|unnamed \d+))$`)
-	countName  = regexp.MustCompile(`\b(of|per|to date)\b`)
-
-	date = regexp.MustCompile(`(?i)^(\d{1,4}[-/.]\d\d?[-/.](\d{4}|\d\d?)([ T]|$)|\d{4}[-/](0[1-9]|1[0-2])$|\d\d?:\d\d|` +
+	date = regexp.MustCompile(`(?i)^((\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](\d{4}|\d\d))([ T]|$)|\d{4}[-/](0[1-9]|1[0-2])$|\d\d?:\d\d|` +
 		`(\pL+,? )?(\d\d?\.?[- ]?)?(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(r?uary|ch|il|e|y|ust|t|t?ember|ober)?\.?[- ]?\d|` +
-		`(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])(\d{6}|\.0)?$)`)
+		`(19|20)\d\d(0[1-9]|1[0-2])((0[1-9]|[12]\d|3[01])(T?\d{6}Z?)?)?(\.0)?$)`)
 	amount  = regexp.MustCompile(`^[-+−(\p{Sc}]*\d+([.,]\d{3})*([.,]\d+)?(\pZ\pL+|[^\d\p{Lu}]*)$`) // a number, perhaps with a unit
 	rank    = regexp.MustCompile(`(?i)^(\d+(st|nd|rd|th)\b|true$|false$)`)
 	serial  = regexp.MustCompile(`^\d{5}`)
+	seconds = regexp.MustCompile(`^1\d{9}`)              // since 1970, or thousandths of them
+	rounded = regexp.MustCompile(`^\d([.,]\d+)?E\+1\d$`) // as a spreadsheet saves a long number
 	orMore  = regexp.MustCompile(`^\d+\+$`)
-	summary = regexp.MustCompile(`(?i)^((grand |sub)?total[es]?|totaal|sum|summe|somme|suma|gesamt\w*|average|avg|mean)\b`)
 )
 
 // named reports whether the column's name fits a pattern, and is not one such as "lines of code".
@@ -87,12 +98,17 @@ func (s survey) named(name *regexp.Regexp) bool {
 	return name.MatchString(s.name) && (name.FindStringIndex(s.name)[0] == 0 || !countName.MatchString(s.name))
 }
 
-// dates fits words of which most are dates, numbers that all are, as 20240131 is, and a spreadsheet's days under a name such as "date".
+// measures reports whether the column's name is that of a quantity, which outweighs the looks of its numbers.
+func (s survey) measures() bool { return measureName.MatchString(s.name) }
+
+// dates fits words of which most are dates, numbers that all are, as 20240131 is, and counts of days or seconds under a name such as "date".
 func (s survey) dates() bool {
-	if s.numeric {
-		return all(s.cells, date.MatchString) || s.named(dateName) && all(s.cells, serial.MatchString)
+	most := func(form *regexp.Regexp) bool { return 2*count(s.cells, form.MatchString) > len(s.cells) }
+	if !s.numeric {
+		return most(date)
 	}
-	return 2*count(s.cells, date.MatchString) > len(s.cells)
+	named := s.named(dateName) || s.named(maybeDate) && (!s.measures() || s.name == "day")
+	return all(s.cells, date.MatchString) || named && most(serial) || s.named(clockName) && all(s.cells, seconds.MatchString)
 }
 
 // countsRows fits a count from 0, from 1, or from a thousand or more that is no year.
@@ -103,23 +119,35 @@ func (s survey) countsRows() bool {
 			return false
 		}
 	}
-	return len(s.Cells) > few && (start <= 1 || start >= 1000 && (start < 1500 || start > 2100))
+	return len(s.Cells) > few && !s.measures() && (start <= 1 || start >= 1000 && (start < 1500 || start > 2100))
 }
 
 // codes fits numbers that stand for things, as the column's name or their own form shows.
 func (s survey) codes() bool {
-	switch length := len(digits(s.cells[0])); {
-	case !slices.ContainsFunc(s.cells, func(cell string) bool { return digits(cell) != "" }):
+	shortest, longest, fractions := math.MaxInt, 0, false
+	for _, cell := range s.cells {
+		if n := len(digits(cell)); n > 0 {
+			shortest, longest = min(shortest, n), max(longest, n)
+		} else if rounded.MatchString(cell) {
+			longest = math.MaxInt
+		} else if fractions = fractions || isNumber(cell); fractions && !s.named(codeName) {
+			return false
+		}
+	}
+	unique := func() bool { return len(s.values()) == len(s.cells) }
+	switch {
+	case longest == 0:
 		return false
-	case s.named(codeName):
+	case s.named(codeName), s.named(maybeCode) && shortest > 6:
 		return true
-	case !all(s.cells, func(cell string) bool { return digits(cell) != "" || !isNumber(cell) }):
+	case s.named(numberName) && (longest > 2 || unique()): // small ones that repeat are counts or ranks
+		return true
+	case s.measures():
 		return false
-	case slices.ContainsFunc(s.cells, isCode) || length >= 10 && all(s.cells, func(cell string) bool { return len(digits(cell)) == length }):
+	case s.named(idName), s.named(rowName) && unique(), s.named(maybeCode) && (shortest > 4 || shortest == 4 && longest == 4):
 		return true
 	}
-	// Under a name such as "number", small ones that repeat are counts or ranks.
-	return s.named(numberName) && (slices.ContainsFunc(s.cells, func(cell string) bool { return len(digits(cell)) > 2 }) || len(s.values()) == len(s.cells))
+	return slices.ContainsFunc(s.cells, isCode) || s.numeric && shortest == longest && longest >= 10 && longest < math.MaxInt
 }
 
 // quantities fits a column in which at least half of the different values are numbers, with or without a unit.
@@ -134,39 +162,10 @@ func (s survey) quantities() bool {
 	return 2*words <= len(values) && words <= max(few, len(values)/10) && !openTop
 }
 
-func (s survey) seldomRepeat() bool { return len(s.values()) > min(len(s.cells)/2, maxCategories) }
+// ticks reports whether the empty cells of a column have a value, so that they can be told from its words.
+func (s survey) ticks() bool { return s.table.Missing != nil && slices.Contains(s.Cells, "") }
 
-// refuseSummary fails if the only text in one of the last rows is new and starts with a word such as Total, and either most
-// of its numbers are the sum or the mean of those above, or that word is all the text and the row has the first gap of a column.
-func (t *Table) refuseSummary() error {
-	for i := max(2, len(t.lines)-3); i < len(t.lines); i++ {
-		words := slices.DeleteFunc(slices.Clone(t.Columns), func(c *Column) bool { return isNumber(c.Cells[i]) || isMissing(c.Cells[i]) })
-		if len(words) != 1 || !summary.MatchString(words[0].Cells[i]) || slices.Index(words[0].Cells, words[0].Cells[i]) < i {
-			continue
-		}
-		gap, votes := false, 0
-		for _, c := range t.Columns {
-			mark, _ := t.DecimalMark(c)
-			sum, n, low, high := 0.0, 0.0, math.Inf(1), math.Inf(-1)
-			for _, cell := range c.Cells[:i] {
-				if x, ok := parseNumber(cell, mark); ok {
-					sum, n, low, high = sum+x, n+1, min(low, x), max(high, x)
-				}
-			}
-			if x, ok := parseNumber(c.Cells[i], mark); !ok {
-				gap = gap || slices.IndexFunc(c.Cells, isMissing) == i
-			} else if math.Abs(x-sum) <= math.Abs(sum)/1000 || math.Abs(x-sum/n) <= (high-low)/50 { // either may be rounded
-				votes++
-			} else {
-				votes--
-			}
-		}
-		if word := words[0].Cells[i]; votes > 0 || gap && summary.FindString(word) == strings.TrimSuffix(word, ":") {
-			return fmt.Errorf("%s; remove the row or, if it is a sample, move it up", words[0].at(i, "looks like a summary of the rows above"))
-		}
-	}
-	return nil
-}
+func (s survey) seldomRepeat() bool { return len(s.values()) > min(len(s.cells)/2, maxCategories) }
 
 // digits returns those of a whole number with no minus sign, which pandas may have written as 12.0. It is empty for any other cell.
 func digits(cell string) string {

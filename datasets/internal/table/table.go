@@ -11,11 +11,10 @@ import (
 
 // A Table is columns of cells. Cells have no space around them, and their accents are composed.
 type Table struct {
-	Columns  []*Column
-	Decimal  rune     // '.' or ','
-	Missing  *float64 // stands for a missing value, which is otherwise an error
-	Warnings []string // of words that count as missing
-	LeftOut  []string // the rows and columns that are not read, each with its reason
+	Columns []*Column
+	Decimal rune     // '.' or ','
+	Missing *float64 // stands for a missing value, which is otherwise an error
+	LeftOut []string // the rows, columns and words that are not read, each with its reason
 
 	named     map[string][]*Column
 	lines     []int // of each row

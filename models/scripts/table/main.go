@@ -77,7 +77,9 @@ func (s scale) measure(x *tensor.Tensor) {
 	}
 	s.mean.Assign(average(x))
 	std := average(x.Sub(s.mean).Square()).Sqrt()
-	s.std.Assign(tensor.Where(std.Gt(s.mean.Abs().Mul(1e-6)), std, 1)) // less is the rounding of a constant
+	varies := std.Gt(s.mean.Abs().Mul(1e-6)) // less is the rounding of a constant
+	s.std.Assign(tensor.Where(varies, std, 1))
+	s.mean.Assign(tensor.Where(missing.Any(0).And(varies.Not()), s.mean.Sub(1), s.mean)) // a column of ticks differs only from its gaps
 }
 
 func (s scale) standardize(x *tensor.Tensor) *tensor.Tensor {
