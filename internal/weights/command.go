@@ -15,7 +15,7 @@ import (
 )
 
 // Convert writes the checkpoint at one path to another, with its metadata if that is safetensors.
-// Otherwise it warns that the metadata is left out, and refuses to replace the only copy of it.
+// Any other format gets the tensors alone, as load_state_dict wants them, and never replaces the only copy of the rest.
 func Convert(warnings io.Writer, from, to string) error {
 	f, err := Open(from)
 	if err != nil {
@@ -34,12 +34,8 @@ func Convert(warnings io.Writer, from, to string) error {
 	if f.Metadata["format"] == "pt" { // which writeSafetensors adds to every file
 		delete(f.Metadata, "format")
 	}
-	if left := sortedKeys(f.Metadata); len(left) > 0 {
-		loss := fmt.Sprintf("only a .safetensors file keeps the values that are not tensors, such as %q", left[0])
-		if sameFile(from, to) {
-			return fmt.Errorf("cannot convert %s in place: %s", from, loss)
-		}
-		fmt.Fprintf(warnings, "tinyrepl: warning: %s\n", loss)
+	if left := sortedKeys(f.Metadata); len(left) > 0 && sameFile(from, to) {
+		return fmt.Errorf("cannot convert %s in place: only a .safetensors file keeps the values that are not tensors, such as %q", from, left[0])
 	}
 	return Save(to, f.Entries, nil)
 }

@@ -178,17 +178,16 @@ func TestConvertKeepsMetadata(t *testing.T) {
 	}
 }
 
-func TestConvertLosesNoMetadataInSilence(t *testing.T) {
+func TestConvertKeepsTheOnlyCopyOfMetadata(t *testing.T) {
 	var warnings strings.Builder
 	folder := t.TempDir()
 	path := put(t, filepath.Join(folder, "run.pt"), must(os.ReadFile(sample("training.pth.tar"))))
 	wantError(t, Convert(&warnings, path, path), "in place")
 	check(t, Convert(&warnings, path, filepath.Join(folder, "other.pt")))
-	if epoch := open(t, path).Metadata["epoch"]; epoch != 3 || !strings.Contains(warnings.String(), "not tensors") {
+	if epoch := open(t, path).Metadata["epoch"]; epoch != 3 || warnings.Len() > 0 {
 		t.Errorf("the epoch is %v, and the warnings are %q", epoch, &warnings)
 	}
 
-	warnings.Reset()
 	plain := filepath.Join(folder, "plain.safetensors")
 	check(t, Save(plain, filled(1, 1, 0), nil))
 	if check(t, Convert(&warnings, plain, path)); warnings.Len() > 0 {
