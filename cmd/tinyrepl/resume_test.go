@@ -19,6 +19,7 @@ func TestReleasedCheckpointsResume(t *testing.T) {
 	f.expect(lora, 0, `held-out loss: 6\.968\d\n`)
 
 	// Now they record their flags and their text.
+	f.expect(lora+" -model ./qwen2.gguf", 0, `held-out loss: 6\.968\d\n`)
 	f.write("other.txt", []byte(strings.Repeat("abç ", 60)+"a"))
 	for line, name := range map[string]string{gpt + " -dropout 0 -sample 1": `with -dropout "0.1", not "0"` + "\n", lora + " -data other.txt": "with other -data\n"} {
 		if log := f.expect(line, 1, ""); !strings.HasSuffix(log, name) {

@@ -14,12 +14,14 @@ import (
 	"github.com/tinyrepl/tinyrepl/internal/engine"
 	"github.com/tinyrepl/tinyrepl/internal/graph"
 	"github.com/tinyrepl/tinyrepl/internal/weights"
+	"github.com/tinyrepl/tinyrepl/state"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
 
 // The notes that a run adds. A flag's is under its name, with the dash.
 const (
 	samplesNote = "the samples"
+	weightsNote = "the pretrained weights"
 	flagsNote   = "the flags" // says that every flag is noted, so one that is not came to the program later
 	digestMark  = "sha256:"
 )
@@ -48,6 +50,23 @@ func (r *Run) NoteFlags(names ...string) {
 // NoteData makes the run resume only on data with the same content, such as a text, wherever the flag -data
 // says that it lies. Without it [Run.Fit] takes a checksum of the samples, or of 256 MiB from all over them.
 func (r *Run) NoteData(content string) { r.data = digest(content) }
+
+// NoteWeights lets the run resume with another name in the flag -model, or in the note "model", if that leads to
+// the same weights, as after a move. It notes a digest of the first values of each, so call it before they change.
+func (r *Run) NoteWeights(pretrained any) {
+	const values = 64
+	tensors, starts := state.Of(pretrained), []*tensor.Tensor{}
+	for _, name := range tensors.Names() {
+		t := tensors[name].Detach()
+		starts = append(starts, t.Reshape(t.Size()).Narrow(0, 0, min(t.Size(), values)).Cast(tensor.Float32))
+	}
+	tensor.Realize(starts...)
+	var all []float32
+	for _, start := range starts {
+		all = append(all, start.Float32s()...)
+	}
+	r.note(weightsNote, digest(fmt.Sprint(all)))
+}
 
 func lookup(op, name string) *flag.Flag {
 	f := flag.Lookup(name)
@@ -114,7 +133,7 @@ func (r *Run) checkNotes() error {
 	}
 	defer f.Close()
 	var changes []string
-	flagChanged := false
+	flagChanged, sameWeights := false, f.Metadata["notes."+weightsNote] == r.Notes[weightsNote]
 	for _, key := range slices.Sorted(maps.Keys(r.Notes)) { // the flags come first
 		saved, noted := f.Metadata["notes."+key].(string)
 		now, asFlag := r.Notes[key], r.flagOf(key)
@@ -122,7 +141,7 @@ func (r *Run) checkNotes() error {
 			saved, noted, now = asFlag.DefValue, true, asFlag.Value.String()
 		}
 		switch {
-		case !noted || saved == now || saved == digest(now) || digest(saved) == now:
+		case !noted || saved == now || saved == digest(now) || digest(saved) == now, key == weightsNote, sameWeights && (key == "-model" || key == "model"):
 			continue
 		case key == samplesNote && flagChanged: // which is the likely cause
 		case key == samplesNote && r.flagOf("-data") != nil:

@@ -69,6 +69,22 @@ func TestNoteData(t *testing.T) {
 	wantError(t, run(true, "two", "data"), "")
 }
 
+func TestAPretrainedModelMayMove(t *testing.T) {
+	t.Chdir(t.TempDir())
+	run := func(resume bool, name string, weight float32) error {
+		r, _ := newRun(checkpoint, resume, "")
+		r.NoteWeights([]*tensor.Tensor{tensor.Ones(), tensor.New([][]float32{{1, weight}})})
+		r.Notes["model"] = name
+		if err := r.Start(); err != nil {
+			return err
+		}
+		return r.Finish()
+	}
+	wantError(t, run(false, "here", 2), "")
+	wantError(t, run(true, "other", 3), `model "here", not "other"`)
+	wantError(t, run(true, "moved", 2), "")
+}
+
 // Checkpoints hold the fingerprint, so it may never change. The checksum is that of Python's
 // zlib.crc32(b"[2 2][2]" + bytes([1, 2, 5, 3, 4, 6])).
 func TestTheFingerprintIsStable(t *testing.T) {

@@ -105,6 +105,10 @@ func main() {
 	p.Shortest, p.Height, p.Width, p.Crop, p.Filter, p.Pillow = roomy, 0, 0, *size, "bilinear", true
 	classifier.Labels, classifier.Preprocessor, classifier.Problem = data.Classes, p, ""
 
+	run.Notes = classifier.Notes()
+	run.NoteFlags("model")
+	run.NoteWeights(model)
+
 	tensor.Seed(*seed)
 	if !*freeze {
 		nn.Unfreeze(model)
@@ -114,8 +118,7 @@ func main() {
 	network := nn.Sequential{normalize, model}
 	opt := optim.NewAdamW(nn.Parameters(model), *lr, optim.Group(nn.Parameters(model.FC), optim.LRScale(10)))
 	loss := func(x, y *tensor.Tensor) *tensor.Tensor { return network.Forward(x).CrossEntropy(y) }
-	run.Model, run.Notes = model, classifier.Notes()
-	run.NoteFlags("model")
+	run.Model = model
 	if err := run.FitEpochs(opt, data.Train, *batch, *epochs, loss, datasets.RandomCrop(*size, 0), datasets.RandomFlip()); err != nil {
 		log.Fatal(err)
 	}

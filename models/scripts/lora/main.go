@@ -64,8 +64,10 @@ func adapt() {
 	}
 
 	tensor.Seed(*seed)
-	run.Model, run.Notes = model.AddLoRA(*rank), model.LoRANotes()
+	run.Notes = model.LoRANotes()
 	run.Notes["model"] = *name
+	run.NoteWeights(model.Network)
+	run.Model = model.AddLoRA(*rank)
 	run.NoteData(text.Content)
 	opt := optim.NewAdamW(nn.Parameters(model), *lr, optim.WeightDecay(0), optim.MaxGradNorm(1))
 	check(run.Fit(opt, windows, *batch, *steps, func(ids, next *tensor.Tensor) *tensor.Tensor { return lm.Loss(model, ids, next) }))
