@@ -79,6 +79,8 @@ type Limited interface {
 type Survivor interface {
 	// Renew says that nothing which a block holds will be read again.
 	Renew(Block)
+	// Lost reports whether a span is known to be refused. It does not wait for any work.
+	Lost(Span) bool
 }
 
 // A SelfTester is a Device that tries its matrix units, and does without them if they are wrong.

@@ -81,6 +81,12 @@ func (d *device) renew(s accel.Span) {
 	}
 }
 
+// isLost reports whether a buffer depends on work that is known to have failed.
+func (b binding) isLost() bool {
+	survivor, ok := b.buffer.device.Device.(accel.Survivor)
+	return ok && survivor.Lost(b.buffer.span)
+}
+
 func (a arena) writeScalars(block accel.Block, inputs []binding) {
 	if len(a.scalars) == 0 {
 		return

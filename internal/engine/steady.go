@@ -123,7 +123,7 @@ func (c *capture) derive(inputs []binding) []binding {
 	if c.plan.derived == nil {
 		return nil
 	}
-	if last := c.derivation.Load(); last != nil && last.isOf(inputs) {
+	if last := c.derivation.Load(); last != nil && last.isOf(inputs) && !slices.ContainsFunc(last.results, binding.isLost) {
 		return last.results
 	}
 	d := deriver{c.plan, inputs, &derivation{stamps: map[int]uint64{}}, map[int]string{}}
@@ -199,7 +199,7 @@ func (d deriver) buffer(b int) *buffer {
 		return d.input(b)
 	}
 	if known, ok := derivedBuffers.Load(d.name(b)); ok {
-		if held := known.(weak.Pointer[buffer]).Value(); held != nil {
+		if held := known.(weak.Pointer[buffer]).Value(); held != nil && !(binding{buffer: held}).isLost() {
 			return held
 		}
 	}
@@ -207,6 +207,7 @@ func (d deriver) buffer(b int) *buffer {
 	for _, arg := range r.args {
 		if slices.Contains(r.results, arg) {
 			buffers[arg] = r.device.newBuffer(d.plan.slots[arg].bytes)
+			r.device.renew(buffers[arg].span)
 		} else {
 			buffers[arg] = d.buffer(arg)
 		}

@@ -14,6 +14,7 @@ import (
 	"github.com/tinyrepl/tinyrepl/internal/testenv/devices"
 	"github.com/tinyrepl/tinyrepl/internal/testenv/expect"
 	"github.com/tinyrepl/tinyrepl/internal/testenv/standin"
+	"github.com/tinyrepl/tinyrepl/jit"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
 
@@ -52,6 +53,24 @@ func TestAFailureLosesOnlyWhatDependsOnIt(t *testing.T) {
 	for range 8 {
 		expect.Values(t, "a later result", twice(x).Realize(), 2, 6, 12)
 		expect.Values(t, "new data", tensor.New([]float32{4, 5, 6}).Realize(), 4, 5, 6)
+	}
+}
+
+func TestWhatAJITDerivesFromWeightsIsDerivedAgainAfterAFailure(t *testing.T) {
+	watch := use(t, "")
+	weights, x := tensor.Ones(2048).Realize(), tensor.Ones(2048).Realize()
+	f := jit.New(func(x *tensor.Tensor) *tensor.Tensor { return x.Mul(weights.CumSum(0)).Max() })
+	for range 3 {
+		f(x).Realize()
+	}
+	weights.Assign(tensor.Ones(2048).Mul(2))
+	weights.Realize()
+	watch.Fail("work")
+	expect.Error(t, "the GPU failed", func() { f(x).Item() })
+	watch.Fail("")
+	for range 3 {
+		expect.Values(t, "the next result", f(x), 4096)
+		runtime.GC()
 	}
 }
 

@@ -52,6 +52,12 @@ func (d *device) Renew(b accel.Block) {
 	b.(*block).content = new(content)
 }
 
+func (d *device) Lost(s accel.Span) bool {
+	d.queue.Lock()
+	defer d.queue.Unlock()
+	return regionOf(s).failure() != nil
+}
+
 // awaitWrite waits until the host may write over a span.
 func (d *device) awaitWrite(s accel.Span) {
 	defer d.enter()()
