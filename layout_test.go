@@ -21,15 +21,15 @@ var layers = [][]string{
 	{"nn", "optim", "state", "datasets", "jit", "show", "distributed"},
 	{"tensor"},
 	{"internal/engine"},
-	{"internal/compiler", "internal/accel"},
-	{"internal/graph", "internal/ir"},
+	{"compiler", "accel"},
+	{"compiler/graph", "compiler/ir", "compiler/size"},
 }
 
 // barred lists the imports that the layers would allow, but the design does not.
 var barred = map[string][]string{
-	"internal/compiler": {"internal/accel"},
-	"torchbackend":      {"internal"},
-	"internal/accel":    {"internal/compiler", "internal/graph"},
+	"compiler":     {"accel"},
+	"torchbackend": {"internal"},
+	"accel":        {"compiler"},
 }
 
 func under(dir string, folders ...string) bool {
@@ -38,7 +38,7 @@ func under(dir string, folders ...string) bool {
 
 func isBarred(dir, imported string) bool {
 	for folder, imports := range barred {
-		if under(dir, folder) && under(imported, imports...) {
+		if under(dir, folder) && under(imported, imports...) && imported != "compiler/ir" {
 			return true
 		}
 	}
@@ -46,7 +46,12 @@ func isBarred(dir, imported string) bool {
 }
 
 func layerOf(dir string) int {
-	return slices.IndexFunc(layers, func(folders []string) bool { return under(dir, folders...) })
+	for i, folders := range slices.Backward(layers) { // since the last lies within another
+		if under(dir, folders...) {
+			return i
+		}
+	}
+	return -1
 }
 
 func TestImportsRunDownward(t *testing.T) {

@@ -9,9 +9,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tinyrepl/tinyrepl/compiler/graph"
 	"github.com/tinyrepl/tinyrepl/internal/archive"
 	"github.com/tinyrepl/tinyrepl/internal/download"
-	"github.com/tinyrepl/tinyrepl/internal/graph"
 )
 
 // A cifar describes the binary edition of a CIFAR set. A record is label bytes, of which the last

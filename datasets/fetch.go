@@ -13,10 +13,10 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/tinyrepl/tinyrepl/compiler/graph"
 	"github.com/tinyrepl/tinyrepl/internal/archive"
 	"github.com/tinyrepl/tinyrepl/internal/cachedir"
 	"github.com/tinyrepl/tinyrepl/internal/download"
-	"github.com/tinyrepl/tinyrepl/internal/graph"
 )
 
 var downloader = download.NewClient()

@@ -13,8 +13,8 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/tinyrepl/tinyrepl/compiler/graph"
 	"github.com/tinyrepl/tinyrepl/datasets/internal/picture"
-	"github.com/tinyrepl/tinyrepl/internal/graph"
 )
 
 // A Folder is images that are read from their files as batches need them. Using X itself reads them all.

@@ -13,9 +13,9 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/tinyrepl/tinyrepl/compiler/graph"
 	"github.com/tinyrepl/tinyrepl/internal/archive"
 	"github.com/tinyrepl/tinyrepl/internal/download"
-	"github.com/tinyrepl/tinyrepl/internal/graph"
 )
 
 //go:generate go run ./internal/cutsample -to sample

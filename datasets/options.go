@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tinyrepl/tinyrepl/internal/graph"
+	"github.com/tinyrepl/tinyrepl/compiler/graph"
 )
 
 // An Option changes how a data set is found or read. Each loader says which ones it takes.

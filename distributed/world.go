@@ -21,7 +21,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/tinyrepl/tinyrepl/internal/accel/ranks"
+	"github.com/tinyrepl/tinyrepl/accel/ranks"
 	"github.com/tinyrepl/tinyrepl/internal/display"
 	"github.com/tinyrepl/tinyrepl/internal/engine"
 	"github.com/tinyrepl/tinyrepl/internal/launch"

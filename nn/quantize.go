@@ -1,8 +1,8 @@
 package nn
 
 import (
+	"github.com/tinyrepl/tinyrepl/compiler/graph"
 	"github.com/tinyrepl/tinyrepl/internal/engine"
-	"github.com/tinyrepl/tinyrepl/internal/graph"
 	"github.com/tinyrepl/tinyrepl/internal/quant"
 	"github.com/tinyrepl/tinyrepl/internal/walk"
 	"github.com/tinyrepl/tinyrepl/tensor"

@@ -3,8 +3,8 @@ package nn
 import (
 	"slices"
 
+	"github.com/tinyrepl/tinyrepl/compiler/graph"
 	"github.com/tinyrepl/tinyrepl/internal/engine"
-	"github.com/tinyrepl/tinyrepl/internal/graph"
 	"github.com/tinyrepl/tinyrepl/internal/walk"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )

@@ -3,7 +3,7 @@ package optim
 import (
 	"math"
 
-	"github.com/tinyrepl/tinyrepl/internal/graph"
+	"github.com/tinyrepl/tinyrepl/compiler/graph"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
 

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/tinyrepl/tinyrepl/compiler/graph"
 	"github.com/tinyrepl/tinyrepl/internal/display"
-	"github.com/tinyrepl/tinyrepl/internal/graph"
 )
 
 // A Bar shows how far a loop has come, and its latest metrics, on standard error. When that is not

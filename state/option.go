@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tinyrepl/tinyrepl/internal/graph"
+	"github.com/tinyrepl/tinyrepl/compiler/graph"
 )
 
 // An Option sets something that most callers leave out. Prefix, Rename and Skip apply to every

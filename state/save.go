@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/tinyrepl/tinyrepl/compiler/graph"
 	"github.com/tinyrepl/tinyrepl/internal/engine"
-	"github.com/tinyrepl/tinyrepl/internal/graph"
 	"github.com/tinyrepl/tinyrepl/internal/weights"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )

@@ -1,6 +1,6 @@
 package tensor
 
-import "github.com/tinyrepl/tinyrepl/internal/graph"
+import "github.com/tinyrepl/tinyrepl/compiler/graph"
 
 // Add returns t + other.
 func (t *Tensor) Add(other any) *Tensor {

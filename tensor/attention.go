@@ -3,7 +3,7 @@ package tensor
 import (
 	"math"
 
-	"github.com/tinyrepl/tinyrepl/internal/graph"
+	"github.com/tinyrepl/tinyrepl/compiler/graph"
 )
 
 // Causal lets query i attend only to keys 0 to i. With [KeyLength], the queries are the last

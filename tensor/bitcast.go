@@ -1,6 +1,6 @@
 package tensor
 
-import "github.com/tinyrepl/tinyrepl/internal/graph"
+import "github.com/tinyrepl/tinyrepl/compiler/graph"
 
 // Bitcast reads the bytes of t as another type. If that has another size, the last axis grows or
 // shrinks to match, in little-endian order. Neither type may be Bool.

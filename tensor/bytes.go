@@ -3,8 +3,8 @@ package tensor
 import (
 	"slices"
 
+	"github.com/tinyrepl/tinyrepl/compiler/graph"
 	"github.com/tinyrepl/tinyrepl/internal/engine"
-	"github.com/tinyrepl/tinyrepl/internal/graph"
 )
 
 // FromBytes copies little-endian, row-major elements straight to the default device.

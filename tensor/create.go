@@ -4,8 +4,8 @@ import (
 	"math"
 	"slices"
 
+	"github.com/tinyrepl/tinyrepl/compiler/graph"
 	"github.com/tinyrepl/tinyrepl/internal/engine"
-	"github.com/tinyrepl/tinyrepl/internal/graph"
 )
 
 func filled(op string, value float64, shape []int) *Tensor {

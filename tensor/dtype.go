@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/tinyrepl/tinyrepl/internal/graph"
+	"github.com/tinyrepl/tinyrepl/compiler/graph"
 )
 
 // A DType is the type of a tensor's elements. Its number may change between releases, so store its name.

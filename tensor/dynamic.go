@@ -3,7 +3,7 @@ package tensor
 import (
 	"slices"
 
-	"github.com/tinyrepl/tinyrepl/internal/graph"
+	"github.com/tinyrepl/tinyrepl/compiler/graph"
 )
 
 // Length makes [Tensor.NarrowAt] or [Tensor.PutAt] use only the first n places of its slice. n is an

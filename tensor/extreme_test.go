@@ -4,7 +4,7 @@ import (
 	"math"
 	"testing"
 
-	"github.com/tinyrepl/tinyrepl/internal/graph"
+	"github.com/tinyrepl/tinyrepl/compiler/graph"
 )
 
 // A sum may round differently when another plan computes it again. A factor whose last bit moves stands in for that.

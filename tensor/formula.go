@@ -1,6 +1,6 @@
 package tensor
 
-import "github.com/tinyrepl/tinyrepl/internal/graph"
+import "github.com/tinyrepl/tinyrepl/compiler/graph"
 
 // These are shorthands for writing formulas on nodes. Their numbers are compiled into kernels.
 

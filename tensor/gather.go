@@ -4,7 +4,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/tinyrepl/tinyrepl/internal/graph"
+	"github.com/tinyrepl/tinyrepl/compiler/graph"
 )
 
 // indicesFor returns the integers of index, for use on x, in a signed type that is wide enough.

@@ -3,8 +3,8 @@ package tensor
 import (
 	"slices"
 
+	"github.com/tinyrepl/tinyrepl/compiler/graph"
 	"github.com/tinyrepl/tinyrepl/internal/engine"
-	"github.com/tinyrepl/tinyrepl/internal/graph"
 )
 
 // NoGrad runs fn such that what it builds has no history. Other goroutines are not affected.

@@ -5,7 +5,7 @@ import (
 	"reflect"
 	"slices"
 
-	"github.com/tinyrepl/tinyrepl/internal/graph"
+	"github.com/tinyrepl/tinyrepl/compiler/graph"
 )
 
 // A Range selects part of an axis, or whole axes, in [Tensor.Index] and [Tensor.Put]. The zero Range is all of one axis.

@@ -3,7 +3,7 @@ package tensor
 import (
 	"slices"
 
-	"github.com/tinyrepl/tinyrepl/internal/graph"
+	"github.com/tinyrepl/tinyrepl/compiler/graph"
 )
 
 // Cat joins tensors along an axis. They must agree in size on the others.

@@ -3,7 +3,7 @@ package tensor
 import (
 	"math"
 
-	"github.com/tinyrepl/tinyrepl/internal/graph"
+	"github.com/tinyrepl/tinyrepl/compiler/graph"
 )
 
 // compare is combine for a test. A Go integer is compared by its true value, even if the tensor's type cannot hold it.

@@ -3,7 +3,7 @@ package tensor
 import (
 	"math"
 
-	"github.com/tinyrepl/tinyrepl/internal/graph"
+	"github.com/tinyrepl/tinyrepl/compiler/graph"
 )
 
 // Neg returns -t.

@@ -3,7 +3,7 @@ package tensor
 import (
 	"fmt"
 
-	"github.com/tinyrepl/tinyrepl/internal/graph"
+	"github.com/tinyrepl/tinyrepl/compiler/graph"
 )
 
 // contract broadcasts a and b together, and sums their products over the given axes, which it

@@ -4,7 +4,7 @@ import (
 	"math"
 	"reflect"
 
-	"github.com/tinyrepl/tinyrepl/internal/graph"
+	"github.com/tinyrepl/tinyrepl/compiler/graph"
 )
 
 // An operand is a tensor's node, or else a Go number or bool.

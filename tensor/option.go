@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tinyrepl/tinyrepl/internal/graph"
+	"github.com/tinyrepl/tinyrepl/compiler/graph"
 )
 
 // An Option sets something that most callers of an op leave out. Each op lists those that it takes.

@@ -1,6 +1,6 @@
 package tensor
 
-import "github.com/tinyrepl/tinyrepl/internal/graph"
+import "github.com/tinyrepl/tinyrepl/compiler/graph"
 
 type padMode uint8
 

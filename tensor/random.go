@@ -3,8 +3,8 @@ package tensor
 import (
 	"math"
 
+	"github.com/tinyrepl/tinyrepl/compiler/graph"
 	"github.com/tinyrepl/tinyrepl/internal/engine"
-	"github.com/tinyrepl/tinyrepl/internal/graph"
 )
 
 // Seed restarts the random numbers. The same seed and the same calls give the same numbers on every device.

@@ -1,7 +1,7 @@
 package tensor
 
 import (
-	"github.com/tinyrepl/tinyrepl/internal/graph"
+	"github.com/tinyrepl/tinyrepl/compiler/graph"
 	"github.com/tinyrepl/tinyrepl/internal/ops"
 )
 

@@ -3,7 +3,7 @@ package tensor
 import (
 	"math"
 
-	"github.com/tinyrepl/tinyrepl/internal/graph"
+	"github.com/tinyrepl/tinyrepl/compiler/graph"
 )
 
 func (t *Tensor) scan(op string, in domain, axis int, fn func(x *graph.Node, axis int) *graph.Node) *Tensor {

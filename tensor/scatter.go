@@ -1,6 +1,6 @@
 package tensor
 
-import "github.com/tinyrepl/tinyrepl/internal/graph"
+import "github.com/tinyrepl/tinyrepl/compiler/graph"
 
 // Scatter returns a new tensor: t, with src in the places from which [Tensor.Gather] would pick. For
 // axis 1, result[i][index[i][j]] = src[i][j]. src is a Go number, or a tensor no shorter than index on

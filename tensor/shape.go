@@ -3,7 +3,7 @@ package tensor
 import (
 	"slices"
 
-	"github.com/tinyrepl/tinyrepl/internal/graph"
+	"github.com/tinyrepl/tinyrepl/compiler/graph"
 )
 
 // maxSize bounds the elements of a tensor, so that no count of them or of their bytes overflows.

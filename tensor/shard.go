@@ -1,8 +1,8 @@
 package tensor
 
 import (
+	"github.com/tinyrepl/tinyrepl/compiler/graph"
 	"github.com/tinyrepl/tinyrepl/internal/engine"
-	"github.com/tinyrepl/tinyrepl/internal/graph"
 )
 
 // Shard returns t split along axis over a group of devices, which is their names with commas between:

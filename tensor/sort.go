@@ -3,7 +3,7 @@ package tensor
 import (
 	"math"
 
-	"github.com/tinyrepl/tinyrepl/internal/graph"
+	"github.com/tinyrepl/tinyrepl/compiler/graph"
 )
 
 // TopK returns the k greatest elements along axis, greatest first, and their Int64 positions.

@@ -1,8 +1,8 @@
 package tensor
 
 import (
+	"github.com/tinyrepl/tinyrepl/compiler/graph"
 	"github.com/tinyrepl/tinyrepl/internal/engine"
-	"github.com/tinyrepl/tinyrepl/internal/graph"
 )
 
 // A Tensor is a handle on an n-dimensional array. Only [Tensor.Assign] and the methods named Set

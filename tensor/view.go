@@ -3,7 +3,7 @@ package tensor
 import (
 	"slices"
 
-	"github.com/tinyrepl/tinyrepl/internal/graph"
+	"github.com/tinyrepl/tinyrepl/compiler/graph"
 )
 
 // Reshape returns the elements, in row-major order, in another shape. One size may be -1, for whatever is left.

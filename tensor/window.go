@@ -3,7 +3,7 @@ package tensor
 import (
 	"slices"
 
-	"github.com/tinyrepl/tinyrepl/internal/graph"
+	"github.com/tinyrepl/tinyrepl/compiler/graph"
 )
 
 // A slide says how a window moves along one spatial axis.

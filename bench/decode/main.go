@@ -20,7 +20,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tinyrepl/tinyrepl/internal/accel/cpu"
+	"github.com/tinyrepl/tinyrepl/accel/cpu"
 	"github.com/tinyrepl/tinyrepl/models/lm"
 	"github.com/tinyrepl/tinyrepl/nn"
 	"github.com/tinyrepl/tinyrepl/tensor"

@@ -51,7 +51,7 @@ func TestAContainersLimitBoundsTheThreads(t *testing.T) {
 		t.Errorf("Go ignores a container's limit in this build:\n%v", info)
 	}
 	for _, limit := range []int{1, 3} {
-		cmd := tinyrepl(t, "-e", shared+`stacks := make([]byte, 1<<20); strings.Count(string(stacks[:runtime.Stack(stacks, true)]), "created by github.com/tinyrepl/tinyrepl/internal/accel/cpu.")`)
+		cmd := tinyrepl(t, "-e", shared+`stacks := make([]byte, 1<<20); strings.Count(string(stacks[:runtime.Stack(stacks, true)]), "created by github.com/tinyrepl/tinyrepl/accel/cpu.")`)
 		cmd.Env = append(cmd.Env, fmt.Sprint("GOMAXPROCS=", limit), "TINY_THREADS=")
 		if output, err := cmd.Output(); err != nil || strings.TrimSpace(string(output)) != fmt.Sprint(limit-1) {
 			t.Errorf("with a limit of %d, the workers are %s: %v", limit, output, err)

@@ -8,7 +8,7 @@ import (
 	"os"
 	"text/tabwriter"
 
-	"github.com/tinyrepl/tinyrepl/internal/accel/ranks"
+	"github.com/tinyrepl/tinyrepl/accel/ranks"
 	"github.com/tinyrepl/tinyrepl/internal/repl"
 	"github.com/tinyrepl/tinyrepl/internal/repl/terminal"
 )

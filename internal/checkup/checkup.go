@@ -12,10 +12,10 @@ import (
 	"strings"
 	"text/tabwriter"
 
-	"github.com/tinyrepl/tinyrepl/internal/accel"
+	"github.com/tinyrepl/tinyrepl/accel"
+	"github.com/tinyrepl/tinyrepl/compiler/graph"
 	"github.com/tinyrepl/tinyrepl/internal/engine"
 	"github.com/tinyrepl/tinyrepl/internal/engine/trial"
-	"github.com/tinyrepl/tinyrepl/internal/graph"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
 

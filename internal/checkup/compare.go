@@ -6,9 +6,9 @@ import (
 	"math"
 	"slices"
 
+	"github.com/tinyrepl/tinyrepl/compiler/graph"
+	"github.com/tinyrepl/tinyrepl/compiler/ir"
 	"github.com/tinyrepl/tinyrepl/internal/engine"
-	"github.com/tinyrepl/tinyrepl/internal/graph"
-	"github.com/tinyrepl/tinyrepl/internal/ir"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
 

@@ -5,8 +5,8 @@ import (
 	"math"
 	"slices"
 
-	"github.com/tinyrepl/tinyrepl/internal/accel"
-	"github.com/tinyrepl/tinyrepl/internal/compiler"
+	"github.com/tinyrepl/tinyrepl/accel"
+	"github.com/tinyrepl/tinyrepl/compiler"
 )
 
 // An arena is a block in which a run keeps scalars and intermediates. A device has one, unless that would pass its largest.

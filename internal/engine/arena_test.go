@@ -3,7 +3,7 @@ package engine
 import (
 	"testing"
 
-	"github.com/tinyrepl/tinyrepl/internal/graph"
+	"github.com/tinyrepl/tinyrepl/compiler/graph"
 )
 
 func TestIntermediatesShareTheArena(t *testing.T) {

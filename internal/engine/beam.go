@@ -10,10 +10,10 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/tinyrepl/tinyrepl/internal/accel"
-	"github.com/tinyrepl/tinyrepl/internal/compiler"
+	"github.com/tinyrepl/tinyrepl/accel"
+	"github.com/tinyrepl/tinyrepl/compiler"
+	"github.com/tinyrepl/tinyrepl/compiler/graph"
 	"github.com/tinyrepl/tinyrepl/internal/engine/tune"
-	"github.com/tinyrepl/tinyrepl/internal/graph"
 )
 
 const maxBeam = 64

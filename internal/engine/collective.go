@@ -5,9 +5,9 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/tinyrepl/tinyrepl/internal/accel"
-	"github.com/tinyrepl/tinyrepl/internal/compiler"
-	"github.com/tinyrepl/tinyrepl/internal/graph"
+	"github.com/tinyrepl/tinyrepl/accel"
+	"github.com/tinyrepl/tinyrepl/compiler"
+	"github.com/tinyrepl/tinyrepl/compiler/graph"
 )
 
 // A Collective makes one buffer from another, together with other processes. Its values must be comparable.

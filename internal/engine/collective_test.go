@@ -5,7 +5,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/tinyrepl/tinyrepl/internal/accel"
+	"github.com/tinyrepl/tinyrepl/accel"
 	"github.com/tinyrepl/tinyrepl/internal/engine"
 	"github.com/tinyrepl/tinyrepl/internal/testenv/expect"
 	"github.com/tinyrepl/tinyrepl/jit"

@@ -1,6 +1,6 @@
 package engine
 
-import "github.com/tinyrepl/tinyrepl/internal/graph"
+import "github.com/tinyrepl/tinyrepl/compiler/graph"
 
 // A jitted function runs the user's Go code at each call, but need not run the library's own again where that
 // would build the same. These functions mark such work.

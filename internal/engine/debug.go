@@ -7,7 +7,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/tinyrepl/tinyrepl/internal/graph"
+	"github.com/tinyrepl/tinyrepl/compiler/graph"
 )
 
 // The levels of TINY_DEBUG. Each adds to what the one before prints.

@@ -8,17 +8,17 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/tinyrepl/tinyrepl/internal/accel"
-	_ "github.com/tinyrepl/tinyrepl/internal/accel/amd" // each back end registers itself
-	_ "github.com/tinyrepl/tinyrepl/internal/accel/cpu"
-	_ "github.com/tinyrepl/tinyrepl/internal/accel/cuda"
-	_ "github.com/tinyrepl/tinyrepl/internal/accel/metal"
-	_ "github.com/tinyrepl/tinyrepl/internal/accel/opencl"
-	_ "github.com/tinyrepl/tinyrepl/internal/accel/qcom"
-	_ "github.com/tinyrepl/tinyrepl/internal/accel/webgpu"
+	"github.com/tinyrepl/tinyrepl/accel"
+	_ "github.com/tinyrepl/tinyrepl/accel/amd" // each back end registers itself
+	_ "github.com/tinyrepl/tinyrepl/accel/cpu"
+	_ "github.com/tinyrepl/tinyrepl/accel/cuda"
+	_ "github.com/tinyrepl/tinyrepl/accel/metal"
+	_ "github.com/tinyrepl/tinyrepl/accel/opencl"
+	_ "github.com/tinyrepl/tinyrepl/accel/qcom"
+	_ "github.com/tinyrepl/tinyrepl/accel/webgpu"
+	"github.com/tinyrepl/tinyrepl/compiler/graph"
+	"github.com/tinyrepl/tinyrepl/compiler/ir"
 	"github.com/tinyrepl/tinyrepl/internal/engine/trial"
-	"github.com/tinyrepl/tinyrepl/internal/graph"
-	"github.com/tinyrepl/tinyrepl/internal/ir"
 	"github.com/tinyrepl/tinyrepl/internal/launch"
 )
 

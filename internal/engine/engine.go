@@ -12,7 +12,7 @@ import (
 	"fmt"
 	"os"
 
-	"github.com/tinyrepl/tinyrepl/internal/graph"
+	"github.com/tinyrepl/tinyrepl/compiler/graph"
 )
 
 // check panics if a device, or a file behind a tensor, has failed.

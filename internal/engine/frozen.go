@@ -6,7 +6,7 @@ import (
 	"sync"
 	"weak"
 
-	"github.com/tinyrepl/tinyrepl/internal/graph"
+	"github.com/tinyrepl/tinyrepl/compiler/graph"
 )
 
 // A Frame is the arguments or the results of a call, taken apart.

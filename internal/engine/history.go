@@ -3,7 +3,7 @@ package engine
 import (
 	"slices"
 
-	"github.com/tinyrepl/tinyrepl/internal/graph"
+	"github.com/tinyrepl/tinyrepl/compiler/graph"
 )
 
 // A parameter's version counts its updates, and each leaf has the version of the value that it stands for.

@@ -6,9 +6,9 @@ import (
 	"runtime"
 	"weak"
 
-	"github.com/tinyrepl/tinyrepl/internal/accel"
-	"github.com/tinyrepl/tinyrepl/internal/compiler"
-	"github.com/tinyrepl/tinyrepl/internal/ir"
+	"github.com/tinyrepl/tinyrepl/accel"
+	"github.com/tinyrepl/tinyrepl/compiler"
+	"github.com/tinyrepl/tinyrepl/compiler/ir"
 )
 
 // A kernel is compiled code that plans share. It is forgotten with the last of them, so that its device can unload it.

@@ -9,7 +9,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/tinyrepl/tinyrepl/internal/accel"
+	"github.com/tinyrepl/tinyrepl/accel"
 	"github.com/tinyrepl/tinyrepl/internal/engine"
 	"github.com/tinyrepl/tinyrepl/internal/testenv"
 	"github.com/tinyrepl/tinyrepl/internal/testenv/expect"

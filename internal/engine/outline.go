@@ -5,7 +5,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/tinyrepl/tinyrepl/internal/graph"
+	"github.com/tinyrepl/tinyrepl/compiler/graph"
 )
 
 // An outline is the pending part of a graph, without its marks, written out flat. Two graphs with

@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/tinyrepl/tinyrepl/internal/compiler"
+	"github.com/tinyrepl/tinyrepl/compiler"
 	"github.com/tinyrepl/tinyrepl/internal/profile"
 )
 

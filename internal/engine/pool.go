@@ -9,8 +9,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/tinyrepl/tinyrepl/internal/accel"
-	"github.com/tinyrepl/tinyrepl/internal/graph"
+	"github.com/tinyrepl/tinyrepl/accel"
+	"github.com/tinyrepl/tinyrepl/compiler/graph"
 )
 
 // A pool recycles a device's blocks. Go's collector cannot see their size, so the pool counts the

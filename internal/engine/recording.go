@@ -4,7 +4,7 @@ import (
 	"runtime"
 	"sync"
 
-	"github.com/tinyrepl/tinyrepl/internal/accel"
+	"github.com/tinyrepl/tinyrepl/accel"
 )
 
 // Recording costs more than launching, so it waits until a plan has shown that it comes again.

@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tinyrepl/tinyrepl/internal/accel"
+	"github.com/tinyrepl/tinyrepl/accel"
 )
 
 // A busy device cannot free a recording until its work is done.

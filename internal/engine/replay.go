@@ -1,6 +1,6 @@
 package engine
 
-import "github.com/tinyrepl/tinyrepl/internal/graph"
+import "github.com/tinyrepl/tinyrepl/compiler/graph"
 
 // replay does what the captured run did, to the handles that now take the place of its slots' own, and returns its results.
 // It does nothing and is not ok if another goroutine has changed a handle such that it no longer fits its slot.

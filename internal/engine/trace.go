@@ -4,7 +4,7 @@ import (
 	"slices"
 	"sync/atomic"
 
-	"github.com/tinyrepl/tinyrepl/internal/graph"
+	"github.com/tinyrepl/tinyrepl/compiler/graph"
 )
 
 // A trace follows the runs of a jitted function, one at a time. The function reads placeholders in place of the

@@ -2,7 +2,7 @@
 // constructors of package graph, they trust their callers.
 package ops
 
-import "github.com/tinyrepl/tinyrepl/internal/graph"
+import "github.com/tinyrepl/tinyrepl/compiler/graph"
 
 // Mean averages the given axes of a Float32 or a Float64, leaving them with size 1.
 func Mean(x *graph.Node, axes []int) *graph.Node {

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/tinyrepl/tinyrepl/internal/graph"
+	"github.com/tinyrepl/tinyrepl/compiler/graph"
 )
 
 // Interpreted, if set, returns the call that the calling goroutine's interpreted code is in, or nil.
@@ -26,7 +26,7 @@ var sites = struct {
 var module = strings.TrimSuffix(reflect.TypeFor[Launch]().PkgPath(), "internal/profile")
 
 // library lists the packages whose lines would tell a user little. Those of a model do tell.
-var library = []string{"tensor", "nn", "optim", "jit", "state", "datasets", "show", "distributed", "internal"}
+var library = []string{"tensor", "nn", "optim", "jit", "state", "datasets", "show", "distributed", "internal", "compiler", "accel"}
 
 // Here returns the site of the op that is being called: the user's line, and the outermost function of package tensor under it.
 func Here() graph.Site {

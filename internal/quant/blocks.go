@@ -1,8 +1,8 @@
 package quant
 
 import (
+	"github.com/tinyrepl/tinyrepl/compiler/graph"
 	"github.com/tinyrepl/tinyrepl/internal/engine"
-	"github.com/tinyrepl/tinyrepl/internal/graph"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
 

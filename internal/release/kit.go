@@ -12,7 +12,7 @@ const maxKit = 64 << 20
 
 // kitFiles builds what goes in the archive of bench/kit besides the command.
 func (p platform) kitFiles() (files []file, _ error) {
-	for _, pkg := range []string{"./bench/kit", "./bench/compare", "./bench/workloads", "./tensor", "./internal/compiler"} {
+	for _, pkg := range []string{"./bench/kit", "./bench/compare", "./bench/workloads", "./tensor", "./compiler"} {
 		name, verb := filepath.Base(pkg), []string{"build"}
 		if filepath.Dir(pkg) != "bench" {
 			name, verb = name+".test", []string{"test", "-c", "-vet=off"}

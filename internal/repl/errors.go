@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tinyrepl/tinyrepl/internal/graph"
+	"github.com/tinyrepl/tinyrepl/compiler/graph"
 	"github.com/tinyrepl/tinyrepl/internal/repl/rt"
 )
 

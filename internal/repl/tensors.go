@@ -6,8 +6,8 @@ import (
 	"go/types"
 	"strings"
 
+	"github.com/tinyrepl/tinyrepl/compiler/graph"
 	"github.com/tinyrepl/tinyrepl/internal/engine"
-	"github.com/tinyrepl/tinyrepl/internal/graph"
 	"github.com/tinyrepl/tinyrepl/internal/repl/cell"
 	"github.com/tinyrepl/tinyrepl/internal/walk"
 	"github.com/tinyrepl/tinyrepl/tensor"

@@ -9,7 +9,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/tinyrepl/tinyrepl/internal/graph"
+	"github.com/tinyrepl/tinyrepl/compiler/graph"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
 

@@ -3,7 +3,7 @@ package weights
 import (
 	"math"
 
-	"github.com/tinyrepl/tinyrepl/internal/graph"
+	"github.com/tinyrepl/tinyrepl/compiler/graph"
 )
 
 // A spelling is what each format calls a dtype. It is empty where the format has no such type.

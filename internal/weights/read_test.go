@@ -14,7 +14,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tinyrepl/tinyrepl/internal/graph"
+	"github.com/tinyrepl/tinyrepl/compiler/graph"
 )
 
 // The samples and their answers come from the reference libraries; see testdata/make_checkpoints.py.

@@ -21,7 +21,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tinyrepl/tinyrepl/internal/graph"
+	"github.com/tinyrepl/tinyrepl/compiler/graph"
 	"github.com/tinyrepl/tinyrepl/internal/testenv"
 )
 

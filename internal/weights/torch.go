@@ -6,7 +6,7 @@ import (
 	"io"
 	"strconv"
 
-	"github.com/tinyrepl/tinyrepl/internal/graph"
+	"github.com/tinyrepl/tinyrepl/compiler/graph"
 	"github.com/tinyrepl/tinyrepl/internal/weights/pickle"
 	"github.com/tinyrepl/tinyrepl/internal/weights/scan"
 )

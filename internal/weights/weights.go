@@ -9,7 +9,7 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/tinyrepl/tinyrepl/internal/graph"
+	"github.com/tinyrepl/tinyrepl/compiler/graph"
 )
 
 // A File is the contents of a checkpoint.

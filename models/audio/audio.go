@@ -6,8 +6,8 @@ import (
 	"math"
 	"os"
 
+	"github.com/tinyrepl/tinyrepl/compiler/graph"
 	"github.com/tinyrepl/tinyrepl/internal/engine"
-	"github.com/tinyrepl/tinyrepl/internal/graph"
 )
 
 // The sampling rates that the package takes, in hertz.

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tinyrepl/tinyrepl/internal/graph"
+	"github.com/tinyrepl/tinyrepl/compiler/graph"
 	"github.com/tinyrepl/tinyrepl/internal/testenv/expect"
 	"github.com/tinyrepl/tinyrepl/jit"
 	"github.com/tinyrepl/tinyrepl/models/gpt2"

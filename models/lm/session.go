@@ -7,8 +7,8 @@ import (
 	"time"
 	"weak"
 
+	"github.com/tinyrepl/tinyrepl/compiler/graph"
 	"github.com/tinyrepl/tinyrepl/internal/engine"
-	"github.com/tinyrepl/tinyrepl/internal/graph"
 	"github.com/tinyrepl/tinyrepl/internal/walk"
 	"github.com/tinyrepl/tinyrepl/jit"
 	"github.com/tinyrepl/tinyrepl/models/internal/generation"

@@ -4,7 +4,7 @@ import (
 	"iter"
 	"slices"
 
-	"github.com/tinyrepl/tinyrepl/internal/graph"
+	"github.com/tinyrepl/tinyrepl/compiler/graph"
 	"github.com/tinyrepl/tinyrepl/nn"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )

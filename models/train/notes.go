@@ -10,9 +10,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tinyrepl/tinyrepl/compiler/graph"
 	"github.com/tinyrepl/tinyrepl/datasets"
 	"github.com/tinyrepl/tinyrepl/internal/engine"
-	"github.com/tinyrepl/tinyrepl/internal/graph"
 	"github.com/tinyrepl/tinyrepl/internal/weights"
 	"github.com/tinyrepl/tinyrepl/state"
 	"github.com/tinyrepl/tinyrepl/tensor"

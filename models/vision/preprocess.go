@@ -7,7 +7,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/tinyrepl/tinyrepl/internal/graph"
+	"github.com/tinyrepl/tinyrepl/compiler/graph"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
 

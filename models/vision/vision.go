@@ -13,8 +13,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/tinyrepl/tinyrepl/compiler/graph"
 	"github.com/tinyrepl/tinyrepl/datasets"
-	"github.com/tinyrepl/tinyrepl/internal/graph"
 	"github.com/tinyrepl/tinyrepl/models/hub"
 	"github.com/tinyrepl/tinyrepl/models/internal/keys"
 	"github.com/tinyrepl/tinyrepl/models/internal/loading"

@@ -6,7 +6,7 @@ import (
 	"cmp"
 	"fmt"
 
-	"github.com/tinyrepl/tinyrepl/internal/graph"
+	"github.com/tinyrepl/tinyrepl/compiler/graph"
 	"github.com/tinyrepl/tinyrepl/models/hub"
 	"github.com/tinyrepl/tinyrepl/models/internal/keys"
 	"github.com/tinyrepl/tinyrepl/models/internal/loading"

@@ -5,7 +5,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/tinyrepl/tinyrepl/internal/graph"
+	"github.com/tinyrepl/tinyrepl/compiler/graph"
 	"github.com/tinyrepl/tinyrepl/jit"
 	"github.com/tinyrepl/tinyrepl/models/internal/generation"
 	"github.com/tinyrepl/tinyrepl/nn"

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tinyrepl/tinyrepl/internal/graph"
+	"github.com/tinyrepl/tinyrepl/compiler/graph"
 	"github.com/tinyrepl/tinyrepl/models/audio"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )

@@ -3,7 +3,7 @@ package trial
 import (
 	"errors"
 
-	"github.com/tinyrepl/tinyrepl/internal/accel"
+	"github.com/tinyrepl/tinyrepl/accel"
 )
 
 // Compare returns why a GPU fails the check of its results.

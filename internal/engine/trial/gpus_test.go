@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"testing"
 
-	"github.com/tinyrepl/tinyrepl/internal/accel"
+	"github.com/tinyrepl/tinyrepl/accel"
 	"github.com/tinyrepl/tinyrepl/internal/engine"
 	"github.com/tinyrepl/tinyrepl/internal/engine/trial"
 	"github.com/tinyrepl/tinyrepl/internal/testenv/devices"

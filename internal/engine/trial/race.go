@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/tinyrepl/tinyrepl/internal/accel"
-	"github.com/tinyrepl/tinyrepl/internal/graph"
+	"github.com/tinyrepl/tinyrepl/accel"
+	"github.com/tinyrepl/tinyrepl/compiler/graph"
 )
 
 // layer is the forward and backward work of a square layer of a network, down to one number.

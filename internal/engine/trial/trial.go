@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"os"
 
-	"github.com/tinyrepl/tinyrepl/internal/accel"
+	"github.com/tinyrepl/tinyrepl/accel"
 )
 
 // A Finding is what has been learnt of a device, or of a back end that could not list its own.

@@ -11,8 +11,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tinyrepl/tinyrepl/internal/accel"
-	"github.com/tinyrepl/tinyrepl/internal/accel/cpu"
+	"github.com/tinyrepl/tinyrepl/accel"
+	"github.com/tinyrepl/tinyrepl/accel/cpu"
 )
 
 // A fake is the CPU, with something done before each run.

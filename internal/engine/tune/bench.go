@@ -7,9 +7,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tinyrepl/tinyrepl/internal/accel"
-	"github.com/tinyrepl/tinyrepl/internal/compiler"
-	"github.com/tinyrepl/tinyrepl/internal/ir"
+	"github.com/tinyrepl/tinyrepl/accel"
+	"github.com/tinyrepl/tinyrepl/compiler"
+	"github.com/tinyrepl/tinyrepl/compiler/ir"
 )
 
 // How long a candidate is timed for. Its time is its least, since noise only adds.

@@ -6,8 +6,8 @@ import (
 	"math"
 	"math/rand/v2"
 
-	"github.com/tinyrepl/tinyrepl/internal/compiler"
-	"github.com/tinyrepl/tinyrepl/internal/graph"
+	"github.com/tinyrepl/tinyrepl/compiler"
+	"github.com/tinyrepl/tinyrepl/compiler/graph"
 )
 
 // period is a prime after which made-up values repeat.

@@ -11,9 +11,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/tinyrepl/tinyrepl/internal/accel"
+	"github.com/tinyrepl/tinyrepl/accel"
+	"github.com/tinyrepl/tinyrepl/compiler"
 	"github.com/tinyrepl/tinyrepl/internal/cachedir"
-	"github.com/tinyrepl/tinyrepl/internal/compiler"
 )
 
 // A Tuner searches on one device.

@@ -11,11 +11,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tinyrepl/tinyrepl/internal/accel"
-	"github.com/tinyrepl/tinyrepl/internal/accel/cpu"
-	"github.com/tinyrepl/tinyrepl/internal/compiler"
-	"github.com/tinyrepl/tinyrepl/internal/graph"
-	"github.com/tinyrepl/tinyrepl/internal/ir"
+	"github.com/tinyrepl/tinyrepl/accel"
+	"github.com/tinyrepl/tinyrepl/accel/cpu"
+	"github.com/tinyrepl/tinyrepl/compiler"
+	"github.com/tinyrepl/tinyrepl/compiler/graph"
+	"github.com/tinyrepl/tinyrepl/compiler/ir"
 )
 
 // A rig is a device with a made-up clock, by which a kernel is faster the more instructions it has.

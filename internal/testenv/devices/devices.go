@@ -6,8 +6,8 @@ import (
 	"os/exec"
 	"testing"
 
-	"github.com/tinyrepl/tinyrepl/internal/accel"
-	"github.com/tinyrepl/tinyrepl/internal/accel/cpu"
+	"github.com/tinyrepl/tinyrepl/accel"
+	"github.com/tinyrepl/tinyrepl/accel/cpu"
 	"github.com/tinyrepl/tinyrepl/internal/engine"
 	"github.com/tinyrepl/tinyrepl/internal/testenv"
 )

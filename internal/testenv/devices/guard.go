@@ -5,8 +5,8 @@ import (
 	"os"
 	"sync"
 
-	"github.com/tinyrepl/tinyrepl/internal/accel"
-	"github.com/tinyrepl/tinyrepl/internal/ir"
+	"github.com/tinyrepl/tinyrepl/accel"
+	"github.com/tinyrepl/tinyrepl/compiler/ir"
 )
 
 // Guard returns a CPU on which a kernel faults if it strays from its parameters. Each launch runs on

@@ -10,9 +10,9 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/tinyrepl/tinyrepl/internal/accel"
-	"github.com/tinyrepl/tinyrepl/internal/accel/opencl"
-	"github.com/tinyrepl/tinyrepl/internal/accel/qcom"
+	"github.com/tinyrepl/tinyrepl/accel"
+	"github.com/tinyrepl/tinyrepl/accel/opencl"
+	"github.com/tinyrepl/tinyrepl/accel/qcom"
 	"github.com/tinyrepl/tinyrepl/internal/engine"
 	"github.com/tinyrepl/tinyrepl/internal/testenv"
 )

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tinyrepl/tinyrepl/internal/accel"
-	"github.com/tinyrepl/tinyrepl/internal/ir"
+	"github.com/tinyrepl/tinyrepl/accel"
+	"github.com/tinyrepl/tinyrepl/compiler/ir"
 )
 
 // An empty log means something only if a bad kernel fills it.

@@ -4,10 +4,10 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/tinyrepl/tinyrepl/internal/accel"
-	"github.com/tinyrepl/tinyrepl/internal/accel/amd"
-	"github.com/tinyrepl/tinyrepl/internal/accel/cuda"
-	"github.com/tinyrepl/tinyrepl/internal/accel/metal"
+	"github.com/tinyrepl/tinyrepl/accel"
+	"github.com/tinyrepl/tinyrepl/accel/amd"
+	"github.com/tinyrepl/tinyrepl/accel/cuda"
+	"github.com/tinyrepl/tinyrepl/accel/metal"
 	"github.com/tinyrepl/tinyrepl/internal/testenv/standin"
 )
 

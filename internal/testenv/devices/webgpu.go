@@ -3,7 +3,7 @@ package devices
 import (
 	"testing"
 
-	"github.com/tinyrepl/tinyrepl/internal/accel/webgpu"
+	"github.com/tinyrepl/tinyrepl/accel/webgpu"
 	"github.com/tinyrepl/tinyrepl/internal/testenv"
 )
 

@@ -7,7 +7,7 @@ package ggml
 import (
 	"encoding/binary"
 
-	"github.com/tinyrepl/tinyrepl/internal/graph"
+	"github.com/tinyrepl/tinyrepl/compiler/graph"
 )
 
 // A Quant is a layout of blocks.

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tinyrepl/tinyrepl/compiler/graph"
 	"github.com/tinyrepl/tinyrepl/internal/engine"
-	"github.com/tinyrepl/tinyrepl/internal/graph"
 	"github.com/tinyrepl/tinyrepl/internal/quant"
 	"github.com/tinyrepl/tinyrepl/internal/walk"
 	"github.com/tinyrepl/tinyrepl/nn"

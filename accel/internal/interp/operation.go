@@ -1,0 +1,207 @@
+package interp
+
+import (
+	"math"
+
+	"github.com/tinyrepl/tinyrepl/compiler/ir"
+)
+
+type integer interface {
+	int8 | uint8 | int16 | uint16 | int32 | uint32 | int64 | uint64
+}
+
+type number interface{ integer | float32 | float64 }
+
+// operation prepares an instruction that touches only registers.
+func (m *machine) operation(in *ir.Instr) func() {
+	switch in.Op {
+	case ir.Const, ir.Ramp, ir.Splat, ir.Extract, ir.Join, ir.Zip, ir.Bitcast, ir.Select, ir.Var, ir.Get, ir.Set:
+		if in.Kind.Size() == 4 {
+			return move[uint32](m, in)
+		}
+		return move[uint64](m, in)
+	case ir.Widen:
+		return unary(m, in, widen)
+	}
+	switch in.Args[0].Kind {
+	case ir.Bool, ir.I32:
+		return integerOp[int32](m, in)
+	case ir.U32:
+		return integerOp[uint32](m, in)
+	case ir.I64:
+		return integerOp[int64](m, in)
+	case ir.U64:
+		return integerOp[uint64](m, in)
+	case ir.F32:
+		return floatOp[float32](m, in)
+	}
+	return floatOp[float64](m, in)
+}
+
+// move prepares an instruction that only places bits.
+func move[T uint32 | uint64](m *machine, in *ir.Instr) func() {
+	r := lanes[T](m, in)
+	if in.Op == ir.Const || in.Op == ir.Ramp {
+		for i := range r {
+			if r[i] = T(in.Bits); in.Op == ir.Ramp {
+				r[i] = T(i)
+			}
+		}
+		return func() {}
+	}
+	x := lanes[T](m, in.Args[len(in.Args)-1])
+	switch in.Op {
+	case ir.Splat:
+		return func() {
+			for i := range r {
+				r[i] = x[0]
+			}
+		}
+	case ir.Select:
+		condition, ifTrue := lanes[int32](m, in.Args[0]), lanes[T](m, in.Args[1])
+		return func() {
+			for i := range r {
+				if r[i] = x[i]; condition[min(i, len(condition)-1)] != 0 {
+					r[i] = ifTrue[i]
+				}
+			}
+		}
+	case ir.Join:
+		return func() {
+			for i, arg := range in.Args {
+				r[i] = lanes[T](m, arg)[0]
+			}
+		}
+	case ir.Zip:
+		both := [][]T{lanes[T](m, in.Args[0])[in.Bits:], x[in.Bits:]}
+		return func() {
+			for i := range r {
+				r[i] = both[i%2][i/2]
+			}
+		}
+	case ir.Extract:
+		x = x[in.Bits:]
+	case ir.Set:
+		r = lanes[T](m, in.Args[0])
+	}
+	return func() { copy(r, x) }
+}
+
+func unary[T, R number](m *machine, in *ir.Instr, f func(x T) R) func() {
+	r, x := lanes[R](m, in), lanes[T](m, in.Args[0])
+	return func() {
+		for i := range r {
+			r[i] = f(x[i])
+		}
+	}
+}
+
+func binary[T, R number](m *machine, in *ir.Instr, f func(x, y T) R) func() {
+	r, x, y := lanes[R](m, in), lanes[T](m, in.Args[0]), lanes[T](m, in.Args[1])
+	return func() {
+		for i := range r {
+			r[i] = f(x[i], y[i])
+		}
+	}
+}
+
+func either[T any](condition bool, x, y T) T {
+	if condition {
+		return x
+	}
+	return y
+}
+
+func numberOp[T number](m *machine, in *ir.Instr) func() {
+	switch in.Op {
+	case ir.Add:
+		return binary(m, in, func(x, y T) T { return x + y })
+	case ir.Sub:
+		return binary(m, in, func(x, y T) T { return x - y })
+	case ir.Mul:
+		return binary(m, in, func(x, y T) T { return x * y })
+	case ir.Div:
+		return binary(m, in, func(x, y T) T { return x / y })
+	case ir.Min:
+		return binary(m, in, func(x, y T) T { return either(x < y, x, y) })
+	case ir.Max:
+		return binary(m, in, func(x, y T) T { return either(x > y, x, y) })
+	case ir.Less:
+		return binary(m, in, func(x, y T) int32 { return either[int32](x < y, 1, 0) })
+	case ir.LessEq:
+		return binary(m, in, func(x, y T) int32 { return either[int32](x <= y, 1, 0) })
+	case ir.Equal:
+		return binary(m, in, func(x, y T) int32 { return either[int32](x == y, 1, 0) })
+	case ir.Convert:
+		return map[ir.Kind]func(*machine, *ir.Instr) func(){
+			ir.I32: convert[T, int32], ir.U32: convert[T, uint32], ir.I64: convert[T, int64], ir.U64: convert[T, uint64],
+			ir.F32: convert[T, float32], ir.F64: convert[T, float64],
+		}[in.Kind](m, in)
+	}
+	return nil
+}
+
+func convert[T, R number](m *machine, in *ir.Instr) func() {
+	return unary(m, in, func(x T) R { return R(x) })
+}
+
+// widen returns the bits of the F32 that equals a Float16.
+func widen(half uint32) uint32 {
+	sign, exponent, mantissa := half>>15<<31, half>>10&31, half&1023
+	switch {
+	case exponent == 0:
+		return sign | math.Float32bits(float32(mantissa)*0x1p-24)
+	case exponent < 31:
+		return sign | (exponent+127-15)<<23 | mantissa<<13
+	}
+	return sign | 255<<23 | mantissa<<13 | either[uint32](mantissa != 0, 1<<22, 0)
+}
+
+func integerOp[T integer](m *machine, in *ir.Instr) func() {
+	switch in.Op {
+	case ir.Rem:
+		return binary(m, in, func(x, y T) T { return x % y })
+	case ir.And:
+		return binary(m, in, func(x, y T) T { return x & y })
+	case ir.Or:
+		return binary(m, in, func(x, y T) T { return x | y })
+	case ir.Xor:
+		return binary(m, in, func(x, y T) T { return x ^ y })
+	case ir.Shl:
+		return binary(m, in, func(x, y T) T { return x << y })
+	case ir.Shr:
+		return binary(m, in, func(x, y T) T { return x >> y })
+	}
+	return numberOp[T](m, in)
+}
+
+func floatOp[T float32 | float64](m *machine, in *ir.Instr) func() {
+	if f := map[ir.Op]func(float64) float64{ir.Sqrt: math.Sqrt, ir.Floor: math.Floor, ir.Round: math.RoundToEven}[in.Op]; f != nil {
+		return unary(m, in, func(x T) T { return T(f(float64(x))) })
+	}
+	if in.Op != ir.MulAdd {
+		return numberOp[T](m, in)
+	}
+	r, x, y, z := lanes[T](m, in), lanes[T](m, in.Args[0]), lanes[T](m, in.Args[1]), lanes[T](m, in.Args[2])
+	single := in.Kind == ir.F32
+	return func() {
+		for i := range r {
+			a, b, c := float64(x[i]), float64(y[i]), float64(z[i])
+			sum := math.FMA(a, b, c)
+			if single && math.Float64bits(sum)<<36 == 0 {
+				sum = offTie(a*b, c, sum)
+			}
+			r[i] = T(sum)
+		}
+	}
+}
+
+// offTie moves the rounded sum of a and b one place toward the true one, so that rounding
+// it again to a float32 cannot meet a tie that is not really there.
+func offTie(a, b, sum float64) float64 {
+	fromB := sum - a
+	if lost := (a - (sum - fromB)) + (b - fromB); lost > 0 || lost < 0 {
+		return math.Nextafter(sum, math.Copysign(math.Inf(1), lost))
+	}
+	return sum
+}

@@ -1,0 +1,145 @@
+// Package compiler turns a graph into kernels and the order in which to launch them. It opens no device.
+package compiler
+
+import (
+	"fmt"
+	"io"
+	"testing"
+
+	"github.com/tinyrepl/tinyrepl/compiler/graph"
+	"github.com/tinyrepl/tinyrepl/compiler/ir"
+	"github.com/tinyrepl/tinyrepl/compiler/nest"
+	"github.com/tinyrepl/tinyrepl/compiler/partition"
+	"github.com/tinyrepl/tinyrepl/compiler/schedule"
+	"github.com/tinyrepl/tinyrepl/compiler/simplify"
+	"github.com/tinyrepl/tinyrepl/compiler/tile"
+)
+
+// A Program computes outputs from inputs. One of those that is on a group has a buffer for each device.
+type Program struct {
+	Buffers []Buffer // the inputs, then the outputs, which are all row-major, then the intermediates
+	Steps   []Step
+}
+
+// A Buffer is memory that a program needs.
+type Buffer struct {
+	Device string
+	Bytes  int
+}
+
+// A Step launches a kernel on some of the program's buffers. Without a kernel, it copies Args[1] to Args[0].
+type Step struct {
+	Kernel *ir.Kernel
+	Args   []int
+
+	Collective uint64 // if not 0, the number of the collective that takes the copy's place
+	Work              // if the job is profiled
+}
+
+// Writes reports whether the step writes one of its Args.
+func (s Step) Writes(arg int) bool {
+	return s.Kernel == nil && arg == 0 || s.Kernel != nil && s.Kernel.Params[arg].Written
+}
+
+// A Job is a graph to compile.
+type Job struct {
+	Inputs  []*graph.Node // its Input nodes
+	Outputs []*graph.Node // with no marks, Data or Scalar nodes under them
+	Steady  []bool        // if set, for each input, whether work on it and others like it is done once for many runs
+	Target  func(device string) ir.Target
+	Dump    io.Writer // if set, gets a listing after each pass
+
+	Profiled bool
+	Tune     func(*Piece) (choices []int) // if set, says how to plan each piece; nil leaves it to the rules
+}
+
+// A unit is a job on its way through the passes.
+type unit struct {
+	Job
+	grouped bool // some node was on a group of devices
+	nests   *nest.Program
+	program *Program
+}
+
+var passes = []struct {
+	name string
+	run  func(*unit)
+}{
+	{"partition", func(u *unit) {
+		if u.grouped = partition.Applies(u.Outputs); u.grouped {
+			u.Inputs, u.Outputs = partition.Graph(u.Inputs, u.Outputs)
+		}
+	}},
+	{"adapt", func(u *unit) { u.Outputs = simplify.Adapt(u.Outputs, u.Target) }},
+	{"simplify", func(u *unit) { u.Outputs = simplify.Graph(u.Outputs) }},
+	{"schedule", func(u *unit) {
+		u.nests = schedule.Nests(u.Inputs, u.Outputs, u.Target)
+		for i, steady := range u.Steady {
+			u.nests.Inputs[i].Steady = steady
+		}
+	}},
+	{"rounds", func(u *unit) {
+		if u.grouped {
+			partition.Rounds(u.nests)
+		}
+	}},
+	{"fuse", func(u *unit) { schedule.Fuse(u.nests) }},
+	{"limit", func(u *unit) { schedule.Limit(u.nests) }},
+	{"tile", (*unit).tile},
+	{"group", func(u *unit) { tile.Group(u.nests, u.Target) }},
+	{"lower", func(u *unit) { u.program = lowerAll(u.nests, u.Target, u.Profiled) }},
+}
+
+// Compile compiles a job.
+func Compile(job Job) *Program {
+	u := &unit{Job: job}
+	for _, pass := range passes {
+		pass.run(u)
+		if job.Dump != nil {
+			fmt.Fprintf(job.Dump, "== after %s\n%v", pass.name, u)
+		}
+		if testing.Testing() {
+			if err := u.verify(); err != nil {
+				panic(fmt.Sprintf("compiler: after %s: %v\n%v", pass.name, err, u))
+			}
+		}
+	}
+	return u.program
+}
+
+func (u *unit) verify() error {
+	switch {
+	case u.program != nil:
+		for _, step := range u.program.Steps {
+			if step.Kernel == nil {
+				continue
+			}
+			if err := step.Kernel.Verify(); err != nil {
+				return fmt.Errorf("%s: %w", step.Kernel.Name, err)
+			}
+		}
+	case u.nests != nil:
+		return u.nests.Verify()
+	}
+	return nil
+}
+
+// String lists the latest form of the job.
+func (u *unit) String() string {
+	var text []byte
+	switch {
+	case u.program != nil:
+		for _, step := range u.program.Steps {
+			if text = fmt.Appendf(text, "on buffers %v: ", step.Args); step.Kernel == nil {
+				text = append(text, "copy\n"...)
+			} else {
+				text = append(text, step.Kernel.String()...)
+			}
+		}
+	case u.nests != nil:
+		return u.nests.String()
+	default:
+		return graph.Listing(u.Outputs)
+	}
+	return string(text)
+}

@@ -1,0 +1,196 @@
+package lower
+
+import (
+	"github.com/tinyrepl/tinyrepl/compiler/index"
+	"github.com/tinyrepl/tinyrepl/compiler/ir"
+	"github.com/tinyrepl/tinyrepl/compiler/nest"
+)
+
+// A side is the rows or the columns of the tile that a group is summing.
+type side struct {
+	nest.Side
+	factor *nest.Value
+	shared *ir.Buffer
+	// The strides in shared of a position and of a term, or a word of terms. One is padded, to spread accesses over the memory's banks.
+	strides []int
+	first   index.Expr // the tile's first position
+	thread  index.Expr // which of the side's threads or warps this is
+}
+
+// offset returns where in the tile one of this thread's vectors, or this warp's matrices, starts.
+func (s side) offset(vector int) index.Expr { return s.thread.Plus(vector * s.Threads).Times(s.Lanes) }
+
+func (s side) slot(position, term index.Expr) index.Expr {
+	return index.Dot([]index.Expr{position, term}, s.strides)
+}
+
+// A sum is a variable that holds some of a tile's results, from a row and a column on.
+type sum struct {
+	*ir.Instr
+	row, column index.Expr
+}
+
+// A summer keeps a thread's share of a tile's sums.
+type summer interface {
+	// start returns new sums, at zero.
+	start() []sum
+	// add adds to them all the terms that are in shared memory.
+	add(sums []sum)
+}
+
+// sharedTile writes a Contract for a GPU.
+func (l *lowerer) sharedTile(n *nest.Nest) {
+	tile, total := n.Shared, n.Values(nest.Total)[0]
+	thread := l.variable(l.Thread(), n.Threads)
+	owners := []int{tile.Sides[0].Threads, tile.Sides[1].Threads}
+	digits := thread.Digits(append(owners, n.Threads/owners[0]/owners[1]))
+	var sides [2]side
+	for i := range sides {
+		s := side{Side: tile.Sides[i], factor: total.Args[0].Args[i], strides: []int{1, tile.Sides[i].Width() + 4}, thread: digits[i]}
+		elem, words := elems[total.DType], tile.Terms.Lanes
+		if tile.Unit != nil {
+			// A unit's threads fetch single words, so the tile can lie as the factor does, and be copied in vectors.
+			elem, words = ir.U32, words/tile.Unit.Input.PerWord()
+			if s.strides[1] = s.Width() + 8; s.AlongTerms {
+				s.strides = []int{words + 4, 1}
+			}
+		}
+		s.shared = l.Declare(ir.Buffer{Elem: elem, Size: max(s.Width()*s.strides[0], words*s.strides[1]), Local: true, Written: true})
+		sides[i] = s
+	}
+	var adder summer = registers{l, sides, tile.Terms.Lanes, total}
+	if tile.Unit != nil {
+		adder = matrices{l, sides, tile.Terms.Lanes, tile.Unit, digits[2]}
+	}
+
+	rows, columns := &sides[0], &sides[1]
+	counts := []int{nest.Steps(n.Outer), rows.Tiles(), columns.Tiles()}
+	tasks := counts[0] * counts[1] * counts[2]
+	l.Tasks(tasks, n.Threads, func(task *ir.Instr) {
+		digits := l.variable(task, tasks).Digits(counts)
+		p := l.start(n).at(nest.NewLoop(nest.VarsOf(n.Outer...)...), l.named(digits[0]))
+		rows.first, columns.first = l.named(digits[1]).Times(rows.Width()), l.named(digits[2]).Times(columns.Width())
+		sums := adder.start()
+		l.blocks([]*point{p}, func(block index.Expr) {
+			l.piece(block, n.Inner.Size, tile.Terms.Steps(), nil, func(step index.Expr) {
+				for _, s := range sides {
+					p.share(s, thread, step.Times(tile.Terms.Lanes))
+				}
+				l.Barrier()
+				adder.add(sums)
+				l.Barrier()
+			})
+		})
+		store := func(s sum, value *ir.Instr) {
+			row, column := rows.first.Add(s.row), columns.first.Add(s.column)
+			q := p.at(rows.Loop, row.Min(rows.Size()-1)).at(columns.Loop, column.Min(columns.Size()-s.Lanes).Add(l.lane(s.Lanes)))
+			q.known[total], q.owns = value, l.both(l.below(row, rows.Size()), l.below(column, columns.Size()))
+			q.store()
+		}
+		l.unlessFinite(n, func() {
+			for _, s := range sums {
+				store(s, l.Get(s.Instr))
+			}
+		}, func() { // in a loop, since a fallback is too much code to repeat for each register
+			l.count(len(sums), func(i index.Expr) {
+				s := l.oneOf(sums, i, rows.Width(), columns.Width())
+				store(s, s.Instr)
+			})
+		})
+	})
+}
+
+// oneOf returns the value and the place of a sum, in a tile of the given size, whose number is known only at run time.
+func (l *lowerer) oneOf(sums []sum, number index.Expr, rows, columns int) sum {
+	value, row, column := l.Get(sums[0].Instr), l.index(sums[0].row), l.index(sums[0].column)
+	for i, s := range sums[1:] {
+		chosen := l.with(ir.Equal, l.index(number), i+1)
+		value = l.Do(ir.Select, chosen, l.Get(s.Instr), value)
+		row, column = l.Do(ir.Select, chosen, l.index(s.row), row), l.Do(ir.Select, chosen, l.index(s.column), column)
+	}
+	return sum{value, l.variable(row, rows), l.variable(column, columns)}
+}
+
+// share has the group copy some terms of a factor to shared memory. Neighbouring threads take elements
+// that are neighbours in the factor. Past the last position it repeats that one, and past the last term it puts zeros.
+func (p *point) share(s side, thread, firstTerm index.Expr) {
+	terms, unit, threads := p.nest.Shared.Terms, p.nest.Shared.Unit, p.nest.Threads
+	factor, perWord := s.factor, 1
+	if unit != nil && unit.Input.PerWord() == 2 {
+		factor, perWord = factor.Args[0], 2
+	}
+	// These are by word and by position.
+	shape, lanes, fast := []int{terms.Lanes / perWord, s.Width()}, []int{1, 1}, 1
+	if s.AlongTerms {
+		fast = 0
+	}
+	lanes[fast] = s.CopyLanes
+	size := shape[0] * shape[1] / s.CopyLanes
+	for round := range nest.CeilDiv(size, threads) {
+		element, digits := thread.Plus(round*threads), make([]index.Expr, 2)
+		digits[1-fast], digits[fast] = element.Min(size - 1).Times(s.CopyLanes).DivMod(shape[fast])
+		wordLane, positionLane := p.lane(lanes[0]), p.lane(lanes[1])
+		q := p.at(s.Loop, s.first.Add(digits[1]).Min(s.Size()-lanes[1]).Add(positionLane))
+		run := func(skip, length int) *ir.Instr { // of terms
+			number := firstTerm.Add(digits[0].Times(perWord)).Plus(skip)
+			value := q.at(terms, number.Min(terms.Size()-length).Add(p.lane(length))).value(factor)
+			if exists := p.below(number, terms.Size()); exists != nil {
+				value = p.Do(ir.Select, exists, value, p.Bits(value.Kind, 0))
+			}
+			return p.Bitcast(value, s.shared.Elem)
+		}
+		var word *ir.Instr
+		switch {
+		case perWord == 1:
+			word = run(0, lanes[0])
+		case lanes[0] == 1:
+			word = p.pair(run(0, 1), run(1, 1))
+		default:
+			halves, words := p.Splat(run(0, 2*lanes[0]), 2*lanes[0]), make([]*ir.Instr, lanes[0])
+			for i := range words {
+				words[i] = p.pair(p.Lane(halves, 2*i), p.Lane(halves, 2*i+1))
+			}
+			word = p.Join(words)
+		}
+		place := p.address(s.shared, s.slot(digits[1].Add(positionLane), digits[0].Add(wordLane)))
+		place.Mask = p.below(element, size)
+		p.Store(place, word)
+	}
+}
+
+// pair returns the word that holds two halves.
+func (o ops) pair(low, high *ir.Instr) *ir.Instr { return o.Do(ir.Or, low, o.with(ir.Shl, high, 16)) }
+
+// registers sums by plain multiply-adds: each thread has some rows of some vectors of columns.
+type registers struct {
+	*lowerer
+	sides [2]side
+	terms int
+	total *nest.Value
+}
+
+func (r registers) start() (sums []sum) {
+	rows, columns := r.sides[0], r.sides[1]
+	for row := range rows.Each * rows.Lanes {
+		for i, zero := range r.accumulators(columns.Each, []*nest.Value{r.total}, columns.Lanes) {
+			sums = append(sums, sum{zero[0], rows.offset(row / rows.Lanes).Plus(row % rows.Lanes), columns.offset(i)})
+		}
+	}
+	return sums
+}
+
+func (r registers) add(sums []sum) {
+	r.count(r.terms, func(term index.Expr) {
+		var vectors [2][]*ir.Instr
+		for i, s := range r.sides {
+			for vector := range s.Each {
+				vectors[i] = append(vectors[i], r.Load(r.address(s.shared, s.slot(s.offset(vector).Add(r.lane(s.Lanes)), term))))
+			}
+		}
+		for i, s := range sums {
+			row := i / r.sides[1].Each
+			a, b := r.Lane(vectors[0][row/r.sides[0].Lanes], row%r.sides[0].Lanes), vectors[1][i%r.sides[1].Each]
+			r.Set(s.Instr, r.Do(ir.MulAdd, a, b, r.Get(s.Instr)))
+		}
+	})
+}

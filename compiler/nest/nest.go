@@ -1,0 +1,194 @@
+// Package nest is the compiler's middle form: loop nests that store scalar expressions to buffers.
+// Package schedule makes them from a graph, tile decides how their loops run, and lower turns them into kernels.
+package nest
+
+import (
+	"slices"
+
+	"github.com/tinyrepl/tinyrepl/compiler/graph"
+	"github.com/tinyrepl/tinyrepl/compiler/index"
+)
+
+// A Store writes Value to where the Load Place would read.
+type Store struct{ Place, Value *Value }
+
+// A Kind says how a nest uses its Over variables.
+type Kind uint8
+
+// The kinds of nest.
+const (
+	Map      Kind = iota // it stores once, after the Totals, if it has any, have run over them
+	Contract             // a Map whose one Total is a sum of products of loads, each used many times
+	Serial               // it stores at each step of the one variable, in order; a Total is the running one
+	Sort                 // it stores the stable order, along the one variable, of its one store's Value
+	Merge                // one pass of a sort, of which each result is found alone; see Plan.Run
+	Copy                 // it has none: its one store copies a whole row-major buffer, perhaps between devices
+)
+
+// A Limit says that a variable need only run while it is less than an Int64. Running further does no harm.
+type Limit struct {
+	Var *index.Var
+	End *Value
+}
+
+// LimitOf returns where a variable may stop, or nil.
+func (n *Nest) LimitOf(v *index.Var) *Value {
+	for _, limit := range n.Limits {
+		if limit.Var == v {
+			return limit.End
+		}
+	}
+	return nil
+}
+
+// A Nest does its stores for every value of its variables.
+type Nest struct {
+	Kind   Kind
+	Axes   []*index.Var // independent of one another, so in any order and at once
+	Over   []*index.Var
+	Stores []Store
+	Limits []Limit
+	Guard  *Value // if set, a Bool: where it is false, the stores make no use of a Contract's total
+
+	Collective uint64 // if not 0, a Copy stands for the collective of this number; those keep their order
+
+	Node *graph.Node // what it was made for, or the nest that it was made for was; nil for a copy of an output
+
+	Plan
+}
+
+// Clone returns copies of nests that can be planned and grouped without changing them.
+func Clone(nests []*Nest) []*Nest {
+	copies := make([]*Nest, len(nests))
+	for i, n := range nests {
+		c := *n
+		c.Axes, c.Over, c.Stores, c.Limits = slices.Clone(n.Axes), slices.Clone(n.Over), slices.Clone(n.Stores), slices.Clone(n.Limits)
+		copies[i] = &c
+	}
+	return copies
+}
+
+// Roots returns the values that the nest needs.
+func (n *Nest) Roots() []*Value {
+	roots := []*Value{n.Guard}
+	for _, limit := range n.Limits {
+		roots = append(roots, limit.End)
+	}
+	for _, s := range n.Stores {
+		roots = append(roots, s.Value)
+		roots = append(roots, s.Place.Args...)
+		for _, data := range s.Place.Data {
+			roots = append(roots, data.Def.(*Value))
+		}
+	}
+	return roots
+}
+
+// Values returns all the values of a kind that the nest needs.
+func (n *Nest) Values(kind ValueKind) []*Value {
+	var found []*Value
+	Walk(n.Roots(), true, func(v *Value) {
+		if v.Kind == kind {
+			found = append(found, v)
+		}
+	})
+	return found
+}
+
+// Terms returns what each of the nest's totals combines.
+func (n *Nest) Terms() []*Value {
+	terms := n.Values(Total)
+	for i, total := range terms {
+		terms[i] = total.Args[0]
+	}
+	return terms
+}
+
+// Stage returns the nest that runs at the start of each of this one's tasks, or nil.
+func (n *Nest) Stage() *Nest {
+	if n.Tile == nil {
+		return nil
+	}
+	return n.Tile.Stage
+}
+
+// Loads returns where the nest, its stage and its fallbacks read.
+func (n *Nest) Loads() (loads []*Value) {
+	if stage := n.Stage(); stage != nil {
+		loads = stage.Loads()
+	}
+	var visit func(v *Value)
+	visit = func(v *Value) {
+		switch v.Kind {
+		case Load:
+			loads = append(loads, v)
+		case Fallback:
+			Walk(v.Args[1:], true, visit)
+		}
+	}
+	Walk(n.Roots(), true, visit)
+	return loads
+}
+
+// Places returns where the nest stores.
+func (n *Nest) Places() []*Value {
+	places := make([]*Value, len(n.Stores))
+	for i, s := range n.Stores {
+		places[i] = s.Place
+	}
+	return places
+}
+
+// Accesses returns where the nest loads and stores.
+func (n *Nest) Accesses() []*Value { return append(n.Values(Load), n.Places()...) }
+
+// Rewrite changes the nest's values.
+func (n *Nest) Rewrite(r *Rewriter) {
+	n.Stores, n.Guard = r.Stores(n.Stores), r.Value(n.Guard)
+	for i, limit := range n.Limits {
+		n.Limits[i].End = r.Value(limit.End)
+	}
+}
+
+// Device is where the nest runs.
+func (n *Nest) Device() string { return n.Stores[0].Place.Buffer.Device }
+
+// Sizes returns the size of each variable.
+func Sizes(vars []*index.Var) []int {
+	sizes := make([]int, len(vars))
+	for i, v := range vars {
+		sizes[i] = v.Size
+	}
+	return sizes
+}
+
+// Count is how many combinations of values the variables have.
+func Count(vars []*index.Var) int { return graph.Count(Sizes(vars)) }
+
+// Flat returns the row-major number of the variables' combination.
+func Flat(vars []*index.Var) index.Expr {
+	return index.Dot(index.Exprs(vars), graph.Strides(Sizes(vars)))
+}
+
+// A Program is nests in the order in which they must run.
+type Program struct {
+	*Table
+	Inputs, Outputs []*Buffer
+	Nests           []*Nest
+	Kernels         []*Kernel // the nests again, in groups
+	Search          *Search   // if set, overrules the planning
+}
+
+// Attribute gives a node to the nests that were added since there were so many.
+func (p *Program) Attribute(since int, node *graph.Node) {
+	for _, n := range p.Nests[since:] {
+		n.Node = node
+	}
+}
+
+// A Kernel is one nest, or several that run one after another on each of the rows that they share.
+type Kernel struct {
+	Nests []*Nest
+	Rows  int              // 0 for a single nest
+	Local map[*Buffer]bool // those that nothing else reads, so that one row is enough
+}

@@ -1,0 +1,64 @@
+package nest
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/tinyrepl/tinyrepl/compiler/graph"
+)
+
+func (k Kind) String() string {
+	return [...]string{"map", "contract", "serial", "sort", "merge", "copy"}[k]
+}
+
+func (l Loop) String() string { return fmt.Sprintf("%v by %dx%d", l.Vars, l.Vectors, l.Lanes) }
+
+// String lists the program's nests.
+func (p *Program) String() string {
+	var text strings.Builder
+	var buffers []*Buffer
+	place := func(v *Value) string {
+		buffers = union(buffers, v.Buffer)
+		return fmt.Sprintf("b%d%v", slices.Index(buffers, v.Buffer), v.At)
+	}
+	for _, n := range p.Nests {
+		fmt.Fprintf(&text, "%v %v of %v over %v of %v\n", n.Kind, n.Axes, Sizes(n.Axes), n.Over, Sizes(n.Over))
+		if n.Inner.Loops != nil {
+			fmt.Fprintf(&text, "  row %v, outer %v, inner %v in %d blocks\n", n.Row, n.Outer, n.Inner.Loops, n.Inner.Count())
+		}
+		if t := n.Tile; t != nil {
+			fmt.Fprintf(&text, "  rows %v, columns %v, %d tiles a task\n", t.Rows, t.Columns, t.Stack)
+		}
+		Walk(n.Roots(), true, func(v *Value) {
+			fmt.Fprintf(&text, "  v%d %v = ", v.id, v.DType)
+			switch v.Kind {
+			case Load:
+				text.WriteString(place(v))
+			case Position:
+				fmt.Fprint(&text, v.At[0])
+			case Inside:
+				fmt.Fprintf(&text, "0 <= %v < %d", v.At[0], v.Bits)
+			case Total:
+				fmt.Fprint(&text, "total ", v.Op)
+			case Fallback:
+				fmt.Fprint(&text, "fallback over ", v.Over)
+			default:
+				if fmt.Fprint(&text, v.Op); v.Op == graph.Const {
+					fmt.Fprint(&text, " ", v.DType.Float(v.Bits))
+				}
+			}
+			for _, arg := range v.Args {
+				fmt.Fprintf(&text, " v%d", arg.id)
+			}
+			text.WriteByte('\n')
+		})
+		for _, limit := range n.Limits {
+			fmt.Fprintf(&text, "  %v stops at v%d\n", limit.Var, limit.End.id)
+		}
+		for _, s := range n.Stores {
+			fmt.Fprintf(&text, "  %s = v%d, strides %v\n", place(s.Place), s.Value.id, s.Place.Buffer.Strides)
+		}
+	}
+	return text.String()
+}

@@ -1,0 +1,209 @@
+package schedule
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/tinyrepl/tinyrepl/compiler/index"
+	"github.com/tinyrepl/tinyrepl/compiler/nest"
+)
+
+// maxCost is the most that fusion lets a nest grow to.
+const maxCost = 400
+
+// A host is a nest that later ones may join.
+type host struct {
+	*nest.Nest
+	turn     int  // nests run in the order of their turns
+	depended bool // a later nest needs it
+}
+
+// An offer is an access by a host that meets each element of a buffer once. A nest that does the
+// same can take its variables from the host's.
+type offer struct {
+	*host
+	access *nest.Value
+	stores bool
+}
+
+type fuser struct {
+	*nest.Table
+	hosts   []*host
+	turns   int
+	writers map[*nest.Buffer][]*host
+	offers  map[*nest.Buffer][]offer
+}
+
+// Fuse merges each nest, if it can, into one that writes or reads the same elements in step with it.
+// So elementwise work joins the reduction or contraction before it, and siblings share one pass over their input.
+func Fuse(p *nest.Program) {
+	f := fuser{Table: p.Table, writers: map[*nest.Buffer][]*host{}, offers: map[*nest.Buffer][]offer{}}
+	writes := map[*nest.Buffer]int{}
+	for _, n := range p.Nests {
+		writes[n.Stores[0].Place.Buffer]++
+	}
+	for _, n := range p.Nests {
+		f.place(n, writes[n.Stores[0].Place.Buffer] == 1)
+	}
+	slices.SortFunc(f.hosts, func(a, b *host) int { return cmp.Compare(a.turn, b.turn) })
+
+	// Going backward, drop the stores that nothing reads any more.
+	read := map[*nest.Buffer]bool{}
+	p.Nests = nil
+	for _, h := range slices.Backward(f.hosts) {
+		h.Stores = slices.DeleteFunc(h.Stores, func(s nest.Store) bool { return !s.Place.Buffer.Visible && !read[s.Place.Buffer] })
+		if len(h.Stores) > 0 {
+			p.Nests = append(p.Nests, h.Nest)
+		}
+		for _, load := range h.Values(nest.Load) {
+			read[load.Buffer] = true
+		}
+	}
+	slices.Reverse(p.Nests)
+	inlineRuns(p)
+}
+
+// place gives a nest of one store a host: an earlier one, or itself. A nest that shares its buffer with others stays alone.
+func (f *fuser) place(n *nest.Nest, soleWriter bool) {
+	loads, target := n.Values(nest.Load), n.Stores[0].Place.Buffer
+	var needs []*host
+	for _, load := range loads {
+		needs = append(needs, f.writers[load.Buffer]...)
+	}
+	needs = append(needs, f.writers[target]...)
+
+	var h *host
+	if soleWriter && n.Kind == nest.Map {
+		h = f.join(n, loads, needs)
+	}
+	if h == nil {
+		h = &host{Nest: n, turn: f.nextTurn()}
+		f.hosts = append(f.hosts, h)
+	}
+	for _, need := range needs {
+		need.depended = need.depended || need != h
+	}
+	f.writers[target] = append(f.writers[target], h)
+	if !soleWriter || h.Kind != nest.Map && h.Kind != nest.Contract {
+		return
+	}
+	f.offers[target] = []offer{{h, h.Stores[len(h.Stores)-1].Place, true}}
+	if h.Nest == n && n.Kind == nest.Map {
+		for _, load := range loads {
+			if offers := f.offers[load.Buffer]; load.Buffer.Size() > 1 && len(offers) < 16 && covers(load, n) != nil {
+				f.offers[load.Buffer] = append(offers, offer{h, load, false})
+			}
+		}
+	}
+}
+
+func (f *fuser) nextTurn() int {
+	f.turns++
+	return f.turns
+}
+
+// covers returns the row-major stride in its buffer of each variable of a nest, if the load meets
+// each element of the buffer exactly once. Otherwise it returns nil.
+func covers(load *nest.Value, n *nest.Nest) map[*index.Var]int {
+	flat, vars := load.Number(), slices.Concat(n.Axes, n.Over)
+	if len(load.Args) > 0 || flat.Const != 0 || len(flat.Terms) != len(vars) {
+		return nil
+	}
+	strides, next := map[*index.Var]int{}, 1
+	for _, t := range slices.SortedFunc(slices.Values(flat.Terms), func(a, b index.Term) int { return cmp.Compare(a.Times, b.Times) }) {
+		if t.Times != next || !slices.Contains(vars, t.Var) {
+			return nil
+		}
+		strides[t.Var], next = t.Times, next*t.Var.Size
+	}
+	if next != load.Buffer.Size() {
+		return nil
+	}
+	return strides
+}
+
+// join merges n into the latest host that can take it, and returns that, or nil.
+func (f *fuser) join(n *nest.Nest, loads []*nest.Value, needs []*host) *host {
+	type candidate struct {
+		offer
+		strides map[*index.Var]int
+	}
+	var candidates []candidate
+	for _, load := range loads {
+		if strides := covers(load, n); strides != nil {
+			for _, o := range f.offers[load.Buffer] {
+				candidates = append(candidates, candidate{o, strides})
+			}
+		}
+	}
+	slices.SortStableFunc(candidates, func(a, b candidate) int { return cmp.Compare(b.turn, a.turn) })
+	for _, c := range candidates {
+		// What n needs must run first. A host that nothing needs yet can wait for it.
+		waits := slices.ContainsFunc(needs, func(h *host) bool { return h.turn > c.turn })
+		if waits && (c.depended || !c.stores) {
+			continue
+		}
+		if vars := align(n, c.strides, c.offer); vars != nil && f.merge(c.Nest, n, vars) {
+			if waits {
+				c.turn = f.nextTurn()
+			}
+			return c.host
+		}
+	}
+	return nil
+}
+
+// align returns the variables of n in terms of a host's, such that both are at the same element of the
+// offered buffer, or nil if the two do not reduce the same elements together.
+func align(n *nest.Nest, strides map[*index.Var]int, o offer) map[*index.Var]index.Expr {
+	if nest.Count(n.Axes) != nest.Count(o.Axes) {
+		return nil
+	}
+	vars := varsAt(o.access.Number(), strides)
+	if slices.ContainsFunc(n.Axes, func(v *index.Var) bool { return slices.ContainsFunc(o.Over, vars[v].Mentions) }) {
+		return nil
+	}
+	return vars
+}
+
+// varsAt returns the values at a row-major position of variables that have the given strides.
+func varsAt(flat index.Expr, strides map[*index.Var]int) map[*index.Var]index.Expr {
+	vars := map[*index.Var]index.Expr{}
+	for v, stride := range strides {
+		quotient, _ := flat.DivMod(stride)
+		_, vars[v] = quotient.DivMod(v.Size)
+	}
+	return vars
+}
+
+// merge adds the store of n to a host, unless it needs other elements of the host's results than the current ones.
+func (f *fuser) merge(into, n *nest.Nest, vars map[*index.Var]index.Expr) bool {
+	inStep := true
+	r := &nest.Rewriter{Table: f.Table, Vars: vars}
+	place := r.Value(n.Stores[0].Place)
+	r.Replace = func(v *nest.Value) *nest.Value {
+		for _, s := range into.Stores {
+			if v.Buffer == s.Place.Buffer {
+				// A Total is not complete while its siblings run.
+				inStep = inStep && len(n.Over) == 0 && len(v.Args) == 0 && v.Number().Equal(s.Place.Number())
+				return s.Value
+			}
+		}
+		return v
+	}
+	merged := *into
+	merged.Stores = append(slices.Clone(into.Stores), nest.Store{Place: place, Value: r.Value(n.Stores[0].Value)})
+	if !inStep || n.Device() != into.Device() || tooBig(&merged) {
+		return false
+	}
+	*into = merged
+	return true
+}
+
+func tooBig(n *nest.Nest) bool {
+	roots, buffers := append(n.Roots(), n.Terms()...), map[*nest.Buffer]bool{}
+	for _, access := range n.Accesses() {
+		buffers[access.Buffer] = true
+	}
+	return len(buffers) > nest.MaxBuffers || nest.CostOf(roots...) > maxCost
+}

@@ -1,0 +1,238 @@
+// Package schedule turns a graph into loop nests. It chooses the nodes to store, and pushes the loop
+// variables of each back to the buffers that it reads, so that a movement op becomes index
+// arithmetic and padding a condition. Then it fuses the nests that run over the same elements.
+package schedule
+
+import (
+	"slices"
+
+	"github.com/tinyrepl/tinyrepl/compiler/graph"
+	"github.com/tinyrepl/tinyrepl/compiler/index"
+	"github.com/tinyrepl/tinyrepl/compiler/ir"
+	"github.com/tinyrepl/tinyrepl/compiler/nest"
+)
+
+type scheduler struct {
+	*nest.Program
+	target  func(device string) ir.Target
+	notes   map[*graph.Node]*note
+	buffers map[*graph.Node]*nest.Buffer
+	values  map[element]*nest.Value
+}
+
+type element struct {
+	node *graph.Node
+	at   string
+}
+
+// Nests returns a program with a nest, or a few, for each node that is worth storing.
+func Nests(inputs, outputs []*graph.Node, target func(device string) ir.Target) *nest.Program {
+	order := graph.Sorted(outputs)
+	s := &scheduler{Program: &nest.Program{Table: nest.NewTable()}, target: target, notes: chooseStored(order, outputs, target), buffers: map[*graph.Node]*nest.Buffer{}}
+	visible := func(n *graph.Node) *nest.Buffer {
+		b := nest.NewBuffer(n).RowMajor()
+		if b.Visible = true; s.buffers[n] == nil {
+			s.buffers[n] = b
+		}
+		return b
+	}
+	for _, n := range inputs {
+		s.Inputs = append(s.Inputs, visible(n))
+	}
+	twins := map[*graph.Node][]*nest.Buffer{} // outputs that came out the same as an input or another output
+	for _, n := range outputs {
+		b := visible(n)
+		if s.Outputs = append(s.Outputs, b); b != s.buffers[n] {
+			twins[n] = append(twins[n], b)
+		}
+	}
+	for _, n := range order {
+		if s.notes[n].stored && n.Op != graph.Input && n.Size() > 0 {
+			if s.buffers[n] == nil {
+				s.buffers[n] = nest.NewBuffer(n)
+			}
+			s.values = map[element]*nest.Value{}
+			s.store(n, s.buffers[n])
+		}
+		for _, b := range twins[n] {
+			s.copy(b, s.buffers[n]) // at once, since the engine overwrites nothing until all asserts have their witnesses
+		}
+	}
+	return s.Program
+}
+
+// store adds the nests that compute n into a buffer.
+func (s *scheduler) store(n *graph.Node, b *nest.Buffer) {
+	defer s.Attribute(len(s.Nests), n)
+	switch n.Op {
+	case graph.Transfer:
+		s.copy(b, s.buffers[n.Src[0]])
+	case graph.Collective:
+		first := func(b *nest.Buffer) *nest.Value {
+			return s.Load(b.RowMajor(), slices.Repeat([]index.Expr{index.Const(0)}, len(b.Shape)))
+		}
+		s.Nests = append(s.Nests, &nest.Nest{Kind: nest.Copy, Collective: n.Bits, Stores: []nest.Store{{Place: first(b), Value: first(s.buffers[n.Src[0]])}}})
+	case graph.Concat:
+		axis, start := n.Ints[0], 0
+		for _, part := range n.Src {
+			s.add(nest.Map, part.Shape, nil, func(at []index.Expr) nest.Store {
+				return nest.Store{Place: s.Load(b, with(at, axis, at[axis].Plus(start))), Value: s.value(part, at)}
+			})
+			start += part.Shape[axis]
+		}
+	case graph.Scatter:
+		s.scatter(n, b)
+	case graph.Scan:
+		s.add(nest.Serial, n.Shape, n.Ints, func(at []index.Expr) nest.Store {
+			term := s.value(n.Src[0], at)
+			if n.DType == graph.Float32 && (n.Fn == graph.Add || n.Fn == graph.Mul) && s.target(n.Device).Threads == 0 {
+				term = s.Compute(graph.Cast, graph.Float64, term) // on a CPU, a scan is not taken in blocks
+			}
+			return nest.Store{Place: s.Load(b, at), Value: s.Compute(graph.Cast, n.DType, s.Total(n.Fn, term))}
+		})
+	case graph.ArgSort:
+		if last := len(n.Shape) - 1; n.Shape[last] == 1 {
+			s.fill(b, func([]index.Expr) *nest.Value { return s.Const(n.DType, 0) })
+		} else {
+			s.add(nest.Sort, n.Shape, []int{last}, func(at []index.Expr) nest.Store {
+				return nest.Store{Place: s.Load(b, at), Value: s.value(n.Src[0], at)}
+			})
+		}
+	default:
+		if n.Op == graph.Reduce && !unrolled(n, s.notes[n]) {
+			s.reduce(n, b)
+		} else {
+			s.fill(b, func(at []index.Expr) *nest.Value { return s.compute(n, at) })
+		}
+	}
+}
+
+// add adds a nest over a shape, with the listed axes as its Over variables.
+func (s *scheduler) add(kind nest.Kind, shape, over []int, store func(at []index.Expr) nest.Store) {
+	if graph.Count(shape) == 0 {
+		return
+	}
+	vars := index.NewVars(shape)
+	n := &nest.Nest{Kind: kind, Stores: []nest.Store{store(index.Exprs(vars))}}
+	n.Over, n.Axes = partition(vars, over)
+	s.Nests = append(s.Nests, n)
+}
+
+func (s *scheduler) fill(b *nest.Buffer, value func(at []index.Expr) *nest.Value) {
+	s.add(nest.Map, b.Shape, nil, func(at []index.Expr) nest.Store { return nest.Store{Place: s.Load(b, at), Value: value(at)} })
+}
+
+func (s *scheduler) copy(dst, src *nest.Buffer) {
+	s.add(nest.Copy, dst.Shape, nil, func(at []index.Expr) nest.Store {
+		return nest.Store{Place: s.Load(dst.RowMajor(), at), Value: s.Load(src.RowMajor(), at)}
+	})
+}
+
+func (s *scheduler) reduce(n *graph.Node, b *nest.Buffer) {
+	kind := nest.Map
+	if s.notes[n].contract && !s.notes[n.Src[0]].stored {
+		kind = nest.Contract
+	}
+	s.add(kind, n.Src[0].Shape, n.Ints, func(at []index.Expr) nest.Store {
+		total := s.Make(nest.Value{Kind: nest.Total, Op: n.Fn, DType: n.DType, Bits: n.Bits, Args: []*nest.Value{s.value(n.Src[0], at)}})
+		for _, axis := range n.Ints {
+			at = with(at, axis, index.Const(0))
+		}
+		return nest.Store{Place: s.Load(b, at), Value: total}
+	})
+}
+
+func (s *scheduler) scatter(n *graph.Node, b *nest.Buffer) {
+	axis, base, positions, values := n.Ints[0], n.Src[0], n.Src[1], n.Src[2]
+	if base.Op == graph.Input {
+		s.copy(b, s.buffers[base]) // which the engine can skip, if it may overwrite the input
+	} else {
+		s.fill(b, func(at []index.Expr) *nest.Value { return s.value(base, at) })
+	}
+	s.add(nest.Serial, positions.Shape, n.Ints, func(at []index.Expr) nest.Store {
+		position, valid := s.position(positions, at, n.Shape[axis])
+		place := s.Make(nest.Value{Kind: nest.Load, DType: n.DType, Buffer: b, At: with(at, axis, position), Args: []*nest.Value{valid}})
+		value := s.value(values, at)
+		if n.Fn != graph.Replace {
+			value = s.Compute(n.Fn, n.DType, place, value)
+		}
+		return nest.Store{Place: place, Value: value}
+	})
+}
+
+// position returns an element of n as an index into an axis of the given size, and whether it is in range. If not, the index is 0.
+func (s *scheduler) position(n *graph.Node, at []index.Expr, size int) (position index.Expr, valid *nest.Value) {
+	i := s.Compute(graph.Cast, graph.Int64, s.value(n, at))
+	valid = s.Compute(graph.Less, graph.Bool, s.Compute(graph.Cast, graph.Uint64, i), s.Const(graph.Uint64, uint64(size)))
+	return s.Index(s.Compute(graph.Where, graph.Int64, valid, i, s.Const(graph.Int64, 0)), size), valid
+}
+
+// value returns an element of n.
+func (s *scheduler) value(n *graph.Node, at []index.Expr) *nest.Value {
+	if s.notes[n].stored {
+		return s.Load(s.buffers[n], at)
+	}
+	key := element{n, string(index.AppendKey(nil, at...))}
+	if s.values[key] == nil {
+		s.values[key] = s.compute(n, at)
+	}
+	return s.values[key]
+}
+
+// compute returns an element of n in terms of its sources.
+func (s *scheduler) compute(n *graph.Node, at []index.Expr) *nest.Value {
+	orElse := func(valid, value *nest.Value) *nest.Value {
+		if valid == nil {
+			return value
+		}
+		return s.Compute(graph.Where, n.DType, valid, value, s.Const(n.DType, n.Bits))
+	}
+	switch n.Op {
+	case graph.Const:
+		return s.Const(n.DType, n.Bits)
+	case graph.Iota:
+		return s.Compute(graph.Cast, n.DType, s.Position(counterType(n), at[0]))
+	case graph.Random:
+		return s.Compute(graph.Random, n.DType, s.value(n.Src[0], nil), s.Position(counterType(n), at[0]))
+	case graph.Pad:
+		axis, from := n.Ints[0], through(n, at)
+		return orElse(s.Inside(from[axis:axis+1], n.Src[0].Shape[axis:]), s.value(n.Src[0], from))
+	case graph.Gather:
+		axis := n.Ints[0]
+		position, valid := s.position(n.Src[1], at, n.Src[0].Shape[axis])
+		return orElse(valid, s.value(n.Src[0], with(at, axis, position)))
+	case graph.Reduce:
+		return s.unroll(n, at, n.Ints)
+	}
+	if n.Op.IsView() {
+		return s.value(n.Src[0], through(n, at))
+	}
+	args := make([]*nest.Value, len(n.Src))
+	for i, src := range n.Src {
+		args[i] = s.value(src, at)
+	}
+	return s.Compute(n.Op, n.DType, args...)
+}
+
+func counterType(n *graph.Node) graph.DType {
+	if n.Size() > 1<<31 {
+		return graph.Int64
+	}
+	return graph.Int32
+}
+
+// unroll writes out a Reduce over some of its axes.
+func (s *scheduler) unroll(n *graph.Node, at []index.Expr, axes []int) *nest.Value {
+	if len(axes) == 0 {
+		return s.value(n.Src[0], at)
+	}
+	var total *nest.Value
+	for i := range n.Src[0].Shape[axes[0]] {
+		term := s.unroll(n, with(at, axes[0], index.Const(i)), axes[1:])
+		if total != nil {
+			term = s.Compute(n.Fn, n.DType, total, term)
+		}
+		total = term
+	}
+	return total
+}

@@ -1,0 +1,70 @@
+package tile
+
+import (
+	"math"
+	"slices"
+
+	"github.com/tinyrepl/tinyrepl/compiler/index"
+	"github.com/tinyrepl/tinyrepl/compiler/nest"
+)
+
+const (
+	transposeCost  = 4  // for each vector of a square
+	maxCrossedCost = 48 // of a nest that transposes, since its code is repeated for each lane
+)
+
+// cross plans an elementwise nest whose loads run across its vector loop, which is the last of the given
+// ones. It returns other loops, the values to transpose, and the cost for each result, which is infinite if that cannot be done.
+func (t tiler) cross(v *view, loops []nest.Loop) (crossing []nest.Loop, crossed []*nest.Value, each float64) {
+	if t.target.Threads > 0 || v.Kind != nest.Map || len(v.Over) > 0 || len(loops) < 2 || nest.CostOf(v.Roots()...) > maxCrossedCost {
+		return nil, nil, math.Inf(1)
+	}
+	along := loops[len(loops)-1]
+	strided := slices.DeleteFunc(v.Values(nest.Load), func(load *nest.Value) bool { return isContiguous(load, along) })
+	rest := nest.VarsOf(loops[:len(loops)-1]...)
+	across := innermostRun(rest, strided)
+	if across.Lanes = along.Lanes; len(strided) == 0 || along.Lanes < 4 || t.lanes(v.tail, across) < along.Lanes {
+		return nil, nil, math.Inf(1)
+	}
+
+	// Transpose as late as possible: the largest expressions whose loads all have vectors across.
+	var find func(x *nest.Value)
+	find = func(x *nest.Value) {
+		switch loads := loadsOf(x); {
+		case slices.Contains(crossed, x), !slices.ContainsFunc(loads, func(load *nest.Value) bool { return slices.Contains(strided, load) }):
+		case !slices.ContainsFunc(loads, func(load *nest.Value) bool { return !isContiguous(load, across) }):
+			crossed = append(crossed, x)
+			each += transposeCost
+		case x.Kind == nest.Load:
+			each = math.Inf(1)
+		case x.Kind == nest.Fallback:
+			find(x.Args[0])
+		default:
+			for _, arg := range x.Args {
+				find(arg)
+			}
+		}
+	}
+	for _, s := range v.Stores {
+		find(s.Value)
+	}
+	if crossed == nil {
+		return nil, nil, math.Inf(1)
+	}
+	each += float64(nest.CostOf(v.Roots()...)) + cost(v.Places(), along)
+	for _, l := range []nest.Loop{along, across} {
+		each *= float64(l.Steps()*l.Lanes) / float64(l.Size())
+	}
+	rest = slices.DeleteFunc(rest, func(x *index.Var) bool { return slices.Contains(across.Vars, x) })
+	return append(runs(rest, v.forms()), along, across), crossed, each / float64(along.Lanes)
+}
+
+// innermostRun returns the loop, over some of the variables, along which loads are nearest to contiguous.
+func innermostRun(vars []*index.Var, loads []*nest.Value) nest.Loop {
+	addresses := addressesOf(loads)
+	vars = slices.DeleteFunc(slices.Clone(vars), func(v *index.Var) bool {
+		return !slices.ContainsFunc(addresses, func(e index.Expr) bool { return e.Mentions(v) })
+	})
+	loops := append([]nest.Loop{nest.NewLoop()}, runs(ordered(vars, loads...), addresses)...)
+	return loops[len(loops)-1]
+}

@@ -1,0 +1,188 @@
+package tile
+
+import (
+	"cmp"
+	"math/bits"
+	"slices"
+
+	"github.com/tinyrepl/tinyrepl/compiler/graph"
+	"github.com/tinyrepl/tinyrepl/compiler/index"
+	"github.com/tinyrepl/tinyrepl/compiler/nest"
+)
+
+// A view is a nest and what its planning keeps asking about.
+type view struct {
+	*nest.Nest
+	accesses   []*nest.Value
+	free       []*nest.Value // places in buffers whose layout this nest chooses
+	totals     []*nest.Value
+	body, tail []*nest.Value // the values under the totals, and the rest with the places
+	apart      bool          // the nest is to store only its totals, and leave the rest to another
+}
+
+func newView(n *nest.Nest) *view {
+	v := &view{Nest: n, accesses: n.Accesses(), totals: n.Values(nest.Total), tail: n.Places()}
+	for _, place := range v.tail {
+		if place.Buffer.Strides == nil {
+			v.free = append(v.free, place)
+		}
+	}
+	nest.Walk(n.Terms(), false, func(x *nest.Value) { v.body = append(v.body, x) })
+	nest.Walk(n.Roots(), false, func(x *nest.Value) { v.tail = append(v.tail, x) })
+	return v
+}
+
+// forms returns the index expressions that the nest computes, as far as layouts are known.
+func (v *view) forms() []index.Expr {
+	var forms []index.Expr
+	for _, x := range slices.Concat(v.body, v.tail) {
+		if x.Kind != nest.Load {
+			forms = append(forms, x.At...)
+		} else if x.Buffer.Strides != nil {
+			forms = append(forms, x.Address())
+		}
+	}
+	return forms
+}
+
+// ordered sorts variables so that those with the longer strides in the accesses come first.
+// Where accesses disagree, the one that touches more memory wins.
+func ordered(vars []*index.Var, accesses ...*nest.Value) []*index.Var {
+	type voter struct {
+		address index.Expr
+		weight  int
+	}
+	var voters []voter
+	for _, a := range accesses {
+		if a.Buffer.Strides != nil {
+			voters = append(voters, voter{a.Address(), min(nest.Count(a.Deps), a.Buffer.Size()) * a.DType.Size()})
+		}
+	}
+	outside := func(a, b *index.Var) (vote int) {
+		for _, v := range voters {
+			x, _ := v.address.Stride(a)
+			if y, _ := v.address.Stride(b); x != 0 && y != 0 {
+				vote += v.weight * cmp.Compare(max(x, -x), max(y, -y))
+			}
+		}
+		return vote
+	}
+	var order []*index.Var
+	for _, v := range vars {
+		at := len(order)
+		for i := at - 1; i >= 0 && outside(v, order[i]) >= 0; i-- {
+			if outside(v, order[i]) > 0 {
+				at = i
+			}
+		}
+		order = slices.Insert(order, at, v)
+	}
+	return order
+}
+
+// runs groups ordered variables into loops, joining neighbours that every form treats as the digits of one number.
+func runs(order []*index.Var, forms []index.Expr) []nest.Loop {
+	var loops []nest.Loop
+	for i, v := range order {
+		if i == 0 || slices.ContainsFunc(forms, func(e index.Expr) bool {
+			outer, evenOuter := e.Stride(order[i-1])
+			inner, evenInner := e.Stride(v)
+			return !evenOuter || !evenInner || outer != inner*v.Size
+		}) {
+			loops = append(loops, nest.NewLoop())
+		}
+		last := &loops[len(loops)-1]
+		last.Vars = append(last.Vars, v)
+	}
+	return loops
+}
+
+// layOut lays out the free buffers to suit loops in the given order.
+func (v *view) layOut(order []*index.Var) {
+	for _, place := range v.free {
+		depth := make([]int, len(place.At)) // of the innermost variable of each axis
+		for axis, e := range place.At {
+			for i, x := range order {
+				if e.Mentions(x) {
+					depth[axis] = i + 1
+				}
+			}
+		}
+		axes := graph.Axes(len(depth))
+		slices.SortStableFunc(axes, func(a, b int) int { return cmp.Compare(depth[a], depth[b]) })
+		b, stride := place.Buffer, 1
+		b.Strides = make([]int, len(axes))
+		for _, axis := range slices.Backward(axes) {
+			b.Strides[axis], stride = stride, stride*b.Shape[axis]
+		}
+	}
+}
+
+// isContiguous reports whether the lanes of a loop are neighbours in an access, or all the same element.
+func isContiguous(access *nest.Value, l nest.Loop) bool {
+	address := access.Address()
+	return hasStride(address, l, 1) || !slices.ContainsFunc(l.Vars, address.Mentions)
+}
+
+// hasStride reports whether an address moves by so many elements at each step of a loop.
+func hasStride(address index.Expr, l nest.Loop, next int) bool {
+	for _, v := range slices.Backward(l.Vars) {
+		if stride, even := address.Stride(v); !even || stride != next {
+			return false
+		}
+		next *= v.Size
+	}
+	return true
+}
+
+// cost is roughly how many instructions one vector of the values takes.
+func cost(values []*nest.Value, vector nest.Loop) float64 {
+	total := 0
+	for _, x := range values {
+		switch {
+		case x.Kind == nest.Compute:
+			total += nest.Cost(x.Op, x.DType)
+		case x.Kind == nest.Load && vector.Lanes > 1 && !isContiguous(x, vector):
+			total += stridedCost(x, vector)
+		case x.Kind != nest.Fallback:
+			total++
+		}
+	}
+	return float64(total)
+}
+
+// stridedCost is that of a vector of elements that are not neighbours. Every second one, or a run backward, takes only a shuffle.
+func stridedCost(access *nest.Value, vector nest.Loop) int {
+	if address := access.Address(); len(access.Args) == 0 && access.DType.Size() == 4 && (hasStride(address, vector, 2) || hasStride(address, vector, -1)) {
+		return 3
+	}
+	return 2 * vector.Lanes
+}
+
+// lanes returns the most lanes with which a loop's values fit the target's registers.
+func (t tiler) lanes(values []*nest.Value, l nest.Loop) int {
+	widest := 4
+	for _, x := range withFallbackTerms(values) {
+		if x.Mentions(l.Vars...) {
+			if widest = max(widest, x.DType.Size()); x.Kind == nest.Compute && nest.UsesFloat64(x.Op, x.DType) && !t.target.NoFloat64 {
+				widest = 8
+			}
+		}
+	}
+	return max(1, min(t.target.VectorBytes/widest, 1<<bits.Len(uint(l.Size()))/2))
+}
+
+// withAxisLast adds a nest that copies a buffer to one in which an axis is contiguous, and returns that.
+func (t tiler) withAxisLast(b *nest.Buffer, axis int) *nest.Buffer {
+	vars := index.NewVars(b.Shape)
+	from := t.Load(b, index.Exprs(vars))
+	to := t.Load(&nest.Buffer{DType: b.DType, Shape: b.Shape, Device: b.Device, Steady: b.Steady}, from.At)
+	order := append(ordered(varying(slices.Concat(vars[:axis], vars[axis+1:])...), from), vars[axis])
+	copier := &nest.Nest{Axes: varying(vars...), Stores: []nest.Store{{Place: to, Value: from}}}
+	if t.target.Threads > 0 {
+		copier.Axes = order // where costs tie, the threads run along the stores
+	}
+	newView(copier).layOut(order)
+	t.plan(copier)
+	return to.Buffer
+}

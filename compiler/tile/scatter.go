@@ -1,0 +1,63 @@
+package tile
+
+import (
+	"math/bits"
+	"slices"
+
+	"github.com/tinyrepl/tinyrepl/compiler/graph"
+	"github.com/tinyrepl/tinyrepl/compiler/index"
+	"github.com/tinyrepl/tinyrepl/compiler/nest"
+)
+
+const (
+	minSortedSteps = 256  // a shorter scatter is done before the passes of a sort have been launched
+	maxSortedLists = 1024 // so many lists of indices are parallel enough
+)
+
+// spreadScatter lets a GPU take a long scatter's indices side by side. It adds nests that sort them, and has one thread
+// go through each run of equal ones. The sort is stable, so each result still meets its values in their order.
+func (t tiler) spreadScatter(n *nest.Nest) {
+	place := n.Stores[0].Place
+	if len(n.Stores) > 1 || len(place.Data) != 1 || nest.Count(n.Over) < minSortedSteps {
+		return
+	}
+	along, target, valid := n.Over[0], place.Data[0], place.Args[0]
+	key := t.Compute(graph.Where, graph.Int64, valid, target.Def.(*nest.Value), t.long(-1))
+	lists := slices.DeleteFunc(slices.Clone(n.Axes), func(axis *index.Var) bool { return !key.Mentions(axis) })
+	if nest.Count(lists) > maxSortedLists {
+		return
+	}
+	axes := append(slices.Clone(lists), along)
+	order, length := t.newBuffer(n, graph.Int64, axes), t.newBuffer(n, graph.Int64, axes)
+	t.plan(&nest.Nest{Kind: nest.Sort, Axes: lists, Over: n.Over, Stores: []nest.Store{{Place: order, Value: key}}})
+	sorted := t.With(along, t.Index(order, along.Size)).Value(key)
+	t.plan(&nest.Nest{Axes: axes, Stores: []nest.Store{{Place: length, Value: t.runLength(sorted, along)}}})
+
+	step := index.NewVar(along.Size)
+	n.Rewrite(t.With(along, t.Index(t.With(along, along.Expr().Add(step.Expr()).Min(along.Size-1)).Value(order), along.Size)))
+	inRun := t.Compute(graph.Less, graph.Bool, t.Position(graph.Int64, step.Expr()), length)
+	before, masked := n.Stores[0].Place, *n.Stores[0].Place
+	masked.Args = []*nest.Value{inRun} // indices out of range are in no run
+	n.Rewrite(t.Replacing(before, t.Make(masked)))
+	n.Axes, n.Over, n.Limits = slices.Insert(slices.Clone(n.Axes), 0, along), []*index.Var{step}, []nest.Limit{{Var: step, End: length}}
+}
+
+// runLength returns how long the run of equal keys is that starts at a place among sorted ones. It is 0 within a run, and for a key of -1.
+func (t tiler) runLength(key *nest.Value, along *index.Var) *nest.Value {
+	op := func(op graph.Op, args ...*nest.Value) *nest.Value { return t.Compute(op, graph.Int64, args...) }
+	equal := func(x, y *nest.Value) *nest.Value { return t.Compute(graph.Equal, graph.Bool, x, y) }
+	sameAt := func(place *nest.Value) *nest.Value {
+		return equal(key, t.With(along, t.Index(place, along.Size)).Value(key))
+	}
+	first := t.Position(graph.Int64, along.Expr())
+	last := first
+	for leap := 1 << (bits.Len(uint(along.Size-1)) - 1); leap > 0; leap /= 2 {
+		further := op(graph.Min, op(graph.Add, last, t.long(leap)), t.long(along.Size-1))
+		last = op(graph.Where, sameAt(further), further, last)
+	}
+	previous := op(graph.Sub, first, t.long(1))
+	within := t.Compute(graph.And, graph.Bool, t.Compute(graph.Less, graph.Bool, t.long(0), first), sameAt(op(graph.Max, previous, t.long(0))))
+	return op(graph.Where, t.Compute(graph.Or, graph.Bool, within, equal(key, t.long(-1))), t.long(0), op(graph.Sub, last, previous))
+}
+
+func (t tiler) long(x int) *nest.Value { return t.Const(graph.Int64, uint64(x)) }

@@ -1,0 +1,58 @@
+package compiler
+
+import (
+	"slices"
+
+	"github.com/tinyrepl/tinyrepl/compiler/graph"
+	"github.com/tinyrepl/tinyrepl/compiler/nest"
+)
+
+// Work is what a step has to do, for a profile.
+type Work struct {
+	Site  graph.Site // of the op with the most of it
+	Flops int        // elementwise ops on floats, of which an exp is one and a multiply-add two
+	Bytes int        // of memory that it touches, each counted once
+}
+
+func workOf(k *nest.Kernel, params []*nest.Buffer) (w Work) {
+	touched, most := map[*nest.Buffer]int{}, -1
+	for _, n := range k.Nests {
+		flops := flopsOf(n)
+		if w.Flops += flops; flops > most && n.Node != nil {
+			most, w.Site = flops, n.Node.Site()
+		}
+		for _, access := range slices.Concat(n.Loads(), n.Places()) {
+			touched[access.Buffer] += nest.Count(access.Deps)
+		}
+	}
+	for _, b := range params {
+		w.Bytes += min(touched[b], b.Size()) * b.DType.Size()
+	}
+	return w
+}
+
+// flopsOf counts neither the work that a mask or a length saves, nor what a tile at an edge does twice.
+func flopsOf(n *nest.Nest) (flops int) {
+	count := func(roots []*nest.Value, times int) {
+		nest.Walk(roots, false, func(v *nest.Value) {
+			if v.Kind == nest.Compute && v.DType.IsFloat() && !slices.Contains([]graph.Op{graph.Const, graph.Cast, graph.Bitcast, graph.Where}, v.Op) {
+				flops += times
+			}
+		})
+	}
+	results, terms := nest.Count(n.Axes), nest.Count(n.Axes)*nest.Count(n.Over)
+	if n.Part != nil {
+		terms /= n.Part.Size
+	}
+	if n.Kind == nest.Serial {
+		results = terms
+	}
+	for _, term := range n.Terms() {
+		if term.DType.IsFloat() {
+			flops += terms
+		}
+	}
+	count(n.Terms(), terms)
+	count(n.Roots(), results)
+	return flops
+}
