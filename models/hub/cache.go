@@ -135,7 +135,7 @@ func (all caches) presence(commit, name string) presence {
 	switch {
 	case all.find(commit, ".gitattributes") != "", // which only a download of the whole repository fetches
 		slices.Contains(companions, name),
-		name == "sentence_bert_config.json" && all.find(commit, "modules.json") == "": // which would say to read it
+		name == "config.json" && all.find(commit, "tokenizer.json") != "": // a tokenizer was fetched alone, and does without as in Python
 		return unlikely
 	}
 	return known

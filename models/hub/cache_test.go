@@ -28,8 +28,7 @@ func TestOfflineAFileIsAbsentOnlyIfTheCacheSaysSo(t *testing.T) {
 		{"trees/" + first + ".json", listing[:30], "modules.json", false},
 		{"trees/" + first + ".json", listing, "chat_template.jinja", false},
 		{"other", "", "chat_template.jinja", true},
-		{"other", "", "sentence_bert_config.json", true},
-		{"snapshots/" + first + "/modules.json", "", "sentence_bert_config.json", false},
+		{"other", "", "sentence_bert_config.json", false},
 	} {
 		write(t, serve(t).fillPythonsCache(t).path(c.note), c.text)
 		t.Setenv("TINY_OFFLINE", "1")
@@ -38,6 +37,18 @@ func TestOfflineAFileIsAbsentOnlyIfTheCacheSaysSo(t *testing.T) {
 		if _, err := r.File(c.file); err == nil || errors.Is(err, fs.ErrNotExist) != c.absent || !strings.Contains(err.Error(), c.file) {
 			t.Errorf("with %s, %s gave the error %v", c.note, c.file, err)
 		}
+	}
+}
+
+func TestOfflineATokenizerNeedsNoConfig(t *testing.T) {
+	c := serve(t).fillPythonsCache(t)
+	check(t, os.Remove(c.file(first, "config.json")))
+	write(t, c.file(first, "tokenizer.json"), "{}")
+	t.Setenv("TINY_OFFLINE", "1")
+	r, err := Open("acme/net")
+	check(t, err)
+	if _, err := r.File("config.json"); !errors.Is(err, fs.ErrNotExist) || !strings.Contains(err.Error(), "TINY_OFFLINE") {
+		t.Errorf("got %v", err)
 	}
 }
 

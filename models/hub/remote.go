@@ -13,6 +13,7 @@ import (
 	"regexp"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/tinyrepl/tinyrepl/internal/download"
@@ -36,6 +37,7 @@ type remote struct {
 	offline   error        // why the server may not be asked
 	reach     func() error // calls pin once. After an error the server is asked only for what cannot be done without.
 	busyUntil time.Time    // as the server said then
+	fetching  atomic.Bool  // whether it has had a file since, so the cache never held the whole model
 }
 
 var (
@@ -149,8 +151,10 @@ func (r *remote) locate(file string) (string, error) {
 	}
 	known := r.caches.presence(r.commit, file)
 	switch {
-	case known == absent, r.reach() != nil && known == unlikely:
+	case known == absent:
 		return "", fmt.Errorf("%s: %w", file, fs.ErrNotExist)
+	case r.reach() != nil && known == unlikely && !r.fetching.Load():
+		return "", fmt.Errorf("%s: %w in the cache, and %s", file, fs.ErrNotExist, r.reach().Error())
 	case r.offline != nil:
 		return "", r.uncached(file, known, r.offline)
 	}
@@ -169,6 +173,7 @@ func (r *remote) locate(file string) (string, error) {
 	case r.noCache != nil:
 		return "", fmt.Errorf("%s: %w", file, r.noCache)
 	}
+	r.fetching.Store(true)
 	wanted := download.File{URLs: []string{r.url(r.commit, file)}, Path: r.ours.file(r.commit, file), Header: r.header, Quiet: isOn("HF_HUB_DISABLE_PROGRESS_BARS")}
 	if sha256Hash.MatchString(about.digest) {
 		wanted.Verify = download.SHA256(about.digest)

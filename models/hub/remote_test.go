@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -93,6 +94,24 @@ func TestWhatTheCacheLacksIsFetchedAfterAFailure(t *testing.T) {
 	if load(t, "acme/net", 1); time.Since(start) < time.Second {
 		t.Errorf("the server was asked again after %v", time.Since(start))
 	}
+}
+
+func TestAModelThatIsPartlyCachedLosesNoRareFile(t *testing.T) {
+	s := serve(t)
+	s.fillPythonsCache(t)
+	files := []string{"modules.json", "config_sentence_transformers.json"}
+	for _, file := range files {
+		write(t, filepath.Join(s.folder, first, file), "{}")
+	}
+	s.failing(1, 401)
+	expect.Stderr(t, func() {
+		r, err := Open("acme/net")
+		check(t, err)
+		for _, file := range files {
+			_, err = r.File(file)
+			check(t, err)
+		}
+	})
 }
 
 func TestACachedModelDoesNotWaitForTheServer(t *testing.T) {
