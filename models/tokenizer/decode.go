@@ -7,11 +7,13 @@ import (
 	"unicode/utf8"
 )
 
-// A Stream decodes ids one at a time. What it returns adds up to what [Tokenizer.Decode] gives for them all.
+// A Stream decodes ids one at a time. What it returns adds up to what [Tokenizer.Decode] gives for them all,
+// except that Decode makes U+FFFD of a whole run of tokens such as <0xE4> if its end is broken, as transformers does.
 type Stream struct {
 	tokenizer *Tokenizer
 	begun     bool
-	pending   string // the first bytes of a character
+	pending   string // the first bytes of a character, or a run of byte tokens that is not UTF-8
+	patient   bool   // whether any such run is held back until it ends
 	edits     []edit
 }
 
@@ -31,8 +33,18 @@ func (s *Stream) Next(id int) string {
 	if !known || s.tokenizer.unwritten[id] {
 		return ""
 	}
-	s.pending += s.tokenizer.decode(token, !s.begun)
+	part := s.tokenizer.decode(token, !s.begun)
 	s.begun = true
+	if s.tokenizer.fallsBack {
+		if fallenBack(token, false) == token {
+			return s.edited(s.endRun()+part, false)
+		}
+		if s.pending += part; s.patient || !utf8.ValidString(s.pending) {
+			return ""
+		}
+		return s.edited(s.endRun(), false)
+	}
+	s.pending += part
 	var text strings.Builder
 	for utf8.FullRuneInString(s.pending) {
 		r, size := utf8.DecodeRuneInString(s.pending)
@@ -45,10 +57,20 @@ func (s *Stream) Next(id int) string {
 	return s.edited(text.String(), false)
 }
 
+// endRun returns a run of byte tokens as text. If any of it is broken, each byte is a U+FFFD.
+func (s *Stream) endRun() (text string) {
+	if text, s.pending = s.pending, ""; !utf8.ValidString(text) {
+		return strings.Repeat("\ufffd", len(text))
+	}
+	return text
+}
+
 // Flush returns what has been held back, with U+FFFD if the ids ended within a character.
 func (s *Stream) Flush() string {
 	text := ""
-	if s.pending != "" {
+	if s.tokenizer.fallsBack {
+		text = s.endRun()
+	} else if s.pending != "" {
 		text, s.pending = "\ufffd", ""
 	}
 	return s.edited(text, true)

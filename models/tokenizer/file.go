@@ -134,6 +134,7 @@ func (f *file) build() (*Tokenizer, error) {
 	t.split, errs[1] = newSplitter(f.PreTokenizer)
 	t.model, errs[2] = f.Model.build()
 	t.decode, errs[3] = newDecoder(f.Decoder)
+	t.fallsBack = slices.ContainsFunc(f.Decoder.leaves(), func(s *step) bool { return s.Type == "ByteFallback" })
 	errs[4] = t.surround(f.PostProcessor)
 	if err := errors.Join(errs[:]...); err != nil {
 		return nil, err

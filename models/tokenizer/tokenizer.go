@@ -26,6 +26,7 @@ type Tokenizer struct {
 	after     []int
 
 	decode    decoder
+	fallsBack bool // whether it reads tokens such as <0x0A> as bytes
 	ids       map[string]int
 	tokens    map[int]string
 	unwritten map[int]bool // the ids that decoding leaves out
@@ -128,6 +129,7 @@ func (t *Tokenizer) encode(text string) (ids []int) {
 func (t *Tokenizer) Decode(ids []int) string {
 	var text strings.Builder
 	s := t.NewStream()
+	s.patient = true
 	for _, id := range ids {
 		text.WriteString(s.Next(id))
 	}

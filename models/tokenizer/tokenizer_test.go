@@ -1,6 +1,7 @@
 package tokenizer
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -78,6 +79,23 @@ func TestBrokenCharacters(t *testing.T) {
 		if got := tok.Decode(append(ids, -1, 1<<30)); got != want {
 			t.Errorf("%q: got %q, want %q", bytes, got, want)
 		}
+	}
+}
+
+func TestBrokenRunsOfByteTokens(t *testing.T) {
+	tok := load(t, "testdata/llama2")
+	for bytes, want := range map[string]string{"\xe4\xbd": "??", "\xe4\xbd\xa0": "你", "\xe4\xbd\xa0\xe4": "????", "\xff\n": "??"} {
+		var ids []int
+		for _, b := range []byte(bytes) {
+			ids = append(ids, tok.ids[fmt.Sprintf("<0x%02X>", b)])
+		}
+		want = strings.ReplaceAll(want, "?", "\ufffd")
+		if got := tok.Decode(slices.Concat(ids, []int{tok.ids["a"]}, ids)); got != want+"a"+want {
+			t.Errorf("%q: got %q, want %q on either side of a", bytes, got, want)
+		}
+	}
+	if got := tok.NewStream().Next(tok.ids["<0x0A>"]); got != "\n" {
+		t.Errorf("a stream gave %q for a newline", got)
 	}
 }
 
