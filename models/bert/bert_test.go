@@ -53,6 +53,16 @@ func TestKeys(t *testing.T) {
 	})
 }
 
+func TestLowerCaseKeepsSpecialTokens(t *testing.T) {
+	m, err := Load("testdata/tiny")
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got, want := m.lower("İ [SEP] [A]"), "i\u0307 [SEP] [a]"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
 func TestRealModels(t *testing.T) {
 	compare(t, oracle.Answers[answer](t, "testdata/record_bert.py", "sentence-transformers/all-MiniLM-L6-v2"))
 }

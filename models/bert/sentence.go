@@ -78,7 +78,7 @@ func (m *Model) lower(text string) string {
 		if _, known := m.Tokenizer.ID(part); known && part[0] == '[' {
 			return part
 		}
-		return strings.ToLower(part)
+		return strings.ToLower(strings.ReplaceAll(part, "İ", "i\u0307")) // the one letter that becomes two
 	})
 }
 
