@@ -85,6 +85,12 @@ func TestWhereAFileEndsAText(t *testing.T) {
 			t.Errorf("with %s: got %q, want %q", keys, got, want)
 		}
 	}
+	plain := advised(t, "")
+	first := must(NewSession(plain.Network).Sample(plain.Tokenizer.Encode("foxes"), Tokens(1)))[0]
+	plain.Ends, plain.advice.Ends = []int{first}, []int{first}
+	if got := must(plain.Generate("foxes")); got != plain.Tokenizer.Decode(plain.Ends) || got == "" {
+		t.Errorf("with an ordinary token as the end: got %q", got)
+	}
 	m := advised(t, `"max_length": 1`)
 	_, err := m.Generate("foxes")
 	wantError(t, err, "max_length of 1")

@@ -110,12 +110,14 @@ func (m *Model) write(session *Session, prompt []int, stream *tokenizer.Stream, 
 		}
 	}
 	err := session.sample(prompt, s, func(id int) bool {
-		if slices.Contains(m.Ends, id) {
+		// If the files make ordinary text an end, such as a full stop, transformers writes it.
+		ended := slices.Contains(m.Ends, id)
+		if ended && !slices.Contains(m.advice.Ends, id) {
 			return false
 		}
 		part := stream.Next(id)
 		emit(part)
-		return !stopped(id, part)
+		return !ended && !stopped(id, part)
 	})
 	emit(stream.Flush())
 	return text.String(), err
