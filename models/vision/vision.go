@@ -45,7 +45,7 @@ type Prediction struct {
 
 // Load returns a pretrained model, frozen and in evaluation mode. It is named as for [hub.Open], or is
 // a file that [resnet.Load] takes. Unless such a file was saved with [Model.Notes], its images are
-// prepared as torchvision prepares those of ImageNet.
+// prepared as torchvision prepares those of ImageNet for these weights.
 // A model that has a thousand classes and names none gets the labels of ImageNet.
 func Load(name string) (*Model, error) {
 	m := &Model{Preprocessor: imageNet()}
@@ -166,6 +166,11 @@ func (m *Model) readFile(path string) error {
 			if err := json.Unmarshal([]byte(note), part); err != nil {
 				return fmt.Errorf("%s: the note %q is damaged: %w", path, key, err)
 			}
+		}
+	}
+	if f.Metadata["notes.preprocessor"] == nil {
+		if m.Preprocessor, err = torchvision(path); err != nil {
+			return err
 		}
 	}
 	m.Network, err = resnet.Load(path)
