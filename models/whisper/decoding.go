@@ -35,7 +35,7 @@ func (m *Model) newDecoding(s settings) *decoding {
 
 // recognise returns the likeliest token at each step for a window of the spectrogram, without the prompt and the end.
 // It returns none for what is only noise.
-func (d *decoding) recognise(window *tensor.Tensor, voiced bool) (tokens []int) {
+func (d *decoding) recognise(window *tensor.Tensor, madeUp func(guess) bool) (tokens []int) {
 	m := d.model
 	var heard []nn.KVCache
 	tensor.NoGrad(func() { heard = m.listen(m.Encode(window.Unsqueeze(0))) })
@@ -50,7 +50,6 @@ func (d *decoding) recognise(window *tensor.Tensor, voiced bool) (tokens []int) 
 
 	s, logits := &m.rules, after(m.rules.Start, 0)
 	noSpeech := math.Exp(float64(logits[s.NoTimestamps-1]) - logSumExp(logits)) // that token is <|nospeech|>
-	suspect, doubtful := !voiced && noSpeech > suspicion, noSpeech > s.NoSpeech
 	prompt := d.prompt
 	if prompt == nil {
 		prompt = s.prompt(d.settings, logits)
@@ -62,7 +61,7 @@ func (d *decoding) recognise(window *tensor.Tensor, voiced bool) (tokens []int) 
 	surprise, steps := 0.0, 0.0
 	for range said.Limit {
 		token := s.choose(logits, said, d.timestamps)
-		if suspect || doubtful {
+		if noSpeech > min(suspicion, s.NoSpeech) {
 			surprise, steps = surprise+logSumExp(logits)-float64(logits[token]), steps+1
 		}
 		if slices.Contains(s.Ends, token) {
@@ -71,8 +70,8 @@ func (d *decoding) recognise(window *tensor.Tensor, voiced bool) (tokens []int) 
 		logits = after(token, len(said.IDs))
 		said.IDs = append(said.IDs, token)
 	}
-	endless := len(said.IDs)-said.Prompt == said.Limit
-	if sureness := -surprise / steps; suspect && (endless || sureness < guessing) || doubtful && sureness < s.Unsure {
+	g := guess{noSpeech, -surprise / steps, len(said.IDs) == m.Config.TextPositions}
+	if madeUp(g) || noSpeech > s.NoSpeech && g.sureness < s.Unsure {
 		return nil
 	}
 	d.prompt = prompt

@@ -60,7 +60,7 @@ func (m *Model) Transcribe(path string, opts ...Option) (string, error) {
 
 // Segments yields what is said in a sound at SampleRate, as it is recognised. It decodes greedily,
 // a window of 30 seconds at a time; a segment that one window cuts off begins the next.
-// Silence and noise yield nothing. An error ends it.
+// Silence, noise and tones yield nothing. An error ends it.
 func (m *Model) Segments(samples []float32, opts ...Option) iter.Seq2[Segment, error] {
 	var s settings
 	for _, o := range opts {
@@ -82,7 +82,7 @@ func (m *Model) Segments(samples []float32, opts ...Option) iter.Seq2[Segment, e
 			return
 		}
 		d, spectrogram := m.newDecoding(s), m.logMel(samples)
-		sound := lively(spectrogram[:frames*m.Config.Mels], m.Config.Mels)
+		sound := audible(samples, spectrogram[:frames*m.Config.Mels], m.Config.Mels)
 		for at := 0; slices.Contains(sound[at:], true); {
 			if pause := slices.Index(sound[at:], true); long && pause > m.window()/6 {
 				at += pause - m.window()/60 // to half a second before the sound
@@ -90,7 +90,10 @@ func (m *Model) Segments(samples []float32, opts ...Option) iter.Seq2[Segment, e
 			window, end := make([]float32, m.window()*m.Config.Mels), min(at+m.window(), frames)
 			copy(window, spectrogram[at*m.Config.Mels:])
 			var tokens []int
-			if err := tensor.Try(func() { tokens = d.recognise(m.columns(window), voiced(samples[at*hop:], sound[at:end])) }); err != nil {
+			madeUp := func(g guess) bool {
+				return g.madeUp(frames <= breath, func() bool { return voiced(samples[at*hop:], sound[at:end]) })
+			}
+			if err := tensor.Try(func() { tokens = d.recognise(m.columns(window), madeUp) }); err != nil {
 				yield(Segment{}, err)
 				return
 			}
