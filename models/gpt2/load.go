@@ -39,11 +39,12 @@ func Read(r *hub.Repo) (*Model, error) {
 		return nil, err
 	}
 	file := configFile{Tied: true, Scaled: true, Config: Config{
-		Vocabulary: 50257, Context: 1024, Width: 768, Layers: 12, Heads: 12, Dropout: 0.1, EmbeddingDropout: new(0.1), AttentionDropout: 0.1,
+		Vocabulary: 50257, Context: 1024, Width: 768, Layers: 12, Heads: 12, Eps: 1e-5, Dropout: 0.1, EmbeddingDropout: new(0.1), AttentionDropout: 0.1,
 	}}
 	if err := config.Decode(&file, configKeys...); err != nil {
 		return nil, err
 	}
+	file.Eps = loading.Eps(file.Eps)
 	f, err := r.Weights(state.Rename(func(name string) string { return strings.TrimPrefix(name, "transformer.") }))
 	if err != nil {
 		return nil, err

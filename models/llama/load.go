@@ -129,10 +129,12 @@ func readJSON(r *hub.Repo) (c Config, _ state.Dict, _ error) {
 		return c, nil, err
 	}
 	file := families[name].defaults
+	file.Eps = 1e-6
 	if err := config.Decode(&file, append(slices.Clone(configKeys), families[name].keys)...); err != nil {
 		return c, nil, err
 	}
 	c = file.Config
+	c.Eps = loading.Eps(c.Eps)
 	c.KeyHeads, c.QKVBias = int(file.KeyHeads), c.OutBias || name == "qwen2"
 	if c.RoPE, err = file.readRoPE(config); err != nil {
 		return c, nil, err

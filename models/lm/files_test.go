@@ -38,6 +38,15 @@ func TestConfigsMatchTransformers(t *testing.T) {
 	})
 }
 
+func TestAnEpsilonOfZeroIsNotTheDefault(t *testing.T) {
+	for name, key := range map[string]string{"gpt2": "layer_norm_epsilon", "llama": "rms_norm_eps"} {
+		logits := func(eps string) []float64 {
+			return network(oracle.With(t, "testdata/"+name, `{"config.json": {"`+key+`": `+eps+`}}`)).Forward(tensor.New([][]int{recordedPrompt})).Float64s()
+		}
+		expect.Close(t, name, logits("0"), logits("1e-30"), 0)
+	}
+}
+
 func TestGenerationConfigsMatchTransformers(t *testing.T) {
 	oracle.Covers(t, "generation", &advice{}, generation.Keys, samplingKeys)
 	session := NewSession(tiny("llama"))

@@ -2,8 +2,10 @@
 package loading
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 
@@ -143,3 +145,6 @@ func Require(ok bool, format string, args ...any) {
 		panic(graph.Errorf("Config", format, args...))
 	}
 }
+
+// Eps returns a file's epsilon for a Config, in which 0 would stand for the default.
+func Eps(eps float64) float64 { return cmp.Or(eps, math.SmallestNonzeroFloat32) }
