@@ -135,10 +135,18 @@ func (all caches) presence(commit, name string) presence {
 	switch {
 	case all.find(commit, ".gitattributes") != "", // which only a download of the whole repository fetches
 		slices.Contains(companions, name),
+		name == "modules.json" && all.hasHead(commit),                     // and sentence-transformers saves a network without one
 		name == "config.json" && all.find(commit, "tokenizer.json") != "": // a tokenizer was fetched alone, and does without as in Python
 		return unlikely
 	}
 	return known
+}
+
+// hasHead reports whether the cached config.json names a class for a task, such as BertForMaskedLM.
+func (all caches) hasHead(commit string) bool {
+	var config struct{ Architectures []string }
+	text, _ := os.ReadFile(all.find(commit, "config.json")) // there may be none
+	return json.Unmarshal(text, &config) == nil && len(config.Architectures) == 1 && strings.Contains(config.Architectures[0], "For")
 }
 
 // together returns a path of the named file beside which all the others lie. If they are spread

@@ -24,6 +24,8 @@ func TestOfflineAFileIsAbsentOnlyIfTheCacheSaysSo(t *testing.T) {
 		{".no_exist/" + second + "/modules.json", "", "modules.json", false},
 		{".no_exist/" + first + "/modules.json", "", "modules.json", true},
 		{"snapshots/" + first + "/.gitattributes", "", "modules.json", true},
+		{"snapshots/" + first + "/config.json", `{"architectures": ["BertForMaskedLM"]}`, "modules.json", true},
+		{"snapshots/" + first + "/config.json", `{"architectures": ["BertModel"]}`, "modules.json", false},
 		{"trees/" + first + ".json", listing, "modules.json", true},
 		{"trees/" + first + ".json", listing[:30], "modules.json", false},
 		{"trees/" + first + ".json", listing, "chat_template.jinja", false},
