@@ -112,7 +112,7 @@ func (m *Model) write(session *Session, prompt []int, stream *tokenizer.Stream, 
 	err := session.sample(prompt, s, func(id int) bool {
 		// If the files make ordinary text an end, such as a full stop, transformers writes it.
 		ended := slices.Contains(m.Ends, id)
-		if ended && !slices.Contains(m.advice.Ends, id) {
+		if ended && (!slices.Contains(m.advice.Ends, id) || slices.Contains(m.Tokenizer.EndTokens(), id)) {
 			return false
 		}
 		part := stream.Next(id)
