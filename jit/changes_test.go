@@ -94,6 +94,38 @@ func TestATrainingStepMayTakeAnotherCourse(t *testing.T) {
 		run(func(fn func(*tensor.Tensor)) func(*tensor.Tensor) { return fn }), 1e-3)
 }
 
+func TestARepeatedCallCapturesNothing(t *testing.T) {
+	model := nn.Sequential{
+		nn.NewConvTranspose1d(4, 4, 3, nn.Padding(1)), nn.NewBatchNorm(4), nn.NewLSTM(8, 8), transformer(1, 8),
+		nn.Func(func(x *tensor.Tensor) *tensor.Tensor {
+			return tensor.Attention(x, x, x, tensor.Mask(tensor.New([]bool{true, false, true, true}))).Interpolate([]int{5}, "linear")
+		}),
+	}
+	opt := optim.NewAdam(nn.Parameters(model), 0.1, optim.MaxGradNorm(1))
+	step := jit.New(func(x *tensor.Tensor) {
+		opt.ZeroGrad()
+		model.Forward(x).Max().Backward()
+		opt.Step()
+	})
+	for call := range 5 {
+		if work := expect.Work(func() { step(expect.Wave(call, 2, 4, 8)) }); call > 1 && work.Captures > 0 {
+			t.Errorf("call %d did %+v", call, work)
+		}
+	}
+}
+
+func TestAGoroutineCannotMissWhatTheFunctionChanged(t *testing.T) {
+	count, layer := vector(0), nn.NewDropout(0.5)
+	for _, change := range []func(){func() { count.Assign(count.Add(1)) }, func() { nn.Eval(layer) }} {
+		expect.Error(t, "another goroutine", jit.New(func() {
+			change()
+			result := make(chan *tensor.Tensor)
+			go func() { result <- layer.Forward(count) }()
+			(<-result).Neg()
+		}))
+	}
+}
+
 type cache struct {
 	position int
 	last     *tensor.Tensor

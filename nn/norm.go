@@ -27,7 +27,7 @@ func NewBatchNorm(channels int, opts ...Option) *BatchNorm {
 	return l
 }
 
-// Forward normalises x. In training, the running statistics take in the batch when the result is first computed.
+// Forward normalises x. In training, the running statistics take in the batch, even if the result is never used.
 func (l *BatchNorm) Forward(x *tensor.Tensor) *tensor.Tensor {
 	checkChannels("BatchNorm", x, l.RunningMean.Size(), l.RunningMean)
 	if !l.mode.Training() || x.Size() == 0 { // a rank may get no samples, which have no statistics

@@ -280,6 +280,7 @@ func TestASnapshotCannotStandForAParameter(t *testing.T) {
 		func() { optim.ClipGradNorm(bias, 1) },
 		func() { bias[0].SetRequiresGrad(false) },
 		func() { nn.Freeze(append(bias, layer.Weight)) },
+		func() { bias[0].SetRequiresGrad(true) },
 		func() { nn.Freeze(snapshot) },
 		func() { nn.Unfreeze(snapshot) },
 		func() { nn.Freeze(layer.Bias.Detach()) },

@@ -35,6 +35,7 @@ func (o *Optimizer) checkGradients(reached []*engine.Var) {
 	besideFunc := false
 	for i, p := range o.params {
 		v := handle(p.Tensor)
+		v.CheckGrad("Step")
 		besideFunc = besideFunc || v.Has(engine.BesideFunc)
 		switch hasGradient := v.Grad() != nil; {
 		case hasGradient && o.scaler != nil && !o.scaler.applied.On():

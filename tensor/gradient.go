@@ -20,7 +20,7 @@ func (t *Tensor) SetRequiresGrad(on bool) *Tensor {
 	if on {
 		floats("SetRequiresGrad", t.peek().DType)
 	}
-	if !on && t.handle().Has(engine.Snapshot) {
+	if t.handle().Has(engine.Snapshot) {
 		panic(engine.OnSnapshot("SetRequiresGrad"))
 	}
 	if on != t.RequiresGrad() {
@@ -45,11 +45,9 @@ func (t *Tensor) Backward() {
 }
 
 // Grad returns the gradient that [Tensor.Backward] has left for t, without history, or nil.
+// It is a copy: to change the gradient, use [Tensor.SetGrad].
 func (t *Tensor) Grad() *Tensor {
-	if grad := t.handle().Grad(); grad != nil {
-		return wrap(grad)
-	}
-	return nil
+	return (*Tensor)(t.handle().GradCopy())
 }
 
 // SetGrad replaces the gradient of t by one of the same shape, type and device. nil removes it.

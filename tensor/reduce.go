@@ -39,28 +39,7 @@ func extreme(op string, fn graph.Op) reducer {
 }
 
 func (t *Tensor) extreme(op string, fn graph.Op, axes []int, keep bool) *Tensor {
-	return t.reduce(op, anyType, axes, keep, func(x *graph.Node, axes []int) *graph.Node { return extreme(op, fn)(pinned(x), axes) })
-}
-
-// pinned returns x, and has the last sums that go into it stored when they are first computed. Another plan might cut them
-// differently, and then an element that was picked from x and read would no longer equal any.
-func pinned(x *graph.Node) *graph.Node {
-	budget := 256 // nodes to look at, after which it stores what it has reached
-	graph.Hold(func() {
-		graph.PostOrder([]*graph.Node{x}, func(n *graph.Node) []*graph.Node {
-			switch budget--; {
-			case n.Storage() != nil, n.Has(graph.KeepAlong), len(n.Src) == 0:
-				return nil
-			case n.Op.IsMark():
-				return n.Src[:1]
-			case n.Op == graph.Reduce && n.DType.IsFloat() && !n.Fn.IsIdempotent(), budget < 0 && !n.Op.IsView():
-				n.Set(graph.KeepAlong)
-				return nil
-			}
-			return n.Src
-		}, func(*graph.Node) {})
-	})
-	return x
+	return t.reduce(op, anyType, axes, keep, func(x *graph.Node, axes []int) *graph.Node { return extreme(op, fn)(x.Pinned(), axes) })
 }
 
 // asNumber returns bools as 0 and 1.

@@ -33,7 +33,7 @@ func (t *Tensor) CumMin(axis int) (values, indices *Tensor) {
 func (t *Tensor) runningExtreme(op string, fn graph.Op, axis int) (values, indices *Tensor) {
 	whole := t.node(op)
 	x, axis := along(op, asNumber(whole), axis)
-	y := pinned(x).Scan(fn, axis)
+	y := x.Pinned().Scan(fn, axis)
 	latest := masked(attains(x, x.Scan(fn, axis)), positions(x, axis, indexType(x.Shape[axis])), 0).Scan(graph.Max, axis)
 	return wrap(y.Cast(whole.DType).Reshape(whole.Shape)), wrap(latest.Cast(graph.Int64).Reshape(whole.Shape))
 }

@@ -48,7 +48,7 @@ func picked(x *graph.Node, axis int, at *graph.Node) (values, indices *Tensor) {
 	if len(x.Shape) == 0 && at.Size() == 1 {
 		shape = nil
 	}
-	return wrap(withRank(pinned(x), 1).Gather(axis, at).Reshape(shape)), wrap(at.Cast(graph.Int64).Reshape(shape))
+	return wrap(withRank(x.Pinned(), 1).Gather(axis, at).Reshape(shape)), wrap(at.Cast(graph.Int64).Reshape(shape))
 }
 
 // Descending makes a sort put the greatest first.

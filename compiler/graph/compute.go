@@ -54,7 +54,9 @@ func (n *Node) retype(op Op, dtype DType) *Node {
 
 // Reduce combines the given axes by Add, Mul, Max or Min, leaving them with size 1.
 // Small floats are combined as Float32 and rounded once.
-func (n *Node) Reduce(fn Op, axes []int) *Node {
+func (n *Node) Reduce(fn Op, axes []int) *Node { return n.reduce(fn, axes, 0) }
+
+func (n *Node) reduce(fn Op, axes []int, masks uint64) *Node {
 	shape := slices.Clone(n.Shape)
 	var combined []int
 	for axis, size := range shape {
@@ -65,7 +67,7 @@ func (n *Node) Reduce(fn Op, axes []int) *Node {
 	if combined == nil {
 		return n
 	}
-	return n.combine(Reduce, fn, shape, combined)
+	return n.combine(Reduce, fn, shape, combined, masks)
 }
 
 // SumMasked adds up the products n over the given axes, but only where each mask is true. Where the first is false, a factor must be zero
@@ -74,11 +76,10 @@ func (n *Node) SumMasked(axes []int, masks ...*Node) *Node {
 	for _, mask := range masks {
 		n = mask.Where(n, n.Like(0))
 	}
-	sum := n.Reduce(Add, axes)
-	if sum != n && sum.Op == Reduce {
-		sum.Bits = uint64(len(masks))
+	if n.DType.IsSmallFloat() {
+		return n.Reduce(Add, axes)
 	}
-	return sum
+	return n.reduce(Add, axes, uint64(len(masks)))
 }
 
 // Scan returns the running results of Add, Mul, Max or Min along an axis.
@@ -86,15 +87,15 @@ func (n *Node) Scan(fn Op, axis int) *Node {
 	if n.Shape[axis] <= 1 {
 		return n
 	}
-	return n.combine(Scan, fn, n.Shape, []int{axis})
+	return n.combine(Scan, fn, n.Shape, []int{axis}, 0)
 }
 
-func (n *Node) combine(op, fn Op, shape, axes []int) *Node {
+func (n *Node) combine(op, fn Op, shape, axes []int, bits uint64) *Node {
 	wide := n
 	if n.DType.IsSmallFloat() {
 		wide = n.Cast(Float32)
 	}
-	return (&Node{Op: op, Fn: fn, DType: wide.DType, Shape: shape, Device: n.Device, Ints: axes}).build(wide).Cast(n.DType)
+	return (&Node{Op: op, Fn: fn, DType: wide.DType, Shape: shape, Device: n.Device, Ints: axes, Bits: bits}).build(wide).Cast(n.DType)
 }
 
 // Gather returns the elements of n at the positions along axis that the integers of index give.

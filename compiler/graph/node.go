@@ -28,8 +28,8 @@ type Node struct {
 	Origin  *Tape // set if the node is on one, and so has a value only within a run of it
 	storage atomic.Value
 
-	Terms  int32        // see countTerms
-	Looked atomic.Int32 // the Terms at which the engine last looked at this sum
+	Terms int32         // see countTerms
+	Since atomic.Uint32 // when the engine first saw that total, or last looked at it
 }
 
 // A Flag is a note about a node. Once set, it stays set.

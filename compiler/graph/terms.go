@@ -1,39 +1,38 @@
 package graph
 
-// countTerms notes the length of the running sum that n continues, as in total = total.Add(x), where a maximum or a
-// scatter counts as a sum. Other elementwise work passes the count on, and a stored value without history starts it anew.
+// countTerms notes the length of the running total that n continues, as in total = total.Add(x) or all = Cat(0, all, x).
+// Work with numbers alone passes the count on, and a stored value without history starts it anew.
 func (n *Node) countTerms() {
-	if !n.Op.IsElementwise() && !n.Op.IsMark() && n.Op != Scatter {
+	if !n.Op.IsElementwise() && !n.Op.IsMark() && n.Op != Scatter && n.Op != Concat {
 		return
 	}
-	if sum := n.EarlierSum(); sum != nil {
-		n.Terms = sum.Terms
-		n.Looked.Store(sum.Looked.Load())
+	if total := n.EarlierTotal(); total != nil {
+		n.Terms = total.Terms
+		n.Since.Store(total.Since.Load())
 	}
 	if n.AddsTerm() {
 		n.Terms++
 	}
 }
 
-// EarlierSum returns the source of n that has the most Terms, or nil if none has any.
-func (n *Node) EarlierSum() (sum *Node) {
+// EarlierTotal returns the source of n that has the most Terms, or nil if none has any.
+func (n *Node) EarlierTotal() (total *Node) {
 	for _, s := range n.Src {
-		if s.Terms > 0 && (sum == nil || s.Terms > sum.Terms) && (s.Tracked || s.Storage() == nil) {
-			sum = s
+		isCondition := n.Op == Where && s == n.Src[0]
+		if s.Terms > 0 && !isCondition && (total == nil || s.Terms > total.Terms) && (s.Tracked || s.Storage() == nil) {
+			total = s
 		}
 	}
-	return sum
+	return total
 }
 
-// AddsTerm reports whether n joins two values of its size, neither of which is a number or a broadcast.
+// AddsTerm reports whether n, which has Terms, joins values that are not numbers or broadcasts.
 func (n *Node) AddsTerm() bool {
-	if n.Op != Add && n.Op != Max && n.Op != Min {
-		return n.Op == Scatter
-	}
+	values := 0
 	for _, s := range n.Src {
-		if s.Op == Scalar || s.Op == Expand || s.Op == Const {
-			return false
+		if s.Op != Scalar && s.Op != Expand && s.Op != Const {
+			values++
 		}
 	}
-	return true
+	return values > 1 && !n.Op.IsMark() || n.Op == Scatter
 }

@@ -34,12 +34,31 @@ func (v *Var) Grad() *graph.Node {
 	return usable(grad)
 }
 
+// GradCopy returns a new handle on the gradient of v, or nil.
+func (v *Var) GradCopy() *Var {
+	grad := v.Grad()
+	if grad == nil {
+		return nil
+	}
+	c := NewVar(grad)
+	c.copyOf = v
+	return c
+}
+
+// CheckGrad panics if the user has meant to change the gradient of v, and changed only a copy.
+func (v *Var) CheckGrad(op string) {
+	if v.Has(bypassed) {
+		panic(graph.Errorf(op, "Assign to what Grad returns changes only that copy, and not the gradient of shape %s; use SetGrad", graph.Tuple(v.Peek().Shape)))
+	}
+}
+
 // isStale reports whether what a gradient's handle holds is the barrier that stands for a stale one.
 func isStale(grad *graph.Node) bool { return grad != nil && grad.Tracked }
 
 // SetGrad replaces the gradient of v. nil removes it.
 func (v *Var) SetGrad(grad *graph.Node) {
 	g := v.gradVar()
+	v.Set(bypassed, false)
 	g.store(grad, false)
 	if grad == nil {
 		g.setPass(nil)
@@ -79,6 +98,7 @@ func Backward(loss, seed *graph.Node) {
 	p := &pass{losses: []*graph.Node{loss}, leaves: make([]*Var, len(leaves))}
 	for i, leaf := range leaves {
 		p.leaves[i] = leaf.Ref.(*Var)
+		p.leaves[i].CheckGrad("Backward")
 	}
 	if !Tracing() {
 		realizeEarlier(p.leaves)
@@ -193,6 +213,7 @@ func Gradient(y, seed *graph.Node, xs []*Var) []*graph.Node {
 	}
 	sums, wanted := map[any]*graph.Node{}, []*graph.Node(nil)
 	for _, x := range xs {
+		x.Set(Listed, true) // so it is no weight that a model has lost
 		n := x.Peek()
 		if sums[identity(n)] = nil; n.Op != graph.Leaf {
 			wanted = append(wanted, n)

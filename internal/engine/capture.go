@@ -39,7 +39,7 @@ type source struct {
 type result struct {
 	output, input int         // as in a target
 	form          *graph.Node // its shape, type and device; nil for an absent gradient
-	tracked       bool
+	border        *border     // nil if it has no history, or is a parameter
 }
 
 type write struct {
@@ -51,6 +51,7 @@ type write struct {
 
 // capture compiles the run that has just returned the given nodes.
 func (t *trace) capture(returned []*graph.Node, kind captureKind) *capture {
+	stats.captures.Add(1)
 	nodes := slices.Clone(returned)
 	for _, s := range t.slots {
 		if s.written && s.node != nil {
@@ -75,7 +76,10 @@ func (t *trace) capture(returned []*graph.Node, kind captureKind) *capture {
 
 	results, uses := make([]result, len(nodes)), map[int]int{}
 	for i, n := range nodes {
-		results[i] = result{o.targets[i].output, o.targets[i].input, n.Blank(graph.Data), n.Tracked}
+		results[i] = result{o.targets[i].output, o.targets[i].input, n.Blank(graph.Data), nil}
+		if n.Tracked && (i < len(returned) || n.Op != graph.Leaf) {
+			results[i].border = t.borderOf(n)
+		}
 		if uses[results[i].output]++; results[i].output < 0 {
 			c.sources[results[i].input].passedOn = true
 		}
@@ -101,7 +105,7 @@ func (t *trace) capture(returned []*graph.Node, kind captureKind) *capture {
 // sameAs reports whether two captures compute the same of their slots.
 func (c *capture) sameAs(other *capture) bool {
 	sameResult := func(a, b result) bool {
-		return a.output == b.output && a.input == b.input && a.tracked == b.tracked && sameForm(a.form, b.form)
+		return a.output == b.output && a.input == b.input && (a.border == nil) == (b.border == nil) && sameForm(a.form, b.form)
 	}
 	return c.key == other.key && c.draws == other.draws &&
 		slices.EqualFunc(c.sources, other.sources, func(a, b source) bool { return a.slot == b.slot && a.draw == b.draw }) &&

@@ -17,8 +17,6 @@ const (
 		"compute that tensor inside the loop, or Detach it"
 	spentHistory = "a tensor was computed from parameters that have been updated since, so it can no longer be differentiated; " +
 		"compute it inside the loop, or Detach it"
-	cutByAssign = "no gradient passes through Assign; write x = x.Add(v) or x = x.Put(v, i) where one should, " +
-		"and otherwise Detach the value or assign it inside NoGrad"
 )
 
 // A history says how gradients treat a handle's value.
@@ -43,7 +41,10 @@ func historyOf(v *Var, n *graph.Node) history {
 // versionIn returns the version of v. A trace counts those of outside handles from 0.
 func (v *Var) versionIn(t *trace) uint32 {
 	if t.isOutside(v) {
-		return t.slot(v).updates
+		if slot, known := t.slotOf[v]; known {
+			return t.slots[slot].updates
+		}
+		return 0
 	}
 	return v.version.Load()
 }
@@ -59,7 +60,7 @@ func lag(leaf *graph.Node) uint32 {
 
 // endsSpent reports whether a history that reaches n is spent.
 func endsSpent(n *graph.Node) bool {
-	return n.Op == graph.Leaf && lag(n) > 1 || n.Op == graph.Barrier && n.Ref == spentHistory
+	return n.Op == graph.Leaf && lag(n) > 1 || n.Op == graph.Barrier && n.Ref == spent
 }
 
 // endsOf is n.Ends, which the caller may not change.
@@ -68,69 +69,6 @@ func endsOf(n *graph.Node) []*graph.Node {
 		return n.Ends()
 	}
 	return n.Origin.Repeat(graph.KeyOf("ends"), []*graph.Node{n}, true, n.Ends)
-}
-
-// A cut is the reason of the barrier that Assign puts in place of a value's history. It lapses when all the parameters
-// in that history have been updated, since no gradient could pass then anyway: a carried state is a constant for the next step.
-type cut struct {
-	trace    *trace // in which it was made
-	versions map[*Var]uint32
-	lasting  bool // the history ends at a barrier that never lapses
-}
-
-func (*cut) String() string { return cutByAssign }
-
-// cutOff returns value such that differentiating it is an error for as long as a gradient could pass to the history of source.
-func cutOff(value, source *graph.Node) *graph.Node {
-	if !source.Tracked || !value.DType.IsFloat() {
-		return value
-	}
-	c := &cut{trace: currentTrace(), versions: map[*Var]uint32{}}
-	for _, end := range endsOf(source) {
-		switch ref := end.Ref.(type) {
-		case *Var:
-			c.add(ref, uint32(end.Bits))
-		case *cut:
-			c.lasting = c.lasting || ref.lasting
-			for v, version := range ref.versions {
-				c.add(v, version)
-			}
-		default:
-			c.lasting = c.lasting || !endsSpent(end)
-		}
-	}
-	if c.lapsed() {
-		return value
-	}
-	if c.trace != nil {
-		value = c.trace.Lift(value)
-	}
-	return value.Barrier(c)
-}
-
-func (c *cut) add(v *Var, version uint32) {
-	if v.versionIn(c.trace) == version {
-		c.versions[v] = version
-	}
-}
-
-func (c *cut) lapsed() bool {
-	for v, version := range c.versions {
-		if v.versionIn(c.trace) == version {
-			return false
-		}
-	}
-	return !c.lasting
-}
-
-// unlessLapsed returns n, or its bare value if it is the barrier of a cut that has lapsed.
-func unlessLapsed(n *graph.Node) *graph.Node {
-	if n != nil && n.Op == graph.Barrier && (n.Origin == nil || currentTrace().owns(n)) {
-		if c, isCut := n.Ref.(*cut); isCut && c.lapsed() {
-			return n.Src[0]
-		}
-	}
-	return n
 }
 
 // noteFeeding marks the parameters of a network whose result is being assigned to the parameter v. No gradient reaches

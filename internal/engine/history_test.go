@@ -124,6 +124,55 @@ func TestAnAssignedStateIsAConstantAfterTheStep(t *testing.T) {
 	}
 }
 
+func TestAStateMayBeCarriedAcrossAJittedStep(t *testing.T) {
+	for name, wrap := range modes {
+		for _, stepsInside := range []bool{false, true} {
+			w, h, returned := weight(1), vector(1), vector(0)
+			opt := optim.NewSGD(tensors{w}, 0.5)
+			step := wrap(func(_, _ *tensor.Tensor) *tensor.Tensor {
+				opt.ZeroGrad()
+				next := h.Mul(w).Add(returned)
+				h.Assign(next)
+				if next.Backward(); stepsInside {
+					opt.Step()
+				}
+				return next
+			})
+			for range 3 {
+				if returned.Assign(step(nil, nil)); !stepsInside {
+					opt.Step()
+				}
+			}
+			expect.Values(t, name, tensor.Cat(0, w, h), -0.75, 1.5)
+		}
+	}
+}
+
+func TestALapsedCutSurvivesACollection(t *testing.T) {
+	w, bank := weight(1), vector(1).Mul(0)
+	opt := optim.NewSGD(tensors{w}, 1)
+	train := func() { opt.ZeroGrad(); w.Mul(1).Backward(); opt.Step(); liveObjects() }
+	repeat(2, train)
+	bank = bank.Add(1).Assign(w.Mul(3))
+	repeat(6, train)
+	opt.ZeroGrad()
+	w.Mul(bank).Backward()
+	expect.Values(t, "the gradient", w.Grad(), -3)
+}
+
+func TestAssigningToACopyOfAGradientIsAnError(t *testing.T) {
+	w := weight(1)
+	opt := optim.NewSGD(tensors{w}, 1)
+	w.Mul(2).Backward()
+	half := w.Grad()
+	half.Assign(half.Div(2))
+	expect.Error(t, "use SetGrad", opt.Step)
+	expect.Error(t, "use SetGrad", w.Mul(2).Backward)
+	w.SetGrad(half)
+	opt.Step()
+	expect.Values(t, "the weight", w, 0)
+}
+
 func TestWhatALoopKeepsHoldsNoOldWeights(t *testing.T) {
 	const steps, bytes = 200, mebibyte
 	type step struct{ loss, logits *tensor.Tensor } // both have the value of the step's number
@@ -139,7 +188,11 @@ func TestWhatALoopKeepsHoldsNoOldWeights(t *testing.T) {
 		"logits":          list(func(s step) *tensor.Tensor { return s.logits }),
 		"metrics":         list(func(s step) *tensor.Tensor { return s.logits.Detach().Mean() }),
 		"a total loss":    sum(func(s step) *tensor.Tensor { return s.loss }),
-		"a total metric":  sum(func(s step) *tensor.Tensor { return s.logits.Cast(tensor.Int64).Max() }),
+		"a negated total": func(kept tensors, s step) tensors { return tensors{kept[0].Sub(s.loss.Neg())} },
+		"a chosen total": func(kept tensors, s step) tensors {
+			return tensors{tensor.Where(s.loss.IsNaN(), kept[0], s.loss.Add(kept[0]))}
+		},
+		"a total metric": sum(func(s step) *tensor.Tensor { return s.logits.Cast(tensor.Int64).Max() }),
 	} {
 		for _, byHand := range []bool{false, true} {
 			t.Run(fmt.Sprint(name, " by hand ", byHand), func(t *testing.T) {
@@ -193,12 +246,27 @@ func TestARunningMetricIsComputedAsItGrows(t *testing.T) {
 			batch := func() { lazy = add(lazy, model.Forward(expect.Wave(0, 4, 2))) }
 			repeat(200, batch)
 			before := liveObjects()
-			if work := expect.Work(func() { repeat(1000, batch) }); work.Plans != 0 || liveObjects() > before+2000 {
+			if work := expect.Work(func() { repeat(1000, batch) }); work.Plans != 0 || liveObjects() > before+100*64 {
 				t.Errorf("1000 more batches did %+v, and left %d more objects", work, liveObjects()-before)
 			}
 			runtime.KeepAlive(lazy)
 		})
 	}
+}
+
+func TestKeptPredictionsHoldNoBatches(t *testing.T) {
+	batch, predictions := make([]float32, mebibyte/4), tensors{}
+	var heap runtime.MemStats
+	for i := range 300 {
+		batch[0] = float32(i)
+		if predictions = append(predictions, tensor.New(batch).Sum()); i%20 == 0 {
+			liveObjects()
+		}
+	}
+	if runtime.ReadMemStats(&heap); heap.HeapAlloc > 150*mebibyte {
+		t.Errorf("they hold %d MiB", heap.HeapAlloc/mebibyte)
+	}
+	expect.Values(t, "the first and the last", tensor.Stack(0, predictions[0], predictions[299]), 0, 299)
 }
 
 func TestOtherSumsStayOnePlan(t *testing.T) {
@@ -209,7 +277,7 @@ func TestOtherSumsStayOnePlan(t *testing.T) {
 			x, deep = x.Add(x.MatMul(w).Tanh()), deep.MatMul(w)
 		}
 		for i := range 20 {
-			norm = norm.Add(deep.Mul(i).Sum())
+			norm = norm.Add(deep.Mul(i).Sum()).Add(w.Mul(i).Sum())
 		}
 	}); work.Runs != 0 {
 		t.Errorf("writing residual blocks and a norm did %+v", work)

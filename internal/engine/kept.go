@@ -10,9 +10,9 @@ import (
 	"github.com/tinyrepl/tinyrepl/compiler/graph"
 )
 
-// A loss or a metric that a loop keeps would hold the weights of its step, through its history or because it is still
+// A loss or a metric that a loop keeps would hold the weights and the batch of its step, through its history or because it is still
 // to be computed from them. Only Go's collector knows which handles are kept. So the engine watches them weakly,
-// and has those that outlive both a collection and two rounds of updates let go.
+// and has those that outlive both a collection and two rounds let go.
 var watched struct {
 	sync.Mutex
 	handles []watchedHandle // in the order of their rounds
@@ -25,9 +25,12 @@ type watchedHandle struct {
 }
 
 var (
-	round     atomic.Uint32 // a new one starts when a parameter is updated for the second time in it
+	round     atomic.Uint32 // a new one starts when a parameter is updated for the second time in it, or after roundBytes of new data
+	arrived   atomic.Int64  // bytes of data in this round
 	collected atomic.Uint32 // a round since which there has been a collection, or 0 if that has been dealt with
 )
+
+const roundBytes = 8 << 20
 
 // countUpdates notes that v, which is locked and still holds its old value, is being updated so many times.
 func (v *Var) countUpdates(updates uint32) {
@@ -52,8 +55,12 @@ func mayHoldMore(n *graph.Node) bool {
 	return n.Tracked && n.Op != graph.Barrier || isPending(n.Detach())
 }
 
-// watch watches a new handle on n, once training is under way.
+// watch watches a new handle on n, once a loop is under way.
 func watch(v *Var, n *graph.Node) {
+	if n.Op == graph.Data && isPending(n) && !n.Set(graph.Named) && arrived.Add(int64(n.Bytes())) >= roundBytes {
+		arrived.Store(0)
+		round.Add(1)
+	}
 	now := round.Load()
 	if now == 0 || !mayHoldMore(n) {
 		return
@@ -110,27 +117,26 @@ func (v *Var) letGo() (done bool) {
 	case isPending(n) && !(isWorthComputing(n) && tryToRealize(n)):
 		return true
 	}
-	if n.Tracked {
-		spent := n.Stored(n.Storage()).Barrier(spentHistory)
-		spent.Set(graph.Named)
-		v.compareAndSwap(n, spent)
+	if historyOf(v, n) == hasHistory {
+		bare := n.Stored(n.Storage()).Barrier(spent)
+		bare.Set(graph.Named)
+		v.compareAndSwap(n, bare)
 	}
 	return true
 }
 
-// isWorthComputing reports whether the pending n holds old weights, is smaller than what it holds, and can be computed unnoticed.
+// isWorthComputing reports whether the pending n is smaller than what it holds, which is old weights or what it reduces.
 func isWorthComputing(n *graph.Node) bool {
-	held, old, noticed := 0, false, false
+	held, old, reduces := 0, false, false
 	graph.Hold(func() {
 		graph.PostOrder([]*graph.Node{n}, func(m *graph.Node) []*graph.Node { return m.Src }, func(m *graph.Node) {
 			if !isPending(m) || m.Op == graph.Data {
 				held += m.Bytes()
 			}
-			e, isEffect := m.Ref.(*effect)
-			old, noticed = old || m.Has(graph.Replaced), noticed || isEffect && !e.done.Load()
+			old, reduces = old || m.Has(graph.Replaced), reduces || m.Op == graph.Reduce && isPending(m)
 		})
 	})
-	return old && !noticed && n.Bytes() <= held
+	return old && n.Bytes() <= held || reduces && !n.Has(graph.Keep) && 16*n.Bytes() <= held
 }
 
 // tryToRealize leaves a failure for whoever reads n.

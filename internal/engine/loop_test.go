@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/tinyrepl/tinyrepl/datasets"
+	"github.com/tinyrepl/tinyrepl/internal/engine"
 	"github.com/tinyrepl/tinyrepl/internal/testenv/expect"
 	"github.com/tinyrepl/tinyrepl/nn"
 	"github.com/tinyrepl/tinyrepl/optim"
@@ -21,7 +22,8 @@ func repeat(n int, step func()) {
 func liveObjects() int {
 	var stats runtime.MemStats
 	runtime.GC()
-	runtime.GC() // for what the first one's cleanups let go
+	engine.Trim() // which waits for cleanups, and lets go of the pool's idle blocks
+	runtime.GC()  // for what those let go
 	runtime.ReadMemStats(&stats)
 	return int(stats.HeapObjects)
 }
@@ -170,8 +172,6 @@ func TestRunningStatisticsAreCommittedOnce(t *testing.T) {
 		expect.Close(t, what, []float64{norm.NumBatchesTracked.Item(), norm.RunningMean.Item()}, []float64{count, mean}, 0)
 	}
 	y := batch(8)
-	batch(100) // never computed
-	check("before any plan", 0, 0)
 	y.Sum().Item()
 	check("after the first", 1, 4)
 	y.Max().Item()
@@ -180,6 +180,29 @@ func TestRunningStatisticsAreCommittedOnce(t *testing.T) {
 	first, second := batch(12), batch(2)
 	second.Add(first).Realize()
 	check("two in one plan, in the order written", 3, 5)
+	unread := batch(11)
+	batch(4).Realize()
+	check("after one that was not read", 5, 6)
+	unread.Realize()
+	batch(2)
+	check("with the last not read", 6, 4)
+	batch(100)
+	norm.RunningMean.Assign(vector(0))
+	check("assigned since", 7, 0)
+}
+
+func TestRecalibrationNeedsNoResult(t *testing.T) {
+	for name, wrap := range modes {
+		model := nn.Sequential{nn.NewBatchNorm(1, nn.Momentum(0.5)), nn.NewBatchNorm(1)}
+		pass := wrap(func(x, _ *tensor.Tensor) *tensor.Tensor { model.Forward(x); return nil })
+		feed := func() { tensor.NoGrad(func() { pass(tensor.New([]float32{7, 9}, 2, 1), nil) }) }
+		repeat(3, feed)
+		first := model[0].(*nn.BatchNorm)
+		expect.Values(t, name, tensor.Stack(0, first.RunningMean.Sum(), first.NumBatchesTracked), 7, 3)
+		if work := expect.Work(func() { repeat(20, feed) }); work.Plans > 0 || work.Runs < 19 {
+			t.Errorf("%s: 20 more passes did %+v", name, work)
+		}
+	}
 }
 
 func TestInitialisersRunOnce(t *testing.T) {

@@ -1,9 +1,7 @@
 package engine
 
 import (
-	"cmp"
 	"slices"
-	"sync/atomic"
 
 	"github.com/tinyrepl/tinyrepl/compiler/graph"
 )
@@ -14,6 +12,9 @@ func Realize(nodes ...*graph.Node) {
 	if t := currentTrace(); t != nil {
 		t.force(nodes)
 		return
+	}
+	for _, n := range nodes {
+		n.PinSource()
 	}
 	realize(nodes, keepApart)
 	for _, n := range nodes {
@@ -26,6 +27,7 @@ func Read(op string, n *graph.Node, use func([]byte) error) error {
 	if n.Origin != nil {
 		panic(graph.Errorf(op, "cannot read a tensor inside a jitted function, which computes nothing until it returns; return the tensor instead"))
 	}
+	n.PinSource()
 	realize([]*graph.Node{n}, keepApart)
 	return bufferOf(n).read(use)
 }
@@ -115,68 +117,4 @@ func (in input) bind() binding {
 		in.node.Settle(loadData(in.node, in.load))
 	}
 	return binding{buffer: bufferOf(in.node)}
-}
-
-// An effect is an update of a handle that hangs on a node, and happens when that is first computed.
-type effect struct {
-	order  uint64
-	state  *Var
-	update func(old *Var) *Var
-	done   atomic.Bool
-}
-
-var effectCount atomic.Uint64
-
-// After returns the value of out, such that the first plan to compute it also replaces state by
-// update(state). Updates take effect in the order of the calls, each from the result of the last.
-// update may use no handle that could change in the meantime.
-func After(out, state *Var, update func(old *Var) *Var) *Var {
-	n := out.Load()
-	if t := currentTrace(); t != nil {
-		t.Spoil()
-		t.effects++
-		n = t.Lift(n) // even on a constant, the update is for each call to make
-	}
-	return NewVar(n.After(&effect{order: effectCount.Add(1), state: state, update: update}))
-}
-
-// apply returns what the state becomes.
-func (e *effect) apply(old *graph.Node) (value *graph.Node) {
-	internally(func() { value = e.update(NewVar(old.Detach())).Load().Detach().Beside(old) })
-	return value
-}
-
-func sortEffects(effects []*effect) {
-	slices.SortFunc(effects, func(a, b *effect) int { return cmp.Compare(a.order, b.order) })
-}
-
-// realizeWithEffects computes the nodes, of which o is the outline, in one plan with the updates that hang on them.
-func realizeWithEffects(nodes []*graph.Node, o *outline) {
-	for _, in := range o.inputs {
-		in.bind() // before the handles are locked, since a loader may compute a tensor that updates them too
-	}
-	effects := o.effects
-	sortEffects(effects)
-	states, current := make([]*Var, len(effects)), make([]*graph.Node, len(effects))
-	for i, e := range effects {
-		states[i], current[i] = e.state, e.state.current()
-	}
-	realize(current, keepTogether)
-
-	defer lockAll(states)()
-	nodes = slices.Clone(nodes)
-	updated := map[*Var]*graph.Node{}
-	for _, e := range effects {
-		if !e.done.Load() {
-			updated[e.state] = e.apply(cmp.Or(updated[e.state], e.state.node))
-			nodes = append(nodes, updated[e.state])
-		}
-	}
-	newOutline(nodes, keepTogether).execute()
-	for _, e := range effects {
-		e.done.Store(true)
-	}
-	for v, value := range updated {
-		v.node, v.owned = v.holding(value, historyOf(v, v.node) == isLeaf, v.version.Load()), false
-	}
 }

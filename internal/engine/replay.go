@@ -8,6 +8,7 @@ func (c *capture) replay(slots []slot, handle func(slot int) *Var, switches map[
 	written := make([]*Var, len(c.writes))
 	for i, w := range c.writes {
 		written[i] = handle(w.slot)
+		written[i].catchUp()
 	}
 	defer releaseKept()
 	// The handles to write stay locked throughout, so that no one sees a buffer that is being reused.
@@ -25,26 +26,30 @@ func (c *capture) replay(slots []slot, handle func(slot int) *Var, switches map[
 	hand := func(r result) *graph.Node {
 		return r.form.Stored(target{output: r.output, input: r.input}.result(bound, outputs))
 	}
-	results = make([]*graph.Node, len(c.results))
-	for i, r := range c.results {
-		if results[i] = hand(r); r.tracked {
-			results[i] = results[i].Barrier("cannot differentiate through the result of a jitted function; call Backward inside it, or Detach the result")
-		}
-	}
 	for i, w := range c.writes {
-		v, s := written[i], &slots[w.slot]
 		// A handle that owns its buffer is the last to use it, unless the buffer lives on in a result.
-		if v.owned && (w.oldInput < 0 || bound[w.oldInput].spare) {
+		if v := written[i]; v.owned && (w.oldInput < 0 || bound[w.oldInput].spare) {
 			bufferOf(v.node.Detach()).release()
 		}
-		v.countUpdates(s.updates)
+		written[i].countUpdates(slots[w.slot].updates)
+	}
+	for i, w := range c.writes {
+		v, becomes := written[i], slots[w.slot].becomes
 		switch v.owned, v.pass = w.exclusive, nil; {
 		case w.form == nil:
 			v.node = nil
-		case s.becomes == hasHistory:
-			v.node = hand(w.result).Barrier(cutByAssign)
+		case becomes == hasHistory && v.owner != nil:
+			v.node = hand(w.result).Barrier(staleGradient)
+		case becomes == hasHistory:
+			v.node = hand(w.result).Barrier(w.border.cut(cutByAssign, handle))
 		default:
-			v.node = v.holding(hand(w.result), s.becomes == isLeaf, v.version.Load())
+			v.node = v.holding(hand(w.result), becomes == isLeaf, v.version.Load())
+		}
+	}
+	results = make([]*graph.Node, len(c.results))
+	for i, r := range c.results {
+		if results[i] = hand(r); r.border != nil {
+			results[i] = results[i].Barrier(r.border.cut(cutByJIT, handle))
 		}
 	}
 	for s, on := range switches {
@@ -64,6 +69,7 @@ func (c *capture) bind(slots []slot, handle func(slot int) *Var, written []*Var)
 	for i, src := range c.sources {
 		if src.slot >= 0 && !slots[src.slot].written {
 			v := handle(src.slot)
+			v.catchUp()
 			if nodes[i] = v.current(); !slots[src.slot].fits(v, nodes[i]) {
 				return nil, nil, false
 			}

@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"slices"
 	"sync/atomic"
 
 	"github.com/tinyrepl/tinyrepl/compiler/graph"
@@ -17,9 +16,9 @@ type trace struct {
 	slotOf map[*Var]int
 
 	switchesRead, switchesSet map[*Switch]bool
+	changed                   bool // it has changed a mode, or a handle other than a gradient's
 
 	forced      []*graph.Node
-	effects     int           // that have been written and not yet applied
 	collectives []*graph.Node // in the order written
 	roots       []*graph.Node // scratch
 }
@@ -41,6 +40,9 @@ type slot struct {
 
 var runCount atomic.Uint64
 
+// madeOutside marks the birth of a handle that was made in no trace, after the run of that number began.
+const madeOutside = 1 << 63
+
 func newTrace() *trace {
 	return &trace{slotOf: map[*Var]int{}, switchesRead: map[*Switch]bool{}, switchesSet: map[*Switch]bool{}}
 }
@@ -60,7 +62,7 @@ func (t *trace) forget() {
 	clear(t.slotOf)
 	clear(t.switchesRead)
 	clear(t.switchesSet)
-	t.slots, t.forced, t.collectives, t.effects = t.slots[:0], t.forced[:0], t.collectives[:0], 0
+	t.slots, t.forced, t.collectives, t.changed = t.slots[:0], t.forced[:0], t.collectives[:0], false
 }
 
 // isOutside reports whether there is a trace, and v was not made in its run.
@@ -99,10 +101,17 @@ func (t *trace) read(v *Var) *graph.Node {
 	if n.Origin != nil {
 		panic(leaked())
 	}
+	if v.born >= t.run|madeOutside && n.Op != graph.Data && t.changed {
+		panic(graph.Errorf("jit", "another goroutine computed a tensor while a jitted function ran, and could not see what that had changed; compute it in the function itself"))
+	}
 	s.placeholder, s.history = t.Placeholder(n, slotNumber(t.slotOf[v]), nil), historyOf(v, n)
 	s.node = v.holding(s.placeholder, s.history == isLeaf, 0)
 	if s.history == hasHistory {
-		s.node = s.placeholder.Barrier(historyIsOutside)
+		var reason any = historyIsOutside
+		if c := cutOf(n); c != nil {
+			reason = c.inside(t)
+		}
+		s.node = s.placeholder.Barrier(reason)
 		s.node.Set(graph.Named)
 	}
 	return s.node
@@ -111,7 +120,7 @@ func (t *trace) read(v *Var) *graph.Node {
 func (t *trace) write(v *Var, n *graph.Node) {
 	t.Spoil()
 	s := t.slot(v)
-	s.written, s.node = true, t.Lift(n)
+	s.written, s.node, t.changed = true, t.Lift(n), t.changed || v.owner == nil
 }
 
 func (t *trace) readSwitch(s *Switch) bool {
@@ -128,7 +137,7 @@ func (t *trace) readSwitch(s *Switch) bool {
 
 func (t *trace) setSwitch(s *Switch, on bool) {
 	t.Spoil()
-	t.switchesSet[s] = on
+	t.switchesSet[s], t.changed = on, t.changed || on != s.current()
 }
 
 func (t *trace) randomKey(device string) *graph.Node {
@@ -136,37 +145,11 @@ func (t *trace) randomKey(device string) *graph.Node {
 	return t.Placeholder(&graph.Node{DType: graph.Uint64, Device: device}, drawNumber(t.Draws-1), scalarInput{})
 }
 
-// force stands in for realizing the nodes: the replay will compute them, and the effects under them happen now.
+// force stands in for realizing the nodes: the replay will compute them.
 func (t *trace) force(nodes []*graph.Node) {
 	t.Spoil()
-	first := len(t.forced)
 	for _, n := range nodes {
 		t.forced = append(t.forced, t.Lift(n))
-	}
-	t.applyEffects(t.forced[first:])
-}
-
-func (t *trace) applyEffects(under []*graph.Node) {
-	if t.effects == 0 {
-		return
-	}
-	var effects []*effect
-	for _, n := range t.Repeat(graph.KeyOf("effects"), under, true, func() (marks []*graph.Node) {
-		graph.PostOrder(under, needs, func(n *graph.Node) {
-			if n.Op == graph.After {
-				marks = append(marks, n)
-			}
-		})
-		return marks
-	}) {
-		effects = append(effects, n.Ref.(*effect))
-	}
-	sortEffects(effects)
-	for _, e := range effects {
-		if !e.done.Swap(true) {
-			t.effects--
-			e.state.store(e.apply(e.state.Peek()), e.state.IsLeaf())
-		}
 	}
 }
 
@@ -178,15 +161,6 @@ func (t *trace) end(returned []*Var, kind captureKind) *capture {
 	roots := t.roots[:0]
 	for _, v := range returned {
 		roots = append(roots, t.Lift(v.Load()))
-	}
-	if t.effects > 0 {
-		pending := slices.Clone(roots)
-		for _, s := range t.slots {
-			if s.written && s.node != nil {
-				pending = append(pending, s.node)
-			}
-		}
-		t.applyEffects(pending) // which may write more slots
 	}
 	for i := range t.slots {
 		if s := &t.slots[i]; s.written {

@@ -130,3 +130,17 @@ func TestAGraphMayBeOfAnyDepth(t *testing.T) {
 	expect.Values(t, "the gradient", w.Grad(), 3)
 	expect.Values(t, "the value", y, 1)
 }
+
+func TestReadingAPartStoresTheSumsUnderIt(t *testing.T) {
+	for name, part := range map[string]func(x *tensor.Tensor) *tensor.Tensor{
+		"a slice":  func(x *tensor.Tensor) *tensor.Tensor { return x.Index(0, 1) },
+		"a gather": func(x *tensor.Tensor) *tensor.Tensor { return x.Index(tensor.New([]int{0})) },
+		"a pool":   func(x *tensor.Tensor) *tensor.Tensor { return x.MaxPool2d(2) },
+	} {
+		sums := expect.Wave(0, 1, 4, 4, 30).Sum(-1)
+		part(sums.Tanh()).Float64s()
+		if work := expect.Work(func() { sums.Realize() }); work.Runs != 0 {
+			t.Errorf("after reading %s, they could come out otherwise", name)
+		}
+	}
+}

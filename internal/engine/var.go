@@ -16,11 +16,12 @@ import (
 type Var struct {
 	mu   sync.Mutex
 	node *graph.Node // a Leaf if gradients are wanted; nil only in a gradient that is absent
-	born uint64      // the run of a trace in which it was made
+	born uint64      // the run of a trace in which it was made; see madeOutside
 
-	grad  *Var  // holds the gradient; made on first use
-	owner *Var  // whose gradient this is
-	pass  *pass // what last added to this gradient
+	grad   *Var  // holds the gradient; made on first use
+	owner  *Var  // whose gradient this is
+	copyOf *Var  // the parameter whose gradient this was made a copy of
+	pass   *pass // what last added to this gradient
 
 	version   atomic.Uint32 // counts the updates of a parameter
 	nextRound uint32        // the one after that of its last update
@@ -40,6 +41,8 @@ const (
 	BesideFunc                  // of one that has a closure as a layer
 	Enclosed                    // such a layer uses it, though it has not been listed
 	Feeds                       // a result of it has been assigned to a parameter
+	bypassed                    // a copy of its gradient has been assigned to, which has not changed the gradient
+	owing                       // an effect on it is still to happen
 )
 
 // Has reports whether v has a note.
@@ -56,7 +59,7 @@ func (v *Var) Set(n Note, on bool) {
 
 // OnSnapshot is the error of an op that was given a Snapshot, and so would leave the parameter as it is.
 func OnSnapshot(op string) *graph.Error {
-	return graph.Errorf(op, "a tensor from state.Of is a snapshot, so this would not reach the model; take the tensor from nn.NamedParameters")
+	return graph.Errorf(op, "a tensor from state.Of is a snapshot, so this would not reach the model; take the tensor from nn.NamedParameters, or Detach it to make one of your own")
 }
 
 // NewVar returns a new handle on n.
@@ -73,11 +76,12 @@ func NewVar(n *graph.Node) *Var {
 		n = n.Alias() // gradients belong to handles
 		n.Set(graph.Named)
 	}
-	v := &Var{node: n}
+	v := &Var{node: n, born: runCount.Load() | madeOutside}
 	if s.trace != nil {
 		v.born = s.trace.run
 	} else if ofUser {
 		watch(v, n)
+		releaseKept()
 	}
 	return v
 }
@@ -108,7 +112,7 @@ func present(n *graph.Node) *graph.Node {
 }
 
 // Load returns the node that v holds, to build on.
-func (v *Var) Load() *graph.Node { return usable(present(v.lookup((*Var).current))) }
+func (v *Var) Load() *graph.Node { return usable(present(v.lookup((*Var).latest))) }
 
 // usable readies the node of a handle to be built on by the caller.
 func usable(n *graph.Node) *graph.Node {
@@ -159,6 +163,12 @@ func (v *Var) lookup(outside func(*Var) *graph.Node) *graph.Node {
 	return unlessLapsed(outside(v))
 }
 
+// latest is current, after any updates that are owed.
+func (v *Var) latest() *graph.Node {
+	v.catchUp()
+	return v.current()
+}
+
 // current returns the node that v holds outside any trace.
 func (v *Var) current() *graph.Node {
 	v.mu.Lock()
@@ -201,6 +211,7 @@ func (v *Var) hold(n *graph.Node) {
 		t.write(v, n)
 		return
 	}
+	v.writeOff()
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	v.node, v.owned = n, false
@@ -233,6 +244,9 @@ func (v *Var) Assign(value, source *graph.Node) {
 		old.Set(graph.Keep)
 		realizeKept(value.Alias()) // or a loop of assignments would grow a graph
 	}
+	if p := v.copyOf; p != nil && old == p.gradVar().lookup((*Var).glance) {
+		p.Set(bypassed, true)
+	}
 	value = value.Beside(old)
 	if v.Has(Parameter) {
 		v.noteFeeding(source)
@@ -249,9 +263,6 @@ func (v *Var) Assign(value, source *graph.Node) {
 // Replace makes v hold a value of any shape, type and device, without its history, and says whether gradients are wanted.
 func (v *Var) Replace(value *graph.Node, requiresGrad bool) {
 	v.update(v.readied(value, requiresGrad), requiresGrad)
-	if !Tracing() {
-		releaseKept()
-	}
 }
 
 // Convert is Replace for the value that v has already, perhaps in another type or place.
@@ -271,7 +282,6 @@ func (v *Var) Move(change func(*graph.Node) *graph.Node) {
 func (v *Var) readied(value *graph.Node, requiresGrad bool) *graph.Node {
 	if requiresGrad {
 		v.Set(Parameter, true)
-		v.Set(Snapshot, false)
 	}
 	value = value.Detach()
 	value.Set(graph.Keep)

@@ -56,6 +56,7 @@ func Work(fn func()) engine.Stats {
 	work := engine.ReadStats()
 	work.Plans -= before.Plans
 	work.Kernels -= before.Kernels
+	work.Captures -= before.Captures
 	work.Runs -= before.Runs
 	work.Launches -= before.Launches
 	work.Copied -= before.Copied
