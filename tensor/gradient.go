@@ -20,10 +20,11 @@ func (t *Tensor) SetRequiresGrad(on bool) *Tensor {
 	if on {
 		floats("SetRequiresGrad", t.peek().DType)
 	}
+	was := t.RequiresGrad()
 	if t.handle().Has(engine.Snapshot) {
 		panic(engine.OnSnapshot("SetRequiresGrad"))
 	}
-	if on != t.RequiresGrad() {
+	if on != was {
 		t.handle().Convert(t.node("SetRequiresGrad"), on)
 	}
 	return t

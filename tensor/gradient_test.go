@@ -55,11 +55,12 @@ func TestNoGrad(t *testing.T) {
 }
 
 func TestCustomRuleSeesTheInputsAsTheyWere(t *testing.T) {
-	x := parameter(3)
+	w := parameter(3)
+	x := w.Mul(1)
 	y := x.Floor().WithGradient(func(g, out *Tensor, in []*Tensor) []*Tensor { return []*Tensor{g.Mul(in[0]).Add(out)} }, x)
 	x.Assign(New(100))
 	y.Backward()
-	equal(t, x.Grad().Float32s(), 6)
+	equal(t, w.Grad().Float32s(), 6)
 }
 
 func TestCustomRuleIsChecked(t *testing.T) {
