@@ -38,7 +38,7 @@ func (b *buffer) release() {
 		}
 		return
 	}
-	b.device.pool.put(b.span, b)
+	b.device.put(b.span, b)
 }
 
 func (b *buffer) read(use func([]byte) error) error {

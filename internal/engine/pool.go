@@ -43,6 +43,14 @@ func blockSize(bytes int) int {
 	return max(1, (bytes+step-1)/step) * step
 }
 
+// sizeFor is blockSize, but never rounds what the device can allocate up to what it cannot.
+func (d *device) sizeFor(bytes int) int {
+	if largest := d.maxBlock() &^ 7; bytes <= largest {
+		return min(blockSize(bytes), largest)
+	}
+	return blockSize(bytes)
+}
+
 // take returns memory that the caller must give back.
 func (d *device) take(bytes int) accel.Span {
 	found := d.find(bytes)
@@ -59,7 +67,7 @@ func (b idleBlock) disown() {
 
 // find takes a block from the pool, or else from the device.
 func (d *device) find(bytes int) idleBlock {
-	p, size := &d.pool, blockSize(bytes)
+	p, size := &d.pool, d.sizeFor(bytes)
 	found, grown := p.reuse(size)
 	if grown {
 		d.collect(2)
@@ -103,10 +111,10 @@ func (p *pool) reuse(size int) (found idleBlock, grown bool) {
 	return found, false
 }
 
-func (d *device) giveBack(s accel.Span) { d.pool.put(s, nil) }
+func (d *device) giveBack(s accel.Span) { d.put(s, nil) }
 
-func (p *pool) put(s accel.Span, b *buffer) {
-	size := blockSize(s.Size)
+func (d *device) put(s accel.Span, b *buffer) {
+	p, size := &d.pool, d.sizeFor(s.Size)
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.idle == nil {
