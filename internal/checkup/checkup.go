@@ -99,16 +99,19 @@ func describe(info accel.Info) string {
 // Run tests the named devices, or else every GPU that is not emulated, and times them beside the CPU.
 // The choice of the default device then heeds what it has found.
 func Run(out io.Writer, names []string) error {
+	var unopened error
 	if len(names) == 0 {
 		for _, b := range accel.GPUs() {
+			if _, err := b.List(); errors.Is(err, accel.ErrDriver) {
+				unopened = errors.Join(unopened, fmt.Errorf("%s: %w", b.Name, err))
+			}
 			names = append(names, b.RealDevices()...)
 		}
 	}
-	if len(names) == 0 {
+	if len(names) == 0 && unopened == nil {
 		return errors.New("there is no GPU to check; `tinyrepl devices` says why, and an emulated one can be checked by its name")
 	}
 	var failed []string
-	var unopened error
 	agreed := map[string]bool{}
 	for _, name := range names {
 		if _, err := engine.OpenDevice(name); err != nil {

@@ -104,6 +104,27 @@ func TestRunTellsGoodFromBad(t *testing.T) {
 	}
 }
 
+func TestABrokenDriverFailsTheCheckBesideAGoodGPU(t *testing.T) {
+	devices.Use(t, "cpu")
+	t.Setenv("TINY_CACHE", t.TempDir())
+	allChecks, allTimings := checks, timings
+	t.Cleanup(func() { checks, timings = allChecks, allTimings })
+	checks, timings = checks[:1], nil
+	for _, b := range accel.GPUs() {
+		t.Cleanup(func() { accel.RegisterGPU(b) })
+		accel.RegisterGPU(accel.BackEnd{Name: b.Name})
+	}
+	accel.RegisterGPU(accel.BackEnd{Name: "amd", List: func() ([]accel.Info, error) { return nil, accel.ErrDriver }})
+	accel.RegisterGPU(accel.BackEnd{
+		Name: "qcom", List: func() ([]accel.Info, error) { return make([]accel.Info, 1), nil },
+		Open: func(int) (accel.Device, error) { return cpu.Open("interp") },
+	})
+	var out strings.Builder
+	if err := Run(&out, nil); !errors.Is(err, accel.ErrDriver) || !strings.Contains(out.String(), " ok\n") {
+		t.Errorf("got %v after\n%s", err, &out)
+	}
+}
+
 // An unsound device does without its matrix units.
 type unsound struct{ accel.Device }
 

@@ -47,22 +47,24 @@ const (
 // patience is how long a driver gets for any of its work.
 var patience = 2 * time.Minute
 
-// A record is where a verdict is kept for all processes of this build. Without a cache, each makes its own.
+// A record is where a verdict is kept for all processes. Without a cache, each makes its own.
 type record struct {
 	folder cachedir.Bounded
 	key    string
 }
 
-func newRecord(backEnd string, about ...string) record {
-	return record{folderOf(backEnd), fmt.Sprintf("%s %q", build(), about)}
+// newRecord returns this build's record of a subject, whose records share a folder.
+func newRecord(backEnd string, subject ...string) record {
+	name := fmt.Sprintf("%s-%.8x", backEnd, sha256.Sum256(fmt.Appendf(nil, "%q", subject)))
+	return record{cachedir.Bounded{Name: filepath.Join("trials", name), Limit: 4 << 20}, build()}
 }
 
-func folderOf(backEnd string) cachedir.Bounded {
-	return cachedir.Bounded{Name: filepath.Join("trials", backEnd), Limit: 4 << 20}
-}
+// ofEveryBuild returns the record of the same subject that all builds share.
+func (r record) ofEveryBuild() record { return record{r.folder, "every build"} }
 
-func forget(backEnd string) {
-	if dir, err := folderOf(backEnd).Path(); err == nil {
+// forget removes all the records of the subject.
+func (r record) forget() {
+	if dir, err := r.folder.Path(); err == nil {
 		_ = os.RemoveAll(dir)
 	}
 }

@@ -63,8 +63,7 @@ func Choose(local int, open func(name string) error) (c Choice) {
 func (c *Choice) survey(b accel.BackEnd) []accel.Info {
 	var found []accel.Info
 	var failure error
-	host, _ := os.Hostname() // machines that share a cache need not wait for each other
-	v := newRecord(b.Name, host).decide("starting its driver", func() verdict {
+	v := driverRecordOf(b).decide("starting its driver", func() verdict {
 		found, failure = b.List()
 		return verdict{Outcome: started}
 	})
@@ -80,7 +79,11 @@ func (c *Choice) survey(b accel.BackEnd) []accel.Info {
 
 // judge returns the verdict on a device, which it shares with all of the same model.
 func judge(b accel.BackEnd, index int, info accel.Info) verdict {
-	return recordOf(b, info).decide("its check", func() verdict {
+	r := recordOf(b, info)
+	if v := r.ofEveryBuild().get(); v.Outcome == failed {
+		return v
+	}
+	return r.decide("its check", func() verdict {
 		gpu, err := b.Open(index)
 		if err != nil {
 			return troubled(err)
@@ -105,8 +108,13 @@ func recordOf(b accel.BackEnd, info accel.Info) record {
 	return newRecord(b.Name, info.Model, info.Driver)
 }
 
-// Review takes in the results of a fuller check, by device: whether each agreed with the CPU. Where one
-// did, its back end gets a new trial in every build. One that did not is no longer the default in this build.
+func driverRecordOf(b accel.BackEnd) record {
+	host, _ := os.Hostname() // machines that share a cache need not wait for each other
+	return newRecord(b.Name, host)
+}
+
+// Review takes in the results of a fuller check, by device: whether each agreed with the CPU. The model of
+// one that did gets a new trial. That of one that did not is the default in no build, until it agrees or has a new driver.
 func Review(agreed map[string]bool) {
 	for _, b := range accel.GPUs() {
 		var rejected []record
@@ -115,14 +123,17 @@ func Review(agreed map[string]bool) {
 			if err != nil || kind != b.Name {
 				continue
 			}
-			if found, _ := b.List(); ok {
-				forget(b.Name)
-			} else if index < len(found) {
+			switch found, _ := b.List(); {
+			case index >= len(found):
+			case ok:
+				driverRecordOf(b).forget()
+				recordOf(b, found[index]).forget()
+			default:
 				rejected = append(rejected, recordOf(b, found[index]))
 			}
 		}
-		for _, r := range rejected {
-			r.put(verdict{Outcome: failed, Reason: "it failed the full check" + remedy})
+		for _, r := range rejected { // last, since another of the same model may have agreed
+			r.ofEveryBuild().put(verdict{Outcome: failed, Reason: "it failed the full check" + remedy})
 		}
 	}
 }

@@ -135,9 +135,14 @@ func TestANewDriverOrBuildGetsANewTrial(t *testing.T) {
 }
 
 func TestTheFullCheckOverrules(t *testing.T) {
-	newMachine(t, "fast")
+	newMachine(t, "fast", "slow")
+	usual := build
+	defer func() { build = usual }()
 	expectChoice(t, "cuda ")
 	Review(map[string]bool{"cuda:0": false, "cpu:1": true})
+	expectChoice(t, "cpu | warning of cuda: it failed the full check")
+	Review(map[string]bool{"cuda:1": true})
+	build = func() string { return "a program of the user's" }
 	expectChoice(t, "cpu | warning of cuda: it failed the full check")
 	Review(map[string]bool{"cuda": true})
 	expectChoice(t, "cuda ")
