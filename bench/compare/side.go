@@ -2,6 +2,7 @@ package main
 
 import (
 	"bufio"
+	"errors"
 	"fmt"
 	"io"
 	"math"
@@ -119,9 +120,12 @@ func procField(path, key string) string {
 // settle outlasts the time for which a side's threads spin after its turn. OpenMP's is the longest, at 200 ms.
 const settle = 250 * time.Millisecond
 
+var errDiffer = errors.New("the results differ")
+
 // inTurns has the sides time all the names, one side after another and again, and returns for each name
-// every side's median. That is NaN if the side lacks the name. All the sides must get the same results.
+// every side's median. That is NaN if the side lacks the name. If results differ, it returns them all with errDiffer.
 func inTurns(sides []*side, names ...string) (map[string][]float64, error) {
+	var differences error
 	times, digests := make([]map[string][]float64, len(sides)), map[string][]float64{}
 	for i := range times {
 		times[i] = map[string][]float64{}
@@ -136,10 +140,12 @@ func inTurns(sides []*side, names ...string) (map[string][]float64, error) {
 				if err != nil {
 					return nil, err
 				}
-				if first, known := digests[name]; known && !agree(first, digest) {
-					return nil, fmt.Errorf("%s: the results of %s have the digest %v, and another side's %v", name, s.title, digest, first)
+				if first, known := digests[name]; !known {
+					digests[name] = digest
+				} else if len(times[i][name]) == 0 && !agree(first, digest) {
+					differences = errors.Join(differences, fmt.Errorf("%s: %w: %s has the digest %v, and the first side %v", name, errDiffer, s.title, digest, first))
 				}
-				times[i][name], digests[name] = append(times[i][name], ms), digest
+				times[i][name] = append(times[i][name], ms)
 			}
 			if len(times[i]) > 0 {
 				time.Sleep(settle)
@@ -152,7 +158,7 @@ func inTurns(sides []*side, names ...string) (map[string][]float64, error) {
 			medians[name] = append(medians[name], median(times[i][name]))
 		}
 	}
-	return medians, nil
+	return medians, differences
 }
 
 // agree reports whether two digests differ only by rounding. They are pairs of a norm and a weighted sum.

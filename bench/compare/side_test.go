@@ -1,6 +1,9 @@
 package main
 
 import (
+	"bufio"
+	"errors"
+	"io"
 	"math"
 	"os"
 	"slices"
@@ -17,6 +20,20 @@ func TestDigestsAgreeOnlyToRounding(t *testing.T) {
 		if agree(want, other) {
 			t.Errorf("%v agrees with %v", other, want)
 		}
+	}
+}
+
+func TestAProblemThatDiffersDoesNotHideTheOthers(t *testing.T) {
+	defer func(usual int) { *rounds = usual }(*rounds)
+	*rounds = 1
+	answering := func(lines string) *side {
+		closed, requests := io.Pipe()
+		closed.Close()
+		return &side{names: []string{"a", "b"}, warmUps: map[string]float64{}, requests: requests, answers: bufio.NewReader(strings.NewReader(lines))}
+	}
+	times, err := inTurns([]*side{answering("a 1 0 5 5\nb 2 0 7 7\n"), answering("a 3 0 6 5\nb 4 0 7 7\n")}, "a", "b")
+	if !errors.Is(err, errDiffer) || strings.Contains(err.Error(), "b: ") || !slices.Equal(times["b"], []float64{2, 4}) {
+		t.Errorf("got %v and %v", times, err)
 	}
 }
 

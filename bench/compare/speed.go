@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"math"
 	"runtime"
@@ -126,10 +127,13 @@ func sweep() error {
 	names := chosen(f[0].names, "sweep")
 	header(method(*seconds/20), "Problem", f.titles()...)
 	logs, lowest, worst := 0.0, math.Inf(1), ""
+	var differences error
 	for some := range slices.Chunk(names, 20) { // a pause after each problem would take longer than the timing
 		times, err := inTurns(f, some...)
-		if err != nil {
-			return err
+		if errors.Is(err, errDiffer) { // which says nothing of the other problems
+			differences = errors.Join(differences, err)
+		} else if err != nil {
+			return errors.Join(differences, err)
 		}
 		for _, name := range some {
 			cells, speedup := f.cells(times[name])
@@ -138,6 +142,9 @@ func sweep() error {
 			}
 			row(name, cells...)
 		}
+	}
+	if differences != nil {
+		return differences
 	}
 	if len(names) > 0 && len(f) > 1 {
 		fmt.Println("\nThe results agree.")
