@@ -38,7 +38,7 @@ func TestGPUs(t *testing.T) {
 	}{
 		{2, 2 * (1 + 4*4), library, ""},
 		{2, 0, "absent", "through the host, which is slow, since on rank 0 TINY_NCCL_LIBRARY names absent"},
-		{3, 3, library, "through the host, which is slow, since on rank 0 NCCL failed: invalid usage"}, // two share a GPU
+		{3, 0, library, ""}, // two share a GPU
 	} {
 		job, meeting := mpirun.OpenMPI.Command(t, c.ranks, "-test.run=^TestRankOnItsOwnDevice"), t.TempDir()
 		job.Env = append(job.Env, "TINY_DEVICE=cuda", "TINY_CUDA_LIBRARY="+library, "TINY_NVRTC_LIBRARY="+library, "TINY_NCCL_LIBRARY="+c.nccl, "TINY_STANDIN_NCCL="+meeting)

@@ -19,6 +19,7 @@ const (
 // AverageGradients replaces the gradients of params by their mean over the ranks, each weighted by its
 // samples: the number that its loss is the mean of. That is the gradient of one batch of all those samples.
 // Call it between Backward and Step. The gradients of the last parameters travel while the others are computed.
+// It panics if a sample of the weights shows that the ranks no longer have the same, beyond rounding.
 //
 // To accumulate gradients, call it after each Backward. One call after the last is as good only if
 // all those batches were divided alike, or if each loss was weighted by its part of samples.
@@ -39,13 +40,14 @@ func (w *World) AverageGradients(params []*tensor.Tensor, samples int) {
 	}
 	var x engine.Exchange
 	var all []*engine.Var
+	checked := w.compareWeights(&x, buckets)
 	for i, b := range buckets {
 		packed := b.pack(samples)
 		b.sum = x.Add(w.op(ranks.AllReduce, packed, fmt.Sprintf("%s%s\nbucket %d of %d", op, b.text, i+1, len(buckets))), packed, packed.Shape)
 		all = append(all, b.params...)
 	}
 	losses, _ := engine.Passes(all)
-	x.Run(losses...)
+	x.Run(append(losses, checked)...)
 	idle := !slices.ContainsFunc(all, func(p *engine.Var) bool { return p.Grad() != nil })
 	for _, b := range buckets {
 		b.unpack(idle)

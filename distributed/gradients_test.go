@@ -108,6 +108,7 @@ func TestRankBucketsAndUnusedParameters(t *testing.T) {
 func TestRankWithoutSamplesKeepsItsStatistics(t *testing.T) {
 	norm := nn.NewBatchNorm(2)
 	model := nn.Sequential{nn.NewConv2d(1, 2, 2), norm, nn.MaxPool2d(2), nn.Flatten(), nn.NewLinear(2, 2)}
+	world.Broadcast(model)
 	model.Forward(tensor.Zeros(0, 1, 3, 3)).CrossEntropy(tensor.Zeros(0).Cast(tensor.Int64)).Backward()
 	world.AverageGradients(nn.Parameters(model), 0)
 	expect.Values(t, "the gradient", norm.Weight.Grad(), 0, 0)

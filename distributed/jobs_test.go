@@ -104,6 +104,22 @@ var faults = map[string]struct {
 			world.AverageGradients(params, 1)
 		})()
 	}, `has a gradient on 1 ranks, which a jitted function`},
+	"drift": {func(rank int) {
+		weight := tensor.Ones(3, 50).SetRequiresGrad(true)
+		step := jit.New(func() {
+			weight.Sum().Backward()
+			world.AverageGradients([]*tensor.Tensor{weight}, 1)
+		})
+		for _, gap := range []float64{0, 1e-5, 1e-2} {
+			weight.Assign(weight.Add(gap * float64(rank)))
+			fmt.Fprintln(os.Stderr, "rank", rank, "is off by", gap)
+			step()
+		}
+	}, `(?s)rank 1 is off by 0.01.*the weights of rank 1 are no longer those of rank 0`},
+	"no broadcast": {func(rank int) {
+		tensor.Seed(uint64(rank))
+		world.AverageGradients(nn.Parameters(nn.NewLinear(4, 4)), 0)
+	}, `call Broadcast on the model`},
 	"data": {func(rank int) {
 		for range (datasets.Split{X: tensor.Zeros(4 + rank), Y: tensor.Zeros(4 + rank)}).Batches(2, datasets.Among(world)) {
 		}

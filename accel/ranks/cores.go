@@ -1,18 +1,16 @@
 package ranks
 
 import (
-	"fmt"
 	"math/big"
 	"os"
 	"runtime"
 	"strings"
 
 	"github.com/tinyrepl/tinyrepl/accel/cpu"
-	"github.com/tinyrepl/tinyrepl/internal/launch"
 )
 
 // shareCores keeps this rank's kernels to its share of the cores that it is bound to.
-func (g *Group) shareCores(place launch.Place) error {
+func (g *Group) shareCores() error {
 	host, _ := os.Hostname() // without one, all ranks count as neighbours
 	own := coresOf(os.Getpid())
 	texts, err := g.gather(own.Text(16) + " " + host)
@@ -30,11 +28,6 @@ func (g *Group) shareCores(place launch.Place) error {
 	if runtime.GOMAXPROCS(0) <= threads {
 		runtime.GOMAXPROCS(threads + 1) // or the group's thread would have to wait for a kernel to end
 	}
-	// Open MPI binds each of two ranks to one core, unless it is told otherwise.
-	used, all := count(neighbours...), count(coresOf(os.Getppid()))
-	if place.Launcher == launch.OpenMPI && g.Rank() == 0 && used < all && os.Getenv("TINY_THREADS") == "" {
-		fmt.Fprintf(os.Stderr, "tinyrepl: warning: mpirun has bound the ranks to %d of this machine's %d cores; with --bind-to none they share them all\n", used, all)
-	}
 	return err
 }
 
@@ -51,15 +44,6 @@ func share(own *big.Int, all []*big.Int) int {
 		}
 	}
 	return max(int(total), 1)
-}
-
-// count returns how many cores are in any of the sets.
-func count(sets ...*big.Int) int {
-	union := new(big.Int)
-	for _, cores := range sets {
-		union.Or(union, cores)
-	}
-	return strings.Count(union.Text(2), "1")
 }
 
 // everyCore stands in for the cores of a process where the system does not tell them.

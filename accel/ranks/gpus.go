@@ -3,6 +3,7 @@ package ranks
 import (
 	"fmt"
 	"os"
+	"slices"
 
 	"github.com/tinyrepl/tinyrepl/accel"
 	"github.com/tinyrepl/tinyrepl/accel/internal/cuhip"
@@ -43,6 +44,9 @@ func (g *Group) fork(d accel.Device) (*cuhip.Detour, error) {
 // linkGPUs starts NCCL. If any rank cannot, all do without it.
 func (g *Group) linkGPUs(side *cuhip.Side) error {
 	g.gpus.side = side
+	if shared, err := g.shareAGPU(side); shared || err != nil {
+		return err
+	}
 	var id nccl.ID
 	comm, failure := nccl.Load()
 	if failure == nil && g.Rank() == 0 {
@@ -59,6 +63,15 @@ func (g *Group) linkGPUs(side *cuhip.Side) error {
 		g.gpus.comm = comm
 	}
 	return err
+}
+
+// shareAGPU reports whether any two ranks are known to be on one GPU, which NCCL does not allow.
+func (g *Group) shareAGPU(side *cuhip.Side) (bool, error) {
+	host, _ := os.Hostname()
+	cgroup, _ := os.ReadFile("/proc/self/cgroup") // Slurm or a container may show each rank its own GPU as the first
+	texts, err := g.gather(fmt.Sprintln(host, string(cgroup), os.Getenv("CUDA_VISIBLE_DEVICES"), side.Index()))
+	slices.Sort(texts)
+	return len(slices.Compact(texts)) < g.Size(), err
 }
 
 // allSucceed reports whether no rank has a failure. Otherwise rank 0 warns of the first.

@@ -69,7 +69,7 @@ func Join(place launch.Place) (*Group, error) {
 	return g, g.do("Init", func() (err error) {
 		g.timeout = cmp.Or(asked, opTimeout)
 		if g.mpi, err = mpi.Join(place); err == nil {
-			err = g.shareCores(place)
+			err = g.shareCores()
 		}
 		if err != nil {
 			err = fmt.Errorf("%s started this process as rank %d, but %w", place.Launcher, place.Rank, err)

@@ -18,6 +18,7 @@ import (
 type device struct {
 	*Driver
 	gpu.SoundTarget
+	index    int32
 	compiler *Compiler
 	enter    func() Status
 	stream   Handle
@@ -37,7 +38,7 @@ func (driver *Driver) open(index int32) (accel.Device, error) {
 	if err != nil {
 		return nil, err
 	}
-	d := &device{Driver: driver, compiler: compiler, enter: enter}
+	d := &device{Driver: driver, index: index, compiler: compiler, enter: enter}
 	d.SoundTarget = gpu.NewSoundTarget(d, compiler.Target)
 	if err := d.do("make a stream", func() Status {
 		return cmp.Or(d.StreamCreate(&d.stream, StreamNonBlocking), d.EventCreate(&d.start, 0), d.EventCreate(&d.end, 0))

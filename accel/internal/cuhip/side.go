@@ -26,6 +26,9 @@ func NewSide(of accel.Device) (*Side, error) {
 	return s, d.do("make a stream", func() Status { return d.StreamCreate(&s.stream, StreamNonBlocking) })
 }
 
+// Index returns the number of the device among those that the process sees.
+func (s *Side) Index() int { return int(s.d.index) }
+
 // Address returns where a span is on its device.
 func (s *Side) Address(span accel.Span) uint64 { return addressOf(span) }
 
