@@ -16,8 +16,8 @@ import (
 // a batch, over shuffled batches and shows its progress. The learning rate rises for a twentieth of the steps,
 // and then falls along a cosine to a tenth; afterwards the optimizer has the one that it came with.
 // Set the run's Model first; Fit sets its other parts.
-// Under a launcher the ranks divide each batch among them. It resumes only with the same
-// learning rate, batch size and samples, wherever the flag -data says that those lie.
+// Under a launcher the ranks divide each batch among them, and take the steps that one would, also with ignored labels or
+// class weights. It resumes only with the same learning rate, batch size and samples, wherever the flag -data says that those lie.
 func (r *Run) Fit(opt *optim.Optimizer, samples datasets.Split, batch, steps int, loss func(x, y *tensor.Tensor) *tensor.Tensor) error {
 	if steps < 1 || batch < 1 || batch > samples.Len() {
 		return fmt.Errorf("cannot take %d steps with batches of %d out of %d samples", steps, batch, samples.Len())
@@ -88,6 +88,9 @@ func (r *Run) startLoop(opt *optim.Optimizer, rate optim.Schedule, samples datas
 		value, share := tensor.Zeros().SetRequiresGrad(true), x.Dim(0)
 		if share > 0 {
 			value = loss(x, y)
+		}
+		if !r.alone() {
+			value = r.overAllRanks(value, share)
 		}
 		opt.Backward(value) // which loss scaling asks for even of a rank without samples
 		if !r.alone() {

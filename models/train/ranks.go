@@ -22,18 +22,21 @@ type report struct {
 	Step        int
 	Notes       map[string]string
 	Seed, Drawn uint64
+	SeedBefore  uint64
 }
 
 // lead has rank 0 alone do a task. Then all have its error, and its step, notes and random state.
+// A rank that has been given a seed of its own keeps its difference from rank 0's.
 func (r *Run) lead(task func() error) error {
 	if r.alone() {
 		return task()
 	}
 	var failure error
 	var message bytes.Buffer
+	seed, _ := engine.RandomState()
 	if r.Leads() {
 		failure = task()
-		told := report{Step: r.Step, Notes: r.Notes}
+		told := report{Step: r.Step, Notes: r.Notes, SeedBefore: seed}
 		if told.Seed, told.Drawn = engine.RandomState(); failure != nil {
 			told.Error = failure.Error()
 		}
@@ -51,7 +54,7 @@ func (r *Run) lead(task func() error) error {
 		return errors.New("on rank 0: " + told.Error)
 	}
 	r.Step, r.Notes = told.Step, told.Notes
-	engine.SetRandomState(told.Seed, told.Drawn)
+	engine.SetRandomState(told.Seed^told.SeedBefore^seed, told.Drawn)
 	return nil
 }
 
