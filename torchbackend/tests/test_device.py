@@ -137,6 +137,7 @@ class Errors(unittest.TestCase):
             "refers to a single": lambda: x.as_strided((2, 2), (1, 1)).neg_(),
             "doesn't match the shape": lambda: x.add_(x.expand(2, 3)),
             "index 7 is out of range": lambda: x[torch.tensor([7])].sum().item(),
+            "not from 0 to 1": lambda: nn.functional.binary_cross_entropy(x / 2, x * 255).item(),
         }.items():
             with self.subTest(message), self.assertRaisesRegex(RuntimeError, message):
                 action()

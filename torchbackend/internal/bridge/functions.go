@@ -19,7 +19,7 @@ var functions = map[string]any{
 
 	"Causal": tensor.Causal, "CeilMode": tensor.CeilMode, "Descending": tensor.Descending, "Dilation": tensor.Dilation,
 	"ExcludePadding": tensor.ExcludePadding, "ExcludeSelf": tensor.ExcludeSelf, "Fill": tensor.Fill, "Groups": tensor.Groups,
-	"Kernel": tensor.Kernel, "Mask": tensor.Mask, "OutputPadding": tensor.OutputPadding, "Padding": tensor.Padding,
+	"Kernel": tensor.Kernel, "Mask": tensor.Mask, "NoReduction": tensor.NoReduction, "OutputPadding": tensor.OutputPadding, "Padding": tensor.Padding,
 	"Reflect": tensor.Reflect, "Replicate": tensor.Replicate, "Scale": tensor.Scale, "Stride": tensor.Stride,
 }
 

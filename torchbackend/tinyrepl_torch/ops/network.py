@@ -105,6 +105,15 @@ def pairwise_distances(x: Tensor, p: float) -> Tensor:
     return torch.linalg.vector_norm(x[first] - x[second], p, -1)
 
 
+@on_arrays("binary_cross_entropy")
+def binary_cross_entropy(p: Array, target: Array, weight: Array | None, reduction: int) -> Array:
+    """PyTorch's decomposition does not check that it gets probabilities."""
+    terms = p.BinaryCrossEntropy(target.reshape(p.shape), call("NoReduction"))
+    if weight is not None:
+        terms = terms.Mul(weight)
+    return terms if reduction == 0 else terms.Mean() if reduction == 1 else terms.Sum()
+
+
 def _batch_norm(decomposition: Callable[..., Any], *args: Any) -> tuple[Tensor, Tensor, Tensor]:
     """Like the CPU, returns no statistics outside training."""
     (y, mean, inverse_std), training = decomposition(*args), args[5]
