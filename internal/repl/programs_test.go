@@ -98,6 +98,21 @@ func TestWhatCannotRunFaithfullyIsRefusedBeforeItRuns(t *testing.T) {
 	}
 }
 
+func TestAMethodThatCompiledCodeWouldMissIsRefusedAtTheCall(t *testing.T) {
+	for _, c := range []struct{ imports, methods, statement, want string }{
+		{`"fmt"`, `func (*T) Scan(fmt.ScanState, rune) error { return nil }`, `fmt.Sscan("1", new(T))`, "a method Scan"},
+		{`"log/slog"`, `func (T) MarshalText() ([]byte, error) { return nil, nil }`, `slog.Info("", "key", T(1))`, "a method MarshalText"},
+		{`"io/fs"`, `func (T) Open(string) (fs.File, error) { return nil, fs.ErrNotExist }; func (T) Glob(string) ([]string, error) { return nil, nil }`,
+			`fs.Glob(T(1), "*")`, "a method Glob"},
+		{`("errors"; "fmt")`, `func (T) Error() string { return "" }; func (T) String() string { return "" }`, `errors.As(T(1), new(fmt.Stringer))`, "to fmt.Stringer"},
+	} {
+		_, err := interpret(t, "p.go", "package main\nimport "+c.imports+"\ntype T int\n"+c.methods+"\nfunc main() { "+c.statement+" }")
+		if err == nil || !strings.Contains(err.Error(), c.want) || !strings.Contains(err.Error(), "not supported") {
+			t.Errorf("%s: got %v, want %q", c.statement, err, c.want)
+		}
+	}
+}
+
 func TestAProgramIsPlainGo(t *testing.T) {
 	for text, want := range map[string]string{
 		"package main\nfunc main() { x := 1 }":        "p.go:2:15: declared and not used: x",

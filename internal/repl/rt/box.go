@@ -109,7 +109,7 @@ func (t *Type) hold(v any) reflect.Value {
 	held := reflect.New(t.Reflect).Elem()
 	if b, ok := AsBox(v); ok {
 		if t.Proxy != nil {
-			v = t.Proxy(b)
+			v = withOptional(t.Proxy(b), b, t.Reflect)
 		} else {
 			v = b.plain()
 		}

@@ -90,7 +90,10 @@ var (
 )
 
 // Call returns the Op that calls fn, the compiled function.
-func (c Crossing) Call(fn reflect.Value) Op {
+func (c Crossing) Call(fn reflect.Value) Op { return c.refuseUnseen(c.prepared(fn)) }
+
+// prepared returns the Op that gives fn its arguments of type any in the form that it needs.
+func (c Crossing) prepared(fn reflect.Value) Op {
 	call, t := Apply(fn), fn.Type()
 	if !slices.ContainsFunc(slices.Collect(t.Ins()), func(in reflect.Type) bool { return in == anyType || in == anysType }) {
 		return call

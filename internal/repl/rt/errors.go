@@ -2,6 +2,8 @@ package rt
 
 import (
 	"errors"
+	"fmt"
+	"log/slog"
 	"reflect"
 	"slices"
 )
@@ -9,11 +11,15 @@ import (
 // plain returns b in the form that it takes in an any or an error. Compiled code asks an any
 // whether it is an error, so a Box that is one must say so.
 func (b Box) plain() any {
-	switch {
-	case !has[func() string](b.Type, "Error"):
+	switch isError := has[func() string](b.Type, "Error"); {
+	case !isError && has[func() slog.Value](b.Type, "LogValue"):
+		return logValuer{b}
+	case !isError:
 		return b
 	case has[func() []error](b.Type, "Unwrap"):
 		return joinBox{errorBox{b}}
+	case has[func() bool](b.Type, "Timeout") && has[func() bool](b.Type, "Temporary"):
+		return netErrorBox{errorBox{b}}
 	}
 	return errorBox{b}
 }
@@ -40,11 +46,29 @@ func (e errorBox) Is(target error) (is bool) {
 }
 
 func (e errorBox) As(target any) (ok bool) {
+	if t := reflect.TypeOf(target); t != nil && t.Kind() == reflect.Pointer && e.Type.hasAllOf(t.Elem()) {
+		current().die(fmt.Errorf("errors.As from %s to %s is not supported", e.Type.Name, t.Elem()))
+	}
 	if has[func(any) bool](e.Type, "As") {
 		Call(e.Box, "As", []any{&target}, &ok)
 	}
 	return ok
 }
+
+// hasAllOf reports whether iface is an interface, and t has methods with the names of all of its.
+func (t *Type) hasAllOf(iface reflect.Type) bool {
+	return iface.Kind() == reflect.Interface && iface.NumMethod() > 0 &&
+		!slices.ContainsFunc(slices.Collect(iface.Methods()), func(m reflect.Method) bool { return !t.methodSet()[m.Name].Func.IsValid() })
+}
+
+// Timeout is what os.IsTimeout and a url.Error ask for.
+func (e errorBox) Timeout() bool {
+	return has[func() bool](e.Type, "Timeout") && call1[bool](e.Box, "Timeout")
+}
+
+type netErrorBox struct{ errorBox }
+
+func (e netErrorBox) Temporary() bool { return call1[bool](e.Box, "Temporary") }
 
 type joinBox struct{ errorBox }
 
