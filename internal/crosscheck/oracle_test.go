@@ -56,8 +56,8 @@ func differ(got, want []float64, tolerance float64) error {
 		}
 	}
 	usual := math.Sqrt(squares/float64(len(want))) + 1
-	if squares < 1e-12 {
-		usual = 30 // of the terms that cancel, as in the gradient of a bias before a norm
+	if usual < 1.001 {
+		usual = 30 // of the terms that cancel, as in the gradient of a bias before a norm, or of queries whose keys are all alike
 	}
 	for i, x := range want {
 		if miss := math.Abs(got[i] - x); !(miss <= tolerance*(usual+math.Abs(x)) || math.IsNaN(x) && math.IsNaN(got[i])) {
