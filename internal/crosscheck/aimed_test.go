@@ -132,7 +132,7 @@ func covariance(p *program, x *value) *value {
 		return nil
 	}
 	c := p.unary(x, func(x T) T { return x.Flatten(0, 1).T().MatMul(x.Flatten(0, 1)).Div(count).Tanh() }, "covariance")
-	return p.binary(x, p.epilogue(c), func(x, c T) T { return x.MatMul(c).Div(math.Sqrt(float64(width))) }, "matmul")
+	return p.binary(x, p.epilogue(c), func(x, c T) T { return x.MatMul(c).Div(math.Sqrt(float64(width))).Tanh() }, "matmul")
 }
 
 // pooledUpToLength adds to each token the mean of those before a length.

@@ -18,6 +18,7 @@ type choice struct {
 }
 
 // remembered returns n the first time that a program is built, and from then on what it returned then.
+// n is at least 1, since a layer that takes another course at some size gets back a number that was meant for something else.
 func (p *program) remembered(n int) int {
 	p.at.nth++
 	if _, ok := p.memory[p.at]; !ok {

@@ -25,7 +25,7 @@ func (p *program) withRank(x *value, rank int) *value {
 		shape = slices.Replace(shape, i, i+2, shape[i]*shape[i+1])
 	}
 	for len(shape) < rank {
-		i := min(p.remembered(slices.Index(shape, slices.Max(shape))), len(shape)-1)
+		i := min(p.remembered(1+slices.Index(shape, slices.Max(shape))), len(shape)) - 1
 		d := p.divisor(shape[i])
 		shape = slices.Replace(shape, i, i+1, d, shape[i]/d)
 	}
