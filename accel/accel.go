@@ -1,4 +1,6 @@
-// Package accel is the interface between the engine and devices, and the list of back ends.
+// Package accel shows and caps the memory that tensors take on a device: see [Memory], [Trim] and [SetLimit].
+//
+// It is also the interface between the engine and devices, and the list of back ends.
 // A device sees no graph: it gets memory requests, kernels and launches.
 package accel
 

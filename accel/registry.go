@@ -97,28 +97,34 @@ func ParseName(name string) (kind string, index int, _ error) {
 
 // Open opens the device with a name.
 func Open(name string) (Device, error) {
-	kind, index, err := ParseName(name)
+	b, index, err := find(name)
 	if err != nil {
 		return nil, err
 	}
-	mu.Lock()
-	b, known := backEnds[kind], slices.Sorted(maps.Keys(backEnds))
-	mu.Unlock()
-	if b.Open == nil {
-		return nil, fmt.Errorf("there is no device %q; this build has %s", name, strings.Join(known, ", "))
-	}
-	device, err := b.open(index)
+	device, err := b.Open(index)
 	if err != nil {
 		return nil, fmt.Errorf("device %q: %w", name, err)
 	}
 	return device, nil
 }
 
-func (b BackEnd) open(index int) (Device, error) {
+// find returns the back end and the number of a device that exists.
+func find(name string) (BackEnd, int, error) {
+	kind, index, err := ParseName(name)
+	if err != nil {
+		return BackEnd{}, 0, err
+	}
+	mu.Lock()
+	b, known := backEnds[kind], slices.Sorted(maps.Keys(backEnds))
+	mu.Unlock()
+	if b.Open == nil {
+		return b, 0, fmt.Errorf("there is no device %q; this build has %s", name, strings.Join(known, ", "))
+	}
 	if b.List != nil {
 		if found, err := b.List(); index >= len(found) {
-			return nil, cmp.Or(err, fmt.Errorf("the machine has %d of that kind, numbered from 0", len(found)))
+			err = cmp.Or(err, fmt.Errorf("the machine has %d of that kind, numbered from 0", len(found)))
+			return b, 0, fmt.Errorf("device %q: %w", name, err)
 		}
 	}
-	return b.Open(index)
+	return b, index, nil
 }

@@ -1,20 +1,9 @@
 package graph
 
-import "fmt"
+import "github.com/tinyrepl/tinyrepl/internal/fault"
 
 // An Error is a misuse of tensors, or a failure while computing them.
-type Error struct {
-	message string
-	cause   error
-}
-
-func (e *Error) Error() string { return e.message }
-
-// Unwrap returns the error that caused this one, if there is one.
-func (e *Error) Unwrap() error { return e.cause }
+type Error = fault.Error
 
 // Errorf returns the error to panic with when op fails. The format may hold %w.
-func Errorf(op, format string, args ...any) *Error {
-	cause := fmt.Errorf(format, args...)
-	return &Error{op + ": " + cause.Error(), cause}
-}
+func Errorf(op, format string, args ...any) *Error { return fault.Errorf(op, format, args...) }

@@ -32,8 +32,10 @@ func alias(name string) string {
 }
 
 func forgetPlans() {
+	for name := range opened {
+		accel.Trim(alias(name))
+	}
 	attempt++
-	engine.Trim()
 }
 
 // watchCall makes one call of a program with a device as the default, and tells the census what it launched and compiled.

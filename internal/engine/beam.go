@@ -34,7 +34,7 @@ func tuner() func(*compiler.Piece) []int {
 	}
 	return func(piece *compiler.Piece) []int {
 		d := deviceOf(piece.Outputs[0].Device)
-		return tune.Tuner{Device: d.Device, Time: d.time, Identity: d.identity(), Width: width, Warn: Warn, Log: log}.Tune(piece)
+		return tune.Tuner{Device: pooled{d, map[accel.Block]int{}}, Time: d.time, Identity: d.identity(), Width: width, Warn: Warn, Log: log}.Tune(piece)
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 
 	"github.com/tinyrepl/tinyrepl/accel"
 	"github.com/tinyrepl/tinyrepl/compiler/graph"
+	"github.com/tinyrepl/tinyrepl/internal/pool"
 )
 
 // A buffer holds the row-major elements of the nodes that settle on it, and returns to the pool after the last of them.
@@ -21,7 +22,8 @@ var bufferCount atomic.Uint64
 
 func (d *device) newBuffer(bytes int) *buffer {
 	found := d.find(bytes)
-	b, span := found.buffer, accel.Span{Block: found.block, Size: bytes}
+	b, _ := found.Owner.(*buffer) // one that was released is used again with its cleanup
+	span := accel.Span{Block: found.Memory, Size: bytes}
 	if b == nil {
 		b = &buffer{device: d}
 		b.cleanup = runtime.AddCleanup(b, d.giveBack, span)
@@ -38,7 +40,13 @@ func (b *buffer) release() {
 		}
 		return
 	}
-	b.device.put(b.span, b)
+	b.device.pool.Put(pool.Block{Memory: b.span.Block, Owner: b}, b.device.sizeFor(b.span.Size))
+}
+
+// Disown parts a released buffer from its block.
+func (b *buffer) Disown() {
+	b.cleanup.Stop()
+	runtime.KeepAlive(b)
 }
 
 func (b *buffer) read(use func([]byte) error) error {

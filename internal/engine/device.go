@@ -20,14 +20,15 @@ import (
 	"github.com/tinyrepl/tinyrepl/compiler/ir"
 	"github.com/tinyrepl/tinyrepl/internal/engine/trial"
 	"github.com/tinyrepl/tinyrepl/internal/launch"
+	"github.com/tinyrepl/tinyrepl/internal/pool"
 )
 
 // A device is an open accel.Device and its pool.
 type device struct {
 	accel.Device
 	name  string
-	pool  pool
-	codes sync.Map // a weak pointer to the kernel of each ir.Hash
+	pool  *pool.Pool // nil for a group
+	codes sync.Map   // a weak pointer to the kernel of each ir.Hash
 }
 
 var (
@@ -53,7 +54,7 @@ func open(name string) (*device, error) {
 	if err != nil {
 		return nil, err
 	}
-	d := &device{Device: opened, name: name}
+	d := &device{Device: opened, name: name, pool: newPool(name, opened)}
 	devices.Store(name, d)
 	return d, nil
 }

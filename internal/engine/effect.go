@@ -65,6 +65,9 @@ func owedTo(v *Var) (effects []*effect) {
 
 // forgive takes effects off the list.
 func forgive(effects []*effect) {
+	if len(effects) == 0 {
+		return
+	}
 	owed.Lock()
 	defer owed.Unlock()
 	gone := make(map[*effect]bool, len(effects))
@@ -149,7 +152,6 @@ func realizeWithEffects(nodes []*graph.Node, o *outline) {
 		}
 		payUpTo(all, e)
 	}
-	defer forgive(effects)
 	states, current := make([]*Var, len(effects)), make([]*graph.Node, len(effects))
 	for i, e := range effects {
 		states[i], current[i] = e.state, e.state.current()

@@ -5,6 +5,7 @@ import (
 	"runtime"
 	"testing"
 
+	"github.com/tinyrepl/tinyrepl/accel"
 	"github.com/tinyrepl/tinyrepl/datasets"
 	"github.com/tinyrepl/tinyrepl/internal/engine"
 	"github.com/tinyrepl/tinyrepl/internal/testenv/expect"
@@ -22,8 +23,8 @@ func repeat(n int, step func()) {
 func liveObjects() int {
 	var stats runtime.MemStats
 	runtime.GC()
-	engine.Trim() // which waits for cleanups, and lets go of the pool's idle blocks
-	runtime.GC()  // for what those let go
+	accel.Trim(engine.DefaultDevice()) // which waits for cleanups, and lets go of the pool's idle blocks
+	runtime.GC()                       // for what those let go
 	runtime.ReadMemStats(&stats)
 	return int(stats.HeapObjects)
 }

@@ -7,10 +7,10 @@ import (
 	"runtime"
 	"runtime/debug"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/tinyrepl/tinyrepl/accel"
-	"github.com/tinyrepl/tinyrepl/internal/engine"
 	"github.com/tinyrepl/tinyrepl/internal/testenv"
 	"github.com/tinyrepl/tinyrepl/internal/testenv/expect"
 	"github.com/tinyrepl/tinyrepl/nn"
@@ -28,7 +28,7 @@ type meter struct {
 	mu                sync.Mutex
 	sizes             map[accel.Block]int
 	held, peak, limit int
-	busy              bool
+	busy              atomic.Bool
 }
 
 var meterCount int
@@ -68,12 +68,12 @@ func (m *meter) Free(block accel.Block) {
 }
 
 func (m *meter) Run(launches []accel.Launch) error {
-	m.busy = true
+	m.busy.Store(true)
 	return m.Device.Run(launches)
 }
 
 func (m *meter) Wait() error {
-	m.busy = false
+	m.busy.Store(false)
 	return m.Device.Wait()
 }
 
@@ -84,7 +84,7 @@ func (m *meter) store(bytes int) *tensor.Tensor {
 
 func TestRealizeWaitsForTheDevice(t *testing.T) {
 	m := newMeter(t, mebibyte)
-	if m.store(64).Exp().Realize(); m.busy {
+	if m.store(64).Exp().Realize(); m.busy.Load() {
 		t.Error("the device is still at work")
 	}
 }
@@ -95,7 +95,7 @@ func TestDroppedBuffersAreCollected(t *testing.T) {
 	if m.peak > 40*mebibyte {
 		t.Errorf("one MiB at a time took %d MiB", m.peak/mebibyte)
 	}
-	if engine.Trim(); m.held != 0 {
+	if accel.Trim(m.name); m.held != 0 {
 		t.Errorf("%d bytes are left", m.held)
 	}
 }

@@ -7,13 +7,19 @@ import (
 	"github.com/tinyrepl/tinyrepl/accel"
 )
 
+func inUse(d *device) int {
+	bytes, _, _ := d.pool.Usage()
+	return int(bytes)
+}
+
 func TestPoolReusesABlockThatWasGivenBack(t *testing.T) {
 	d := deviceOf("cpu:77") // which no other test uses
 	first := d.take(100_000)
 	d.giveBack(first)
-	if second := d.take(99_000); second.Block != first.Block || d.pool.inUse != blockSize(100_000) {
-		t.Errorf("the block was not reused: %d bytes are in use", d.pool.inUse)
+	if second := d.take(99_000); second.Block != first.Block || inUse(d) != blockSize(100_000) {
+		t.Errorf("the block was not reused: %d bytes are in use", inUse(d))
 	}
+	d.giveBack(first)
 }
 
 type limited struct{ accel.Device }
@@ -29,9 +35,12 @@ func (l limited) Alloc(bytes int) (accel.Block, error) {
 
 func TestPoolGivesADevicesLargestBlock(t *testing.T) {
 	d := &device{Device: limited{deviceOf("cpu").Device}}
+	d.pool = newPool(t.Name(), d.Device)
+	defer d.pool.Trim()
 	first := d.take(100_000)
 	d.giveBack(first)
-	if second := d.take(99_000); second.Block != first.Block || d.pool.inUse != 100_000 {
-		t.Errorf("the block was not reused: %d bytes are in use", d.pool.inUse)
+	if second := d.take(99_000); second.Block != first.Block || inUse(d) != 100_000 {
+		t.Errorf("the block was not reused: %d bytes are in use", inUse(d))
 	}
+	d.giveBack(first)
 }

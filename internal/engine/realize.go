@@ -57,6 +57,7 @@ func realize(nodes []*graph.Node, rule keepRule) {
 		return
 	}
 	o := newOutline(nodes, rule)
+	defer func() { forgive(o.effects) }() // or after a failure, the next pass would try this one again
 	for o.kept != nil {
 		// A plan of their own keeps initialisers out of the main plan, which is then the same the next time.
 		realize(o.kept, keepTogether)

@@ -4,6 +4,7 @@ import (
 	"runtime"
 	"testing"
 
+	"github.com/tinyrepl/tinyrepl/accel"
 	"github.com/tinyrepl/tinyrepl/internal/engine"
 	"github.com/tinyrepl/tinyrepl/internal/testenv/devices"
 	"github.com/tinyrepl/tinyrepl/jit"
@@ -81,10 +82,10 @@ func TestCapturesLetGoOfWhatTheyDerivedFromOldWeights(t *testing.T) {
 	predict := jit.New(func(x *tensor.Tensor) *tensor.Tensor { return x.MatMul(w.Exp()) })
 	for rows := 20; rows < 32; rows++ {
 		w.Assign(w.Neg()).Realize()
-		engine.Trim()
+		accel.Trim(m.name)
 		predict(tensor.Ones(rows, 512).To(m.name).Realize())
 	}
-	if engine.Trim(); m.held > 4*mebibyte {
+	if accel.Trim(m.name); m.held > 4*mebibyte {
 		t.Errorf("%d bytes are held for a weight of one MiB", m.held)
 	}
 	runtime.KeepAlive(predict)

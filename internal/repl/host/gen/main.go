@@ -58,7 +58,7 @@ func load(dir string) (map[string]*packages.Package, error) {
 	if err != nil {
 		return nil, err
 	}
-	paths := slices.Clone(standard)
+	paths := append(slices.Clone(standard), module+"/accel") // but not the back ends below it
 	for _, p := range project {
 		folders := strings.Split(strings.TrimPrefix(p.PkgPath, module+"/"), "/")
 		if slices.Contains(library, folders[0]) && !slices.Contains(folders, "internal") &&

@@ -1,0 +1,21 @@
+// Package fault has the error that users know as tensor.Error. It lies below the compiler and the devices, since both panic with it.
+package fault
+
+import "fmt"
+
+// An Error is a misuse of tensors, or a failure while computing them.
+type Error struct {
+	message string
+	cause   error
+}
+
+func (e *Error) Error() string { return e.message }
+
+// Unwrap returns the error that caused this one, if there is one.
+func (e *Error) Unwrap() error { return e.cause }
+
+// Errorf returns the error to panic with when op fails. The format may hold %w.
+func Errorf(op, format string, args ...any) *Error {
+	cause := fmt.Errorf(format, args...)
+	return &Error{op + ": " + cause.Error(), cause}
+}
