@@ -2,6 +2,7 @@ package jit_test
 
 import (
 	"fmt"
+	"sync"
 	"testing"
 
 	"github.com/tinyrepl/tinyrepl/internal/testenv/expect"
@@ -129,6 +130,21 @@ func TestAGoroutineCannotMissWhatTheFunctionChanged(t *testing.T) {
 type cache struct {
 	position int
 	last     *tensor.Tensor
+}
+
+func TestAnotherFunctionMayReadTheSameTensorsMeanwhile(t *testing.T) {
+	a, b := vector(1), vector(10)
+	other := jit.New(func() *tensor.Tensor { return b.Sub(a) })
+	step := jit.New(func() *tensor.Tensor {
+		a.Assign(a.Add(1))
+		var wg sync.WaitGroup
+		wg.Go(func() { other() })
+		wg.Wait()
+		return a.Add(b)
+	})
+	for i := range 3 {
+		expect.Values(t, "the sum", step(), float64(12+i))
+	}
 }
 
 func TestGoValuesComeOutAsTheyWouldWithoutIt(t *testing.T) {

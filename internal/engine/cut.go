@@ -117,7 +117,7 @@ type border struct {
 func (t *trace) borderOf(n *graph.Node) *border {
 	c, b := (&cut{trace: t}).follow(n.Ends()), new(border)
 	for _, r := range c.reached {
-		if slot, known := t.slotOf[r.parameter]; known {
+		if slot, known := t.find(r.parameter); known {
 			b.slots = append(b.slots, slot)
 		} else if t.isOutside(r.parameter) {
 			c.lasting = true

@@ -41,7 +41,7 @@ func historyOf(v *Var, n *graph.Node) history {
 // versionIn returns the version of v. A trace counts those of outside handles from 0.
 func (v *Var) versionIn(t *trace) uint32 {
 	if t.isOutside(v) {
-		if slot, known := t.slotOf[v]; known {
+		if slot, known := t.find(v); known {
 			return t.slots[slot].updates
 		}
 		return 0

@@ -114,7 +114,7 @@ func (v *Var) letGo() (done bool) {
 		return true
 	case historyOf(v, n) == hasHistory && !slices.ContainsFunc(n.Ends(), endsSpent):
 		return false
-	case isPending(n) && !(isWorthComputing(n) && tryToRealize(n)):
+	case isPending(n) && (!isWorthComputing(n) || !tryToRealize(n)):
 		return true
 	}
 	if historyOf(v, n) == hasHistory {

@@ -13,7 +13,7 @@ type trace struct {
 	run uint64 // tells this run from every other, of any trace
 
 	slots  []slot
-	slotOf map[*Var]int
+	slotOf map[*Var]int // of the first slots; see find
 
 	switchesRead, switchesSet map[*Switch]bool
 	changed                   bool // it has changed a mode, or a handle other than a gradient's
@@ -73,13 +73,39 @@ func (t *trace) owns(n *graph.Node) bool { return t != nil && n.Origin == &t.Tap
 
 // slot returns the slot of v, which is valid until the next is made.
 func (t *trace) slot(v *Var) *slot {
-	i, known := t.slotOf[v]
+	i, known := t.find(v)
 	if !known {
 		t.Spoil()
-		i = len(t.slots)
-		t.slots, t.slotOf[v] = append(t.slots, slot{handle: v}), i
+		i, t.slots = len(t.slots), append(t.slots, slot{handle: v})
+		for hint := t.run<<slotBits | uint64(i)&slotMask; ; {
+			if old := v.slotHint.Load(); old >= hint || v.slotHint.CompareAndSwap(old, hint) {
+				break
+			}
+		}
 	}
 	return &t.slots[i]
+}
+
+// A handle's slotHint is the number of the latest run that gave it a slot, followed by these bits for that slot.
+const (
+	slotBits = 24
+	slotMask = 1<<slotBits - 1
+)
+
+// find returns the slot of v, if it has one. It needs a map only where a later run, on another goroutine, has taken the hint.
+func (t *trace) find(v *Var) (slot int, known bool) {
+	hint := v.slotHint.Load()
+	if hint < t.run<<slotBits {
+		return 0, false
+	}
+	if i := int(hint & slotMask); i < len(t.slots) && t.slots[i].handle == v {
+		return i, true
+	}
+	for i := len(t.slotOf); i < len(t.slots); i++ {
+		t.slotOf[t.slots[i].handle] = i
+	}
+	slot, known = t.slotOf[v]
+	return slot, known
 }
 
 // The numbers of placeholders. Those of lifted data are 0.
@@ -104,7 +130,8 @@ func (t *trace) read(v *Var) *graph.Node {
 	if v.born >= t.run|madeOutside && n.Op != graph.Data && t.changed {
 		panic(graph.Errorf("jit", "another goroutine computed a tensor while a jitted function ran, and could not see what that had changed; compute it in the function itself"))
 	}
-	s.placeholder, s.history = t.Placeholder(n, slotNumber(t.slotOf[v]), nil), historyOf(v, n)
+	i, _ := t.find(v)
+	s.placeholder, s.history = t.Placeholder(n, slotNumber(i), nil), historyOf(v, n)
 	s.node = v.holding(s.placeholder, s.history == isLeaf, 0)
 	if s.history == hasHistory {
 		var reason any = historyIsOutside

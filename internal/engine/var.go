@@ -23,6 +23,7 @@ type Var struct {
 	copyOf *Var  // the parameter whose gradient this was made a copy of
 	pass   *pass // what last added to this gradient
 
+	slotHint  atomic.Uint64 // where a trace has its copy
 	version   atomic.Uint32 // counts the updates of a parameter
 	nextRound uint32        // the one after that of its last update
 	notes     atomic.Uint32
