@@ -30,6 +30,21 @@ type TableError = table.Error
 // A column of words gives a feature for each, in alphabetical order, which is 1 in the rows with
 // that word and 0 in the others. "zip=" takes a column as such categories whatever it holds.
 // "island=Dream" names one category, so a [Table]'s Features encode another file in the same way.
+//
+// For a column that is not named, the first rule that fits decides:
+//
+//   - It is left out if it is empty or has no name, holds dates or times, or counts over 10 rows from 0, from 1, or from 1,000
+//     or more but not from a year.
+//   - Codes are categories, or left out if they seldom repeat. They are numbers under a name like id, zip or account_no, with a
+//     leading zero, or all of one length of 10 digits or more.
+//   - It is a quantity if at least half of its different values are numbers. A count with an open top, such as 0, 1, 2+, is
+//     categories.
+//   - Words are categories, or left out if there is only one, or over 10 that seldom repeat. With [Missing], one word among
+//     empty cells is a category.
+//
+// Values seldom repeat if over 256 differ, or more than one for every two cells. A name with a word like total, price or age
+// makes a quantity of what looks like a count or a code. Under a name that only may be a code's, such as "flight no", codes
+// must all have four digits, or all more.
 func Features(names ...string) Option {
 	names = slices.Clone(names)
 	return Option{"Features", func(s *settings) { s.features = append(s.features, names...) }}
@@ -84,6 +99,16 @@ func Missing(value float64) Option {
 //
 // Names match whatever their letter case, spaces, underscores and hyphens. Empty rows and a title
 // above the header are skipped. Whatever could be misread is an error that names its row.
+//
+// The header must be among the first 100 rows that are not empty. Excel's sep= line, # comments, a repeated header, decimal
+// commas, grouped thousands and a currency sign are understood. These are errors:
+//
+//   - a missing label, or a missing value without [Missing];
+//   - a word among numbers, a unit, a % sign, or two currencies in a column;
+//   - 1,234 with nothing to tell its decimal mark, or both marks in one file;
+//   - a class or a category that is spelled in two ways;
+//   - too many or too few cells, samples above the header, or a stray quotation mark that would join rows;
+//   - a summary among the last three rows, under a word like Total or Average.
 func CSV(path string, opts ...Option) (*Table, error) {
 	s := settingsFor("CSV", opts, "Features", "Label", "Target", "Classes", "Columns", "Decimal", "Missing")
 	switch {

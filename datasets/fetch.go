@@ -23,6 +23,7 @@ var downloader = download.NewClient()
 
 // Dir reads a well-known data set from the files in a folder, and downloads nothing.
 // An empty path changes nothing, so it can come from a flag.
+// The files may be packed or not, or in torchvision's MNIST/raw layout. No checksum applies, and an IDX file may have 2 GiB.
 func Dir(path string) Option { return Option{"Dir", func(s *settings) { s.dir = path }} }
 
 // Mirrors gives Fetch more addresses of the same file. For a well-known data set it gives the
@@ -48,12 +49,19 @@ func Header(name, value string) Option {
 
 // Unpack makes Fetch return the folder that a zip or tar file unpacks to, or the file that any
 // other gzip or zstd file does.
+// An entry or a link that leads out of the folder is an error. So is a zstd window over 128 MiB, or an unpacked size over 64
+// MiB plus 200 times the file's, where each entry counts 4 KiB more. Archives inside are left packed.
 func Unpack() Option { return Option{"Unpack", func(s *settings) { s.unpack = true }} }
 
 // Fetch downloads a file into the cache, unless it is there already, and returns its path.
 // It shows progress, tries again after a failure, and continues a download that was cut off.
 // A web page is an error, unless the URL ends in .html or Header says "Accept: text/html".
 // It takes the options Mirrors, SHA256, Header and Unpack.
+//
+// Each address gets five tries, and more while they make progress. The pause doubles from half a second, or follows
+// Retry-After, up to a minute, and 30 seconds without a byte end a try. A download continues only if a checksum, an ETag or a
+// date shows that the file is the same. Processes that want the same file take turns, and it appears only when it is whole.
+// HTTPS_PROXY, HTTP_PROXY and NO_PROXY apply, and a redirect from https to http is refused.
 func Fetch(url string, opts ...Option) (path string, err error) {
 	s := settingsFor("Fetch", opts, "Mirrors", "SHA256", "Header", "Unpack")
 	file := download.File{URLs: append([]string{url}, s.mirrors...), Header: s.header}

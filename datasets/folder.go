@@ -27,6 +27,7 @@ type Folder struct {
 // ImageFolder lists the images in a folder that has a subfolder for each class, in order of name.
 // It skips hidden files and those that are not images. Images are read as ImageFile reads them, and
 // must all be of one size unless the option Size is given. It also takes Gray and Classes.
+// With Size, each file is read only once if the scaled images fit in 512 MiB.
 func ImageFolder(path string, opts ...Option) (*Folder, error) {
 	s := settingsFor("ImageFolder", opts, "Size", "Gray", "Classes")
 	f, labels, err := listClasses(path, s.classes)

@@ -26,6 +26,13 @@ func Gray() Option { return Option{"Gray", func(s *settings) { s.gray = true }} 
 // ImageFile reads a JPEG, PNG, WebP, GIF or BMP file as Uint8 C×H×W, to the bytes that Pillow gives.
 // The image is turned as its EXIF or XMP data says, and laid on white where it is transparent.
 // An animation gives its first frame. It takes the options Size and Gray.
+//
+// Colour profiles are ignored. A file that is cut off is an error, but damage inside a JPEG's data spoils the picture, as in
+// Pillow. A few rare files differ from Pillow: a grey PNG of 16 bits is scaled and not clipped, a BMP of 16 bits is rounded to
+// the nearest, a BMP whose alpha is all 0 is opaque, and a progressive JPEG that lacks its last scans is not smoothed.
+//
+// An image may have 2²⁴ pixels plus 8,192 for each byte of its file, and 2²⁷ at most. A JPEG may have 8 bits a sample and 100
+// scans.
 func ImageFile(path string, opts ...Option) (*tensor.Tensor, error) {
 	s := settingsFor("ImageFile", opts, "Size", "Gray")
 	return s.imageTensor(s.readImage(path))

@@ -45,6 +45,9 @@ var worlds struct {
 // It gives every rank the random state of rank 0, so that the same calls draw the same numbers, but for
 // dropout. It keeps the rank to its share of the cores, and hides progress bars on all ranks but 0.
 // A further Init, before the first world is closed, returns another view of it.
+//
+// Open MPI binds one or two ranks to a core each. On Linux Init undoes that, unless TINY_THREADS is 1 or mpirun was asked to
+// bind. TINY_MPI_LIBRARY may name any library with the binary interface of Open MPI or MPICH.
 func Init() (*World, error) {
 	place := launch.Here()
 	if place.Size == 1 {
@@ -88,6 +91,7 @@ func (w *World) Size() int {
 
 // Close waits for all ranks to close, and leaves the job for good. Of several views, the last to be closed does that.
 // A collective of a closed world panics.
+// If a rank exits without Close, the launcher ends the job; srun --mpi=pmi2 needs --kill-on-bad-exit for that.
 func (w *World) Close() error {
 	worlds.Lock()
 	defer worlds.Unlock()

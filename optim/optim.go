@@ -26,6 +26,7 @@ import (
 //
 // A Float16 or BFloat16 parameter is updated through a Float32 master copy, with Float32 state.
 // Move and cast a model before making its optimizer.
+// Unlike PyTorch's, its state has one vector named step, with a count for each parameter.
 type Optimizer struct {
 	lr     *tensor.Tensor
 	steps  *tensor.Tensor              `state:"step"` // how often each parameter has been updated

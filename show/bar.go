@@ -75,4 +75,5 @@ func (b *Bar) note() string {
 }
 
 // Printf is fmt.Printf for use while a bar or a plot is live: the text goes above them.
+// Lines that are printed in other ways, several at a time, may pick up the ends of live lines.
 func Printf(format string, args ...any) { display.Print(fmt.Sprintf(format, args...)) }

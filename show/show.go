@@ -4,6 +4,9 @@
 // Data of type any is a *tensor.Tensor, or a slice of numbers, nested or flat. What is live, a [Bar]
 // or a [Plot], goes to standard error, and the rest to standard output. Only the option [File] can
 // cause an error; a misuse, such as a wrong shape, panics with a *tensor.Error.
+//
+// A chart says how many points it leaves out as NaN, infinite or out of range. A terminal gets 256 colours, or none under
+// NO_COLOR. Titles and labels are always plain text.
 package show
 
 import (

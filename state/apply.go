@@ -20,6 +20,7 @@ import (
 // One error lists every name that is missing from d, unknown to the model or of another shape.
 // After any error the model is as it was. Two things may be missing, as they often are from files:
 // all but one of the names of a tied tensor, and a batch norm's num_batches_tracked.
+// If a tied tensor is there under several names, their values must agree.
 func Apply(model any, d Dict, opts ...Option) error {
 	return apply("Apply", model, d, configure("Apply", opts, "Partial", "KeepDType", "Lazy"))
 }

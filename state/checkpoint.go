@@ -14,6 +14,19 @@ import (
 //
 // Each part is any value that holds tensors, or nil. The file is one of weights like any other:
 // Load(path, Prefix("model")) gives the model's alone.
+//
+// The format is at version 1, and Restore refuses a version that it does not know. These are its tensors:
+//
+//	model.*                                the model's state dict
+//	optimizer.lr, optimizer.step           the learning rate, and each parameter's count of updates
+//	optimizer.state.N.*                    the state of parameter N, such as exp_avg
+//	optimizer.scaler.*                     the state of loss scaling, if that is on
+//	schedule.base_lr, schedule.last_epoch  the rate that the schedule scales, and its count of steps
+//	data.epoch, data.sample                the epochs done, and the samples yielded in this one
+//	data.total, data.key                   this epoch's length and random key
+//
+// Its metadata is text: tinyrepl.checkpoint_version, tinyrepl.step, tinyrepl.random_state (the seed and the number of keys
+// drawn, with a space between) and notes.*.
 type Checkpoint struct {
 	Model     any
 	Optimizer any

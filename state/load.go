@@ -21,6 +21,27 @@ import (
 //
 // A tensor is read onto the default device when it is first used. The file may be renamed, replaced
 // or removed before then, but if it has been changed in place, that use fails with a *tensor.Error.
+//
+// # Formats
+//
+//   - safetensors: every dtype of package tensor.
+//   - PyTorch: the zip format and the one before 1.6, with pickle protocols 1 to 5. A whole module gives the names of its state
+//     dict, without running its hooks, and a TorchScript file every tensor attribute. Plain pickles and the earliest tar format
+//     are refused.
+//   - NumPy: versions 1 to 3, in either memory order and byte order.
+//   - GGUF: versions 2 and 3, split or not, with floats, integers, Q4_0, Q4_1, Q5_0, Q5_1, Q8_0 and Q2_K to Q6_K.
+//   - A folder: model.safetensors, its index, pytorch_model.bin or its index, in that order; or else its only checkpoint.
+//
+// Complex, sparse, nested and meta tensors are not supported, nor PyTorch's quantised types, GGUF's IQ, TQ and FP4, or NumPy's
+// records and objects. A change in place is detected by the file's size, its time and a sample of its bytes.
+//
+// # Limits
+//
+//   - A header, pickle or index: 100,000,000 bytes, or 65,536 in .npy.
+//   - A pickle: 2²⁴ opcodes. Deflated, 1 MiB plus 32 times the file's size. Its names and values, with shared containers
+//     written out, 4 MiB plus 128 times its size and 1 GiB at most.
+//   - Nesting: 200 levels, or 10,000 in JSON. A tensor has at most 64 axes.
+//   - All tensors, unpacked: 256 MiB plus 1,100 times the file's size.
 func Load(path string, opts ...Option) (Dict, error) {
 	f, err := open(path, configure("Load", opts, "Packed"))
 	if err != nil {
@@ -43,6 +64,10 @@ type File struct {
 }
 
 // Open is [Load] for a caller who wants more than the tensors.
+//
+// Metadata from safetensors is strings. That from PyTorch and GGUF is nil, bool, int, float64, string or []byte, with lists as
+// []any from PyTorch and as typed slices from GGUF. A NumPy array in a pickle is a flat []any, or only a description if it has
+// over 65,536 elements. An array of strings in .npz is a string or a []string.
 func Open(path string, opts ...Option) (*File, error) {
 	return open(path, configure("Open", opts, "Packed"))
 }

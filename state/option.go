@@ -87,6 +87,7 @@ func Lazy() Option { return Option{"Lazy", func(s *settings) { s.lazy = true }} 
 
 // Packed makes Load and Open leave the quantised tensors of a GGUF file as they are stored. Each is
 // Uint8, with its last axis split into blocks and the bytes of a block; see [File.Quantization].
+// A Q4_K matrix of shape (rows, columns), for example, is (rows, columns/256, 144).
 func Packed() Option { return Option{"Packed", func(s *settings) { s.packed = true }} }
 
 // Metadata makes Save store notes beside the tensors. NumPy's formats have no place for them.
@@ -97,6 +98,9 @@ func Metadata(notes map[string]string) Option {
 
 // ShardSize makes Save write files of at most so many bytes of tensors, and an index of them.
 // A larger tensor gets a file of its own. Load finds them by the path that Save was given.
+//
+// Shards are replaced atomically: the new ones get names that no index in the folder uses, then the index is replaced, and then
+// the old ones are removed. A later save in one file takes precedence over shards, and leaves them in place.
 func ShardSize(bytes int64) Option {
 	if bytes <= 0 {
 		panic(graph.Errorf("ShardSize", "the size is %d bytes, but must be positive", bytes))

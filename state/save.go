@@ -16,6 +16,10 @@ import (
 //
 // The file is written beside path, synced and renamed, so whenever the process stops, path is the
 // old file or the new, whole. It may be the file from which the tensors were loaded.
+//
+// Save makes missing folders, follows a symbolic link, and keeps the owner and permissions. It refuses a read-only file, and
+// the extensions .gguf, .onnx, .h5, .json, .gz and .zip. NumPy's formats have no bfloat16 or float8. A killed save may leave a
+// .tinyrepl-*.tmp file, which a later save to that folder removes once it is an hour old.
 func Save(path string, d Dict, opts ...Option) error {
 	return save(path, d, configure("Save", opts, "Metadata", "ShardSize"))
 }

@@ -8,6 +8,11 @@ import (
 )
 
 // A DType is the type of a tensor's elements. Its number may change between releases, so store its name.
+//
+// Types promote as in PyTorch. Uint16, Uint32 and Uint64 have all the integer ops and promote as in NumPy, but Uint64 with a
+// signed type is an error. A Go integer that the result's type cannot hold wraps in Add, Sub, Mul and the bitwise ops, is
+// compared by its true value, and is an error in other ops. At a NaN, an infinity or a point outside an op's domain, a gradient
+// may be NaN where PyTorch's is not, or the reverse.
 type DType uint8
 
 // The element types. The 8-bit floats are for storage: cast them before mixing them with other types.

@@ -30,6 +30,7 @@ func (t *Tensor) QR(opts ...Option) (q, r *Tensor) {
 // SVD factors each m×n matrix in the last two axes into u, times the diagonal matrix of the k = min(m, n)
 // descending singular values s, times vh. u has k orthonormal columns, and vh has k such rows. It computes
 // at once, on the host, so a jitted function cannot call it. It takes [FullMatrices].
+// The signs of the singular vectors may differ from PyTorch's.
 func (t *Tensor) SVD(opts ...Option) (u, s, vh *Tensor) {
 	f := newFactoring("SVD", t, opts)
 	parts := onHost("SVD", f.x, [][]int{{f.m, f.inner(f.m)}, {min(f.m, f.n)}, {f.inner(f.n), f.n}}, func(a []float64) [][]float64 {

@@ -26,6 +26,7 @@ func Circular() Option { return Option{"Circular", func(s *settings) { s.padMode
 // Pad adds zeros around t. As in PyTorch, amounts holds how many go before and after the last axis,
 // then the one before that, and so on. A negative amount cuts instead.
 // It takes one of [Fill], [Reflect], [Replicate] and [Circular].
+// Each works on any axes.
 func (t *Tensor) Pad(amounts []int, opts ...Option) *Tensor {
 	const op = "Pad"
 	s, x := configure(op, opts, "Fill", "Reflect", "Replicate", "Circular"), t.node(op)

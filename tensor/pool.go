@@ -23,6 +23,7 @@ func (t *Tensor) MaxPool1d(kernel int, opts ...Option) *Tensor {
 // MaxPool2d returns the greatest element of each window over the last two axes of t, (batch,
 // channels, h, w). The batch axis is optional. The gradient goes to the first greatest element.
 // It takes [Kernel], [Stride], which is the kernel size unless given, [Padding], [Dilation] and [CeilMode].
+// Of several NaNs in a window it picks the first, where PyTorch picks the last.
 func (t *Tensor) MaxPool2d(kernel int, opts ...Option) *Tensor {
 	return t.maxPool("MaxPool2d", 2, kernel, opts)
 }

@@ -8,6 +8,7 @@ import (
 )
 
 // Seed restarts the random numbers. The same seed and the same calls give the same numbers on every device.
+// The generator is Threefry, so they are not PyTorch's.
 func Seed(seed uint64) { engine.SetRandomState(seed, 0) }
 
 // uniform draws multiples of a float type's precision from [0, 1).
@@ -126,6 +127,7 @@ func (t *Tensor) Bernoulli() *Tensor {
 
 // Multinomial draws count Int64 positions along the last axis, with chances in proportion to the
 // elements there. Without replacement, no position is drawn twice.
+// It is then an error if fewer than count elements are above zero.
 func (t *Tensor) Multinomial(count int, replacement bool) *Tensor {
 	const op = "Multinomial"
 	p := t.node(op).Detach()

@@ -16,6 +16,7 @@ func (t *Tensor) ScatterAdd(axis int, index *Tensor, src any) *Tensor {
 }
 
 // ExcludeSelf makes [Tensor.ScatterReduce] leave out the elements of t in the places that it reaches.
+// Unlike in PyTorch, one that ties takes no share of the gradient of "amax" or "amin".
 func ExcludeSelf() Option { return Option{"ExcludeSelf", func(s *settings) { s.excludeSelf = true }} }
 
 // ScatterReduce is [Tensor.Scatter], but combines src with what is there by "sum", "prod", "mean",

@@ -10,6 +10,10 @@ import (
 //
 // The result has the shape and values of t, and every op takes it, along with other tensors on the same
 // group. Each device computes its part, and they exchange what they must. Gradients flow back through it.
+//
+// An op along the split axis gathers its input first, unless it is a reduction, a lookup or a lookup's gradient. So does a
+// reshape that merges that axis into the one before. Of two operands that are split differently, the second is moved. An axis
+// of size 1 is not split. Gradients, optimizer state and assigned values take the split of their tensor.
 func (t *Tensor) Shard(axis int, devices string) *Tensor {
 	const op = "Shard"
 	x, group := t.node(op), engine.MustOpenDevice(op, devices)

@@ -105,6 +105,12 @@ func (t *Tensor) DType() DType { return DType(t.peek().DType) }
 func (t *Tensor) Device() string { return t.peek().Device }
 
 // SetDefaultDevice says where new tensors go: "cpu", "cuda:1".
+//
+// If neither this nor TINY_DEVICE names a device, each GPU is tested until one agrees with the CPU and is faster at a layer of
+// 1024 by 1024. The verdict is cached for that model of GPU, driver, compiler and build. A GPU that cannot be opened is tried
+// again by the next program, one that crashes it is tried once more, and one that takes over two minutes is not. "tinyrepl
+// devices --check" resets the verdict of a GPU that passes it, and bars one that fails until it passes or has a new driver. A
+// CPU that emulates a GPU is never chosen.
 func SetDefaultDevice(name string) error { return engine.SetDefaultDevice(name) }
 
 // To returns t on a device: "cpu", "cuda:1". A constructor that is not yet realized is made there

@@ -1,4 +1,11 @@
 // Package amd runs kernels on AMD's GPUs, through HIP's module API and hiprtc.
+//
+// It looks for them under ROCM_PATH and CONDA_PREFIX, on the library path and in /opt/rocm*, or under HIP_PATH on Windows.
+// Half-precision products use MFMA on gfx94x and gfx95x and WMMA on gfx11, after the same test as CUDA's. Changing a graph's
+// addresses costs HIP memory, so a graph is rebuilt after 32 changes a kernel. Before ROCm 6.2, a plan whose memory has moved
+// is launched kernel by kernel.
+//
+// It has not run on a GPU. The bindings are checked against the headers of HIP 5.2, and their names against the library of 6.3.
 package amd
 
 import (

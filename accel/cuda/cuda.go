@@ -1,4 +1,15 @@
 // Package cuda runs kernels on NVIDIA's GPUs, through the driver API and NVRTC.
+//
+// It takes the newest NVRTC that is no newer than the driver, and version 12 for a GPU before sm_75. It looks under CUDA_HOME,
+// CUDA_PATH and CONDA_PREFIX, on the library path (PATH on Windows), in /usr/local/cuda*, and among the pip packages of an
+// active environment or a Python on the PATH. For a GPU that is newer than NVRTC, the driver compiles the PTX.
+//
+// All work goes on one stream, and copies of up to 32 MiB go through pinned memory. From its third run a plan is launched as a
+// CUDA graph. From sm_80 on, half-precision products use mma.sync, and with TINY_TF32=1 so do those of float32. A device first
+// tests those instructions against plain arithmetic, and warns and does without them if they differ.
+//
+// It has not run on a GPU. The bindings are checked against the headers of CUDA 12.9, and the stand-in's mma.sync only repeats
+// our reading of the manual.
 package cuda
 
 import (

@@ -1,4 +1,13 @@
 // Package metal runs kernels on a Mac's GPU.
+//
+// Buffers are shared with the host. macOS stops a command buffer that runs for long, so each holds at most 64 launches and
+// about 2³⁴ instructions, and a longer launch is split. If one fails anyway, the next wait is an error, and so is reading
+// anything that depends on it. Other tensors keep their values.
+//
+// From the M1 on, products use simdgroup_float8x8. Apple does not specify which thread holds which element, so a device tests
+// that first, and warns and does without them if the test fails.
+//
+// It has not run on a Mac. Its messages and constants are checked against Apple's metal-cpp.
 package metal
 
 import (

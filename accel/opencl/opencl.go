@@ -1,4 +1,9 @@
 // Package opencl runs kernels on any device that has a driver for OpenCL 1.2 or later.
+//
+// Float64 needs cl_khr_fp64. Half types are computed in float32. The last bits differ from the CPU's on a device that has no
+// fused multiply-add, or does not round division and square roots correctly. POCL_WORK_GROUP_METHOD is set to "loops" unless it
+// is set already, since PoCL's own choice aborts on some kernels. Mesa 22's llvmpipe is not listed, since it gives wrong
+// results.
 package opencl
 
 import (

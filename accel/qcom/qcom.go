@@ -1,4 +1,14 @@
 // Package qcom runs kernels on Qualcomm's Adreno GPUs, through the vendor's OpenCL driver or Mesa's.
+//
+// Whatever the driver reports, a device is held to groups of 128 threads and 32 KiB of shared memory, with no float64, fused
+// multiply-add or subnormal numbers. A product or convolution reads a float32 operand of up to 256 MiB through an image, if it
+// reads it in aligned runs of four. The image is filled by a copy before each launch, which TINY_DEBUG=2 does not time. Whether
+// that pays has not been measured, since this package has not run on an Adreno.
+//
+// On Android, loading a library needs cgo and the NDK. This build has not been tried:
+//
+//	CGO_ENABLED=1 GOOS=android GOARCH=arm64 \
+//	CC=$NDK/toolchains/llvm/prebuilt/linux-x86_64/bin/aarch64-linux-android30-clang go build ./cmd/tinyrepl
 package qcom
 
 import (

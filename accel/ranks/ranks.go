@@ -1,5 +1,22 @@
 // Package ranks moves devices' buffers between the processes of a job: by NCCL among CUDA devices, and
 // otherwise by MPI through the host's memory.
+//
+// NCCL works on a stream of its own. If it is missing, or two ranks share a GPU, data goes through the host with little
+// overlap.
+//
+// # An estimate of scaling
+//
+// This is a model, not a measurement. A ring takes E = 2(N − 1)(B / NW + kL) to sum B bytes in k buckets among N devices, over
+// links of bandwidth W and latency L. A step that computes for C takes C + max(E − ⅔C, E / k) if the exchange overlaps the
+// backward pass, and otherwise C + E. With 400 MB in 16 buckets, C = 150 ms and L = 10 µs, a step takes:
+//
+//	devices  W         with NCCL  through the host, at 3 GB/s
+//	8        150 GB/s  150 ms     386 ms
+//	32       25 GB/s   153 ms     418 ms
+//	128      25 GB/s   155 ms     455 ms
+//	512      25 GB/s   245 ms     580 ms
+//
+// It leaves out slow ranks, the small exchange that checks each collective, and NCCL's trees.
 package ranks
 
 import (

@@ -1,4 +1,9 @@
 // Package webgpu runs kernels through wgpu-native, on Vulkan, Metal or Direct3D 12.
+//
+// It looks for version 27 on the library path and under CONDA_PREFIX. WGSL does not promise infinities, NaN, subnormal numbers
+// or exact division, so kernels hide their arithmetic from the driver's optimiser, and "tinyrepl devices --check" tests the
+// first two. A tensor must fit in one binding, and a kernel can use only as many buffers as the device can bind. Only the
+// driver caches kernels, since the library's C interface cannot give out a compiled one.
 package webgpu
 
 import (

@@ -78,7 +78,7 @@ func Supported(entries []Entry) error {
 	return errors.New(message)
 }
 
-// The limits on what a file may claim; docs/weights.md lists them. The size of a header is scan.MaxHeader.
+// The limits on what a file may claim; the comment of state.Load lists them. The size of a header is scan.MaxHeader.
 const (
 	maxRank    = 64
 	maxDepth   = 200     // of containers in one another

@@ -13,6 +13,8 @@ import (
 
 // Load returns a pretrained model, frozen and in evaluation mode. It is named as for [hub.Open].
 // It pools as its files for sentence-transformers say, and without those by the mean, as that library does.
+// Pooling may be by the mean, the maximum or the first token. A default prompt, truncate_dim and the length and side of
+// truncation are obeyed. Other modules, such as Dense, are refused.
 func Load(name string) (*Model, error) {
 	r, err := hub.Open(name)
 	if err != nil {

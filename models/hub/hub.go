@@ -11,6 +11,19 @@
 // have cached (HF_HUB_CACHE, HF_HOME) are used where they lie. HF_ENDPOINT names another server.
 // HF_TOKEN, or the token that `hf auth login` has saved, goes to that server alone. With HF_HUB_OFFLINE
 // or TINY_OFFLINE the caches are all there is, and a model that they hold also loads when the server fails.
+//
+// # Variables
+//
+// They mean what they do to huggingface_hub, and ~ and $NAME are expanded in paths.
+//
+//   - The token is HF_TOKEN, or else HUGGING_FACE_HUB_TOKEN, or else the file HF_TOKEN_PATH. HF_HUB_DISABLE_IMPLICIT_TOKEN
+//     sends none.
+//   - Python's cache is found by the first of HF_HUB_CACHE, HUGGINGFACE_HUB_CACHE, HF_HOME and XDG_CACHE_HOME that is set.
+//     SENTENCE_TRANSFORMERS_HOME is read as well.
+//   - TRANSFORMERS_OFFLINE stands in for HF_HUB_OFFLINE.
+//   - HF_HUB_ETAG_TIMEOUT and HF_HUB_DOWNLOAD_TIMEOUT are the seconds to wait for an answer and for the next byte. A file gets
+//     five tries, with the waits that the server asks for, up to ten minutes.
+//   - HF_HUB_DISABLE_PROGRESS_BARS hides the bars.
 package hub
 
 import (
@@ -104,6 +117,11 @@ func (r *Repo) IsGGUF() bool { return r.gguf != "" }
 // File returns the path of one of the model's files, such as "1_Pooling/config.json", and downloads
 // it if need be. If the model has no such file, the error is fs.ErrNotExist. It is another
 // error if the model may have the file, but that cannot be fetched.
+//
+// Without the server, a file counts as absent if the server has said so before, to us or to Python, or if snapshot_download has
+// listed or fetched the whole repository. So do the files that most models lack and that Python fetches with the others, such
+// as adapter_config.json or a chat template; modules.json, if the model has a head; and config.json, if only the tokenizer was
+// fetched.
 func (r *Repo) File(name string) (path string, err error) {
 	if !filepath.IsLocal(name) {
 		return "", fmt.Errorf("%s: %q is not a file inside the model's folder", r, name)

@@ -12,6 +12,8 @@ import (
 )
 
 // Load returns a pretrained model, frozen and in evaluation mode. It is named as for [hub.Open], and may be a GGUF file.
+// RoPE scaling may be linear, llama3, yarn, or dynamic within the configured context. A sliding window does not shrink the
+// cache.
 func Load(name string) (*Model, error) {
 	r, err := hub.Open(name)
 	if err != nil {

@@ -5,6 +5,9 @@ import "github.com/tinyrepl/tinyrepl/nn"
 // Shard splits the model over a group of devices, such as "cuda:0,cuda:1". Each holds and computes some of the
 // heads, of the inner width and of the vocabulary, so all that they exchange is two sums of states for each layer.
 // Ids go to the model's Device by To. Call it before making a session or an optimizer.
+//
+// Attention uses no more devices than the model has heads of keys. A model that has just been loaded reads only its parts to
+// each device, but nn.Quantize before Shard first puts all the packed weights on the default device.
 func (m *Model) Shard(devices string) {
 	heads := nn.Groups(m.Config.KeyHeads)
 	for _, l := range m.layers {

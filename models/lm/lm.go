@@ -82,6 +82,7 @@ func Load(name string) (*Model, error) {
 
 // Generate returns what the model adds to a prompt, up to the end of its text or the limit of [Tokens].
 // If the model's context fills up before that, it returns the text so far and an error.
+// The text ends at any of the tokenizer's end tokens. An end that is ordinary text, such as a full stop, is included.
 func (m *Model) Generate(prompt string, opts ...Option) (string, error) {
 	ids := m.Tokenizer.Encode(prompt)
 	if len(ids) == 0 && m.advice.Begin != nil {

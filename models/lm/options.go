@@ -9,6 +9,15 @@ import (
 
 // An Option changes how tokens are generated, and wins over the model's generation_config.json. Where neither
 // says otherwise, 128 at most are chosen greedily. One with a value out of its range panics with a *tensor.Error.
+//
+// These keys of generation_config.json are obeyed, as is general.sampling in a GGUF file:
+//
+//   - for sampling: do_sample, temperature, top_k, top_p and min_p;
+//   - also when greedy: repetition_penalty, no_repeat_ngram_size, bad_words_ids, sequence_bias, suppress_tokens,
+//     begin_suppress_tokens, forced_bos_token_id and forced_eos_token_id;
+//   - for the end: eos_token_id, stop_strings, max_new_tokens, max_length, min_new_tokens, min_length and max_time.
+//
+// Beam search and rarer methods, such as typical_p, penalty_alpha and guidance_scale, make Generate and Say return an error.
 type Option struct {
 	set      func(*settings)
 	fallback bool

@@ -17,6 +17,8 @@ import (
 
 // A Session runs a network on one sequence of ids as that grows. It caches the keys and values of
 // what it has seen, and starts afresh if the network's weights have changed between two calls. It serves one goroutine at a time.
+//
+// The cache is Float32. It starts with room for the prompt and up to 1,024 new tokens, and grows when it must.
 type Session struct {
 	network  Network
 	weights  []weak.Pointer[graph.Node] // that the caches were computed with

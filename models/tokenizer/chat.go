@@ -18,6 +18,12 @@ type Message struct{ Role, Content string }
 // Chat writes a conversation as the model's chat template does, up to where the assistant's answer
 // begins. The text has all its special tokens, so it goes to [Tokenizer.EncodeBare].
 // It is the text that transformers' apply_chat_template gives, or else an error says what the template needs.
+//
+// A special token that a message spells out becomes that token, or is an error if the model sets sanitize_control_tokens.
+//
+// A template may not use include, import, extends, block or autoescape, nor rare features such as groupby or integers beyond 64
+// bits. It may be 1 MiB long and nested 200 deep. It may write 4 MiB plus 16 times the conversation, in about a million steps
+// plus 128 for each byte of the conversation, up to 33 million.
 func (t *Tokenizer) Chat(messages []Message) (string, error) {
 	template, err := t.template()
 	if err != nil {

@@ -49,6 +49,21 @@ type settings struct {
 type model func(ids []int, word string) []int
 
 // Load returns the tokenizer of a model, which is named as for [hub.Open].
+//
+// Like transformers 5, it chooses a class from tokenizer_class and the model's type. Most classes take the vocabulary from
+// tokenizer.json and build the other steps from these settings in tokenizer_config.json:
+//
+//   - No class, TokenizersBackend and PreTrainedTokenizerFast use tokenizer.json as it is. Gemma and CLIP have no settings.
+//   - BERT, DistilBERT, Electra, MobileBERT and MPNet: do_lower_case, strip_accents and tokenize_chinese_chars.
+//   - GPT-2, GPT-NeoX, CodeGen, RoBERTa, BART, DeBERTa, Qwen2, Qwen3.5 and Cohere: add_prefix_space. Llama adds legacy, Code
+//     Llama adds fill_token, and Whisper adds language, task and predict_timestamps.
+//   - Every class: the special and added tokens, truncation_side, split_special_tokens, fix_mistral_regex,
+//     clean_up_tokenization_spaces (for WordPiece only), and chat_template.jinja or else chat_template.
+//
+// As in transformers, add_bos_token, add_eos_token, do_basic_tokenize, never_split, chat_template.json and the lengths in
+// tokenizer.json have no effect. Refused are fast_tokenizer_files, init_inputs, an auto_map that is the only way to the
+// tokenizer, BPE's dropout and GGUF's suppress_tokens. Byte-level BPE in GGUF must have the pattern of GPT-2, SmolLM, Llama 3
+// or Qwen2.
 func Load(name string) (*Tokenizer, error) {
 	r, err := hub.Open(name)
 	if err != nil {

@@ -18,6 +18,9 @@ import (
 // Set the run's Model first; Fit sets its other parts.
 // Under a launcher the ranks divide each batch among them, and take the steps that one would, also with ignored labels or
 // class weights. It resumes only with the same learning rate, batch size and samples, wherever the flag -data says that those lie.
+//
+// Under a launcher, Fit finds the divisor of each CrossEntropy, NLLLoss and terms.Mul(mask).Sum().Div(mask.Sum()) in the loss.
+// It takes any other loss for a mean over the samples.
 func (r *Run) Fit(opt *optim.Optimizer, samples datasets.Split, batch, steps int, loss func(x, y *tensor.Tensor) *tensor.Tensor) error {
 	if steps < 1 || batch < 1 || batch > samples.Len() {
 		return fmt.Errorf("cannot take %d steps with batches of %d out of %d samples", steps, batch, samples.Len())

@@ -42,6 +42,9 @@ import (
 //
 // It resumes only as it was: with the same Notes that are set before Start, such as the classes of the data,
 // and, if it is from [NewRun], the same flags. See [Run.MayChange].
+//
+// Older checkpoints become NAME.previous-1.safetensors, -2 and so on, the oldest first, and none is ever deleted. A checkpoint
+// that does not record its flags or its data is compared in what it does record.
 type Run struct {
 	state.Checkpoint
 	Path   string        // of the checkpoint

@@ -47,6 +47,11 @@ type Prediction struct {
 // a file that [resnet.Load] takes. Unless such a file was saved with [Model.Notes], its images are
 // prepared as torchvision prepares those of ImageNet for these weights.
 // A model that has a thousand classes and names none gets the labels of ImageNet.
+//
+// Preprocessing and labels come from processor_config.json or preprocessor_config.json and id2label for transformers, and from
+// pretrained_cfg, at the training size, and label_names for timm. torchvision's transforms scale the shorter side to 256, or
+// 232 for its V2 weights, which are known by their checksum, and crop 224. ImageNet's labels are WordNet's; see
+// imagenet/LICENSE.
 func Load(name string) (*Model, error) {
 	m := &Model{Preprocessor: imageNet()}
 	read := m.readRepo
@@ -184,6 +189,8 @@ func (m *Model) Forward(images *tensor.Tensor) *tensor.Tensor {
 
 // Classify returns the k likeliest classes of an image file, best first, or all if there are fewer.
 // It reads what datasets.ImageFile does.
+// The probabilities add up to 1, except that, as in transformers' pipeline, a multi-label model or one with a single class
+// gives a sigmoid for each, and a regression gives its outputs as they are.
 func (m *Model) Classify(path string, k int) ([]Prediction, error) {
 	image, err := datasets.ImageFile(path)
 	if err != nil {

@@ -15,6 +15,9 @@ import (
 )
 
 // An Option changes how a sound is transcribed, and wins over the model's generation_config.json.
+//
+// Without options, the file's language, task and return_timestamps apply, or else an older model's forced_decoder_ids. Its
+// bans, penalties and lengths apply too. Beam search and condition_on_prev_tokens are refused.
 type Option struct{ set func(*settings) }
 
 type settings struct {
@@ -61,6 +64,10 @@ func (m *Model) Transcribe(path string, opts ...Option) (string, error) {
 // Segments yields what is said in a sound at SampleRate, as it is recognised. It decodes greedily,
 // a window of 30 seconds at a time; a segment that one window cuts off begins the next.
 // Silence, noise and tones yield nothing. An error ends it.
+//
+// Sound counts as speech if it rises and falls as syllables do, however faint it is. Other sounds that come and go, such as
+// music, reach the model too. Its text is dropped if it doubts that there is speech, and either is unsure of its words or
+// nothing sounds like a voice. The model's no_speech_threshold and logprob_threshold apply as well.
 func (m *Model) Segments(samples []float32, opts ...Option) iter.Seq2[Segment, error] {
 	var s settings
 	for _, o := range opts {

@@ -1,5 +1,9 @@
 // Libtiny is the C interface to tensors, to be built with -buildmode=c-shared. Package bridge describes
 // the requests and replies. Any thread may call it.
+//
+// The Python package tinyrepl_torch calls it. There, storage.py gives PyTorch storages that each hold a Go tensor, the folder
+// ops is the table of ops, and plan.py runs a graph of torch.compile through that table inside a frozen jit.New. A new op is
+// one entry in the table, from which its in-place and out= forms follow. PyTorch's decompositions supply the others.
 package main
 
 /*

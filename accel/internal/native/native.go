@@ -7,6 +7,11 @@
 //   - assemble has the instruction set encode them.
 //
 // An op that works lane by lane needs nothing here: only a case in each ISA's Has and Select, or else one in expand.
+//
+// The only branches are those of loops: an access that a scalar mask turns off goes to a spare place in the scratch memory. A
+// kernel is called as a C function on the thread's own stack, so Go's collector and scheduler do not wait for it. Its local
+// buffers are on Go's heap, since they can take megabytes. A plan's new kernels share pages, which are never writable and
+// executable at once, and are freed with the last plan that uses them.
 package native
 
 import (

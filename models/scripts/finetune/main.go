@@ -2,6 +2,9 @@
 //
 // The folder has a subfolder for each class, and a share of its images is held out. Or it has the
 // subfolders train and val, each like that. The checkpoint is a model for the script classify.
+//
+// It trains with random crops and flips. To prepare an image elsewhere, resize it to 8/7 of -size, rounded down, crop it to
+// -size, and normalise it as the pretrained model does.
 package main
 
 import (
