@@ -1,7 +1,7 @@
 package optim
 
 import (
-	"math"
+	"slices"
 
 	"github.com/tinyrepl/tinyrepl/compiler/graph"
 	"github.com/tinyrepl/tinyrepl/internal/engine"
@@ -10,7 +10,7 @@ import (
 
 // ClipGradNorm scales the gradients of params down, if need be, so that their joint Euclidean norm is
 // at most limit. It returns the norm that they had, which the next Step computes along with the loss.
-// With LossScaling, use the option MaxGradNorm instead.
+// Under LossScaling, the limit and the norm are those of the unscaled gradients.
 func ClipGradNorm(params []*tensor.Tensor, limit float64) *tensor.Tensor {
 	total := tensor.Zeros()
 	var vars []*engine.Var
@@ -22,6 +22,7 @@ func ClipGradNorm(params []*tensor.Tensor, limit float64) *tensor.Tensor {
 }
 
 // ClipGradValue clamps every element of the gradients of params to between -limit and limit.
+// Under LossScaling, the limit is that of the unscaled gradients.
 func ClipGradValue(params []*tensor.Tensor, limit float64) {
 	rewriteGradients("ClipGradValue", params, limit, func(_ []*engine.Var, grads []*tensor.Tensor) {
 		for i, grad := range grads {
@@ -36,21 +37,29 @@ func rewriteGradients(op string, params []*tensor.Tensor, limit float64, rewrite
 		panic(graph.Errorf(op, "the limit is %v, but may not be negative", limit))
 	}
 	var vars []*engine.Var
-	var grads []*tensor.Tensor
+	var grads, scales []*tensor.Tensor
 	seen := map[*tensor.Tensor]bool{}
 	for _, p := range params {
 		if p != nil && handle(p).Has(engine.Snapshot) {
 			panic(engine.OnSnapshot(op))
 		}
 		if grad := p.Grad(); grad != nil && !seen[p] {
-			vars, grads, seen[p] = append(vars, handle(p)), append(grads, widen(grad)), true
+			grad, scale := widen(grad), scaleOf(p)
+			if scale != nil {
+				grad = grad.Div(scale)
+			}
+			vars, grads, scales, seen[p] = append(vars, handle(p)), append(grads, grad), append(scales, scale), true
 		}
 	}
 	if len(vars) == 0 {
 		return
 	}
+	before := slices.Clone(grads)
 	rewrite(vars, grads)
 	for i, v := range vars {
+		if scales[i] != nil { // an overflow stays, so that Step skips
+			grads[i] = tensor.Where(before[i].IsFinite(), grads[i], before[i]).Mul(scales[i])
+		}
 		v.SetGrad(handle(grads[i]).Load().Cast(v.Peek().DType))
 	}
 }
@@ -83,43 +92,4 @@ func scaleAll(grads []*tensor.Tensor, factor *tensor.Tensor) {
 			grads[i] = grad.Mul(factor.Cast(grad.DType()).To(grad.Device()))
 		}
 	}
-}
-
-// A scaler is the state of LossScaling.
-type scaler struct {
-	scale   *tensor.Tensor
-	streak  *tensor.Tensor `state:"growth_tracker"` // good steps since the scale changed
-	applied engine.Switch  // to the gradients
-}
-
-const growthInterval = 2000
-
-// Backward is loss.Backward, with the gradients scaled if the optimizer has LossScaling.
-func (o *Optimizer) Backward(loss *tensor.Tensor) {
-	if o.scaler == nil {
-		loss.Backward()
-		return
-	}
-	scaled := loss.Mul(o.scaler.scale.To(loss.Device()))
-	scaled.Backward()
-	engine.WithLoss(handles(o.held[:len(o.params)]), handle(loss).Load())
-	o.scaler.applied.Set(true)
-}
-
-// unscale divides the scale out of the gradients, and returns whether all are finite. A nil scaler returns nil.
-func (s *scaler) unscale(grads []*tensor.Tensor) (finite *tensor.Tensor) {
-	if s == nil {
-		return nil
-	}
-	scaleAll(grads, s.scale.Reciprocal())
-	// Zero times an infinity or a NaN is NaN.
-	return sumOver(grads, func(g *tensor.Tensor) *tensor.Tensor { return g.Mul(0) }).Eq(0).To(s.scale.Device())
-}
-
-func (s *scaler) adapt(c changes, finite *tensor.Tensor) {
-	streak := tensor.Where(finite, s.streak.Add(1), 0)
-	due := streak.Eq(growthInterval)
-	grown := tensor.Where(s.scale.Gt(math.MaxFloat32/2), s.scale, s.scale.Mul(2))
-	c[s.scale] = tensor.Where(due, grown, tensor.Where(finite, s.scale, s.scale.Mul(0.5)))
-	c[s.streak] = tensor.Where(due, 0, streak)
 }

@@ -92,6 +92,9 @@ func (m method) optimizer(params []*tensor.Tensor, lr float64, opts []Option) *O
 		o.scaler = &scaler{scale: filled(base.lossScale, tensor.Float32, device), streak: filled(0, tensor.Int32, device)}
 		o.held = append(o.held, o.scaler.scale, o.scaler.streak)
 	}
+	for _, p := range o.params {
+		o.scaler.adopt(p.Tensor)
+	}
 	return o
 }
 

@@ -210,6 +210,29 @@ func TestMasterWeightsKeepSmallUpdates(t *testing.T) {
 	}
 }
 
+func TestClippingSeesThroughLossScaling(t *testing.T) {
+	for name, clip := range map[string]func(tensors){
+		"norm":  func(ps tensors) { optim.ClipGradNorm(ps, 0.5) },
+		"value": func(ps tensors) { optim.ClipGradValue(ps, 0.5) },
+	} {
+		w := tensor.NewAs(tensor.Float16, []float32{1}).SetRequiresGrad(true)
+		opt := optim.NewSGD(tensors{w}, 1, optim.LossScaling(1024))
+		step := jit.New(func(slope float64) {
+			opt.ZeroGrad()
+			opt.Backward(w.Cast(tensor.Float32).Mul(slope).Sum())
+			clip(tensors{w})
+			opt.Step()
+		})
+		for _, c := range []struct{ slope, want float64 }{{2, 0.5}, {0.25, 0.25}, {100, 0.25}, {100, -0.25}} { // the third overflows
+			step(c.slope)
+			expect.Close(t, name, w.Float64s(), []float64{c.want}, 1e-3)
+		}
+		opt = optim.NewSGD(tensors{w}, 1)
+		step(2)
+		expect.Close(t, name+", no longer scaled", w.Float64s(), []float64{-0.75}, 1e-3)
+	}
+}
+
 func TestLossScaling(t *testing.T) {
 	w := tensor.NewAs(tensor.Float16, []float32{0}).SetRequiresGrad(true)
 	opt := optim.NewSGD(tensors{w}, 0x1p30, optim.LossScaling(65536), optim.Momentum(0.5))

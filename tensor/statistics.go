@@ -15,8 +15,13 @@ func (t *Tensor) VarKeep(axes ...int) *Tensor {
 	return t.reduce("VarKeep", reals, axes, keepAxes, variance)
 }
 
-func variance(x *graph.Node, axes []int) *graph.Node {
-	squares := sum(square(x.Sub(ops.Mean(x, axes).Expand(x.Shape))), axes)
+func variance(x *graph.Node, axes []int) *graph.Node { return meanSquare(centered(x, axes), axes) }
+
+func centered(x *graph.Node, axes []int) *graph.Node { return x.Sub(ops.Mean(x, axes).Expand(x.Shape)) }
+
+// meanSquare divides by one less than the count.
+func meanSquare(x *graph.Node, axes []int) *graph.Node {
+	squares := sum(square(x), axes)
 	count := x.Size() / max(squares.Size(), 1)
 	return squares.Div(squares.Like(float64(max(count-1, 0))))
 }
@@ -29,7 +34,15 @@ func (t *Tensor) StdKeep(axes ...int) *Tensor {
 	return t.reduce("StdKeep", reals, axes, keepAxes, deviation)
 }
 
-func deviation(x *graph.Node, axes []int) *graph.Node { return rootOf(variance(x, axes)) }
+// deviation scales by a power of two where the squares would leave the range of Float32.
+func deviation(x *graph.Node, axes []int) *graph.Node {
+	if x = centered(x, axes); x.DType != graph.Float32 {
+		return rootOf(meanSquare(x, axes))
+	}
+	plain := meanSquare(x.Detach(), axes)
+	scale := isInf(plain).Where(plain.Like(0x1p-80), below(plain, 0x1p-80).Where(plain.Like(0x1p80), plain.Like(1)))
+	return rootOf(meanSquare(x.Mul(scale.Expand(x.Shape)), axes)).Div(scale)
+}
 
 // rootOf returns the square root of a sum of squares. At 0, where it has no gradient, it takes 0.
 func rootOf(squares *graph.Node) *graph.Node {

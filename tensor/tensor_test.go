@@ -172,6 +172,16 @@ func TestAccuracyAtTheExtremes(t *testing.T) {
 	})
 }
 
+func TestStdAtAnyScale(t *testing.T) {
+	for _, scale := range []float64{1e-35, 1e-25, 1e-13, 1, 1e20, 1e37} {
+		x := New([]float64{-scale, 0, scale}).SetRequiresGrad(true)
+		x.Std().Backward()
+		if std := x.Std().Item(); math.Abs(std/scale-1) > 1e-6 || x.Grad().Sub(New([]float64{-0.5, 0, 0.5})).Abs().Max().Lt(1e-6).Item() != 1 {
+			t.Errorf("at a scale of %v the deviation is %v, and its gradient %v", scale, std, x.Grad())
+		}
+	}
+}
+
 func TestExactAtWholePowers(t *testing.T) {
 	devices.Each(t, func(t *testing.T) {
 		for _, dtype := range []DType{Float32, Float64} {

@@ -38,6 +38,7 @@ const (
 	Parameter  Note = 1 << iota // gradients have been wanted for it, though it may be frozen now
 	Snapshot                    // it has a value that a parameter had, and does not follow that
 	Optimized                   // an optimizer holds it
+	Scaled                      // the latest one to be given it scales the loss
 	Listed                      // it has been found among the parameters of a model
 	BesideFunc                  // of one that has a closure as a layer
 	Enclosed                    // such a layer uses it, though it has not been listed
