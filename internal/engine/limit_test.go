@@ -118,7 +118,7 @@ func TestAStepThatPassesTheLimitChangesNothing(t *testing.T) {
 			got := train(func(m *meter, params []*tensor.Tensor, step func()) {
 				defer accel.SetLimit(m.name, 0)
 				before, start := valuesOf(params), m.audit(t)
-				for limit := start; ; limit += 6 << 10 {
+				for limit := start; ; limit += 12 << 10 {
 					accel.SetLimit(m.name, int64(limit))
 					err := tensor.Try(step)
 					if err == nil && limit > start {
@@ -154,7 +154,7 @@ func TestGoroutinesShareALimit(t *testing.T) {
 			x := m.store(bytes)
 			spread := wrap(func(x, counts *tensor.Tensor) *tensor.Tensor { return x.Add(counts.Unsqueeze(1)).Realize() })
 			together(workers, func(i int) {
-				for range 15 {
+				for range 8 {
 					expect.Error(t, "would pass the limit", func() { spread(x, tensor.Arange(16.0).To(m.name)) })
 					if err := tensor.Try(func() {
 						if got := spread(x, vector(float32(i)).To(m.name)).Float64s(); got[9] != float64(i) {

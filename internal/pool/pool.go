@@ -28,7 +28,7 @@ type Block struct {
 }
 
 // A Pool holds the blocks of one device. Go's collector cannot see their size, so the pool counts the
-// bytes and calls for a collection when they have grown.
+// bytes and calls for a collection when they have grown, at the pace that isDue sets.
 type Pool struct {
 	growing sync.Mutex // held, before mu, to allocate or collect
 	source  Source
@@ -46,10 +46,7 @@ type Pool struct {
 }
 
 const (
-	minSlack = 16 << 20 // the least growth that is worth a collection
-	// A loop that drops a large result each time shares a collection among several, up to so many bytes.
-	maxChurn = 64 << 20
-	maxAge   = 2 // collections for which a block stays idle
+	maxAge = 2 // collections for which a block stays idle
 
 	// How long to wait for what a collection has found, since a cleanup of the program's own may be stuck.
 	routinePatience, lastPatience = 100 * time.Millisecond, time.Second
@@ -198,17 +195,6 @@ func (p *Pool) makeRoom(bytes int) bool {
 		p.freeWhile(size, func(Block) bool { return !fits() })
 	}
 	return fits()
-}
-
-// isDue reports whether to collect before allocating a block.
-func (p *Pool) isDue(size int) bool {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	slack := max(minSlack, p.settled/4)
-	if size == p.churned {
-		slack = max(slack, min(4*int64(size), maxChurn))
-	}
-	return max(p.inUse-p.settled, p.fresh)+int64(size) > slack
 }
 
 // collect finds the blocks that nothing holds, and frees those that have been idle for the given number of collections.

@@ -1,0 +1,62 @@
+package engine_test
+
+import (
+	"runtime"
+	"runtime/debug"
+	"testing"
+
+	"github.com/tinyrepl/tinyrepl/accel"
+	"github.com/tinyrepl/tinyrepl/internal/testenv/expect"
+	"github.com/tinyrepl/tinyrepl/optim"
+	"github.com/tinyrepl/tinyrepl/tensor"
+)
+
+func TestDroppedTensorsAreCollectedAtTheProgramsPace(t *testing.T) {
+	const heap, dropped = 64 * mebibyte, 192 * mebibyte
+	pointers, numbers := func() any { return make([]*int, heap/8) }, func() any { return make([]int, heap/8) }
+	for name, c := range map[string]struct {
+		host              func() any
+		gogc              int
+		collections, peak int // at most
+	}{
+		"pointers":         {pointers, 100, 3, heap + 32*mebibyte},
+		"GOGC=200":         {pointers, 200, 2, 2 * (heap + 32*mebibyte)},
+		"GOGC=25":          {pointers, 25, 13, 32 * mebibyte},
+		"GOGC=off":         {pointers, -1, 3, heap + 32*mebibyte},
+		"numbers are free": {numbers, 100, 13, 32 * mebibyte},
+	} {
+		t.Run(name, func(t *testing.T) {
+			m, host := newMeter(t, 1000*mebibyte), c.host()
+			debug.SetGCPercent(c.gogc)
+			x := m.store(mebibyte)
+			x.Neg().Realize()
+			accel.Trim(m.name)
+			var before, after runtime.MemStats
+			runtime.ReadMemStats(&before)
+			repeat(dropped/mebibyte, func() { x.Neg().Realize() })
+			runtime.ReadMemStats(&after)
+			if got := int(after.NumGC - before.NumGC); got > c.collections || m.peak > c.peak {
+				t.Errorf("dropping %d MiB took %d collections and %d MiB", dropped/mebibyte, got, m.peak/mebibyte)
+			}
+			accel.Trim(m.name)
+			runtime.KeepAlive(host)
+		})
+	}
+}
+
+// Only a collection shows that a loss is kept, and it lets go of its weights at the step after that.
+func TestKeptLossesLetGoBeforeTheLimit(t *testing.T) {
+	m := newMeter(t, 1000*mebibyte)
+	accel.SetLimit(m.name, 4*mebibyte)
+	w := m.store(mebibyte / 8).SetRequiresGrad(true)
+	opt := optim.NewSGD([]*tensor.Tensor{w}, 0.1)
+	var losses []*tensor.Tensor
+	repeat(100, func() {
+		opt.ZeroGrad()
+		loss := w.Sub(1).Square().Mean()
+		loss.Backward()
+		opt.Step()
+		losses = append(losses, loss)
+	})
+	expect.Values(t, "the first loss", losses[0], 1)
+}
