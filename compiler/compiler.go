@@ -4,7 +4,7 @@ package compiler
 import (
 	"fmt"
 	"io"
-	"testing"
+	"os"
 
 	"github.com/tinyrepl/tinyrepl/compiler/graph"
 	"github.com/tinyrepl/tinyrepl/compiler/ir"
@@ -98,7 +98,7 @@ func Compile(job Job) *Program {
 		if job.Dump != nil {
 			fmt.Fprintf(job.Dump, "== after %s\n%v", pass.name, u)
 		}
-		if testing.Testing() {
+		if os.Getenv("TINY_VERIFY") != "" {
 			if err := u.verify(); err != nil {
 				panic(fmt.Sprintf("compiler: after %s: %v\n%v", pass.name, err, u))
 			}

@@ -6,7 +6,6 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
-	"testing"
 
 	"github.com/tinyrepl/tinyrepl/accel"
 	_ "github.com/tinyrepl/tinyrepl/accel/amd" // each back end registers itself
@@ -127,9 +126,6 @@ func DefaultDevice() string {
 func Choice() trial.Choice { return choice() }
 
 var choice = sync.OnceValue(func() trial.Choice {
-	if testing.Testing() { // a test's results must not depend on the machine, so it gets a GPU only by asking
-		return trial.Choice{Name: "cpu"}
-	}
 	c := trial.Choose(launch.Here().Local, func(name string) error {
 		_, err := open(name)
 		return err

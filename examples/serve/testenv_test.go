@@ -1,0 +1,3 @@
+package main
+
+import _ "github.com/tinyrepl/tinyrepl/internal/testenv" // which keeps tests on the CPU
