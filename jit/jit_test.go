@@ -320,13 +320,15 @@ func TestGoroutinesLoseNoGradient(t *testing.T) {
 			for earlierCalls := range 2 {
 				w, overtake := weight(1), false
 				backward := func(x *tensor.Tensor) { w.Mul(x).Sum().Backward() }
+				var wg sync.WaitGroup
+				start := make(chan struct{})
+				wg.Go(func() { <-start; jit.New(backward, mode)(vector(10)) })
 				other := func(now bool) {
-					var wg sync.WaitGroup
 					if now && overtake {
 						overtake = false
-						wg.Go(func() { jit.New(backward, mode)(vector(10)) })
+						close(start)
+						wg.Wait()
 					}
-					wg.Wait()
 				}
 				fn := jit.New(func(x *tensor.Tensor) {
 					other(!overtakenAfterReading)

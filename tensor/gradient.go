@@ -7,7 +7,12 @@ import (
 	"github.com/tinyrepl/tinyrepl/internal/engine"
 )
 
-// NoGrad runs fn such that what it builds has no history. Other goroutines are not affected.
+// NoGrad runs fn such that what it builds has no history. That covers all that fn calls, such as the body of a loop over
+// an iterator that yields from inside it, and the goroutines and [iter.Pull] iterators that fn starts. If one of those
+// goes on after fn has returned, differentiating what it then computes is an error.
+//
+// Goroutines that were there before are not affected, so a worker calls NoGrad itself. If fn leaves all its work
+// with parameters to one that does not, it is an error for the caller to differentiate the results.
 func NoGrad(fn func()) { engine.NoGrad(fn) }
 
 // RequiresGrad reports whether gradients can flow to or through t.
@@ -88,8 +93,8 @@ func pullBack(op string, y, seed *graph.Node, xs []*Tensor) []*Tensor {
 func differentiable(op string, t *Tensor) *graph.Node {
 	y := t.node(op)
 	floats(op, y.DType)
-	if t.RequiresGrad() && !y.Tracked {
-		panic(graph.Errorf(op, "cannot differentiate inside NoGrad"))
+	if !y.Tracked {
+		engine.CheckGradientsOn(op)
 	}
 	return y
 }

@@ -10,6 +10,7 @@ import (
 type pass struct {
 	losses []*graph.Node // its own, and what WithLoss added
 	leaves []*Var
+	run    uint64 // outside a trace, the latest that had begun
 }
 
 func (v *Var) gradVar() *Var {
@@ -25,6 +26,7 @@ func (v *Var) gradVar() *Var {
 func (v *Var) Grad() *graph.Node {
 	shape := v.Peek().Shape // which panics if v has no value
 	grad := v.gradVar().lookup((*Var).current)
+	noteRead(v.gradVar())
 	if grad == nil {
 		return nil
 	}
@@ -101,6 +103,8 @@ func Backward(loss, seed *graph.Node) {
 		p.leaves[i].CheckGrad("Backward")
 	}
 	if !Tracing() {
+		p.run = runCount.Load()
+		plainPasses.Add(1)
 		realizeEarlier(p.leaves)
 	}
 	for i, v := range p.leaves {
@@ -131,6 +135,7 @@ func realizeEarlier(leaves []*Var) {
 // accumulate adds to the gradient of v. It starts again if another goroutine, which may be in a replay, was first.
 func (v *Var) accumulate(grad *graph.Node, p *pass) {
 	g := v.gradVar()
+	noteWrite(g)
 	for {
 		old, sum := g.lookup((*Var).current), grad
 		if isStale(old) {
@@ -195,7 +200,7 @@ func WithLoss(params []*Var, n *graph.Node) {
 	for _, param := range params {
 		if p := param.gradVar().lastPass(); p != nil {
 			if extended[p] == nil {
-				extended[p] = &pass{append(slices.Clip(p.losses), n), p.leaves}
+				extended[p] = &pass{append(slices.Clip(p.losses), n), p.leaves, p.run}
 			}
 			param.gradVar().setPass(extended[p])
 		}

@@ -80,21 +80,18 @@ func TestAReaderNeverSeesAWeightHalfWritten(t *testing.T) {
 	}
 }
 
-func TestScopesHoldOnlyTheirGoroutine(t *testing.T) {
+func TestATraceHoldsOnlyItsGoroutine(t *testing.T) {
 	w, count := weight(2), vector(0)
-	beside := func() {
+	repeat(3, jit.New(func() {
 		together(1, func(int) {
 			y := w.Mul(3)
-			if expect.Values(t, "beside a scope", y, 6); !y.RequiresGrad() {
+			if expect.Values(t, "beside a trace", y, 6); !y.RequiresGrad() {
 				t.Error("another goroutine lost its history")
 			}
 			count.Assign(count.Add(1))
 		})
-	}
-	tensor.NoGrad(beside)
-	traced := jit.New(beside)
-	repeat(3, traced)
-	expect.Values(t, "the count", count, 4)
+	}))
+	expect.Values(t, "the count", count, 3)
 }
 
 func TestPlainAndJittedBackwardLoseNoGradient(t *testing.T) {

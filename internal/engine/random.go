@@ -25,6 +25,7 @@ func SetRandomState(seed, drawn uint64) {
 	if currentTrace() != nil {
 		panic(graph.Errorf("Seed", "cannot seed inside a jitted function, which draws its numbers when it returns; seed before the call"))
 	}
+	noteUse(&generator, true)
 	generator.Lock()
 	defer generator.Unlock()
 	generator.seed, generator.drawn = seed, drawn
@@ -35,6 +36,7 @@ func RandomKey(device string) *graph.Node {
 	if t := currentTrace(); t != nil {
 		return t.randomKey(device)
 	}
+	noteUse(&generator, true)
 	return graph.NewScalar(graph.Uint64, nil, device, drawKeys(1)[0])
 }
 

@@ -5,6 +5,7 @@ import "github.com/tinyrepl/tinyrepl/compiler/graph"
 // replay does what the captured run did, to the handles that now take the place of its slots' own, and returns its results.
 // It does nothing and is not ok if another goroutine has changed a handle such that it no longer fits its slot.
 func (c *capture) replay(slots []slot, handle func(slot int) *Var, switches map[*Switch]bool) (results []*graph.Node, ok bool) {
+	c.noteReplay(slots, handle, switches)
 	written := make([]*Var, len(c.writes))
 	for i, w := range c.writes {
 		written[i] = handle(w.slot)

@@ -3,6 +3,8 @@ package engine
 import (
 	"sync"
 	"sync/atomic"
+
+	"github.com/tinyrepl/tinyrepl/internal/goroutine"
 )
 
 // A scope is the state of a goroutine that is inside NoGrad, a trace, or work of the library's own.
@@ -13,10 +15,11 @@ type scope struct {
 }
 
 // A scoped goroutine has a scope that is not the zero one. Only it reads or writes that.
+// What the goroutines that it starts get of the scope is in nograd.go and spawned.go.
 type scoped struct {
-	goroutine uintptr
-	scope     *scope
-	next      *scoped
+	id    uintptr
+	scope *scope
+	next  *scoped
 }
 
 // scopes is a hash table of lists that are replaced whole, since every op looks into it several times.
@@ -26,8 +29,8 @@ var scopes struct {
 	buckets [256]atomic.Pointer[scoped]
 }
 
-func bucketOf(goroutine uintptr) *atomic.Pointer[scoped] {
-	return &scopes.buckets[uint64(goroutine)*0x9e3779b97f4a7c15>>56]
+func bucketOf(id uintptr) *atomic.Pointer[scoped] {
+	return &scopes.buckets[uint64(id)*0x9e3779b97f4a7c15>>56]
 }
 
 var noScope scope
@@ -35,9 +38,9 @@ var noScope scope
 // currentScope returns the caller's scope, which only within may change.
 func currentScope() *scope {
 	if scopes.count.Load() != 0 {
-		id := goroutineID()
+		id := goroutine.ID()
 		for s := bucketOf(id).Load(); s != nil; s = s.next {
-			if s.goroutine == id {
+			if s.id == id {
 				return s.scope
 			}
 		}
@@ -47,14 +50,12 @@ func currentScope() *scope {
 
 func currentTrace() *trace { return currentScope().trace }
 
-func gradientsOff() bool { return currentScope().noGrad }
-
 // within runs fn in the current scope as changed by change.
 func within(change func(*scope), fn func()) {
 	s := currentScope()
 	if s == &noScope {
-		s = new(scope)
-		id := goroutineID()
+		s = &scope{noGrad: gradientsOff()}
+		id := goroutine.ID()
 		relink(id, 1, func(list *scoped) *scoped { return &scoped{id, s, list} })
 		defer relink(id, -1, func(list *scoped) *scoped { return list.without(id) })
 	}
@@ -64,21 +65,18 @@ func within(change func(*scope), fn func()) {
 	fn()
 }
 
-func relink(goroutine uintptr, added int32, edit func(*scoped) *scoped) {
+func relink(id uintptr, added int32, edit func(*scoped) *scoped) {
 	scopes.Lock()
 	defer scopes.Unlock()
-	bucketOf(goroutine).Store(edit(bucketOf(goroutine).Load()))
+	bucketOf(id).Store(edit(bucketOf(id).Load()))
 	scopes.count.Add(added)
 }
 
-func (s *scoped) without(goroutine uintptr) *scoped {
-	if s.goroutine == goroutine {
+func (s *scoped) without(id uintptr) *scoped {
+	if s.id == id {
 		return s.next
 	}
-	return &scoped{s.goroutine, s.scope, s.next.without(goroutine)}
+	return &scoped{s.id, s.scope, s.next.without(id)}
 }
-
-// NoGrad runs fn such that what it builds has no history.
-func NoGrad(fn func()) { within(func(s *scope) { s.noGrad = true }, fn) }
 
 func internally(fn func()) { within(func(s *scope) { s.internal = true }, fn) }

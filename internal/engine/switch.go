@@ -14,6 +14,7 @@ func (s *Switch) On() bool {
 	if t := currentTrace(); t != nil {
 		return t.readSwitch(s)
 	}
+	noteUse(s, false)
 	return s.current()
 }
 
@@ -23,6 +24,7 @@ func (s *Switch) Set(on bool) {
 		t.setSwitch(s, on)
 		return
 	}
+	noteUse(s, true)
 	atomic.StoreUint32(&s.on, uint32(graph.BoolBits(on)))
 }
 

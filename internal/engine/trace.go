@@ -18,6 +18,8 @@ type trace struct {
 	switchesRead, switchesSet map[*Switch]bool
 	changed                   bool // it has changed a mode, or a handle other than a gradient's
 
+	spawner
+
 	forced      []*graph.Node
 	collectives []*graph.Node // in the order written
 	roots       []*graph.Node // scratch
@@ -52,7 +54,7 @@ func (t *trace) follow(fn func() (returned []*Var), kind captureKind) (c *captur
 	t.forget()
 	t.run = runCount.Add(1)
 	t.Begin()
-	within(func(s *scope) { s.trace = t }, func() { c = t.end(fn(), kind) })
+	t.enter(kind.frozen, func() { c = t.end(fn(), kind) })
 	return c
 }
 
@@ -127,8 +129,8 @@ func (t *trace) read(v *Var) *graph.Node {
 	if n.Origin != nil {
 		panic(leaked())
 	}
-	if v.born >= t.run|madeOutside && n.Op != graph.Data && t.changed {
-		panic(graph.Errorf("jit", "another goroutine computed a tensor while a jitted function ran, and could not see what that had changed; compute it in the function itself"))
+	if v.born >= t.run|madeOutside && n.Op != graph.Data {
+		t.checkComputedElsewhere()
 	}
 	i, _ := t.find(v)
 	s.placeholder, s.history = t.Placeholder(n, slotNumber(i), nil), historyOf(v, n)
@@ -168,6 +170,7 @@ func (t *trace) setSwitch(s *Switch, on bool) {
 }
 
 func (t *trace) randomKey(device string) *graph.Node {
+	t.checkSpawned()
 	t.Draws++
 	return t.Placeholder(&graph.Node{DType: graph.Uint64, Device: device}, drawNumber(t.Draws-1), scalarInput{})
 }
@@ -185,6 +188,7 @@ var unwritten = &graph.Node{Origin: new(graph.Tape)}
 
 // end ends the run of a function that returned the given handles.
 func (t *trace) end(returned []*Var, kind captureKind) *capture {
+	t.checkOthers()
 	roots := t.roots[:0]
 	for _, v := range returned {
 		roots = append(roots, t.Lift(v.Load()))

@@ -114,7 +114,14 @@ func present(n *graph.Node) *graph.Node {
 }
 
 // Load returns the node that v holds, to build on.
-func (v *Var) Load() *graph.Node { return usable(present(v.lookup((*Var).latest))) }
+func (v *Var) Load() *graph.Node {
+	n := present(v.lookup((*Var).latest))
+	noteRead(v)
+	if n.Tracked || v.Has(Parameter) {
+		return v.underNoGrad(usable(n))
+	}
+	return usable(n)
+}
 
 // usable readies the node of a handle to be built on by the caller.
 func usable(n *graph.Node) *graph.Node {
@@ -125,13 +132,13 @@ func usable(n *graph.Node) *graph.Node {
 	} else if isPending(n) {
 		keepIfComputed(n)
 	}
-	if n.Tracked && gradientsOff() {
-		return n.Detach()
-	}
 	return n
 }
 
 func leaked() *graph.Error {
+	if startedInTrace() != nil {
+		return graph.Errorf("jit", "a goroutine that a jitted function started used one of its tensors, which have no values yet; do that work in the function itself")
+	}
 	return graph.Errorf("jit", "a tensor leaked out of a jitted function, where it has no value; return it, or Assign it to a tensor made outside")
 }
 
@@ -213,6 +220,7 @@ func (v *Var) hold(n *graph.Node) {
 		t.write(v, n)
 		return
 	}
+	noteWrite(v)
 	v.writeOff()
 	v.mu.Lock()
 	defer v.mu.Unlock()
@@ -232,6 +240,7 @@ func (v *Var) update(value *graph.Node, leaf bool) {
 		}
 		v.store(value, leaf)
 	default:
+		noteWrite(v)
 		v.mu.Lock()
 		defer v.mu.Unlock()
 		v.countUpdates(1)
@@ -274,7 +283,7 @@ func (v *Var) Convert(value *graph.Node, requiresGrad bool) {
 
 // Move is Convert that leaves gradients as they were: a parameter stays one, and any other tensor keeps its history.
 func (v *Var) Move(change func(*graph.Node) *graph.Node) {
-	if n := v.Load(); historyOf(v, n) == hasHistory {
+	if n := v.Load(); historyOf(v, v.Peek()) == hasHistory {
 		v.hold(NewVar(change(n)).node)
 	} else {
 		v.Convert(change(n.Detach()), v.IsLeaf())

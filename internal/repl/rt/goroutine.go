@@ -10,12 +10,10 @@ import (
 	"reflect"
 	"runtime"
 	"runtime/metrics"
-	"runtime/pprof"
-	"sync"
 	"sync/atomic"
 	"time"
-	"unsafe"
 
+	local "github.com/tinyrepl/tinyrepl/internal/goroutine"
 	"github.com/tinyrepl/tinyrepl/internal/profile"
 )
 
@@ -85,25 +83,18 @@ type goroutine struct {
 	dying   atomic.Bool                      // it ends without its deferred calls
 }
 
-// goroutines maps profiler labels to states. Go has no goroutine-local storage, but it gives each
-// goroutine a label, which the goroutines that compiled code starts inherit.
-var goroutines sync.Map
-
-// The runtime keeps this name and signature for good: see go.dev/issue/67401.
-//
-//go:linkname profilerLabel runtime/pprof.runtime_getProfLabel
-func profilerLabel() unsafe.Pointer
+// states holds each goroutine's state, which the goroutines that compiled code starts inherit.
+var states local.Key[goroutine]
 
 func (t *task) adopt() *goroutine {
-	pprof.SetGoroutineLabels(pprof.WithLabels(context.Background(), pprof.Labels("code", "interpreted")))
 	g := &goroutine{task: t}
-	goroutines.Store(profilerLabel(), g)
+	states.Bind(g).Install()
 	return g
 }
 
 func current() *goroutine {
-	if g, ok := goroutines.Load(profilerLabel()); ok {
-		return g.(*goroutine)
+	if g := states.Get(); g != nil {
+		return g
 	}
 	t := newTask(context.Background())
 	t.returned.Store(true)
@@ -113,7 +104,6 @@ func current() *goroutine {
 // run runs fn as a goroutine of t on the calling goroutine.
 func (t *task) run(fn func()) {
 	g := t.adopt()
-	defer goroutines.Delete(profilerLabel())
 	if p := g.catch(fn); p != nil {
 		if g.catch(func() { p.text = fmt.Sprint(p.Value) }) != nil {
 			p.text = "a value of the type " + typeName(p.Value) + " that cannot be printed"

@@ -1,6 +1,6 @@
 #include "textflag.h"
 
-TEXT ·goroutineID(SB), NOSPLIT, $0-8
+TEXT ·record(SB), NOSPLIT, $0-8
 	MOVD g, R0
 	MOVD R0, ret+0(FP)
 	RET

@@ -1,6 +1,6 @@
 #include "textflag.h"
 
-TEXT ·goroutineID(SB), NOSPLIT, $0-8
+TEXT ·record(SB), NOSPLIT, $0-8
 	MOVQ (TLS), AX
 	MOVQ AX, ret+0(FP)
 	RET
