@@ -2,7 +2,7 @@ package jit_test
 
 import (
 	"fmt"
-	"sync"
+	"iter"
 	"testing"
 
 	"github.com/tinyrepl/tinyrepl/internal/testenv/expect"
@@ -135,11 +135,15 @@ type cache struct {
 func TestAnotherFunctionMayReadTheSameTensorsMeanwhile(t *testing.T) {
 	a, b := vector(1), vector(10)
 	other := jit.New(func() *tensor.Tensor { return b.Sub(a) })
+	runOther, stop := iter.Pull(func(yield func(*tensor.Tensor) bool) {
+		for more := true; more; {
+			more = yield(other())
+		}
+	})
+	defer stop()
 	step := jit.New(func() *tensor.Tensor {
 		a.Assign(a.Add(1))
-		var wg sync.WaitGroup
-		wg.Go(func() { other() })
-		wg.Wait()
+		runOther()
 		return a.Add(b)
 	})
 	for i := range 3 {

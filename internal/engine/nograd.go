@@ -2,6 +2,7 @@ package engine
 
 import (
 	"slices"
+	"sync"
 	"sync/atomic"
 
 	"github.com/tinyrepl/tinyrepl/compiler/graph"
@@ -43,24 +44,51 @@ const maxUnusedCalls = 4096
 // NoGrad runs fn such that what it builds has no history, nor what the goroutines build that it starts.
 func NoGrad(fn func()) {
 	s := currentScope()
-	if call := noGradCalls.Get(); s.internal || call != nil && !call.ended.Load() && s.noGrad {
+	if s.internal || s.call != nil {
 		within(func(s *scope) { s.noGrad = true }, fn)
 		return
 	}
-	call, outer, before := &noGradCall{start: nextBirth()}, goroutine.Current(), historyBeside.Load()
-	openCalls.Add(1)
+	e, before := enterNoGrad(), historyBeside.Load()
 	defer func() {
-		call.ended.Store(true)
-		openCalls.Add(-1)
-		outer.Install()
-		if !call.used.Load() && historyBeside.Load() != before && s == &noScope {
-			rememberUnused(period{call.start, nextBirth()})
+		start, missed := e.call.start, !e.call.used.Load() && historyBeside.Load() != before
+		if e.leave(); missed && s == &noScope {
+			rememberUnused(period{start, nextBirth()})
 		}
 	}()
-	within(func(s *scope) { s.noGrad = true }, func() {
-		noGradCalls.Bind(call).Install()
+	within(func(s *scope) { s.noGrad, s.call = true, e.call }, func() {
+		e.labels.Install()
 		fn()
 	})
+}
+
+// A noGradEntry is a call with the labels that hand it down. Those are slow to make, so a later call takes them if nothing has inherited them.
+type noGradEntry struct {
+	call          *noGradCall
+	outer, labels goroutine.Labels
+	watch         goroutine.Watch
+}
+
+var noGradEntries = sync.Pool{New: func() any { return new(noGradEntry) }}
+
+func enterNoGrad() *noGradEntry {
+	e := noGradEntries.Get().(*noGradEntry)
+	if outer := goroutine.Current(); e.call == nil || e.outer != outer {
+		e.call, e.outer = new(noGradCall), outer
+		e.labels = noGradCalls.Bind(e.call)
+	}
+	*e.call = noGradCall{start: nextBirth()}
+	openCalls.Add(1)
+	return e
+}
+
+func (e *noGradEntry) leave() {
+	e.call.ended.Store(true)
+	openCalls.Add(-1)
+	e.outer.Install()
+	if e.watch.AnyStarted() {
+		e.call = nil
+	}
+	noGradEntries.Put(e)
 }
 
 // nextBirth returns a birth that is later than that of any handle so far, and no later than that of any to come.
@@ -75,13 +103,21 @@ func rememberUnused(p period) {
 	unusedCalls.Bind(&periods).Install()
 }
 
+// latestCall returns the call of NoGrad that the caller, whose scope is s, is in or was started in, or nil.
+func (s *scope) latestCall() *noGradCall {
+	if s.call != nil {
+		return s.call
+	}
+	return noGradCalls.Get()
+}
+
 // gradientsOff reports whether the caller is inside NoGrad, which then counts as having had work.
 func gradientsOff() bool {
 	s := currentScope()
 	if s.trace != nil {
 		return s.noGrad
 	}
-	call := noGradCalls.Get()
+	call := s.latestCall()
 	if call == nil || call.ended.Load() {
 		return s.noGrad
 	}
@@ -98,10 +134,13 @@ func CheckGradientsOn(op string) {
 
 // underNoGrad returns the node n of v, which is a parameter or has history, as NoGrad lets the caller see it.
 func (v *Var) underNoGrad(n *graph.Node) *graph.Node {
+	if scopes.count.Load() == 0 && goroutine.Current() == (goroutine.Labels{}) {
+		return n
+	}
 	s := currentScope()
 	off, doubt := s.noGrad, ""
 	if s.trace == nil && !s.internal { // a jitted call keeps the mode that it began in
-		switch call := noGradCalls.Get(); {
+		switch call := s.latestCall(); {
 		case call == nil:
 			doubt = v.besideNoGrad(n)
 		case call.ended.Load():

@@ -10,7 +10,8 @@ import (
 // A scope is the state of a goroutine that is inside NoGrad, a trace, or work of the library's own.
 type scope struct {
 	noGrad   bool
-	internal bool // the handles that are made are not the user's, so none is kept or adds to a running sum
+	call     *noGradCall // of the goroutine's own outermost NoGrad
+	internal bool        // the handles that are made are not the user's, so none is kept or adds to a running sum
 	trace    *trace
 }
 

@@ -306,8 +306,15 @@ func TestAJittedStepLosesNoGradientOfAnOlderGoroutine(t *testing.T) {
 func TestAGoroutineOutlivesTheJittedCallThatStartedIt(t *testing.T) {
 	each(t, lasting, func(t *testing.T, start func(*testing.T) runner) {
 		count, monitor := vector(0), sync.OnceValue(func() runner { return start(t) })
-		step := jit.New(func() { monitor(); count.Assign(count.Add(1)) })
-		repeat(3, step)
+		step := jit.New(func(looks bool) {
+			count.Assign(count.Add(1))
+			if run := monitor(); looks {
+				run(func() { count.Item() })
+			}
+		})
+		for i := range 3 {
+			step(i > 0)
+		}
 		monitor()(func() { expect.Values(t, "the count", count, 3) })
 	})
 }

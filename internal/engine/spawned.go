@@ -22,7 +22,10 @@ type useLog struct {
 	changed map[any]bool // for each *Var, *Switch or the generator
 }
 
-var useLogs goroutine.Key[useLog]
+var (
+	useLogs    goroutine.Key[useLog]
+	openTraces atomic.Int32
+)
 
 // A spawner is the part of a trace that deals with the goroutines that its function starts.
 type spawner struct {
@@ -34,6 +37,7 @@ type spawner struct {
 
 // enter runs fn inside the trace.
 func (t *trace) enter(frozen bool, fn func()) {
+	first := t.labels == goroutine.Labels{}
 	if outer := goroutine.Current(); t.log == nil || outer != t.outer {
 		t.log, t.outer = new(useLog), outer
 		t.labels = useLogs.Bind(t.log)
@@ -41,12 +45,14 @@ func (t *trace) enter(frozen bool, fn func()) {
 	t.frozen, t.passes = frozen, plainPasses.Load()
 	t.log.run.Store(t.run)
 	t.labels.Install()
+	openTraces.Add(1)
 	defer func() {
+		openTraces.Add(-1)
 		t.outer.Install()
 		t.log.run.Store(0)
 		t.log.mu.Lock()
 		defer t.log.mu.Unlock()
-		if t.log.changed != nil {
+		if first || t.log.changed != nil { // the first run may have started a goroutine that stays
 			t.log.changed = nil
 			t.log = nil
 		}
@@ -57,7 +63,7 @@ func (t *trace) enter(frozen bool, fn func()) {
 
 // startedInTrace returns the log of the running trace in which the caller was started, or nil.
 func startedInTrace() *useLog {
-	if scopes.count.Load() == 0 || currentTrace() != nil {
+	if openTraces.Load() == 0 || currentTrace() != nil {
 		return nil
 	}
 	if log := useLogs.Get(); log != nil && log.run.Load() != 0 {

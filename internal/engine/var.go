@@ -116,7 +116,9 @@ func present(n *graph.Node) *graph.Node {
 // Load returns the node that v holds, to build on.
 func (v *Var) Load() *graph.Node {
 	n := present(v.lookup((*Var).latest))
-	noteRead(v)
+	if n.Origin == nil {
+		noteRead(v)
+	}
 	if n.Tracked || v.Has(Parameter) {
 		return v.underNoGrad(usable(n))
 	}

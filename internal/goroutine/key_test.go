@@ -71,3 +71,19 @@ func TestUnusedBindingsAreForgotten(t *testing.T) {
 	}
 	t.Errorf("%d bindings are left", left)
 }
+
+func TestAWatchSeesEachStart(t *testing.T) {
+	var w Watch
+	for name, start := range map[string]func(){
+		"goroutine": func() { go func() {}() },
+		"iterator": func() {
+			_, stop := iter.Pull(func(func(int) bool) {})
+			stop()
+		},
+	} {
+		w.AnyStarted()
+		if start(); !w.AnyStarted() {
+			t.Errorf("it missed the %s", name)
+		}
+	}
+}

@@ -5,6 +5,7 @@ import (
 	"reflect"
 	"runtime/pprof"
 	"sync"
+	"time"
 	"unsafe"
 )
 
@@ -15,11 +16,7 @@ type Labels struct{ set unsafe.Pointer }
 // record points to them. If none does, the offset is 0: then labels are kept in byID, and are not inherited.
 var setType, offset = func() (reflect.Type, uintptr) {
 	var set reflect.Value
-	labelled := pprof.WithLabels(context.Background(), pprof.Labels())
-	pprof.SetGoroutineLabels(answering{labelled, func(key any) any {
-		set = reflect.ValueOf(labelled.Value(key))
-		return set.Interface()
-	}})
+	pprof.SetGoroutineLabels(spying{pprof.WithLabels(context.Background(), pprof.Labels()), &set})
 	defer pprof.SetGoroutineLabels(context.Background())
 	const word, words = unsafe.Sizeof(uintptr(0)), 64
 	for at := word; record() != nil && at < words*word; at += word {
@@ -32,13 +29,24 @@ var setType, offset = func() (reflect.Type, uintptr) {
 
 var byID sync.Map
 
-// An answering context gets its values from a function.
-type answering struct {
+// A spying context notes the value that is asked of it.
+type spying struct {
 	context.Context
-	value func(key any) any
+	value *reflect.Value
 }
 
-func (c answering) Value(key any) any { return c.value(key) }
+func (c spying) Value(key any) any {
+	*c.value = reflect.ValueOf(c.Context.Value(key))
+	return c.value.Interface()
+}
+
+// A carrying context has labels as its only value. It is one word, so making one allocates nothing.
+type carrying Labels
+
+func (carrying) Deadline() (time.Time, bool) { return time.Time{}, false }
+func (carrying) Done() <-chan struct{}       { return nil }
+func (carrying) Err() error                  { return nil }
+func (c carrying) Value(any) any             { return Labels(c).typed() }
 
 // Current returns the calling goroutine's labels.
 func Current() Labels {
@@ -54,7 +62,7 @@ func Current() Labels {
 func (l Labels) Install() {
 	switch {
 	case offset != 0:
-		pprof.SetGoroutineLabels(answering{context.Background(), func(any) any { return l.typed() }})
+		pprof.SetGoroutineLabels(carrying(l))
 	case l.set == nil:
 		byID.Delete(ID())
 	default:
