@@ -17,13 +17,13 @@ func TestDroppedTensorsAreCollectedAtTheProgramsPace(t *testing.T) {
 	for name, c := range map[string]struct {
 		host              func() any
 		gogc              int
-		collections, peak int // at most
+		collections, peak int // at most, the second for this heap alone
 	}{
-		"pointers":         {pointers, 100, 3, heap + 32*mebibyte},
-		"GOGC=200":         {pointers, 200, 2, 2 * (heap + 32*mebibyte)},
-		"GOGC=25":          {pointers, 25, 13, 32 * mebibyte},
-		"GOGC=off":         {pointers, -1, 3, heap + 32*mebibyte},
-		"numbers are free": {numbers, 100, 13, 32 * mebibyte},
+		"pointers":         {pointers, 100, 3, heap},
+		"GOGC=200":         {pointers, 200, 2, 2 * heap},
+		"GOGC=25":          {pointers, 25, 13, 16 * mebibyte},
+		"GOGC=off":         {pointers, -1, 3, heap},
+		"numbers are free": {numbers, 100, 13, 16 * mebibyte},
 	} {
 		t.Run(name, func(t *testing.T) {
 			m, host := newMeter(t, 1000*mebibyte), c.host()
@@ -35,7 +35,8 @@ func TestDroppedTensorsAreCollectedAtTheProgramsPace(t *testing.T) {
 			runtime.ReadMemStats(&before)
 			repeat(dropped/mebibyte, func() { x.Neg().Realize() })
 			runtime.ReadMemStats(&after)
-			if got := int(after.NumGC - before.NumGC); got > c.collections || m.peak > c.peak {
+			others := max(0, int(before.HeapAlloc)-heap) // what earlier tests have left, which earns growth too
+			if got := int(after.NumGC - before.NumGC); got > c.collections || m.peak > c.peak+2*others+4*mebibyte {
 				t.Errorf("dropping %d MiB took %d collections and %d MiB", dropped/mebibyte, got, m.peak/mebibyte)
 			}
 			accel.Trim(m.name)
