@@ -61,7 +61,7 @@ func TestUnusedBindingsAreForgotten(t *testing.T) {
 	for range 500 {
 		runtime.GC()
 		left = 0
-		for range bindings.Range {
+		for range entries.Range {
 			left++
 		}
 		if left < 10 {
