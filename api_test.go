@@ -62,6 +62,8 @@ func read(t *testing.T, file string) string {
 
 var (
 	shownByRule = regexp.MustCompile(`^(tensor|nn|command): `)
+	unpromised  = regexp.MustCompile(`/internal/|/compiler\b|/accel/`)
+	aboutMemory = regexp.MustCompile(`\b(Usage|Trim|SetLimit)\b`)
 	code        = regexp.MustCompile("(?s)```.*?```|`[^`]*`|\n    [^\n]*")
 	word        = regexp.MustCompile(`\B--?[a-z][a-z-]*|\w+`)
 	declared    = regexp.MustCompile(`^[\w/]+: (?:method \(.*?\) |field \w+\.|func |type |const |var |(?:.* )?)(\S*?)(?:[ (\[]|$)`)
@@ -149,7 +151,7 @@ func goNames(t *testing.T) (lines []string) {
 	}
 	var public []string
 	for _, p := range all {
-		if p.Name != "main" && !strings.Contains(p.PkgPath, "/internal/") {
+		if p.Name != "main" && !unpromised.MatchString(p.PkgPath) {
 			public = append(public, p.PkgPath)
 		}
 	}
@@ -161,7 +163,10 @@ func goNames(t *testing.T) (lines []string) {
 		for _, name := range p.Types.Scope().Names() {
 			if object := p.Types.Scope().Lookup(name); object.Exported() {
 				for _, feature := range featuresOf(object) {
-					lines = append(lines, strings.TrimPrefix(p.PkgPath, module)+": "+feature)
+					// The rest of accel is for back ends.
+					if path := strings.TrimPrefix(p.PkgPath, module); path != "accel" || aboutMemory.MatchString(feature) {
+						lines = append(lines, path+": "+feature)
+					}
 				}
 			}
 		}

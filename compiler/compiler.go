@@ -12,6 +12,7 @@ import (
 	"github.com/tinyrepl/tinyrepl/compiler/partition"
 	"github.com/tinyrepl/tinyrepl/compiler/schedule"
 	"github.com/tinyrepl/tinyrepl/compiler/simplify"
+	"github.com/tinyrepl/tinyrepl/compiler/size"
 	"github.com/tinyrepl/tinyrepl/compiler/tile"
 )
 
@@ -24,7 +25,7 @@ type Program struct {
 // A Buffer is memory that a program needs.
 type Buffer struct {
 	Device string
-	Bytes  int
+	Bytes  size.Size
 }
 
 // A Step launches a kernel on some of the program's buffers. Without a kernel, it copies Args[1] to Args[0].
@@ -46,6 +47,7 @@ type Job struct {
 	Inputs  []*graph.Node // its Input nodes
 	Outputs []*graph.Node // with no marks, Data or Scalar nodes under them
 	Steady  []bool        // if set, for each input, whether work on it and others like it is done once for many runs
+	Symbols int           // how many of the Inputs, at their end, hold the values of the symbols in open sizes: one for each device
 	Target  func(device string) ir.Target
 	Dump    io.Writer // if set, gets a listing after each pass
 
@@ -77,6 +79,7 @@ var passes = []struct {
 		for i, steady := range u.Steady {
 			u.nests.Inputs[i].Steady = steady
 		}
+		u.nests.Symbols = u.nests.Inputs[len(u.Inputs)-u.Symbols:]
 	}},
 	{"rounds", func(u *unit) {
 		if u.grouped {

@@ -18,7 +18,8 @@ func lowerAll(nests *nest.Program, target func(device string) ir.Target, profile
 	var distinct sync.Map // the layers of a model repeat the same few kernels, so keep one of each
 	inParallel(len(kernels), func(i int) {
 		if k := nests.Kernels[i]; k.Nests[0].Kind != nest.Copy {
-			kernels[i], params[i] = lower.Kernel(k, target(k.Nests[0].Device()))
+			device := k.Nests[0].Device()
+			kernels[i], params[i] = lower.Kernel(k, nests.SymbolsOn(device), target(device))
 			first, _ := distinct.LoadOrStore(kernels[i].Hash(), kernels[i])
 			kernels[i] = first.(*ir.Kernel)
 		}

@@ -6,6 +6,7 @@ import (
 	"github.com/tinyrepl/tinyrepl/compiler/graph"
 	"github.com/tinyrepl/tinyrepl/compiler/ir"
 	"github.com/tinyrepl/tinyrepl/compiler/nest"
+	"github.com/tinyrepl/tinyrepl/compiler/size"
 	"github.com/tinyrepl/tinyrepl/compiler/tile"
 )
 
@@ -177,14 +178,14 @@ func boundsIn(nests []*nest.Nest) map[*nest.Buffer]int {
 	for _, n := range nests {
 		for _, access := range n.Accesses() {
 			for _, data := range access.Data {
-				note(data.Def.(*nest.Value), data.Size)
+				note(data.Def.(*nest.Value), data.Size.Fixed())
 			}
 		}
 		for _, limit := range n.Limits {
-			note(limit.End, limit.Var.Size)
+			note(limit.End, limit.Var.Size.Fixed())
 		}
 		if n.Guard != nil && len(n.Guard.Deps) > 0 {
-			note(n.Guard, slices.Max(nest.Sizes(n.Guard.Deps)))
+			note(n.Guard, slices.MaxFunc(nest.Sizes(n.Guard.Deps), size.Compare).Fixed())
 		}
 	}
 	return bounds

@@ -43,10 +43,10 @@ func checkTuned(t *testing.T, g *generator, output *graph.Node, seed uint64) {
 	must(err)
 	spans := make([]accel.Span, len(program.Buffers))
 	for i, b := range program.Buffers {
-		block, err := device.Alloc(b.Bytes + 64)
+		block, err := device.Alloc(b.Bytes.Fixed() + 64)
 		must(err)
 		defer device.Free(block)
-		spans[i] = accel.Span{Block: block, Size: b.Bytes}
+		spans[i] = accel.Span{Block: block, Size: b.Bytes.Fixed()}
 	}
 	for i, n := range data {
 		must(device.Write(spans[i], func(bytes []byte) error {

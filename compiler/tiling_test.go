@@ -114,7 +114,7 @@ func TestHalfWeightsAreNeverWidenedWhole(t *testing.T) {
 				shape := []int{rows, size, size}
 				y := x.Expand(shape).Mul(w.Cast(graph.Float32).Permute(order).Expand(shape)).Reduce(graph.Add, []int{1})
 				p := compiler.Compile(compiler.Job{Inputs: []*graph.Node{x, w}, Outputs: []*graph.Node{y}, Target: func(string) ir.Target { return target }})
-				if slices.ContainsFunc(p.Buffers, func(b compiler.Buffer) bool { return b.Bytes >= w.Cast(graph.Float32).Bytes() }) {
+				if slices.ContainsFunc(p.Buffers, func(b compiler.Buffer) bool { return b.Bytes.Fixed() >= w.Cast(graph.Float32).Bytes() }) {
 					t.Errorf("%s, %d rows, order %v: the buffers are %v", name, rows, order, p.Buffers)
 				}
 			}

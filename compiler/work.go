@@ -22,11 +22,11 @@ func workOf(k *nest.Kernel, params []*nest.Buffer) (w Work) {
 			most, w.Site = flops, n.Node.Site()
 		}
 		for _, access := range slices.Concat(n.Loads(), n.Places()) {
-			touched[access.Buffer] += nest.Count(access.Deps)
+			touched[access.Buffer] += nest.Typical(access.Deps)
 		}
 	}
 	for _, b := range params {
-		w.Bytes += min(touched[b], b.Size()) * b.DType.Size()
+		w.Bytes += min(touched[b], b.Size().Typical()) * b.DType.Size()
 	}
 	return w
 }
@@ -40,9 +40,9 @@ func flopsOf(n *nest.Nest) (flops int) {
 			}
 		})
 	}
-	results, terms := nest.Count(n.Axes), nest.Count(n.Axes)*nest.Count(n.Over)
+	results, terms := nest.Typical(n.Axes), nest.Typical(n.Axes)*nest.Typical(n.Over)
 	if n.Part != nil {
-		terms /= n.Part.Size
+		terms /= n.Part.Size.Fixed()
 	}
 	if n.Kind == nest.Serial {
 		results = terms

@@ -185,7 +185,9 @@ func (c *convolution) backward(y, w *graph.Node) *graph.Node {
 	for i, s := range c.slides {
 		axis, skip := 2+i, s.before%s.stride
 		x = x.Pad(axis+1, 0, s.stride-x.Shape[axis+1], 0)
-		x = x.Reshape(spliced(x.Shape, axis, axis+2, x.Shape[axis]*s.stride)).Slice(axis, skip, c.input[axis], 1)
+		if x = x.Reshape(spliced(x.Shape, axis, axis+2, x.Shape[axis]*s.stride)); s.stride > 1 {
+			x = x.Resize(axis, -skip, c.input[axis])
+		}
 	}
 	return bivariate(x, y, w,
 		func(g *graph.Node) *graph.Node { return c.forward(g, w) },

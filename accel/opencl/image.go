@@ -72,7 +72,7 @@ func (d *device) imageOf(number int, b *ir.Buffer, src accel.Span) (handle, erro
 		offset := uintptr(src.Offset + firstRow*rowBytes)
 		return cl.EnqueueCopyBufferToImage(d.queue, bufferOf(src), image.handle, offset, &origin[0], &region[0], 0, 0, nil).of("clEnqueueCopyBufferToImage")
 	}
-	pixels := b.Size / pixelLanes
+	pixels := min(b.Size/pixelLanes, src.Size/pixelBytes)
 	wholeRows := pixels / rowPixels
 	return image.handle, cmp.Or(fill(0, rowPixels, wholeRows), fill(wholeRows, pixels%rowPixels, 1))
 }

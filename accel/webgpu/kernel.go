@@ -15,7 +15,6 @@ import (
 type code struct {
 	source   string
 	pipeline pipeline
-	bytes    []int // of each parameter
 	groups   uint32
 	cost     float64
 }
@@ -46,11 +45,8 @@ func (d *device) compile(k *ir.Kernel) (accel.Code, error) {
 	c := &code{source: wgsl.Print(gpu.Compensate(k)), cost: gpu.Cost(k), groups: uint32(min(k.Tasks, int(d.limits.maxComputeWorkgroupsPerDimension)))}
 	// All may be written, because parts of one buffer cannot be bound in different ways.
 	entries := make([]bindGroupLayoutEntry, len(k.Params))
-	for i, b := range k.Params {
+	for i := range k.Params {
 		entries[i] = bindGroupLayoutEntry{binding: uint32(i), visibility: shaderStageCompute, buffer: bufferBindingLayout{type_: bufferBindingTypeStorage}}
-		if c.bytes = append(c.bytes, wgsl.Bytes(b)); c.bytes[i] > d.limits.maxStorageBufferBindingSize {
-			return nil, fmt.Errorf("it has a buffer of %d MiB, and the device allows %d", c.bytes[i]>>20, d.limits.maxStorageBufferBindingSize>>20)
-		}
 	}
 	c.pipeline.layout = wgpu.DeviceCreateBindGroupLayout(d.id, &bindGroupLayoutDescriptor{entryCount: len(entries), entries: &entries[0]})
 	layout := wgpu.DeviceCreatePipelineLayout(d.id, &pipelineLayoutDescriptor{bindGroupLayoutCount: 1, bindGroupLayouts: &c.pipeline.layout})
@@ -65,6 +61,13 @@ func (d *device) compile(k *ir.Kernel) (accel.Code, error) {
 }
 
 func (d *device) Run(launches []accel.Launch) error {
+	for _, launch := range launches {
+		for _, arg := range launch.Args {
+			if _, length := wgsl.Bound(arg.Offset, arg.Size); length > d.limits.maxStorageBufferBindingSize {
+				return fmt.Errorf("a kernel has a buffer of %d MiB, and the device allows %d", arg.Size>>20, d.limits.maxStorageBufferBindingSize>>20)
+			}
+		}
+	}
 	return call(func() {
 		for _, batch := range gpu.Batches(launches, gpu.MaxCost, func(l accel.Launch) float64 { return l.Code.(*code).cost }) {
 			d.pass(nil, batch)
@@ -87,8 +90,8 @@ func (d *device) pass(stamps *computePassTimestampWrites, launches []accel.Launc
 func (d *device) dispatch(pass handle, launch accel.Launch) {
 	c, entries := launch.Code.(*code), make([]bindGroupEntry, len(launch.Args))
 	for i, arg := range launch.Args {
-		early := arg.Offset % int(d.limits.minStorageBufferOffsetAlignment)
-		entries[i] = bindGroupEntry{binding: uint32(i), buffer: arg.Block.(handle), offset: arg.Offset - early, size: early + c.bytes[i]}
+		start, length := wgsl.Bound(arg.Offset, arg.Size)
+		entries[i] = bindGroupEntry{binding: uint32(i), buffer: arg.Block.(handle), offset: start, size: length}
 	}
 	group := wgpu.DeviceCreateBindGroup(d.id, &bindGroupDescriptor{layout: c.pipeline.layout, entryCount: len(entries), entries: &entries[0]})
 	defer wgpu.BindGroupRelease(group)

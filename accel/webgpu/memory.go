@@ -5,6 +5,7 @@ import (
 	"unsafe"
 
 	"github.com/tinyrepl/tinyrepl/accel"
+	"github.com/tinyrepl/tinyrepl/accel/internal/wgsl"
 )
 
 // inWords rounds a size up to what WebGPU can move.
@@ -14,14 +15,15 @@ func (d *device) newBuffer(bytes int, usage uint64) handle {
 	return wgpu.DeviceCreateBuffer(d.id, &bufferDescriptor{usage: usage | bufferUsageCopyDst, size: inWords(bytes)})
 }
 
-func (d *device) MaxBlock() int { return d.limits.maxBufferSize }
+func (d *device) MaxBlock() int { return d.limits.maxBufferSize - wgsl.Alignment }
 
+// Alloc leaves room for a binding to pass the end.
 func (d *device) Alloc(bytes int) (accel.Block, error) {
-	if most := d.limits.maxBufferSize; bytes > most {
+	if most := d.MaxBlock(); bytes > most {
 		return nil, fmt.Errorf("the device allows %d MiB in one piece", most>>20)
 	}
 	var buffer handle
-	if err := call(func() { buffer = d.newBuffer(bytes, bufferUsageStorage|bufferUsageCopySrc) }); err != nil {
+	if err := call(func() { buffer = d.newBuffer(bytes+wgsl.Alignment, bufferUsageStorage|bufferUsageCopySrc) }); err != nil {
 		d.Free(buffer)
 		return nil, err
 	}

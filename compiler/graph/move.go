@@ -62,6 +62,12 @@ func (n *Node) Pad(axis, before, after int, bits uint64) *Node {
 	return (&Node{Op: Pad, DType: n.DType, Shape: shape, Device: n.Device, Ints: []int{axis, before}, Bits: bits}).build(n)
 }
 
+// Resize returns size elements along axis, of which those from before on are n's, and any others zeros. Unlike Pad and
+// Slice it makes one kind of node whether it adds, cuts or does neither, so that a graph has one structure at every size.
+func (n *Node) Resize(axis, before, size int) *Node {
+	return n.view(Pad, Resized(n.Shape, axis, size), []int{axis, before})
+}
+
 // Dilate puts step-1 zeros between the elements along axis.
 func (n *Node) Dilate(axis, step int) *Node {
 	size := n.Shape[axis]
@@ -98,7 +104,10 @@ func (n *Node) Fold(axis, length, stride, dilation int) *Node {
 		n = n.Pad(axis, 1-pieces, 0, 0).Window(axis, pieces, pieces, pieces-1)
 		n = n.Reduce(Add, []int{len(n.Shape) - 1})
 	}
-	return n.Reshape(around(strides*stride)).Pad(axis, 0, length-strides*stride, 0)
+	if n = n.Reshape(around(strides * stride)); stride > 1 {
+		return n.Resize(axis, 0, length)
+	}
+	return n
 }
 
 // Join concatenates parts along an axis.

@@ -24,6 +24,7 @@ type Node struct {
 	Ints   []int
 	Bits   uint64
 	Ref    any
+	Open   *Open // set only in the compiler's own copy of a graph
 
 	Origin  *Tape // set if the node is on one, and so has a value only within a run of it
 	storage atomic.Value
@@ -82,7 +83,7 @@ func (n *Node) Bytes() int { return n.Size() * n.DType.Size() }
 
 // With returns a pending copy of n with other sources.
 func (n *Node) With(src ...*Node) *Node {
-	c := &Node{Op: n.Op, Fn: n.Fn, DType: n.DType, Shape: n.Shape, Device: n.Device, Layout: n.Layout, Ints: n.Ints, Bits: n.Bits}
+	c := &Node{Op: n.Op, Fn: n.Fn, DType: n.DType, Shape: n.Shape, Device: n.Device, Layout: n.Layout, Ints: n.Ints, Bits: n.Bits, Open: n.Open}
 	if n.Origin != nil && len(src) > 0 && src[0].Origin != nil {
 		return c.build(src...)
 	}

@@ -1,5 +1,6 @@
 // Package index is the integer arithmetic of positions: sums of multiples of variables, quotients,
 // remainders and minimums. Expressions are kept in a simplest form, with the range of their values.
+// Multiples, divisors and bounds are sizes, so they may be open.
 package index
 
 import (
@@ -9,11 +10,13 @@ import (
 	"slices"
 	"strings"
 	"sync/atomic"
+
+	"github.com/tinyrepl/tinyrepl/compiler/size"
 )
 
 // A Var takes the values from 0 to Size-1.
 type Var struct {
-	Size int
+	Size size.Size
 	// A variable that stands for data has its definition, and the loop variables which that depends on.
 	Def  any
 	Deps []*Var
@@ -25,25 +28,30 @@ type Var struct {
 
 var varCount atomic.Int64
 
-// NewVar returns a variable.
-func NewVar(size int) *Var {
-	v := &Var{Size: size, id: varCount.Add(1)}
-	v.atom, v.term[0] = Atom{Var: v, hi: size - 1}, Term{&v.atom, 1}
+// NewVar returns a variable with a fixed number of values.
+func NewVar(count int) *Var { return Over(size.Of(count)) }
+
+// Over returns a variable with a number of values that may be open.
+func Over(count size.Size) *Var {
+	v := &Var{Size: count, id: varCount.Add(1)}
+	v.atom, v.term[0] = Atom{Var: v, hi: count.Plus(-1)}, Term{&v.atom, one}
 	return v
 }
 
 // NewVars returns a variable for each axis of a shape.
-func NewVars(shape []int) []*Var {
+func NewVars(shape []size.Size) []*Var {
 	vars := make([]*Var, len(shape))
-	for i, size := range shape {
-		vars[i] = NewVar(size)
+	for i, count := range shape {
+		vars[i] = Over(count)
 	}
 	return vars
 }
 
+var one = size.Of(1)
+
 // Expr returns the variable as an expression.
 func (v *Var) Expr() Expr {
-	if v.Size == 1 && v.Def == nil {
+	if v.Size.Is(1) && v.Def == nil {
 		return Const(0)
 	}
 	return Expr{Terms: v.term[:]}
@@ -67,26 +75,29 @@ type Atom struct {
 	Kind   Kind
 	Var    *Var
 	X      Expr
-	C      int
-	lo, hi int
+	C      size.Size
+	lo, hi size.Size
 }
 
-func (a *Atom) expr() Expr { return Expr{Terms: []Term{{a, 1}}} }
+func (a *Atom) expr() Expr { return Expr{Terms: []Term{{a, one}}} }
 
 // A Term is a multiple of an atom.
 type Term struct {
 	*Atom
-	Times int
+	Times size.Size
 }
 
 // An Expr is a sum of terms, in a fixed order and each with a different atom, and a constant. It is never changed.
 type Expr struct {
 	Terms []Term
-	Const int
+	Const size.Size
 }
 
 // Const returns a constant.
-func Const(c int) Expr { return Expr{Const: c} }
+func Const(c int) Expr { return Of(size.Of(c)) }
+
+// Of returns a size as an expression.
+func Of(c size.Size) Expr { return Expr{Const: c} }
 
 // Exprs returns each variable as an expression.
 func Exprs(vars []*Var) []Expr {
@@ -98,30 +109,37 @@ func Exprs(vars []*Var) []Expr {
 }
 
 // Range returns bounds, both inclusive, on the values of e.
-func (e Expr) Range() (lo, hi int) {
+func (e Expr) Range() (lo, hi size.Size) {
 	lo, hi = e.Const, e.Const
 	for _, t := range e.Terms {
-		lo += min(t.Times*t.lo, t.Times*t.hi)
-		hi += max(t.Times*t.lo, t.Times*t.hi)
+		least, most := t.Times.Mul(t.lo), t.Times.Mul(t.hi)
+		switch {
+		case t.Times.Least() >= 0:
+		case t.Times.Most() <= 0:
+			least, most = most, least
+		default:
+			least, most = size.Of(min(least.Least(), most.Least())), size.Of(max(least.Most(), most.Most()))
+		}
+		lo, hi = lo.Add(least), hi.Add(most)
 	}
 	return lo, hi
 }
 
-// Within reports whether e is sure to lie in [0, size).
-func (e Expr) Within(size int) bool {
+// Within reports whether e is sure to lie in [0, end).
+func (e Expr) Within(end size.Size) bool {
 	lo, hi := e.Range()
-	return lo >= 0 && hi < size
+	return lo.Least() >= 0 && hi.Below(end)
 }
 
 // Equal reports whether two expressions have the same form.
 func (e Expr) Equal(f Expr) bool { return compare(e, f) == 0 }
 
 func compare(e, f Expr) int {
-	if e.Const != f.Const {
-		return cmp.Compare(e.Const, f.Const)
+	if order := size.Compare(e.Const, f.Const); order != 0 {
+		return order
 	}
 	return slices.CompareFunc(e.Terms, f.Terms, func(a, b Term) int {
-		return cmp.Or(compareAtoms(a.Atom, b.Atom), cmp.Compare(a.Times, b.Times))
+		return cmp.Or(compareAtoms(a.Atom, b.Atom), size.Compare(a.Times, b.Times))
 	})
 }
 
@@ -134,7 +152,7 @@ func compareAtoms(a, b *Atom) int {
 	case a.Kind == Variable:
 		return cmp.Compare(a.Var.id, b.Var.id)
 	}
-	return cmp.Or(cmp.Compare(a.C, b.C), compare(a.X, b.X))
+	return cmp.Or(size.Compare(a.C, b.C), compare(a.X, b.X))
 }
 
 // Atoms calls visit for every atom in e, however deep.
@@ -159,14 +177,14 @@ func (e Expr) Mentions(v *Var) bool {
 }
 
 // Stride returns how far e moves when v goes up by 1. If that varies, even is false, and the stride is a rough one.
-func (e Expr) Stride(v *Var) (stride int, even bool) {
+func (e Expr) Stride(v *Var) (stride size.Size, even bool) {
 	even = true
 	for _, t := range e.Terms {
 		switch {
 		case t.Var == v:
-			stride += t.Times
+			stride = stride.Add(t.Times)
 		case t.Mentions(v):
-			stride, even = max(stride, t.Times, -t.Times), false
+			stride, even = size.Of(max(stride.Typical(), t.Times.Magnitude().Typical())), false
 		}
 	}
 	return stride, even
@@ -174,7 +192,7 @@ func (e Expr) Stride(v *Var) (stride int, even bool) {
 
 // Subst replaces each variable by what value returns for it.
 func (e Expr) Subst(value func(*Var) Expr) Expr {
-	sum := Const(e.Const)
+	sum := Of(e.Const)
 	for _, t := range e.Terms {
 		var x Expr
 		switch t.Kind {
@@ -195,12 +213,12 @@ func (e Expr) Subst(value func(*Var) Expr) Expr {
 // AppendKey appends bytes that are the same only for expressions of the same form.
 func AppendKey(key []byte, exprs ...Expr) []byte {
 	for _, e := range exprs {
-		key = binary.AppendVarint(binary.AppendVarint(key, int64(e.Const)), int64(len(e.Terms)))
+		key = binary.AppendVarint(e.Const.AppendKey(key), int64(len(e.Terms)))
 		for _, t := range e.Terms {
-			if key = binary.AppendVarint(append(key, byte(t.Kind)), int64(t.Times)); t.Kind == Variable {
+			if key = t.Times.AppendKey(append(key, byte(t.Kind))); t.Kind == Variable {
 				key = binary.AppendVarint(key, t.Var.id)
 			} else {
-				key = AppendKey(binary.AppendVarint(key, int64(t.C)), t.X)
+				key = AppendKey(t.C.AppendKey(key), t.X)
 			}
 		}
 	}
@@ -214,14 +232,14 @@ func (e Expr) String() string {
 		if t.Kind == Variable {
 			part = t.Var.String()
 		} else {
-			part = fmt.Sprintf("%s(%v, %d)", [...]string{Quotient: "div", Remainder: "mod", Minimum: "min"}[t.Kind], t.X, t.C)
+			part = fmt.Sprintf("%s(%v, %v)", [...]string{Quotient: "div", Remainder: "mod", Minimum: "min"}[t.Kind], t.X, t.C)
 		}
-		if t.Times != 1 {
+		if !t.Times.Is(1) {
 			part = fmt.Sprint(t.Times, "*", part)
 		}
 		parts = append(parts, part)
 	}
-	if e.Const != 0 || parts == nil {
+	if !e.Const.Is(0) || parts == nil {
 		parts = append(parts, fmt.Sprint(e.Const))
 	}
 	return strings.Join(parts, "+")

@@ -70,6 +70,9 @@ func (b *Builder) Declare(buffer Buffer) *Buffer {
 	return &buffer
 }
 
+// Locals returns the local buffers that have been declared so far.
+func (b *Builder) Locals() []*Buffer { return b.kernel.Locals }
+
 // Seal promises that the loop now open stores no more to a buffer, so that loads of it can leave inner loops.
 func (b *Builder) Seal(buffer *Buffer) { b.sealed[buffer] = len(b.open) - 1 }
 

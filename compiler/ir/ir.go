@@ -35,7 +35,7 @@ type Kernel struct {
 // A Buffer is an array in memory.
 type Buffer struct {
 	Elem    Kind
-	Size    int // in elements
+	Size    int // in elements; for a parameter whose size is open, the most that it can be
 	Local   bool
 	Written bool
 	Index   int // in Params or Locals

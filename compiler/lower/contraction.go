@@ -6,6 +6,7 @@ import (
 	"github.com/tinyrepl/tinyrepl/compiler/index"
 	"github.com/tinyrepl/tinyrepl/compiler/ir"
 	"github.com/tinyrepl/tinyrepl/compiler/nest"
+	"github.com/tinyrepl/tinyrepl/compiler/size"
 )
 
 // maxUnrolledTail is the most that the work after a sum may cost, if it is to be written out for each register of a tile.
@@ -23,15 +24,15 @@ type stack struct {
 // contraction writes a Contract. A task sums each of its tiles in registers, a block at a time,
 // into a local buffer. Then it takes the sums through the elementwise work that follows.
 // each writes the loop over the tasks.
-func (p *point) contraction(each func(count int, body func(index.Expr))) {
+func (p *point) contraction(each func(count size.Size, body func(index.Expr))) {
 	l, n := p.lowerer, p.nest
 	t, total := n.Tile, n.Values(nest.Total)[0]
 	sums := l.Declare(ir.Buffer{Elem: elems[total.DType], Size: t.Stack * t.Rows.Lanes * t.Columns.Vectors * t.Columns.Lanes, Local: true, Written: true})
-	counts := []int{nest.Steps(n.Outer), nest.CeilDiv(t.Rows.Steps(), t.Stack), t.Columns.Steps()}
+	counts := []size.Size{nest.Steps(n.Outer), t.Rows.Steps().CeilDiv(t.Stack), t.Columns.Steps()}
 	if t.PanelsFirst {
 		slices.Reverse(counts[1:])
 	}
-	each(counts[0]*counts[1]*counts[2], func(task index.Expr) {
+	each(size.Product(counts), func(task index.Expr) {
 		digits := task.Digits(counts)
 		if t.PanelsFirst {
 			slices.Reverse(digits[1:])
@@ -58,7 +59,7 @@ func (p *point) contraction(each func(count int, body func(index.Expr))) {
 // named returns a variable with the value of e, which is never negative. That keeps expressions built on it short.
 func (l *lowerer) named(e index.Expr) index.Expr {
 	_, hi := e.Range()
-	return l.variable(l.index(e), hi+1)
+	return l.variable(l.index(e), hi.Plus(1))
 }
 
 // tiles writes a loop over the tiles of the stack.
@@ -81,13 +82,13 @@ func (s stack) element(tile, row, vector, lane index.Expr) *point {
 
 // storesAtOnce reports whether the sums are so short, and the work after them so little, that a tile is stored from its registers.
 func (s stack) storesAtOnce() bool {
-	return s.nest.Inner.Count() == 1 && s.TailLanes == s.Columns.Lanes && nest.CostOf(s.nest.Roots()...) <= maxUnrolledTail
+	return s.nest.Inner.Count().Is(1) && s.TailLanes == s.Columns.Lanes && nest.CostOf(s.nest.Roots()...) <= maxUnrolledTail
 }
 
 // sum adds up each tile, a block at a time, and leaves it in sums unless it stores at once.
 func (s stack) sum(atOnce bool) {
 	lanes, vectors, lane := s.Columns.Lanes, s.Columns.Vectors, s.lane(s.Columns.Lanes)
-	inBlocks := s.nest.Inner.Count() > 1
+	inBlocks := !s.nest.Inner.Count().Is(1)
 	if inBlocks {
 		s.count(s.sums.Size/lanes, func(i index.Expr) { s.Store(s.address(s.sums, i.Times(lanes).Add(lane)), s.constant(s.total.DType, 0)) })
 	}

@@ -61,7 +61,7 @@ func (p *point) addUntilNaN(sum *ir.Instr, term *nest.Value, over []*index.Var) 
 		soFar := p.Get(sum)
 		p.ifAny(p.Do(ir.Equal, soFar, soFar), body)
 	}
-	outer := slices.MaxFunc(over, func(a, b *index.Var) int { return a.Size - b.Size })
+	outer := slices.MaxFunc(over, func(a, b *index.Var) int { return a.Size.Typical() - b.Size.Typical() })
 	var inner []nest.Loop
 	for _, v := range over {
 		if v != outer {
@@ -75,6 +75,6 @@ func (p *point) addUntilNaN(sum *ir.Instr, term *nest.Value, over []*index.Var) 
 	}
 	unlessNaN(func() {
 		step(index.Const(0))
-		unlessNaN(func() { p.between(index.Const(1), index.Const(outer.Size), nil, outer.Size, step) })
+		unlessNaN(func() { p.between(index.Const(1), index.Of(outer.Size), nil, outer.Size, step) })
 	})
 }

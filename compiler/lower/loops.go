@@ -6,11 +6,15 @@ import (
 	"github.com/tinyrepl/tinyrepl/compiler/index"
 	"github.com/tinyrepl/tinyrepl/compiler/ir"
 	"github.com/tinyrepl/tinyrepl/compiler/nest"
+	"github.com/tinyrepl/tinyrepl/compiler/size"
 )
 
-// count writes a loop from 0 to size-1.
-func (l *lowerer) count(size int, body func(i index.Expr)) {
-	l.between(index.Const(0), index.Const(size), nil, size, body)
+// count writes a loop from 0 to end-1.
+func (l *lowerer) count(end int, body func(i index.Expr)) { l.each(size.Of(end), body) }
+
+// each is count for a size.
+func (l *lowerer) each(end size.Size, body func(i index.Expr)) {
+	l.between(index.Const(0), index.Of(end), nil, end, body)
 }
 
 // anyLane returns 1 if a condition holds in some lane, and otherwise 0.
@@ -24,12 +28,30 @@ func (l *lowerer) ifAny(condition *ir.Instr, body func()) {
 }
 
 // tasks writes the loop over the tasks of a CPU's kernel.
-func (l *lowerer) tasks(count int, body func(task index.Expr)) {
-	l.Tasks(count, 0, func(task *ir.Instr) { body(l.variable(task, count)) })
+func (l *lowerer) tasks(count size.Size, body func(task index.Expr)) { l.groups(count, 0, body) }
+
+// groups writes the loop over tasks of so many threads each. A device is told a fixed number of tasks,
+// so if the count is open, each of those takes its share of the real ones, which may be none.
+func (l *lowerer) groups(count size.Size, threads int, body func(task index.Expr)) {
+	shares := min(count.Most(), max(count.Typical(), minShares))
+	l.Tasks(shares, threads, func(task *ir.Instr) {
+		share := l.variable(task, size.Of(shares))
+		if !count.IsOpen() {
+			body(share)
+			return
+		}
+		first, _ := share.Scale(count).Div(shares)
+		end, _ := share.Plus(1).Scale(count).Div(shares)
+		l.between(first, end, nil, count, func(task index.Expr) {
+			if body(task); threads > 0 && len(l.Locals()) > 0 {
+				l.Barrier() // before the next task writes what the threads share
+			}
+		})
+	})
 }
 
-// between writes a loop from start up to end, or up to limit if that is set and less. Its values lie in [0, size).
-func (l *lowerer) between(start, end index.Expr, limit *ir.Instr, size int, body func(i index.Expr)) {
+// between writes a loop from start up to end, or up to limit if that is set and less. Its values lie in [0, bound).
+func (l *lowerer) between(start, end index.Expr, limit *ir.Instr, bound size.Size, body func(i index.Expr)) {
 	if limit == nil && start.Plus(1).Equal(end) {
 		body(start)
 		return
@@ -38,17 +60,17 @@ func (l *lowerer) between(start, end index.Expr, limit *ir.Instr, size int, body
 	if limit != nil {
 		last = l.Convert(l.Do(ir.Min, l.Convert(last, limit.Kind), limit), last.Kind)
 	}
-	l.Loop(l.index(start), last, func(i *ir.Instr) { body(l.variable(i, size)) })
+	l.Loop(l.index(start), last, func(i *ir.Instr) { body(l.variable(i, bound)) })
 }
 
-// piece writes a loop over one of the pieces of the given length into which [0, size) is cut.
-func (l *lowerer) piece(number index.Expr, length, size int, limit *ir.Instr, body func(i index.Expr)) {
+// piece writes a loop over one of the pieces of the given length into which [0, whole) is cut.
+func (l *lowerer) piece(number index.Expr, length int, whole size.Size, limit *ir.Instr, body func(i index.Expr)) {
 	start := number.Times(length)
-	if limit == nil && size%length == 0 {
+	if limit == nil && whole.IsMultipleOf(length) {
 		l.count(length, func(i index.Expr) { body(start.Add(i)) })
 		return
 	}
-	l.between(start, start.Plus(length).Min(size), limit, size, body)
+	l.between(start, start.Plus(length).Min(whole), limit, whole, body)
 }
 
 // vectors returns the numbers of the vectors of a step that this thread takes.
@@ -74,10 +96,10 @@ func step(points []*point, loop nest.Loop, number index.Expr) []*point {
 			if loop.Lanes > 1 {
 				q.lanes = append(slices.Clip(p.lanes), lane)
 			}
-			if loop.Size()%(loop.Lanes*loop.Vectors) != 0 {
+			if !loop.Size().IsMultipleOf(loop.Lanes * loop.Vectors) {
 				due := number.Times(loop.Vectors).Add(vector).Times(loop.Lanes)
-				if loop.Size()%loop.Lanes == 0 {
-					q.fresh = p.with(ir.Less, p.index(due), loop.Size())
+				if loop.Size().IsMultipleOf(loop.Lanes) {
+					q.fresh = p.withSize(ir.Less, p.index(due), loop.Size())
 				} else {
 					ahead := p.index(position.Add(due.Times(-1)))
 					q.fresh = p.Do(ir.LessEq, p.Int(ahead.Kind, 0), ahead)
@@ -112,7 +134,7 @@ func (l *lowerer) loops(points []*point, loops []nest.Loop, body func([]*point))
 		return
 	}
 	steps := loops[0].Steps()
-	l.piece(index.Const(0), steps, steps, l.limit(points, loops[0]), func(i index.Expr) { l.loops(step(points, loops[0], i), loops[1:], body) })
+	l.between(index.Const(0), index.Of(steps), l.limit(points, loops[0]), steps, func(i index.Expr) { l.loops(step(points, loops[0], i), loops[1:], body) })
 }
 
 // block writes the loops of one block around body.
@@ -129,7 +151,7 @@ func (l *lowerer) block(points []*point, b nest.Blocks, number index.Expr, body 
 func (l *lowerer) blocks(points []*point, body func(number index.Expr)) {
 	p := points[0]
 	count, limit := p.nest.Inner.Count(), l.limit(points, p.nest.Inner.Loops[0])
-	if count == 1 {
+	if count.Is(1) {
 		limit = nil // a lone block runs even with no terms, since it may be what writes the results
 	} else if limit != nil {
 		limit = l.ceilDiv(limit, p.nest.Inner.Size) // a total with a limit has only that loop
@@ -137,10 +159,10 @@ func (l *lowerer) blocks(points []*point, body func(number index.Expr)) {
 	if p.Target.Threads > 0 {
 		limit = p.skipPastLimits(limit)
 	}
-	start, end := index.Const(0), index.Const(count)
+	start, end := index.Const(0), index.Of(count)
 	if part := p.nest.Part; part != nil {
-		start, _ = p.vars[part].Times(count).DivMod(part.Size)
-		end, _ = p.vars[part].Plus(1).Times(count).DivMod(part.Size)
+		start, _ = p.vars[part].Scale(count).DivMod(part.Size)
+		end, _ = p.vars[part].Plus(1).Scale(count).DivMod(part.Size)
 	}
 	p.between(start, end, limit, count, body)
 }

@@ -2,7 +2,6 @@
 package lower
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
@@ -15,6 +14,8 @@ import (
 const (
 	taskCost    = 2048
 	minTaskCost = 256
+	minShares   = 256  // of an open number of tasks
+	gpuLanes    = 1024 // about how many elements a GPU does in the time of a CPU's instruction
 )
 
 type lowerer struct {
@@ -22,6 +23,7 @@ type lowerer struct {
 	buffers map[*nest.Buffer]*ir.Buffer
 	params  []*nest.Buffer
 	values  map[*index.Var]*ir.Instr
+	symbols *nest.Buffer
 	ahead   *lookahead
 	doubts  *doubts // set while fallbacks are put off
 
@@ -31,8 +33,8 @@ type lowerer struct {
 }
 
 // Kernel returns the code of a kernel, and the buffer for each of its parameters.
-func Kernel(k *nest.Kernel, target ir.Target) (*ir.Kernel, []*nest.Buffer) {
-	l := &lowerer{ops: ops{ir.NewBuilder(name(k), target)}, buffers: map[*nest.Buffer]*ir.Buffer{}, values: map[*index.Var]*ir.Instr{}}
+func Kernel(k *nest.Kernel, symbols *nest.Buffer, target ir.Target) (*ir.Kernel, []*nest.Buffer) {
+	l := &lowerer{ops: ops{ir.NewBuilder(name(k), target)}, buffers: map[*nest.Buffer]*ir.Buffer{}, values: map[*index.Var]*ir.Instr{}, symbols: symbols}
 	l.declare(k)
 	n := k.Nests[0]
 	switch {
@@ -42,25 +44,29 @@ func Kernel(k *nest.Kernel, target ir.Target) (*ir.Kernel, []*nest.Buffer) {
 		l.teams(k)
 	case n.Slab != nil:
 		turns := n.Slab.Turn.Size
-		l.tasks(k.Rows/turns, func(task index.Expr) {
-			l.count(turns, func(turn index.Expr) { l.row(k, task.Times(turns).Add(turn)) })
+		l.tasks(k.Rows.Share(turns), func(task index.Expr) {
+			l.each(turns, func(turn index.Expr) { l.row(k, task.Scale(turns).Add(turn)) })
 		})
-	case k.Rows > 0:
+	case !k.Rows.Is(0):
 		l.tasks(k.Rows, func(row index.Expr) { l.row(k, row) })
 	case n.Kind == nest.Contract:
 		l.start(n).contraction(l.tasks)
 	default:
-		tasks := nest.NewBlocks(n.Outer, min(max(nest.Steps(n.Outer)/nest.WantedTasks, minTaskCost/stepCost(n)), taskCost/stepCost(n)))
+		tasks := nest.NewBlocks(n.Outer, min(max(nest.Steps(n.Outer).Typical()/nest.WantedTasks, minTaskCost/stepCost(n)), taskCost/stepCost(n)))
 		l.tasks(tasks.Count(), func(task index.Expr) {
 			l.optimistically(n, func() { l.block([]*point{l.start(n)}, tasks, task, l.results) })
 		})
 	}
-	if target.Threads > 0 {
-		return ir.Scalarize(l.Finish(0)), l.params
-	}
 	work := 0
 	for _, n := range k.Nests {
-		work += nest.Count(n.Row) * nest.Steps(n.Outer) * stepCost(n)
+		if target.Threads > 0 {
+			work += nest.Typical(n.Axes) * nest.Typical(n.Over) / gpuLanes
+		} else {
+			work += nest.Typical(n.Row) * nest.Steps(n.Outer).Typical() * stepCost(n)
+		}
+	}
+	if target.Threads > 0 {
+		return ir.Scalarize(l.Finish(work)), l.params
 	}
 	return l.Finish(work), l.params
 }
@@ -71,13 +77,19 @@ func name(k *nest.Kernel) string {
 	switch {
 	case n.Slab != nil:
 		kind, n = "slabs", k.Nests[max(0, slices.IndexFunc(k.Nests, func(n *nest.Nest) bool { return n.Kind == nest.Contract }))]
-	case k.Rows > 0:
+	case !k.Rows.Is(0):
 		kind = "rows"
 	case n.Kind == nest.Map && len(n.Over) > 0:
 		kind = "reduce"
 	}
 	sizes := func(vars []*index.Var) string {
-		return strings.ReplaceAll(strings.Trim(fmt.Sprint(nest.Sizes(vars)), "[]"), " ", "x")
+		parts := make([]string, len(vars))
+		for i, v := range vars {
+			if parts[i] = "n"; !v.Size.IsOpen() {
+				parts[i] = v.Size.String()
+			}
+		}
+		return strings.Join(parts, "x")
 	}
 	return strings.TrimRight(kind+"_"+sizes(n.Axes)+"_"+sizes(n.Over), "_")
 }
@@ -89,12 +101,12 @@ func (l *lowerer) declare(k *nest.Kernel) {
 		if b == nil || l.buffers[b] != nil {
 			return
 		}
-		declared := ir.Buffer{Elem: elems[b.DType], Size: b.Size(), Written: written, Local: k.Local[b]}
+		declared := ir.Buffer{Elem: elems[b.DType], Size: b.Size().Most(), Written: written, Local: k.Local[b]}
 		if signed[b] && !written {
 			declared.Elem = ir.I8
 		}
 		if declared.Local {
-			declared.Size = b.Size() / k.Rows * teamsOf(k.Nests[0])
+			declared.Size = b.Size().Share(k.Rows).Most() * teamsOf(k.Nests[0])
 		} else {
 			l.params = append(l.params, b)
 		}
@@ -103,7 +115,7 @@ func (l *lowerer) declare(k *nest.Kernel) {
 	for _, n := range k.Nests {
 		if stage := n.Stage(); stage != nil {
 			b := stage.Stores[0].Place.Buffer
-			l.buffers[b] = l.Declare(ir.Buffer{Elem: elems[b.DType], Size: b.Size() / nest.Count(stage.Row), Written: true, Local: true})
+			l.buffers[b] = l.Declare(ir.Buffer{Elem: elems[b.DType], Size: b.Size().Share(nest.Count(stage.Row)).Most(), Written: true, Local: true})
 		}
 		for _, place := range n.Places() {
 			add(place.Buffer, true)
@@ -117,9 +129,9 @@ func (l *lowerer) declare(k *nest.Kernel) {
 
 // stepCost is roughly how many instructions one step of a nest's outer loops takes.
 func stepCost(n *nest.Nest) int {
-	inner, stores := nest.Steps(n.Inner.Loops), nest.CostOf(n.Roots()...)+len(n.Stores)
+	inner, stores := nest.Steps(n.Inner.Loops).Typical(), nest.CostOf(n.Roots()...)+len(n.Stores)
 	if n.Part != nil {
-		inner = nest.CeilDiv(inner, n.Part.Size)
+		inner = nest.CeilDiv(inner, n.Part.Size.Fixed())
 	}
 	terms, vectors := n.Terms(), 1
 	for _, loop := range slices.Concat(n.Outer, n.Inner.Loops) {
@@ -130,7 +142,7 @@ func stepCost(n *nest.Nest) int {
 	}
 	switch n.Kind {
 	case nest.Contract:
-		return n.Tile.Rows.Size() * n.Tile.Columns.Steps() * n.Tile.Columns.Vectors * (inner + stores)
+		return n.Tile.Rows.Size().Mul(n.Tile.Columns.Steps()).Typical() * n.Tile.Columns.Vectors * (inner + stores)
 	case nest.Sort:
 		return inner * passes(inner) * 20
 	case nest.Serial:
@@ -145,7 +157,7 @@ func (l *lowerer) row(k *nest.Kernel, row index.Expr) {
 	for _, n := range k.Nests {
 		start := func() *point { return l.start(n).at(nest.NewLoop(n.Row...), row) }
 		if n.Kind == nest.Contract {
-			start().contraction(l.count)
+			start().contraction(l.each)
 		} else {
 			l.optimistically(n, func() { l.loops([]*point{start()}, n.Outer, l.results) })
 		}

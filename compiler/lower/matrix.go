@@ -21,7 +21,7 @@ func (m matrices) place(layout ir.Layout, value int) (first, second index.Expr) 
 	rest := m.thread
 	for _, step := range layout.Thread {
 		var bit index.Expr
-		rest, bit = rest.DivMod(2)
+		rest, bit = rest.Div(2)
 		first, second = first.Add(bit.Times(step[0])), second.Add(bit.Times(step[1]))
 	}
 	return first, second

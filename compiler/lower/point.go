@@ -8,6 +8,7 @@ import (
 	"github.com/tinyrepl/tinyrepl/compiler/index"
 	"github.com/tinyrepl/tinyrepl/compiler/ir"
 	"github.com/tinyrepl/tinyrepl/compiler/nest"
+	"github.com/tinyrepl/tinyrepl/compiler/size"
 )
 
 // A point is a place in a nest's loops, where its variables have values: one position, or a vector of them.
@@ -53,12 +54,15 @@ func (p *point) lower(v *nest.Value) *ir.Instr {
 	case v.Kind == nest.Position:
 		return p.Convert(p.index(p.resolve(v.At[0])), kindOf(v.DType))
 	case v.Kind == nest.Inside:
-		position := p.resolve(v.At[0])
-		if lo, hi := position.Range(); lo >= 0 && hi < int(v.Bits) || hi < 0 || lo >= int(v.Bits) {
-			return p.Bits(ir.Bool, graph.BoolBits(lo >= 0 && hi < int(v.Bits)))
+		position, end := p.resolve(v.At[0]), v.At[1].Const
+		if lo, hi := position.Range(); position.Within(end) || hi.Most() < 0 || end.AtMost(lo) {
+			return p.Bits(ir.Bool, graph.BoolBits(position.Within(end)))
 		}
 		x := p.unsigned(p.index(position))
-		return p.Do(ir.Less, x, p.Bits(x.Kind, min(v.Bits, 1<<(8*x.Kind.Size()-1))))
+		if x.Kind == ir.U32 {
+			end = end.Min(size.Of(1 << 31))
+		}
+		return p.withSize(ir.Less, x, end)
 	case v.Kind == nest.Fallback:
 		return p.fallback(v)
 	case v.Op == graph.Const:

@@ -4,6 +4,7 @@ import (
 	"github.com/tinyrepl/tinyrepl/compiler/index"
 	"github.com/tinyrepl/tinyrepl/compiler/ir"
 	"github.com/tinyrepl/tinyrepl/compiler/nest"
+	"github.com/tinyrepl/tinyrepl/compiler/size"
 )
 
 // A side is the rows or the columns of the tile that a group is summing.
@@ -21,7 +22,7 @@ type side struct {
 func (s side) offset(vector int) index.Expr { return s.thread.Plus(vector * s.Threads).Times(s.Lanes) }
 
 func (s side) slot(position, term index.Expr) index.Expr {
-	return index.Dot([]index.Expr{position, term}, s.strides)
+	return index.Dot([]index.Expr{position, term}, size.List(s.strides...))
 }
 
 // A sum is a variable that holds some of a tile's results, from a row and a column on.
@@ -41,9 +42,9 @@ type summer interface {
 // sharedTile writes a Contract for a GPU.
 func (l *lowerer) sharedTile(n *nest.Nest) {
 	tile, total := n.Shared, n.Values(nest.Total)[0]
-	thread := l.variable(l.Thread(), n.Threads)
+	thread := l.variable(l.Thread(), size.Of(n.Threads))
 	owners := []int{tile.Sides[0].Threads, tile.Sides[1].Threads}
-	digits := thread.Digits(append(owners, n.Threads/owners[0]/owners[1]))
+	digits := thread.Digits(size.List(append(owners, n.Threads/owners[0]/owners[1])...))
 	var sides [2]side
 	for i := range sides {
 		s := side{Side: tile.Sides[i], factor: total.Args[0].Args[i], strides: []int{1, tile.Sides[i].Width() + 4}, thread: digits[i]}
@@ -64,10 +65,9 @@ func (l *lowerer) sharedTile(n *nest.Nest) {
 	}
 
 	rows, columns := &sides[0], &sides[1]
-	counts := []int{nest.Steps(n.Outer), rows.Tiles(), columns.Tiles()}
-	tasks := counts[0] * counts[1] * counts[2]
-	l.Tasks(tasks, n.Threads, func(task *ir.Instr) {
-		digits := l.variable(task, tasks).Digits(counts)
+	counts := []size.Size{nest.Steps(n.Outer), rows.Tiles(), columns.Tiles()}
+	l.groups(size.Product(counts), n.Threads, func(task index.Expr) {
+		digits := task.Digits(counts)
 		p := l.start(n).at(nest.NewLoop(nest.VarsOf(n.Outer...)...), l.named(digits[0]))
 		rows.first, columns.first = l.named(digits[1]).Times(rows.Width()), l.named(digits[2]).Times(columns.Width())
 		sums := adder.start()
@@ -83,7 +83,7 @@ func (l *lowerer) sharedTile(n *nest.Nest) {
 		})
 		store := func(s sum, value *ir.Instr) {
 			row, column := rows.first.Add(s.row), columns.first.Add(s.column)
-			q := p.at(rows.Loop, row.Min(rows.Size()-1)).at(columns.Loop, column.Min(columns.Size()-s.Lanes).Add(l.lane(s.Lanes)))
+			q := p.at(rows.Loop, row.Min(rows.Size().Plus(-1))).at(columns.Loop, column.Min(columns.Size().Plus(-s.Lanes)).Add(l.lane(s.Lanes)))
 			q.known[total], q.owns = value, l.both(l.below(row, rows.Size()), l.below(column, columns.Size()))
 			q.store()
 		}
@@ -108,7 +108,7 @@ func (l *lowerer) oneOf(sums []sum, number index.Expr, rows, columns int) sum {
 		value = l.Do(ir.Select, chosen, l.Get(s.Instr), value)
 		row, column = l.Do(ir.Select, chosen, l.index(s.row), row), l.Do(ir.Select, chosen, l.index(s.column), column)
 	}
-	return sum{value, l.variable(row, rows), l.variable(column, columns)}
+	return sum{value, l.variable(row, size.Of(rows)), l.variable(column, size.Of(columns))}
 }
 
 // share has the group copy some terms of a factor to shared memory. Neighbouring threads take elements
@@ -125,15 +125,15 @@ func (p *point) share(s side, thread, firstTerm index.Expr) {
 		fast = 0
 	}
 	lanes[fast] = s.CopyLanes
-	size := shape[0] * shape[1] / s.CopyLanes
-	for round := range nest.CeilDiv(size, threads) {
+	copies := size.Of(shape[0] * shape[1] / s.CopyLanes)
+	for round := range copies.CeilDiv(threads).Fixed() {
 		element, digits := thread.Plus(round*threads), make([]index.Expr, 2)
-		digits[1-fast], digits[fast] = element.Min(size - 1).Times(s.CopyLanes).DivMod(shape[fast])
+		digits[1-fast], digits[fast] = element.Min(copies.Plus(-1)).Times(s.CopyLanes).Div(shape[fast])
 		wordLane, positionLane := p.lane(lanes[0]), p.lane(lanes[1])
-		q := p.at(s.Loop, s.first.Add(digits[1]).Min(s.Size()-lanes[1]).Add(positionLane))
+		q := p.at(s.Loop, s.first.Add(digits[1]).Min(s.Size().Plus(-lanes[1])).Add(positionLane))
 		run := func(skip, length int) *ir.Instr { // of terms
 			number := firstTerm.Add(digits[0].Times(perWord)).Plus(skip)
-			value := q.at(terms, number.Min(terms.Size()-length).Add(p.lane(length))).value(factor)
+			value := q.at(terms, number.Min(terms.Size().Plus(-length)).Add(p.lane(length))).value(factor)
 			if exists := p.below(number, terms.Size()); exists != nil {
 				value = p.Do(ir.Select, exists, value, p.Bits(value.Kind, 0))
 			}
@@ -153,7 +153,7 @@ func (p *point) share(s side, thread, firstTerm index.Expr) {
 			word = p.Join(words)
 		}
 		place := p.address(s.shared, s.slot(digits[1].Add(positionLane), digits[0].Add(wordLane)))
-		place.Mask = p.below(element, size)
+		place.Mask = p.below(element, copies)
 		p.Store(place, word)
 	}
 }

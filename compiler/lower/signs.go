@@ -17,9 +17,9 @@ func signedBytes(k *nest.Kernel) map[*nest.Buffer]bool {
 		}
 		nest.Walk(roots, true, func(v *nest.Value) {
 			if v.Kind == nest.Load && v.DType == graph.Uint8 {
-				lead[v.Buffer] -= nest.Count(v.Deps)
+				lead[v.Buffer] -= nest.Typical(v.Deps)
 			} else if isSignedByte(v) {
-				lead[v.Args[0].Buffer] += 2 * nest.Count(v.Deps)
+				lead[v.Args[0].Buffer] += 2 * nest.Typical(v.Deps)
 			}
 		})
 	}

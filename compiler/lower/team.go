@@ -7,6 +7,7 @@ import (
 	"github.com/tinyrepl/tinyrepl/compiler/index"
 	"github.com/tinyrepl/tinyrepl/compiler/ir"
 	"github.com/tinyrepl/tinyrepl/compiler/nest"
+	"github.com/tinyrepl/tinyrepl/compiler/size"
 )
 
 // teamsOf returns how many teams a group has. A CPU's task is one team of one thread.
@@ -15,30 +16,29 @@ func teamsOf(n *nest.Nest) int { return max(n.Threads/max(n.Team, 1), 1) }
 // teams writes a GPU kernel in which each team takes one row, or one step of the outer loops.
 func (l *lowerer) teams(k *nest.Kernel) {
 	n := k.Nests[0]
-	steps := make([]int, len(n.Outer))
+	steps := make([]size.Size, len(n.Outer))
 	for i, loop := range n.Outer {
 		steps[i] = loop.Steps()
 	}
 	items, teams := nest.Steps(n.Outer), teamsOf(n)
-	if k.Rows > 0 {
+	if !k.Rows.Is(0) {
 		items = k.Rows
 	}
-	l.team, l.member = l.variable(l.Thread(), n.Threads).DivMod(n.Team)
+	l.team, l.member = l.variable(l.Thread(), size.Of(n.Threads)).Div(n.Team)
 	l.exchange = map[ir.Kind]*ir.Buffer{}
-	tasks := nest.CeilDiv(items, teams)
-	l.Tasks(tasks, n.Threads, func(task *ir.Instr) {
-		item := l.variable(task, tasks).Times(teams).Add(l.team)
+	l.groups(items.CeilDiv(teams), n.Threads, func(task index.Expr) {
+		item := task.Times(teams).Add(l.team)
 		switch {
-		case k.Rows > 0:
+		case !k.Rows.Is(0):
 			for _, n := range k.Nests {
-				p := l.start(n).at(nest.NewLoop(n.Row...), l.named(item.Min(items-1)))
+				p := l.start(n).at(nest.NewLoop(n.Row...), l.named(item.Min(items.Plus(-1))))
 				p.owns = l.below(item, items)
 				l.loops([]*point{p}, n.Outer, l.teamResults)
 				l.Barrier()
 			}
 		case n.Team > 1:
 			// A team with nothing to do repeats the last item, since the others need it at their barriers.
-			p := l.item(n, l.named(item.Min(items-1)), steps)
+			p := l.item(n, l.named(item.Min(items.Plus(-1))), steps)
 			p.owns = l.below(item, items)
 			l.teamResults([]*point{p})
 		default:
@@ -48,7 +48,7 @@ func (l *lowerer) teams(k *nest.Kernel) {
 }
 
 // item returns the point at a step of the outer loops.
-func (l *lowerer) item(n *nest.Nest, number index.Expr, steps []int) *point {
+func (l *lowerer) item(n *nest.Nest, number index.Expr, steps []size.Size) *point {
 	points := []*point{l.start(n)}
 	for i, digit := range number.Digits(steps) {
 		points = step(points, n.Outer[i], digit)
@@ -57,11 +57,11 @@ func (l *lowerer) item(n *nest.Nest, number index.Expr, steps []int) *point {
 }
 
 // below returns whether e, which is not negative, is less than end; or nil if it always is.
-func (l *lowerer) below(e index.Expr, end int) *ir.Instr {
+func (l *lowerer) below(e index.Expr, end size.Size) *ir.Instr {
 	if e.Within(end) {
 		return nil
 	}
-	return l.with(ir.Less, l.index(e), end)
+	return l.withSize(ir.Less, l.index(e), end)
 }
 
 // teamResults is results for a team, in which one thread stores each result.
@@ -70,7 +70,7 @@ func (l *lowerer) teamResults(points []*point) {
 	if slices.ContainsFunc(p.nest.Outer, func(loop nest.Loop) bool { return loop.ByTeam }) {
 		p.owns = l.both(p.owns, p.fresh)
 	} else {
-		p.owns = l.both(p.owns, l.below(l.member, 1))
+		p.owns = l.both(p.owns, l.below(l.member, size.Of(1)))
 	}
 	l.results(points)
 }
@@ -91,10 +91,10 @@ func (p *point) acrossTeam(x *ir.Instr, combine func(x, y *ir.Instr) *ir.Instr) 
 		if p.exchange[x.Kind] == nil {
 			p.exchange[x.Kind] = p.Declare(ir.Buffer{Elem: x.Kind, Size: p.nest.Threads, Local: true, Written: true})
 		}
-		shared, thread, ways := p.exchange[x.Kind], p.variable(p.Thread(), p.nest.Threads), min(p.nest.Team/done, 16)
+		shared, thread, ways := p.exchange[x.Kind], p.variable(p.Thread(), size.Of(p.nest.Threads)), min(p.nest.Team/done, 16)
 		p.Store(p.address(shared, thread), x)
 		p.Barrier()
-		cluster, _ := thread.DivMod(done * ways)
+		cluster, _ := thread.Div(done * ways)
 		x = p.Load(p.address(shared, cluster.Times(done*ways)))
 		for i := 1; i < ways; i++ {
 			x = combine(x, p.Load(p.address(shared, cluster.Times(done*ways).Plus(i*done))))
@@ -111,7 +111,7 @@ func (p *point) skipPastLimits(blocks *ir.Instr) *ir.Instr {
 	for _, limit := range p.nest.Limits {
 		if position, bound := p.vars[limit.Var]; bound {
 			if blocks == nil {
-				blocks = p.Int(ir.I64, p.nest.Inner.Count())
+				blocks = p.size(ir.I64, p.nest.Inner.Count())
 			}
 			needed := p.Do(ir.Less, p.Convert(p.index(position), ir.I64), p.value(limit.End))
 			blocks = p.Greatest(p.Do(ir.Select, needed, blocks, p.Int(ir.I64, 0)))

@@ -7,6 +7,7 @@ import (
 
 	"github.com/tinyrepl/tinyrepl/compiler/graph"
 	"github.com/tinyrepl/tinyrepl/compiler/index"
+	"github.com/tinyrepl/tinyrepl/compiler/size"
 )
 
 // A Store writes Value to where the Load Place would read.
@@ -154,8 +155,8 @@ func (n *Nest) Rewrite(r *Rewriter) {
 func (n *Nest) Device() string { return n.Stores[0].Place.Buffer.Device }
 
 // Sizes returns the size of each variable.
-func Sizes(vars []*index.Var) []int {
-	sizes := make([]int, len(vars))
+func Sizes(vars []*index.Var) []size.Size {
+	sizes := make([]size.Size, len(vars))
 	for i, v := range vars {
 		sizes[i] = v.Size
 	}
@@ -163,20 +164,46 @@ func Sizes(vars []*index.Var) []int {
 }
 
 // Count is how many combinations of values the variables have.
-func Count(vars []*index.Var) int { return graph.Count(Sizes(vars)) }
+func Count(vars []*index.Var) size.Size {
+	count := size.Of(1)
+	for _, v := range vars {
+		count = count.Mul(v.Size)
+	}
+	return count
+}
+
+// Typical is the typical Count, for estimates.
+func Typical(vars []*index.Var) int {
+	count := 1
+	for _, v := range vars {
+		count *= v.Size.Typical()
+	}
+	return count
+}
 
 // Flat returns the row-major number of the variables' combination.
 func Flat(vars []*index.Var) index.Expr {
-	return index.Dot(index.Exprs(vars), graph.Strides(Sizes(vars)))
+	return index.Dot(index.Exprs(vars), size.Strides(Sizes(vars)))
 }
 
 // A Program is nests in the order in which they must run.
 type Program struct {
 	*Table
 	Inputs, Outputs []*Buffer
+	Symbols         []*Buffer // the inputs, one on each device, with an Int64 for each symbol in its sizes
 	Nests           []*Nest
 	Kernels         []*Kernel // the nests again, in groups
 	Search          *Search   // if set, overrules the planning
+}
+
+// SymbolsOn returns the input that has the values of the symbols on a device, or nil.
+func (p *Program) SymbolsOn(device string) *Buffer {
+	for _, b := range p.Symbols {
+		if b.Device == device {
+			return b
+		}
+	}
+	return nil
 }
 
 // Attribute gives a node to the nests that were added since there were so many.
@@ -189,6 +216,6 @@ func (p *Program) Attribute(since int, node *graph.Node) {
 // A Kernel is one nest, or several that run one after another on each of the rows that they share.
 type Kernel struct {
 	Nests []*Nest
-	Rows  int              // 0 for a single nest
+	Rows  size.Size        // 0 for a single nest
 	Local map[*Buffer]bool // those that nothing else reads, so that one row is enough
 }

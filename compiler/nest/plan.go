@@ -5,6 +5,7 @@ import (
 
 	"github.com/tinyrepl/tinyrepl/compiler/index"
 	"github.com/tinyrepl/tinyrepl/compiler/ir"
+	"github.com/tinyrepl/tinyrepl/compiler/size"
 )
 
 const (
@@ -62,6 +63,7 @@ func (s *Slab) Vars() []*index.Var {
 //
 // A step covers Vectors vectors of Lanes positions each. A vector that would pass the end is moved
 // back until it fits, so there are no partial vectors: some positions are just computed twice.
+// So a loop of an open size has no more lanes than the least that it may be.
 type Loop struct {
 	Vars           []*index.Var
 	Lanes, Vectors int
@@ -72,14 +74,23 @@ type Loop struct {
 func NewLoop(vars ...*index.Var) Loop { return Loop{Vars: vars, Lanes: 1, Vectors: 1} }
 
 // Size is the number of positions.
-func (l Loop) Size() int { return Count(l.Vars) }
+func (l Loop) Size() size.Size { return Count(l.Vars) }
 
 // Steps is the number of steps.
-func (l Loop) Steps() int { return CeilDiv(l.Size(), l.Lanes*l.Vectors) }
+func (l Loop) Steps() size.Size { return l.Size().CeilDiv(l.Lanes * l.Vectors) }
+
+// MeanSteps estimates the steps. An open size is taken to waste half a step, whatever its typical value happens to.
+func (l Loop) MeanSteps() float64 {
+	count, each := l.Size(), l.Lanes*l.Vectors
+	if count.IsOpen() && !count.IsMultipleOf(each) {
+		return (float64(count.Typical()) + float64(each-1)/2) / float64(each)
+	}
+	return float64(CeilDiv(count.Typical(), each))
+}
 
 // Start returns the first position of a vector of a step.
 func (l Loop) Start(step, vector index.Expr) index.Expr {
-	return step.Times(l.Vectors).Add(vector).Times(l.Lanes).Min(l.Size() - l.Lanes)
+	return step.Times(l.Vectors).Add(vector).Times(l.Lanes).Min(l.Size().Plus(-l.Lanes))
 }
 
 // Bind sets the loop's variables for a position.
@@ -99,10 +110,10 @@ func VarsOf(loops ...Loop) []*index.Var {
 }
 
 // Steps is the number of steps that nested loops take.
-func Steps(loops []Loop) int {
-	steps := 1
+func Steps(loops []Loop) size.Size {
+	steps := size.Of(1)
 	for _, l := range loops {
-		steps *= l.Steps()
+		steps = steps.Mul(l.Steps())
 	}
 	return steps
 }
@@ -120,23 +131,24 @@ func NewBlocks(loops []Loop, steps int) Blocks {
 		loops = []Loop{NewLoop()}
 	}
 	cut := len(loops) - 1
-	for ; cut > 0 && loops[cut].Steps() <= steps; cut-- {
-		steps /= loops[cut].Steps()
+	for ; cut > 0 && loops[cut].Steps().Typical() <= steps; cut-- {
+		steps /= loops[cut].Steps().Typical()
 	}
-	return Blocks{loops, cut, CeilDiv(loops[cut].Steps(), CeilDiv(loops[cut].Steps(), max(steps, 1)))}
+	most := loops[cut].Steps().Most()
+	return Blocks{loops, cut, CeilDiv(most, CeilDiv(most, max(steps, 1)))}
 }
 
 // Counts returns the digits of a block's number: the steps of each loop before Cut, then the pieces of that one.
-func (b Blocks) Counts() []int {
-	var counts []int
+func (b Blocks) Counts() []size.Size {
+	var counts []size.Size
 	for _, l := range b.Loops[:b.Cut] {
 		counts = append(counts, l.Steps())
 	}
-	return append(counts, CeilDiv(b.Loops[b.Cut].Steps(), b.Size))
+	return append(counts, b.Loops[b.Cut].Steps().CeilDiv(b.Size))
 }
 
 // Count is the number of blocks.
-func (b Blocks) Count() int { return Steps(b.Loops[:b.Cut]) * CeilDiv(b.Loops[b.Cut].Steps(), b.Size) }
+func (b Blocks) Count() size.Size { return size.Product(b.Counts()) }
 
 // A Tile is the block of a Contract's results that is summed in registers. At each step of the sum,
 // an element of the first factor for each row is multiplied by a vector of the second for each column.
@@ -174,7 +186,7 @@ type Side struct {
 func (s Side) Width() int { return s.Threads * s.Each * s.Lanes }
 
 // Tiles is how many tiles it takes to cover this side.
-func (s Side) Tiles() int { return CeilDiv(s.Size(), s.Width()) }
+func (s Side) Tiles() size.Size { return s.Size().CeilDiv(s.Width()) }
 
 // CeilDiv returns a/b, rounded up.
 func CeilDiv(a, b int) int { return (a + b - 1) / b }

@@ -25,7 +25,7 @@ func (p *Program) String() string {
 	for _, n := range p.Nests {
 		fmt.Fprintf(&text, "%v %v of %v over %v of %v\n", n.Kind, n.Axes, Sizes(n.Axes), n.Over, Sizes(n.Over))
 		if n.Inner.Loops != nil {
-			fmt.Fprintf(&text, "  row %v, outer %v, inner %v in %d blocks\n", n.Row, n.Outer, n.Inner.Loops, n.Inner.Count())
+			fmt.Fprintf(&text, "  row %v, outer %v, inner %v in %v blocks\n", n.Row, n.Outer, n.Inner.Loops, n.Inner.Count())
 		}
 		if t := n.Tile; t != nil {
 			fmt.Fprintf(&text, "  rows %v, columns %v, %d tiles a task\n", t.Rows, t.Columns, t.Stack)
@@ -38,7 +38,7 @@ func (p *Program) String() string {
 			case Position:
 				fmt.Fprint(&text, v.At[0])
 			case Inside:
-				fmt.Fprintf(&text, "0 <= %v < %d", v.At[0], v.Bits)
+				fmt.Fprintf(&text, "0 <= %v < %v", v.At[0], v.At[1])
 			case Total:
 				fmt.Fprint(&text, "total ", v.Op)
 			case Fallback:

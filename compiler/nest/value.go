@@ -6,6 +6,7 @@ import (
 
 	"github.com/tinyrepl/tinyrepl/compiler/graph"
 	"github.com/tinyrepl/tinyrepl/compiler/index"
+	"github.com/tinyrepl/tinyrepl/compiler/size"
 )
 
 // A Value is a scalar expression of loop variables. Values come from a Table, so equal ones are the same pointer.
@@ -32,7 +33,7 @@ const (
 	Compute  ValueKind = iota // the elementwise Op of Args; a Const of Bits; or a Random of key and counter
 	Load                      // Buffer at At; 0 if there is an Args[0] and it is false
 	Position                  // At[0]
-	Inside                    // 0 <= At[0] < Bits
+	Inside                    // 0 <= At[0] < At[1], which is a size
 	Total                     // Args[0] combined by Op over the nest's Over variables; Bits is that of its Reduce
 	Fallback                  // Args[0] where that is finite, and elsewhere the sum of Args[1] over its own Over variables
 )
@@ -55,7 +56,7 @@ type valueKey struct {
 
 type dataKey struct {
 	def  *Value
-	size int
+	size string
 }
 
 // NewTable returns an empty table.
@@ -114,6 +115,9 @@ func (t *Table) Compute(op graph.Op, dtype graph.DType, args ...*Value) *Value {
 	if op == graph.Cast && args[0].DType == dtype {
 		return args[0]
 	}
+	if op == graph.Bitcast && args[0].Kind == Compute && args[0].Op == graph.Const && dtype.Size() == 8 {
+		return t.Const(dtype, args[0].Bits)
+	}
 	return t.Make(Value{Op: op, DType: dtype, Args: args})
 }
 
@@ -136,14 +140,22 @@ func (t *Table) Position(dtype graph.DType, e index.Expr) *Value {
 	return t.Make(Value{Kind: Position, DType: dtype, At: []index.Expr{e}})
 }
 
+// Size returns a size as an Int64.
+func (t *Table) Size(s size.Size) *Value {
+	if s.IsOpen() {
+		return t.Position(graph.Int64, index.Of(s))
+	}
+	return t.Const(graph.Int64, uint64(s.Fixed()))
+}
+
 // Inside returns whether a position lies within a shape, or nil if it is sure to.
-func (t *Table) Inside(at []index.Expr, shape []int) *Value {
+func (t *Table) Inside(at []index.Expr, shape []size.Size) *Value {
 	var all *Value
 	for i, e := range at {
 		if e.Within(shape[i]) {
 			continue
 		}
-		inside := t.Make(Value{Kind: Inside, DType: graph.Bool, At: at[i : i+1], Bits: uint64(shape[i])})
+		inside := t.Make(Value{Kind: Inside, DType: graph.Bool, At: []index.Expr{e, index.Of(shape[i])}})
 		if all != nil {
 			inside = t.Compute(graph.And, graph.Bool, all, inside)
 		}
@@ -161,11 +173,11 @@ func (t *Table) Load(b *Buffer, at []index.Expr) *Value {
 	return t.Make(v)
 }
 
-// Index returns an Int64 value that is sure to lie in [0, size) as an index expression.
-func (t *Table) Index(def *Value, size int) index.Expr {
-	key := dataKey{def, size}
+// Index returns an Int64 value that is sure to lie in [0, end) as an index expression.
+func (t *Table) Index(def *Value, end size.Size) index.Expr {
+	key := dataKey{def, string(end.AppendKey(nil))}
 	if t.data[key] == nil {
-		v := index.NewVar(size)
+		v := index.Over(end)
 		v.Def, v.Deps, t.data[key] = def, def.Deps, v
 	}
 	return t.data[key].Expr()

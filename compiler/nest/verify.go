@@ -34,7 +34,7 @@ func (p *Program) Verify() error {
 			written[s.Place.Buffer] = true
 		}
 	}
-	if slices.ContainsFunc(p.Outputs, func(b *Buffer) bool { return !written[b] && b.Size() > 0 }) {
+	if slices.ContainsFunc(p.Outputs, func(b *Buffer) bool { return !written[b] && !b.Size().Is(0) }) {
 		return errors.New("an output is never written")
 	}
 	return p.verifyKernels()
@@ -53,7 +53,7 @@ func (p *Program) verifyKernels() error {
 	for i, k := range p.Kernels {
 		shared := map[*Buffer]bool{} // between the nests of this kernel
 		for _, n := range k.Nests {
-			if n.Slab != k.Nests[0].Slab || k.Rows > 0 && Count(n.Row) != k.Rows {
+			if n.Slab != k.Nests[0].Slab || !k.Rows.Is(0) && !Count(n.Row).Equal(k.Rows) {
 				return fmt.Errorf("the nests of kernel %d do not have the same rows", i)
 			}
 			for _, load := range n.Loads() {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/tinyrepl/tinyrepl/compiler/index"
 	"github.com/tinyrepl/tinyrepl/compiler/nest"
+	"github.com/tinyrepl/tinyrepl/compiler/size"
 )
 
 // maxCost is the most that fusion lets a nest grow to.
@@ -90,7 +91,7 @@ func (f *fuser) place(n *nest.Nest, soleWriter bool) {
 	f.offers[target] = []offer{{h, h.Stores[len(h.Stores)-1].Place, true}}
 	if h.Nest == n && n.Kind == nest.Map {
 		for _, load := range loads {
-			if offers := f.offers[load.Buffer]; load.Buffer.Size() > 1 && len(offers) < 16 && covers(load, n) != nil {
+			if offers := f.offers[load.Buffer]; !load.Buffer.Size().Is(1) && len(offers) < 16 && covers(load, n) != nil {
 				f.offers[load.Buffer] = append(offers, offer{h, load, false})
 			}
 		}
@@ -104,19 +105,19 @@ func (f *fuser) nextTurn() int {
 
 // covers returns the row-major stride in its buffer of each variable of a nest, if the load meets
 // each element of the buffer exactly once. Otherwise it returns nil.
-func covers(load *nest.Value, n *nest.Nest) map[*index.Var]int {
+func covers(load *nest.Value, n *nest.Nest) map[*index.Var]size.Size {
 	flat, vars := load.Number(), slices.Concat(n.Axes, n.Over)
-	if len(load.Args) > 0 || flat.Const != 0 || len(flat.Terms) != len(vars) {
+	if len(load.Args) > 0 || !flat.Const.Is(0) || len(flat.Terms) != len(vars) {
 		return nil
 	}
-	strides, next := map[*index.Var]int{}, 1
-	for _, t := range slices.SortedFunc(slices.Values(flat.Terms), func(a, b index.Term) int { return cmp.Compare(a.Times, b.Times) }) {
-		if t.Times != next || !slices.Contains(vars, t.Var) {
+	strides, next := map[*index.Var]size.Size{}, size.Of(1)
+	for _, t := range slices.SortedFunc(slices.Values(flat.Terms), func(a, b index.Term) int { return cmp.Compare(a.Times.Typical(), b.Times.Typical()) }) {
+		if !t.Times.Equal(next) || !slices.Contains(vars, t.Var) {
 			return nil
 		}
-		strides[t.Var], next = t.Times, next*t.Var.Size
+		strides[t.Var], next = t.Times, next.Mul(t.Var.Size)
 	}
-	if next != load.Buffer.Size() {
+	if !next.Equal(load.Buffer.Size()) {
 		return nil
 	}
 	return strides
@@ -126,7 +127,7 @@ func covers(load *nest.Value, n *nest.Nest) map[*index.Var]int {
 func (f *fuser) join(n *nest.Nest, loads []*nest.Value, needs []*host) *host {
 	type candidate struct {
 		offer
-		strides map[*index.Var]int
+		strides map[*index.Var]size.Size
 	}
 	var candidates []candidate
 	for _, load := range loads {
@@ -155,8 +156,8 @@ func (f *fuser) join(n *nest.Nest, loads []*nest.Value, needs []*host) *host {
 
 // align returns the variables of n in terms of a host's, such that both are at the same element of the
 // offered buffer, or nil if the two do not reduce the same elements together.
-func align(n *nest.Nest, strides map[*index.Var]int, o offer) map[*index.Var]index.Expr {
-	if nest.Count(n.Axes) != nest.Count(o.Axes) {
+func align(n *nest.Nest, strides map[*index.Var]size.Size, o offer) map[*index.Var]index.Expr {
+	if !nest.Count(n.Axes).Equal(nest.Count(o.Axes)) {
 		return nil
 	}
 	vars := varsAt(o.access.Number(), strides)
@@ -167,7 +168,7 @@ func align(n *nest.Nest, strides map[*index.Var]int, o offer) map[*index.Var]ind
 }
 
 // varsAt returns the values at a row-major position of variables that have the given strides.
-func varsAt(flat index.Expr, strides map[*index.Var]int) map[*index.Var]index.Expr {
+func varsAt(flat index.Expr, strides map[*index.Var]size.Size) map[*index.Var]index.Expr {
 	vars := map[*index.Var]index.Expr{}
 	for v, stride := range strides {
 		quotient, _ := flat.DivMod(stride)

@@ -68,11 +68,11 @@ func inline(t *nest.Table, writer *nest.Nest, s nest.Store, reader *nest.Nest) b
 // servesRuns reports whether a load differs from result to result and along a total, but not within a run of terms.
 func servesRuns(load *nest.Value, n *nest.Nest) bool {
 	last := n.Over[len(n.Over)-1]
-	if len(load.Args) > 0 || last.Size%minRun != 0 || !load.Mentions(n.Over...) ||
+	if len(load.Args) > 0 || !last.Size.IsMultipleOf(minRun) || !load.Mentions(n.Over...) ||
 		slices.ContainsFunc(n.Axes, func(axis *index.Var) bool { return !load.Mentions(axis) }) {
 		return false
 	}
-	run, term := index.NewVar(last.Size/minRun), index.NewVar(minRun)
+	run, term := index.Over(last.Size.Div(minRun)), index.NewVar(minRun)
 	at := load.Number().Subst(func(v *index.Var) index.Expr {
 		if v == last {
 			return nest.Flat([]*index.Var{run, term})

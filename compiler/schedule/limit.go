@@ -71,7 +71,7 @@ func isPositional(mask *nest.Value) bool {
 func sharers(n *nest.Nest, total, guard *nest.Value) int {
 	for _, factor := range total.Args[0].Args {
 		if factor.Mentions(guard.Deps...) {
-			return nest.Count(slices.Concat(n.Axes, n.Over)) / nest.Count(factor.Deps)
+			return nest.Typical(slices.Concat(n.Axes, n.Over)) / nest.Typical(factor.Deps)
 		}
 	}
 	return 0
@@ -89,7 +89,7 @@ func endOf(t *nest.Table, mask *nest.Value, v *index.Var) *nest.Value {
 	if position.Kind != nest.Position || !position.At[0].Equal(v.Expr()) || length.Mentions(v) {
 		return nil
 	}
-	end := t.Compute(graph.Min, graph.Int64, t.Compute(graph.Cast, graph.Int64, length), t.Const(graph.Int64, uint64(v.Size)))
+	end := t.Compute(graph.Min, graph.Int64, t.Compute(graph.Cast, graph.Int64, length), t.Size(v.Size))
 	if mask.Op == graph.LessEq {
 		end = t.Compute(graph.Add, graph.Int64, end, t.Const(graph.Int64, 1))
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/tinyrepl/tinyrepl/compiler/index"
 	"github.com/tinyrepl/tinyrepl/compiler/ir"
 	"github.com/tinyrepl/tinyrepl/compiler/nest"
+	"github.com/tinyrepl/tinyrepl/compiler/size"
 )
 
 type scheduler struct {
@@ -73,17 +74,17 @@ func (s *scheduler) store(n *graph.Node, b *nest.Buffer) {
 		}
 		s.Nests = append(s.Nests, &nest.Nest{Kind: nest.Copy, Collective: n.Bits, Stores: []nest.Store{{Place: first(b), Value: first(s.buffers[n.Src[0]])}}})
 	case graph.Concat:
-		axis, start := n.Ints[0], 0
+		axis, start := n.Ints[0], size.Of(0)
 		for _, part := range n.Src {
-			s.add(nest.Map, part.Shape, nil, func(at []index.Expr) nest.Store {
-				return nest.Store{Place: s.Load(b, with(at, axis, at[axis].Plus(start))), Value: s.value(part, at)}
+			s.add(nest.Map, part.Sizes(), nil, func(at []index.Expr) nest.Store {
+				return nest.Store{Place: s.Load(b, with(at, axis, at[axis].Shift(start))), Value: s.value(part, at)}
 			})
-			start += part.Shape[axis]
+			start = start.Add(part.Sizes()[axis])
 		}
 	case graph.Scatter:
 		s.scatter(n, b)
 	case graph.Scan:
-		s.add(nest.Serial, n.Shape, n.Ints, func(at []index.Expr) nest.Store {
+		s.add(nest.Serial, n.Sizes(), n.Ints, func(at []index.Expr) nest.Store {
 			term := s.value(n.Src[0], at)
 			if n.DType == graph.Float32 && (n.Fn == graph.Add || n.Fn == graph.Mul) && s.target(n.Device).Threads == 0 {
 				term = s.Compute(graph.Cast, graph.Float64, term) // on a CPU, a scan is not taken in blocks
@@ -94,7 +95,7 @@ func (s *scheduler) store(n *graph.Node, b *nest.Buffer) {
 		if last := len(n.Shape) - 1; n.Shape[last] == 1 {
 			s.fill(b, func([]index.Expr) *nest.Value { return s.Const(n.DType, 0) })
 		} else {
-			s.add(nest.Sort, n.Shape, []int{last}, func(at []index.Expr) nest.Store {
+			s.add(nest.Sort, n.Sizes(), []int{last}, func(at []index.Expr) nest.Store {
 				return nest.Store{Place: s.Load(b, at), Value: s.value(n.Src[0], at)}
 			})
 		}
@@ -108,8 +109,8 @@ func (s *scheduler) store(n *graph.Node, b *nest.Buffer) {
 }
 
 // add adds a nest over a shape, with the listed axes as its Over variables.
-func (s *scheduler) add(kind nest.Kind, shape, over []int, store func(at []index.Expr) nest.Store) {
-	if graph.Count(shape) == 0 {
+func (s *scheduler) add(kind nest.Kind, shape []size.Size, over []int, store func(at []index.Expr) nest.Store) {
+	if size.Product(shape).Is(0) {
 		return
 	}
 	vars := index.NewVars(shape)
@@ -133,7 +134,7 @@ func (s *scheduler) reduce(n *graph.Node, b *nest.Buffer) {
 	if s.notes[n].contract && !s.notes[n.Src[0]].stored {
 		kind = nest.Contract
 	}
-	s.add(kind, n.Src[0].Shape, n.Ints, func(at []index.Expr) nest.Store {
+	s.add(kind, n.Src[0].Sizes(), n.Ints, func(at []index.Expr) nest.Store {
 		total := s.Make(nest.Value{Kind: nest.Total, Op: n.Fn, DType: n.DType, Bits: n.Bits, Args: []*nest.Value{s.value(n.Src[0], at)}})
 		for _, axis := range n.Ints {
 			at = with(at, axis, index.Const(0))
@@ -149,8 +150,8 @@ func (s *scheduler) scatter(n *graph.Node, b *nest.Buffer) {
 	} else {
 		s.fill(b, func(at []index.Expr) *nest.Value { return s.value(base, at) })
 	}
-	s.add(nest.Serial, positions.Shape, n.Ints, func(at []index.Expr) nest.Store {
-		position, valid := s.position(positions, at, n.Shape[axis])
+	s.add(nest.Serial, positions.Sizes(), n.Ints, func(at []index.Expr) nest.Store {
+		position, valid := s.position(positions, at, n.Sizes()[axis])
 		place := s.Make(nest.Value{Kind: nest.Load, DType: n.DType, Buffer: b, At: with(at, axis, position), Args: []*nest.Value{valid}})
 		value := s.value(values, at)
 		if n.Fn != graph.Replace {
@@ -161,10 +162,10 @@ func (s *scheduler) scatter(n *graph.Node, b *nest.Buffer) {
 }
 
 // position returns an element of n as an index into an axis of the given size, and whether it is in range. If not, the index is 0.
-func (s *scheduler) position(n *graph.Node, at []index.Expr, size int) (position index.Expr, valid *nest.Value) {
+func (s *scheduler) position(n *graph.Node, at []index.Expr, end size.Size) (position index.Expr, valid *nest.Value) {
 	i := s.Compute(graph.Cast, graph.Int64, s.value(n, at))
-	valid = s.Compute(graph.Less, graph.Bool, s.Compute(graph.Cast, graph.Uint64, i), s.Const(graph.Uint64, uint64(size)))
-	return s.Index(s.Compute(graph.Where, graph.Int64, valid, i, s.Const(graph.Int64, 0)), size), valid
+	valid = s.Compute(graph.Less, graph.Bool, s.Compute(graph.Cast, graph.Uint64, i), s.Compute(graph.Bitcast, graph.Uint64, s.Size(end)))
+	return s.Index(s.Compute(graph.Where, graph.Int64, valid, i, s.Const(graph.Int64, 0)), end), valid
 }
 
 // value returns an element of n.
@@ -196,10 +197,10 @@ func (s *scheduler) compute(n *graph.Node, at []index.Expr) *nest.Value {
 		return s.Compute(graph.Random, n.DType, s.value(n.Src[0], nil), s.Position(counterType(n), at[0]))
 	case graph.Pad:
 		axis, from := n.Ints[0], through(n, at)
-		return orElse(s.Inside(from[axis:axis+1], n.Src[0].Shape[axis:]), s.value(n.Src[0], from))
+		return orElse(s.Inside(from[axis:axis+1], n.Src[0].Sizes()[axis:]), s.value(n.Src[0], from))
 	case graph.Gather:
 		axis := n.Ints[0]
-		position, valid := s.position(n.Src[1], at, n.Src[0].Shape[axis])
+		position, valid := s.position(n.Src[1], at, n.Src[0].Sizes()[axis])
 		return orElse(valid, s.value(n.Src[0], with(at, axis, position)))
 	case graph.Reduce:
 		return s.unroll(n, at, n.Ints)
@@ -215,7 +216,7 @@ func (s *scheduler) compute(n *graph.Node, at []index.Expr) *nest.Value {
 }
 
 func counterType(n *graph.Node) graph.DType {
-	if n.Size() > 1<<31 {
+	if size.Product(n.Sizes()).Most() > 1<<31 {
 		return graph.Int64
 	}
 	return graph.Int32

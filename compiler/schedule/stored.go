@@ -7,6 +7,7 @@ import (
 	"github.com/tinyrepl/tinyrepl/compiler/index"
 	"github.com/tinyrepl/tinyrepl/compiler/ir"
 	"github.com/tinyrepl/tinyrepl/compiler/nest"
+	"github.com/tinyrepl/tinyrepl/compiler/size"
 )
 
 const (
@@ -114,7 +115,7 @@ func contractionOperands(n *graph.Node, notes map[*graph.Node]*note) []*graph.No
 	if n.Fn != graph.Add || product.Op != graph.Mul || !n.DType.IsFloat() || product.Size() < minContract || notes[product].stored {
 		return nil
 	}
-	vars := index.NewVars(product.Shape)
+	vars := index.NewVars(product.Sizes())
 	var operands []*graph.Node
 	var positions []index.Expr
 	for _, operand := range product.Src {
@@ -125,7 +126,7 @@ func contractionOperands(n *graph.Node, notes map[*graph.Node]*note) []*graph.No
 		if operand.Op == graph.Const {
 			return nil
 		}
-		operands, positions = append(operands, operand), append(positions, index.Dot(at, graph.Strides(operand.Shape)))
+		operands, positions = append(operands, operand), append(positions, index.Dot(at, size.Strides(operand.Sizes())))
 	}
 	_, axes := partition(vars, n.Ints)
 	hasOwnAxis := func(i int) bool {
@@ -201,7 +202,8 @@ func widens(n *graph.Node, own *note) bool {
 // unrolled reports whether a Reduce is small enough to be written out as an elementwise expression.
 // A masked sum waits for the tile pass, which takes its mask off first.
 func unrolled(n *graph.Node, own *note) bool {
-	return !own.contract && n.Bits == 0 && n.Src[0].Size() <= nest.MaxUnrolled*n.Size() && own.cost <= maxInline
+	isOpen := n.Src[0].Open != nil && slices.ContainsFunc(n.Ints, func(axis int) bool { return n.Src[0].Open.Shape[axis].IsOpen() })
+	return !own.contract && n.Bits == 0 && !isOpen && n.Src[0].Size() <= nest.MaxUnrolled*n.Size() && own.cost <= maxInline
 }
 
 // merged returns the union of two sets, though no more of it than it takes to exceed maxReads.

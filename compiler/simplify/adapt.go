@@ -5,6 +5,7 @@ import (
 
 	"github.com/tinyrepl/tinyrepl/compiler/graph"
 	"github.com/tinyrepl/tinyrepl/compiler/ir"
+	"github.com/tinyrepl/tinyrepl/compiler/size"
 )
 
 // scanBlock is the most elements that one thread of a GPU scans.
@@ -18,8 +19,9 @@ func Adapt(outputs []*graph.Node, target func(device string) ir.Target) []*graph
 			panic(graph.Errorf("Realize", "the device %s has no float64; cast to float32 before moving a tensor there", n.Device))
 		case n.Op == graph.Pad && n.Bits == 0 && n.DType == graph.Float32 && t.Threads > 0 && n.Src[0].Op == graph.Cast && n.Src[0].Src[0].DType.IsSmallFloat():
 			// Pad before widening, so that a convolution of halves can go to a matrix unit.
-			half, axis, before := n.Src[0].Src[0], n.Ints[0], n.Ints[1]
-			return half.Pad(axis, before, n.Shape[axis]-before-half.Shape[axis], 0).Cast(n.DType)
+			padded := n.With(n.Src[0].Src[0])
+			padded.DType = padded.Src[0].DType
+			return padded.Cast(n.DType).Sized(n.Sizes())
 		case n.Op == graph.Scan && t.Threads > 0:
 			return scanInBlocks(n.Src[0], n.Fn, n.Ints[0])
 		}
@@ -29,13 +31,25 @@ func Adapt(outputs []*graph.Node, target func(device string) ir.Target) []*graph
 
 // scanInBlocks scans blocks side by side, and then combines each with the scan of the totals of those before it.
 func scanInBlocks(x *graph.Node, fn graph.Op, axis int) *graph.Node {
-	size, identity := x.Shape[axis], fn.Identity(x.DType)
-	if size <= scanBlock {
-		return x.Scan(fn, axis)
+	shape, at := x.Sizes(), size.Of(axis)
+	// with returns an op whose shape is that of x with other sizes in place of the axis.
+	with := func(op graph.Op, lengths, ints []size.Size, src ...*graph.Node) *graph.Node {
+		n := &graph.Node{Op: op, DType: x.DType, Device: x.Device, Src: src}
+		if op == graph.Scan {
+			n.Fn = fn
+		} else if op == graph.Pad {
+			n.Bits = fn.Identity(x.DType)
+		}
+		return n.Sized(slices.Concat(shape[:axis], lengths, shape[axis+1:]), ints...)
 	}
-	blocks := (size + scanBlock - 1) / scanBlock
-	padded := x.Pad(axis, 0, blocks*scanBlock-size, identity)
-	within := padded.Reshape(slices.Insert(graph.Resized(x.Shape, axis, scanBlock), axis, blocks)).Scan(fn, axis+1)
-	before := scanInBlocks(within.Slice(axis+1, scanBlock-1, 1, 1), fn, axis).Pad(axis, 1, -1, identity)
-	return before.Expand(within.Shape).Binary(fn, within).Reshape(padded.Shape).Slice(axis, 0, size, 1)
+	list, length, one := func(s ...size.Size) []size.Size { return s }, shape[axis], size.Of(1)
+	if length.Typical() <= scanBlock || length.CeilDiv(scanBlock).Least() < 2 && length.Typical() <= 4*scanBlock {
+		return with(graph.Scan, list(length), list(at), x)
+	}
+	blocks := length.CeilDiv(scanBlock)
+	square, whole := list(blocks, size.Of(scanBlock)), list(blocks.Times(scanBlock))
+	within := with(graph.Scan, square, list(at.Plus(1)), with(graph.Reshape, square, nil, with(graph.Pad, whole, list(at, size.Of(0)), x)))
+	totals := scanInBlocks(with(graph.Slice, list(blocks, one), list(at.Plus(1), size.Of(scanBlock-1), one), within), fn, axis)
+	before := with(graph.Expand, square, nil, with(graph.Pad, list(blocks, one), list(at, one), totals))
+	return with(graph.Pad, list(length), list(at, size.Of(0)), with(graph.Reshape, whole, nil, with(fn, square, nil, before, within)))
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/tinyrepl/tinyrepl/compiler/graph"
+	"github.com/tinyrepl/tinyrepl/compiler/size"
 )
 
 // Graph returns nodes with the values of the outputs. Input nodes stay as they are.
@@ -54,6 +55,14 @@ func (s *simplifier) merge(n *graph.Node) *graph.Node {
 	for _, i := range slices.Concat(n.Shape, n.Ints, []int{len(n.Src)}) {
 		key = binary.AppendVarint(key, int64(i))
 	}
+	if n.Open != nil {
+		for i, s := range slices.Concat(n.Open.Shape, n.Open.Ints) {
+			if s.IsOpen() {
+				key = s.AppendKey(append(key, byte(i)))
+			}
+		}
+	}
+	key = append(key, 0xff)
 	for _, src := range n.Src {
 		key = binary.AppendVarint(key, int64(s.number[src]))
 	}
@@ -66,7 +75,9 @@ func (s *simplifier) merge(n *graph.Node) *graph.Node {
 
 // rewrite returns n, one of the nodes under it, or a new node over such nodes.
 func rewrite(n *graph.Node) *graph.Node {
-	constant := func(bits uint64) *graph.Node { return graph.NewConst(n.DType, n.Shape, n.Device, bits) }
+	constant := func(bits uint64) *graph.Node {
+		return &graph.Node{Op: graph.Const, DType: n.DType, Shape: n.Shape, Device: n.Device, Bits: bits, Open: n.Open}
+	}
 	if n.Size() == 0 && n.Op != graph.Input {
 		return constant(0)
 	}
@@ -83,10 +94,17 @@ func rewrite(n *graph.Node) *graph.Node {
 		return x
 	case x.Op == graph.Const && (n.Op.IsView() || n.Op == graph.Cast):
 		return constant(x.DType.Convert(x.Bits, n.DType))
-	case n.Op == graph.Reshape && x.Op == graph.Reshape:
-		return x.Src[0].Reshape(n.Shape)
-	case n.Op == graph.Expand && x.Op == graph.Expand:
-		return x.Src[0].Expand(n.Shape)
+	case (n.Op == graph.Reshape || n.Op == graph.Expand) && x.Op == n.Op:
+		if sameSizes(n, x.Src[0]) {
+			return x.Src[0]
+		}
+		return n.With(x.Src[0])
+	case n.Op == graph.Pad && n.Int(1).Is(0) && sameSizes(n, x):
+		return x
+	case n.Op == graph.Pad && n.Int(1).Most() <= 0 && n.Sizes()[n.Ints[0]].Sub(n.Int(1)).AtMost(x.Sizes()[n.Ints[0]]):
+		cut := n.With(x).Sized(n.Sizes(), n.Int(0), n.Int(1).Times(-1), size.Of(1))
+		cut.Op, cut.Bits = graph.Slice, 0
+		return rewrite(cut)
 	case (n.Op == graph.Mul || n.Op == graph.Div) && isOne(last):
 		return x
 	case n.Op == graph.Mul && isOne(x):
@@ -94,5 +112,7 @@ func rewrite(n *graph.Node) *graph.Node {
 	}
 	return n
 }
+
+func sameSizes(a, b *graph.Node) bool { return slices.EqualFunc(a.Sizes(), b.Sizes(), size.Size.Equal) }
 
 func isOne(n *graph.Node) bool { return n.Op == graph.Const && n.Bits == n.DType.FromInt(1) }

@@ -16,7 +16,7 @@ func (v *view) isWindowed(x *nest.Value) bool {
 		return slices.ContainsFunc(v.Axes, e.Mentions) && slices.ContainsFunc(v.Over, e.Mentions)
 	}
 	return slices.ContainsFunc(loadsOf(x), func(load *nest.Value) bool {
-		return len(load.Data) == 0 && nest.Count(load.Deps) > load.Buffer.Size() && slices.ContainsFunc(load.At, slides)
+		return len(load.Data) == 0 && nest.Typical(load.Deps) > load.Buffer.Size().Typical() && slices.ContainsFunc(load.At, slides)
 	})
 }
 
@@ -46,11 +46,11 @@ func (t tiler) putChannelsLast(v *view, factors []*nest.Value) {
 		return
 	}
 	channel := whole[len(whole)-1]
-	if !slices.Contains(v.Over, channel) || channel.Size*picture.DType.Size()%t.target.VectorBytes != 0 {
+	if !slices.Contains(v.Over, channel) || !channel.Size.Times(picture.DType.Size()).IsMultipleOf(t.target.VectorBytes) {
 		return
 	}
 	r := &nest.Rewriter{Table: t.Table, Replace: func(x *nest.Value) *nest.Value {
-		if x.Kind != nest.Load || axisOf(x, channel) < 0 || x.Buffer.Strides[axisOf(x, channel)] == 1 || x.Buffer.Size() > nest.Count(x.Deps) {
+		if x.Kind != nest.Load || axisOf(x, channel) < 0 || x.Buffer.Strides[axisOf(x, channel)].Is(1) || x.Buffer.Size().Typical() > nest.Typical(x.Deps) {
 			return x
 		}
 		moved := *x

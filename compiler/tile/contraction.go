@@ -7,6 +7,7 @@ import (
 	"github.com/tinyrepl/tinyrepl/compiler/graph"
 	"github.com/tinyrepl/tinyrepl/compiler/index"
 	"github.com/tinyrepl/tinyrepl/compiler/nest"
+	"github.com/tinyrepl/tinyrepl/compiler/size"
 )
 
 const (
@@ -54,8 +55,8 @@ func (t tiler) adopt(v *view, best candidate) (parts int) {
 	v.layOut(nest.VarsOf(append(slices.Clone(best.outer), best.rows, best.columns)...))
 	tile := &nest.Tile{
 		Rows: best.rows, Columns: best.columns, TailLanes: min(best.columns.Lanes, t.lanes(v.tailWithoutTotal(), best.columns)),
-		Number: index.NewVar(best.rows.Steps()), Row: index.NewVar(best.rows.Lanes),
-		Panel: index.NewVar(best.columns.Steps()), Vector: index.NewVar(best.columns.Vectors), Lane: index.NewVar(best.columns.Lanes),
+		Number: index.Over(best.rows.Steps()), Row: index.NewVar(best.rows.Lanes),
+		Panel: index.Over(best.columns.Steps()), Vector: index.NewVar(best.columns.Vectors), Lane: index.NewVar(best.columns.Lanes),
 	}
 	v.Outer, v.Tile, v.apart = best.outer, tile, best.apart
 
@@ -75,13 +76,14 @@ func (t tiler) adopt(v *view, best candidate) (parts int) {
 	t.multiply(v, a, b)
 
 	// A long sum with few results is cut so that tasks are many and each reads what fits its cache.
-	terms, rows, columns := nest.Count(v.Over), best.rows.Size(), best.columns.Size()
-	parts = min(terms/minPartTerms, terms*(rows+columns)/(8*rows*columns), nest.WantedTasks, v.Inner.Count())
+	terms, rows, columns := nest.Typical(v.Over), nest.Typical(best.rows.Vars), nest.Typical(best.columns.Vars)
+	blocks, tiles := v.Inner.Count().Typical(), best.rows.Steps().Typical()
+	parts = min(terms/minPartTerms, terms*(rows+columns)/(8*rows*columns), nest.WantedTasks, blocks)
 	if parts < 2 || terms*(rows+columns)*b.DType.Size() < cacheBytes {
 		parts = 1
 	}
-	parts = t.Search.Vary(parts, 1, min(v.Inner.Count(), 4*nest.WantedTasks))
-	stack := min(max(parts*nest.Steps(v.Outer)*best.rows.Steps()*best.columns.Steps()/nest.WantedTasks, 1), maxStack)
+	parts = t.Search.Vary(parts, 1, min(blocks, 4*nest.WantedTasks))
+	stack := min(max(parts*nest.Steps(v.Outer).Typical()*tiles*best.columns.Steps().Typical()/nest.WantedTasks, 1), maxStack)
 	switch {
 	case v.Slab != nil:
 		parts, stack = 1, maxStack
@@ -93,7 +95,7 @@ func (t tiler) adopt(v *view, best candidate) (parts int) {
 	if best.a.Kind == nest.Load {
 		stack = t.Search.Vary(stack, 1, maxStagedStack)
 	}
-	tile.Stack = nest.CeilDiv(best.rows.Steps(), nest.CeilDiv(best.rows.Steps(), stack))
+	tile.Stack = nest.CeilDiv(tiles, nest.CeilDiv(tiles, stack))
 	tile.PanelsFirst = t.Search.Flip(terms/parts*columns*b.DType.Size() > cacheBytes)
 	return parts
 }
@@ -154,13 +156,13 @@ func (t tiler) bestCandidate(v *view, factors []*nest.Value) candidate {
 // price gives a candidate its best register tile, decides whether it packs, and estimates its cycles.
 func (t tiler) price(v *view, c *candidate) {
 	c.columns.Lanes = t.lanes([]*nest.Value{c.b}, c.columns)
-	c.cycles = float64(nest.Count(v.Row)*nest.Steps(c.outer))*t.shape(c, nest.Count(v.Over)) + t.priceCopies(v, c)
+	c.cycles = float64(nest.Typical(v.Row)*nest.Steps(c.outer).Typical())*t.shape(c, nest.Typical(v.Over)) + t.priceCopies(v, c)
 
 	v.layOut(nest.VarsOf(append(slices.Clone(c.outer), c.rows, c.columns)...))
-	results := float64(nest.Count(v.Row) * nest.Count(v.Axes))
+	results := float64(nest.Typical(v.Row) * nest.Typical(v.Axes))
 	tail := cost(v.tail, c.columns) / 2
 	for _, place := range v.Places() {
-		if v.Slab == nil && place.Buffer.Bytes() > cacheBytes && !isContiguous(place, c.columns) {
+		if v.Slab == nil && place.Buffer.Bytes().Typical() > cacheBytes && !isContiguous(place, c.columns) {
 			tail += float64(missCycles * c.columns.Lanes)
 		}
 	}
@@ -180,24 +182,24 @@ func (t tiler) price(v *view, c *candidate) {
 // It assumes two multiply-adds and nearly two loads a cycle, and four cycles from one multiply-add to the next on the same register.
 func (t tiler) shape(c *candidate, terms int) float64 {
 	least, rows, columns := math.Inf(1), c.rows, c.columns
-	innermost, weigh, lightest := 1, t.Search.Weigher(), math.Inf(1)
+	innermost, weigh, lightest := size.Of(1), t.Search.Weigher(), math.Inf(1)
 	if c.a.Kind == nest.Load {
 		if loops := runs(rows.Vars, []index.Expr{c.a.Address()}); len(loops) > 1 {
 			innermost = loops[len(loops)-1].Size()
 		}
 	}
 	for columns.Vectors = 1; columns.Vectors <= maxVectors; columns.Vectors++ {
-		most := min((t.target.Registers-columns.Vectors-1)/columns.Vectors, maxRows, rows.Size())
+		most := min((t.target.Registers-columns.Vectors-1)/columns.Vectors, maxRows, rows.Size().Least())
 		for rows.Lanes = 1; rows.Lanes <= most; rows.Lanes++ {
-			if c.exact && (rows.Size()%rows.Lanes != 0 || columns.Size()%(columns.Vectors*columns.Lanes) != 0) {
+			if c.exact && !(rows.Size().IsMultipleOf(rows.Lanes) && columns.Size().IsMultipleOf(columns.Vectors*columns.Lanes)) {
 				continue
 			}
 			r, n := float64(rows.Lanes), float64(columns.Vectors)
 			step, setup := max(r*n/2, (r+n)*0.6, 4)+0.5, 10+r*n
-			if innermost > 1 && innermost%rows.Lanes != 0 { // then each row has an address of its own to work out and keep
+			if !innermost.Is(1) && !innermost.IsMultipleOf(rows.Lanes) { // then each row has an address of its own to work out and keep
 				step, setup = step+max(r-8, 0)/2, setup+4*r
 			}
-			cycles := float64(rows.Steps()*columns.Steps()) * (float64(terms)*step + float64(nest.CeilDiv(terms, blockSteps))*setup)
+			cycles := rows.MeanSteps() * columns.MeanSteps() * (float64(terms)*step + float64(nest.CeilDiv(terms, blockSteps))*setup)
 			if weight := weigh(cycles); weight < lightest {
 				lightest, least, c.rows, c.columns = weight, cycles, rows, columns
 			}

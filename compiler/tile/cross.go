@@ -53,7 +53,7 @@ func (t tiler) cross(v *view, loops []nest.Loop) (crossing []nest.Loop, crossed 
 	}
 	each += float64(nest.CostOf(v.Roots()...)) + cost(v.Places(), along)
 	for _, l := range []nest.Loop{along, across} {
-		each *= float64(l.Steps()*l.Lanes) / float64(l.Size())
+		each *= l.MeanSteps() * float64(l.Lanes) / float64(nest.Typical(l.Vars))
 	}
 	rest = slices.DeleteFunc(rest, func(x *index.Var) bool { return slices.Contains(across.Vars, x) })
 	return append(runs(rest, v.forms()), along, across), crossed, each / float64(along.Lanes)

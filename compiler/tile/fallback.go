@@ -23,7 +23,7 @@ func unmask(t *nest.Table, n *nest.Nest) {
 		}
 		product := t.Replacing(masked, masked.Args[1]).Value(term)
 		quick := t.Total(graph.Add, product)
-		if n.Kind == nest.Map && len(totals) == 1 && len(n.Limits) == 0 && nest.Count(over) <= nest.MaxUnrolled {
+		if n.Kind == nest.Map && len(totals) == 1 && len(n.Limits) == 0 && !nest.Count(over).IsOpen() && nest.Typical(over) <= nest.MaxUnrolled {
 			quick, n.Over = writtenOut(t, product, over), nil
 		}
 		n.Rewrite(t.Replacing(total, t.Fallback(quick, term, over)))
@@ -44,7 +44,7 @@ func firstMasked(total *nest.Value) (masked *nest.Value) {
 
 // writtenOut returns the sum of a term over some variables as an expression without them.
 func writtenOut(t *nest.Table, term *nest.Value, over []*index.Var) (sum *nest.Value) {
-	for i := range nest.Count(over) {
+	for i := range nest.Count(over).Fixed() {
 		r := &nest.Rewriter{Table: t, Vars: map[*index.Var]index.Expr{}}
 		if nest.NewLoop(over...).Bind(r.Vars, index.Const(i)); i == 0 {
 			sum = r.Value(term)

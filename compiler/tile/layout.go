@@ -8,6 +8,7 @@ import (
 	"github.com/tinyrepl/tinyrepl/compiler/graph"
 	"github.com/tinyrepl/tinyrepl/compiler/index"
 	"github.com/tinyrepl/tinyrepl/compiler/nest"
+	"github.com/tinyrepl/tinyrepl/compiler/size"
 )
 
 // A view is a nest and what its planning keeps asking about.
@@ -55,14 +56,14 @@ func ordered(vars []*index.Var, accesses ...*nest.Value) []*index.Var {
 	var voters []voter
 	for _, a := range accesses {
 		if a.Buffer.Strides != nil {
-			voters = append(voters, voter{a.Address(), min(nest.Count(a.Deps), a.Buffer.Size()) * a.DType.Size()})
+			voters = append(voters, voter{a.Address(), min(nest.Typical(a.Deps), a.Buffer.Size().Typical()) * a.DType.Size()})
 		}
 	}
 	outside := func(a, b *index.Var) (vote int) {
 		for _, v := range voters {
 			x, _ := v.address.Stride(a)
-			if y, _ := v.address.Stride(b); x != 0 && y != 0 {
-				vote += v.weight * cmp.Compare(max(x, -x), max(y, -y))
+			if y, _ := v.address.Stride(b); !x.Is(0) && !y.Is(0) {
+				vote += v.weight * cmp.Compare(x.Magnitude().Typical(), y.Magnitude().Typical())
 			}
 		}
 		return vote
@@ -87,7 +88,7 @@ func runs(order []*index.Var, forms []index.Expr) []nest.Loop {
 		if i == 0 || slices.ContainsFunc(forms, func(e index.Expr) bool {
 			outer, evenOuter := e.Stride(order[i-1])
 			inner, evenInner := e.Stride(v)
-			return !evenOuter || !evenInner || outer != inner*v.Size
+			return !evenOuter || !evenInner || !outer.Equal(inner.Mul(v.Size))
 		}) {
 			loops = append(loops, nest.NewLoop())
 		}
@@ -110,10 +111,10 @@ func (v *view) layOut(order []*index.Var) {
 		}
 		axes := graph.Axes(len(depth))
 		slices.SortStableFunc(axes, func(a, b int) int { return cmp.Compare(depth[a], depth[b]) })
-		b, stride := place.Buffer, 1
-		b.Strides = make([]int, len(axes))
+		b, stride := place.Buffer, size.Of(1)
+		b.Strides = make([]size.Size, len(axes))
 		for _, axis := range slices.Backward(axes) {
-			b.Strides[axis], stride = stride, stride*b.Shape[axis]
+			b.Strides[axis], stride = stride, stride.Mul(b.Shape[axis])
 		}
 	}
 }
@@ -125,12 +126,13 @@ func isContiguous(access *nest.Value, l nest.Loop) bool {
 }
 
 // hasStride reports whether an address moves by so many elements at each step of a loop.
-func hasStride(address index.Expr, l nest.Loop, next int) bool {
+func hasStride(address index.Expr, l nest.Loop, elements int) bool {
+	next := size.Of(elements)
 	for _, v := range slices.Backward(l.Vars) {
-		if stride, even := address.Stride(v); !even || stride != next {
+		if stride, even := address.Stride(v); !even || !stride.Equal(next) {
 			return false
 		}
-		next *= v.Size
+		next = next.Mul(v.Size)
 	}
 	return true
 }
@@ -169,7 +171,7 @@ func (t tiler) lanes(values []*nest.Value, l nest.Loop) int {
 			}
 		}
 	}
-	return max(1, min(t.target.VectorBytes/widest, 1<<bits.Len(uint(l.Size()))/2))
+	return max(1, min(t.target.VectorBytes/widest, 1<<bits.Len(uint(l.Size().Least()))/2))
 }
 
 // withAxisLast adds a nest that copies a buffer to one in which an axis is contiguous, and returns that.

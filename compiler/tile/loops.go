@@ -5,6 +5,7 @@ import (
 
 	"github.com/tinyrepl/tinyrepl/compiler/graph"
 	"github.com/tinyrepl/tinyrepl/compiler/nest"
+	"github.com/tinyrepl/tinyrepl/compiler/size"
 )
 
 const (
@@ -54,28 +55,28 @@ func (t tiler) planLoops(v *view) (parts int) {
 	written, terms := v.writeOut(bestInner)
 	v.Outer, v.Inner = bestOuter, nest.NewBlocks(written, blockSteps/terms)
 	if v.Kind == nest.Sort {
-		v.Scratch = (&nest.Buffer{DType: graph.Int64, Shape: []int{2, v.Stores[0].Place.Buffer.Size()}, Device: v.Device()}).RowMajor()
+		v.Scratch = (&nest.Buffer{DType: graph.Int64, Shape: []size.Size{size.Of(2), v.Stores[0].Place.Buffer.Size()}, Device: v.Device()}).RowMajor()
 	}
 	if v.Kind != nest.Map || len(v.totals) == 0 {
 		return 1
 	}
-	tasks := nest.Steps(v.Outer)
-	parts = min(nest.CeilDiv(nest.WantedTasks, tasks), tasks*nest.Steps(bestInner)/minPartSteps, v.Inner.Count())
-	return t.Search.Vary(max(parts, 1), 1, v.Inner.Count())
+	tasks, blocks := nest.Steps(v.Outer).Typical(), v.Inner.Count().Typical()
+	parts = min(nest.CeilDiv(nest.WantedTasks, tasks), tasks*nest.Steps(bestInner).Typical()/minPartSteps, blocks)
+	return t.Search.Vary(max(parts, 1), 1, blocks)
 }
 
 // vectorize returns the loops with the one at i moved innermost and given lanes.
 func (t tiler) vectorize(v *view, loops []nest.Loop, i int) (all []nest.Loop, vector nest.Loop) {
 	vector = loops[i]
 	vector.Lanes = t.lanes(slices.Concat(v.body, v.tail), vector)
-	for v.Kind == nest.Serial && vector.Size()%vector.Lanes != 0 {
+	for v.Kind == nest.Serial && !vector.Size().IsMultipleOf(vector.Lanes) {
 		vector.Lanes /= 2 // a scatter cannot do a position twice
 	}
 	// A cheap term would wait on the one before it, so keep several totals going.
 	if v.Kind == nest.Map && len(v.totals) > 0 && cost(v.body, vector) <= 16 {
-		steps, mayRepeat := nest.CeilDiv(vector.Size(), vector.Lanes), !slices.ContainsFunc(v.totals, func(x *nest.Value) bool { return !x.Op.IsIdempotent() })
+		steps, mayRepeat := vector.Size().CeilDiv(vector.Lanes), !slices.ContainsFunc(v.totals, func(x *nest.Value) bool { return !x.Op.IsIdempotent() })
 		for _, count := range []int{2, 4, 8} {
-			if (steps%count == 0 || mayRepeat && steps >= 8*count) && count*len(v.totals) <= min(8, t.target.Registers/2) {
+			if (steps.IsMultipleOf(count) || (mayRepeat || steps.IsOpen()) && steps.Typical() >= 8*count) && count*len(v.totals) <= min(8, t.target.Registers/2) {
 				vector.Vectors = count
 			}
 		}
@@ -85,8 +86,8 @@ func (t tiler) vectorize(v *view, loops []nest.Loop, i int) (all []nest.Loop, ve
 
 // loopCost estimates the instructions for each result of a nest, with the given vector loop.
 func (v *view) loopCost(vector nest.Loop, isInner bool) float64 {
-	share := float64(nest.CeilDiv(vector.Size(), vector.Lanes)) / float64(vector.Size())
-	body := float64(nest.Count(v.Over)) * (cost(v.body, vector) + float64(len(v.totals)))
+	share := nest.Loop{Vars: vector.Vars, Lanes: vector.Lanes, Vectors: 1}.MeanSteps() / float64(nest.Typical(vector.Vars))
+	body := float64(nest.Typical(v.Over)) * (cost(v.body, vector) + float64(len(v.totals)))
 	if isInner {
 		return body*share + foldCost*float64(len(v.totals)) + cost(v.tail, nest.NewLoop())
 	}

@@ -25,29 +25,29 @@ const (
 
 // priceCopies chooses the source of a candidate's second factor, and returns the cycles of its copies.
 func (t tiler) priceCopies(v *view, c *candidate) float64 {
-	terms, size, elements := nest.Count(v.Over), c.b.DType.Size(), nest.Count(c.b.Deps)
+	terms, size, elements := nest.Typical(v.Over), c.b.DType.Size(), nest.Typical(c.b.Deps)
 	var cycles float64
 	if c.a.Kind != nest.Load {
 		if c.rows.Lanes*terms*size > cacheBytes {
 			return math.Inf(1)
 		}
-		cycles = t.copyCycles(c.a, v.Over, nil) * float64(c.columns.Steps())
+		cycles = t.copyCycles(c.a, v.Over, nil) * float64(c.columns.Steps().Typical())
 	} else {
-		cycles = waitCycles(v, c) * float64(c.columns.Steps())
+		cycles = waitCycles(v, c) * float64(c.columns.Steps().Typical())
 	}
 	isPlain := c.b.Kind == nest.Load && len(c.b.Args) == 0
-	if isPlain && c.b.Buffer.Steady && len(c.b.Data) == 0 && elements <= c.b.Buffer.Size() {
+	if isPlain && c.b.Buffer.Steady && len(c.b.Data) == 0 && elements <= c.b.Buffer.Size().Typical() {
 		c.source = packed // which is done once
 		return cycles
 	}
 	if isPlain && isContiguous(c.b, c.columns) {
 		// Then a copy pays only if the vectors are far apart and used often.
 		stride, _ := c.b.Address().Stride(ordered(v.Over, loadsOf(c.a)...)[len(v.Over)-1])
-		if max(stride, -stride)*size < farBytes || c.rows.Size()*nest.Count(only(v.Row, c.a, c.b)) < 128 || elements > c.b.Buffer.Size() {
+		if stride.Magnitude().Typical()*size < farBytes || nest.Typical(c.rows.Vars)*nest.Typical(only(v.Row, c.a, c.b)) < 128 || elements > c.b.Buffer.Size().Typical() {
 			return cycles
 		}
 	}
-	copying, stacks := t.copyCycles(c.b, c.columns.Vars, v.Over), nest.CeilDiv(c.rows.Steps(), maxStagedStack)
+	copying, stacks := t.copyCycles(c.b, c.columns.Vars, v.Over), nest.CeilDiv(c.rows.Steps().Typical(), maxStagedStack)
 	if len(runs(c.columns.Vars, addressesOf(loadsOf(c.b)))) > 1 {
 		copying = gatherCycles * float64(elements) // each lane has to work out its own address
 	}
@@ -67,9 +67,9 @@ func waitCycles(v *view, c *candidate) float64 {
 	size := c.a.DType.Size()
 	stride := func(x *index.Var) int {
 		s, _ := c.a.Address().Stride(x)
-		return max(s, -s) * size
+		return s.Magnitude().Typical() * size
 	}
-	bytes, far := min(nest.Count(c.a.Deps), c.a.Buffer.Size())*size, stride(ordered(v.Over, c.a)[0])
+	bytes, far := min(nest.Typical(c.a.Deps), c.a.Buffer.Size().Typical())*size, stride(ordered(v.Over, c.a)[0])
 	if bytes < 4*cacheBytes || far < farBytes || slices.ContainsFunc(c.rows.Vars, func(row *index.Var) bool { return stride(row) > far }) {
 		return 0
 	}
@@ -98,7 +98,7 @@ func (t tiler) copyCycles(x *nest.Value, along, across []*index.Var) float64 {
 		}
 		least = min(least, each/float64(loop.Lanes))
 	}
-	return least * float64(nest.Count(x.Deps)) / 2
+	return least * float64(nest.Typical(x.Deps)) / 2
 }
 
 func loadsOf(x *nest.Value) []*nest.Value {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/tinyrepl/tinyrepl/compiler/ir"
 	"github.com/tinyrepl/tinyrepl/compiler/nest"
+	"github.com/tinyrepl/tinyrepl/compiler/size"
 )
 
 const (
@@ -59,7 +60,7 @@ func Group(p *nest.Program, target func(device string) ir.Target) {
 	}
 	for b, at := range writer {
 		k := p.Kernels[at]
-		if k.Rows > 0 && !b.Visible && !slices.ContainsFunc(readers[b], func(reader *nest.Kernel) bool { return reader != k }) {
+		if !k.Rows.Is(0) && !b.Visible && !slices.ContainsFunc(readers[b], func(reader *nest.Kernel) bool { return reader != k }) {
 			k.Local[b] = true
 		}
 	}
@@ -74,24 +75,25 @@ func joinRows(k *nest.Kernel, n *nest.Nest, writes map[*nest.Buffer]int, target 
 		return false
 	}
 	leader := nests[first].Plan
-	if rows == 0 {
+	if rows.Is(0) {
 		rows, newcomers = nest.Count(nests[first].Axes), nests
 	}
-	written, bytes := map[*nest.Buffer]bool{}, 0
+	written, bytes := map[*nest.Buffer]bool{}, size.Of(0)
 	for _, m := range nests {
 		for _, place := range m.Places() {
-			if m.Kind != nest.Map || m.Part != nil || m.Crossed != nil || m.Device() != n.Device() || writes[place.Buffer] > 1 || place.Buffer.Size()%rows != 0 {
+			share, equal := place.Buffer.Size().Over(rows)
+			if m.Kind != nest.Map || m.Part != nil || m.Crossed != nil || m.Device() != n.Device() || writes[place.Buffer] > 1 || !equal {
 				return false
 			}
-			written[place.Buffer], bytes = true, bytes+place.Buffer.Bytes()/rows
+			written[place.Buffer], bytes = true, bytes.Add(share.Times(place.DType.Size()))
 		}
 	}
-	if len(nests) > maxRowNests || bytes > maxRowBytes || target.Threads > 0 && !fitsGroup(nests, leader, bytes, target) {
+	if len(nests) > maxRowNests || bytes.Typical() > maxRowBytes || bytes.Most() > 8*maxRowBytes || target.Threads > 0 && !fitsGroup(nests, leader, bytes.Most(), target) {
 		return false
 	}
 	plans := make([]nest.Plan, len(newcomers))
 	for i, m := range newcomers {
-		if rows < nest.WantedTasks && nest.Steps(m.Outer)*nest.Steps(m.Inner.Loops) > rows*maxLoneRowSteps {
+		if typical := rows.Typical(); typical < nest.WantedTasks && nest.Steps(m.Outer).Mul(nest.Steps(m.Inner.Loops)).Typical() > typical*maxLoneRowSteps {
 			return false // a few rows would leave cores idle on work that is worth sharing, as a matrix times a vector is
 		}
 		var ok bool
@@ -116,21 +118,21 @@ func reducesRows(n *nest.Nest) bool {
 }
 
 // peel returns the plan of n with its outermost variables, which must have rows combinations, taken out of its loops.
-func peel(n *nest.Nest, rows int) (plan nest.Plan, ok bool) {
+func peel(n *nest.Nest, rows size.Size) (plan nest.Plan, ok bool) {
 	plan = n.Plan
 	plan.Outer = slices.Clone(n.Outer)
-	for nest.Count(plan.Row) < rows && len(plan.Outer) > 0 {
+	for nest.Typical(plan.Row) < rows.Typical() && len(plan.Outer) > 0 {
 		first := &plan.Outer[0]
 		plan.Row, first.Vars = append(plan.Row, first.Vars[0]), first.Vars[1:]
-		if first.Lanes > first.Size() && len(n.Over) > 0 {
+		if first.Lanes > first.Size().Least() && len(n.Over) > 0 {
 			return plan, false // it would lose its vectors
 		}
-		for first.Lanes > first.Size() || n.Threads > 0 && first.Size()%first.Lanes != 0 {
+		for first.Lanes > max(first.Size().Least(), 1) || n.Threads > 0 && !first.Size().IsMultipleOf(first.Lanes) {
 			first.Lanes /= 2
 		}
 		if len(first.Vars) == 0 {
 			plan.Outer = plan.Outer[1:]
 		}
 	}
-	return plan, nest.Count(plan.Row) == rows
+	return plan, nest.Count(plan.Row).Equal(rows)
 }

@@ -18,13 +18,13 @@ const (
 // go through each run of equal ones. The sort is stable, so each result still meets its values in their order.
 func (t tiler) spreadScatter(n *nest.Nest) {
 	place := n.Stores[0].Place
-	if len(n.Stores) > 1 || len(place.Data) != 1 || nest.Count(n.Over) < minSortedSteps {
+	if len(n.Stores) > 1 || len(place.Data) != 1 || nest.Typical(n.Over) < minSortedSteps {
 		return
 	}
 	along, target, valid := n.Over[0], place.Data[0], place.Args[0]
 	key := t.Compute(graph.Where, graph.Int64, valid, target.Def.(*nest.Value), t.long(-1))
 	lists := slices.DeleteFunc(slices.Clone(n.Axes), func(axis *index.Var) bool { return !key.Mentions(axis) })
-	if nest.Count(lists) > maxSortedLists {
+	if nest.Typical(lists) > maxSortedLists {
 		return
 	}
 	axes := append(slices.Clone(lists), along)
@@ -33,8 +33,8 @@ func (t tiler) spreadScatter(n *nest.Nest) {
 	sorted := t.With(along, t.Index(order, along.Size)).Value(key)
 	t.plan(&nest.Nest{Axes: axes, Stores: []nest.Store{{Place: length, Value: t.runLength(sorted, along)}}})
 
-	step := index.NewVar(along.Size)
-	n.Rewrite(t.With(along, t.Index(t.With(along, along.Expr().Add(step.Expr()).Min(along.Size-1)).Value(order), along.Size)))
+	step := index.Over(along.Size)
+	n.Rewrite(t.With(along, t.Index(t.With(along, along.Expr().Add(step.Expr()).Min(along.Size.Plus(-1))).Value(order), along.Size)))
 	inRun := t.Compute(graph.Less, graph.Bool, t.Position(graph.Int64, step.Expr()), length)
 	before, masked := n.Stores[0].Place, *n.Stores[0].Place
 	masked.Args = []*nest.Value{inRun} // indices out of range are in no run
@@ -51,8 +51,8 @@ func (t tiler) runLength(key *nest.Value, along *index.Var) *nest.Value {
 	}
 	first := t.Position(graph.Int64, along.Expr())
 	last := first
-	for leap := 1 << (bits.Len(uint(along.Size-1)) - 1); leap > 0; leap /= 2 {
-		further := op(graph.Min, op(graph.Add, last, t.long(leap)), t.long(along.Size-1))
+	for leap := 1 << (bits.Len(uint(along.Size.Most()-1)) - 1); leap > 0; leap /= 2 {
+		further := op(graph.Min, op(graph.Add, last, t.long(leap)), t.Size(along.Size.Plus(-1)))
 		last = op(graph.Where, sameAt(further), further, last)
 	}
 	previous := op(graph.Sub, first, t.long(1))

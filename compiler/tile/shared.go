@@ -34,7 +34,7 @@ func (t tiler) planSharedTile(v *view) (parts int) {
 	}
 	t.putChannelsLast(v, factors)
 	t.multiply(v, factors[0], factors[1])
-	larger := slices.MaxFunc(factors, func(a, b *nest.Value) int { return nest.Count(a.Deps) - nest.Count(b.Deps) })
+	larger := slices.MaxFunc(factors, func(a, b *nest.Value) int { return nest.Typical(a.Deps) - nest.Typical(b.Deps) })
 	tile := &nest.SharedTile{Terms: nest.NewLoop(ordered(v.Over, loadsOf(larger)...)...)}
 	for i, x := range factors {
 		side := &tile.Sides[i]
@@ -49,7 +49,7 @@ func (t tiler) planSharedTile(v *view) (parts int) {
 	}
 	v.layOut(nest.VarsOf(append(slices.Clone(v.Outer), tile.Sides[0].Loop, tile.Sides[1].Loop)...))
 
-	tile.Terms.Lanes = min(t.Search.Either(sharedDepth, sharedDepth/2, 2*sharedDepth), ceilPowerOfTwo(tile.Terms.Size()))
+	tile.Terms.Lanes = min(t.Search.Either(sharedDepth, sharedDepth/2, 2*sharedDepth), ceilPowerOfTwo(nest.Typical(tile.Terms.Vars)))
 	parts = t.shapeShared(v, tile)
 	v.Shared, v.Threads = tile, tile.Sides[0].Threads*tile.Sides[1].Threads
 	if tile.Unit = t.unitFor(factors); tile.Unit != nil {
@@ -58,8 +58,8 @@ func (t tiler) planSharedTile(v *view) (parts int) {
 	for i, x := range factors {
 		tile.Sides[i].CopyLanes = t.copyLanes(tile, tile.Sides[i], x)
 	}
-	v.Inner = nest.NewBlocks([]nest.Loop{tile.Terms}, nest.CeilDiv(tile.Terms.Steps(), parts))
-	return v.Inner.Count()
+	v.Inner = nest.NewBlocks([]nest.Loop{tile.Terms}, nest.CeilDiv(tile.Terms.Steps().Typical(), parts))
+	return v.Inner.Count().Typical()
 }
 
 // copyLanes returns how many neighbouring words of a factor a thread can copy to shared memory at once.
@@ -75,7 +75,7 @@ func (t tiler) copyLanes(tile *nest.SharedTile, side nest.Side, x *nest.Value) i
 		return 1
 	}
 	lanes := t.target.VectorBytes / x.DType.Size()
-	for lanes > 1 && (last.Size()%(lanes*perWord) != 0 || width%(lanes*perWord) != 0) {
+	for lanes > 1 && (!last.Size().IsMultipleOf(lanes*perWord) || width%(lanes*perWord) != 0) {
 		lanes /= 2
 	}
 	return lanes
@@ -90,7 +90,7 @@ func (t tiler) hasRoomFor(shape [2][2]int, terms, size int) bool {
 
 // shapeShared gives a tile the shape that should take least time, and returns into how many parts to cut the sum.
 func (t tiler) shapeShared(v *view, tile *nest.SharedTile) (parts int) {
-	size, terms := v.totals[0].DType.Size(), tile.Terms.Size()
+	size, terms := v.totals[0].DType.Size(), nest.Typical(tile.Terms.Vars)
 	least, weigh := math.Inf(1), t.Search.Weigher()
 	for _, shape := range sharedShapes {
 		if !t.hasRoomFor(shape, tile.Terms.Lanes, size) {
@@ -99,14 +99,14 @@ func (t tiler) shapeShared(v *view, tile *nest.SharedTile) (parts int) {
 		sides := tile.Sides
 		for i := range sides {
 			s := &sides[i]
-			for s.Lanes = min(shape[i][1], t.target.VectorBytes/size); i == 1 && s.Size()%s.Lanes != 0; {
+			for s.Lanes = min(shape[i][1], t.target.VectorBytes/size); i == 1 && !s.Size().IsMultipleOf(s.Lanes); {
 				s.Lanes /= 2 // a vector of results is stored whole or not at all
 			}
 			s.Threads, s.Each = shape[i][0], shape[i][1]/s.Lanes
 		}
 		rows, columns := sides[0].Width(), sides[1].Width()
 		// Parts keep a long sum accurate, and fill the device when tiles are few.
-		groups := nest.Steps(v.Outer) * sides[0].Tiles() * sides[1].Tiles()
+		groups := nest.Steps(v.Outer).Mul(sides[0].Tiles()).Mul(sides[1].Tiles()).Typical()
 		cut := max(1, min(wantedGroups/groups, terms/blockSteps), min(terms/(16*blockSteps), 4*wantedGroups/groups))
 		// A multiply-add costs 1, a read of shared memory 1 and a copy there 16.
 		each := rows*columns + rows*sides[1].Threads + columns*sides[0].Threads + 16*(rows+columns)

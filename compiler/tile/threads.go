@@ -30,7 +30,7 @@ func (t tiler) planThreads(v *view) (parts int) {
 	for _, loops := range [][]nest.Loop{v.Outer, inner} {
 		for i, l := range loops {
 			l.Lanes, l.Vectors = min(l.Lanes, t.lanes(slices.Concat(v.body, v.tail), l)), 1
-			for l.Size()%l.Lanes != 0 {
+			for !l.Size().IsMultipleOf(l.Lanes) {
 				l.Lanes /= 2
 			}
 			loops[i] = l
@@ -39,18 +39,18 @@ func (t tiler) planThreads(v *view) (parts int) {
 	v.Team = 1
 	if along {
 		shared := flatten(inner)
-		v.Team = min(ceilPowerOfTwo(nest.CeilDiv(shared.Steps(), 2)), groupThreads, t.target.Threads)
-		v.Team = t.Search.Vary(v.Team, 1, min(ceilPowerOfTwo(shared.Steps()), groupThreads, t.target.Threads))
+		v.Team = min(ceilPowerOfTwo(nest.CeilDiv(shared.Steps().Typical(), 2)), groupThreads, t.target.Threads)
+		v.Team = t.Search.Vary(v.Team, 1, min(ceilPowerOfTwo(shared.Steps().Typical()), groupThreads, t.target.Threads))
 		inner = []nest.Loop{byTeam(shared, v.Team)}
 	}
-	threads := nest.Steps(v.Outer) * v.Team
+	threads := nest.Steps(v.Outer).Typical() * v.Team
 	parts = 1
 	if v.Kind == nest.Map && len(v.totals) > 0 {
-		parts = max(1, min(wantedThreads/threads, nest.Steps(inner)/minThreadSteps))
-		parts = t.Search.Vary(parts, 1, max(1, nest.Steps(inner)/4))
+		parts = max(1, min(wantedThreads/threads, nest.Steps(inner).Typical()/minThreadSteps))
+		parts = t.Search.Vary(parts, 1, max(1, nest.Steps(inner).Typical()/4))
 	}
-	v.Inner = nest.NewBlocks(inner, min(blockSteps, nest.CeilDiv(nest.Steps(inner), parts)))
-	parts = min(parts, v.Inner.Count())
+	v.Inner = nest.NewBlocks(inner, min(blockSteps, nest.CeilDiv(nest.Steps(inner).Typical(), parts)))
+	parts = min(parts, v.Inner.Count().Typical())
 	v.Threads = max(v.Team, min(ceilPowerOfTwo(threads*parts), t.Search.Either(groupThreads, 32, 64, 128), t.target.Threads))
 	return parts
 }
@@ -95,9 +95,9 @@ func (t tiler) planMerges(n *nest.Nest) {
 	along, store := n.Over[0], n.Stores[0]
 	axes := append(slices.Clone(n.Axes), along)
 	order := t.Position(graph.Int64, along.Expr())
-	for run := 1; run < along.Size; run *= 2 {
+	for run := 1; run < along.Size.Most(); run *= 2 {
 		place := store.Place
-		if 2*run < along.Size {
+		if 2*run < along.Size.Most() {
 			place = t.newBuffer(n, graph.Int64, axes)
 		}
 		// A pass is given the order so far, and the key at each place in that order.

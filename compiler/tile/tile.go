@@ -12,6 +12,7 @@ import (
 	"github.com/tinyrepl/tinyrepl/compiler/index"
 	"github.com/tinyrepl/tinyrepl/compiler/ir"
 	"github.com/tinyrepl/tinyrepl/compiler/nest"
+	"github.com/tinyrepl/tinyrepl/compiler/size"
 )
 
 const (
@@ -89,21 +90,27 @@ func (t tiler) splitVars(n *nest.Nest) {
 			return
 		}
 		v := (*list)[i]
-		pair := []*index.Var{index.NewVar(v.Size / factor), index.NewVar(factor)}
+		pair := []*index.Var{index.Over(v.Size.Share(factor)), index.Over(factor)}
 		*list = slices.Concat((*list)[:i], pair, (*list)[i+1:])
 		n.Rewrite(t.With(v, nest.Flat(pair)))
 	}
 }
 
-func findSplit(n *nest.Nest) (list *[]*index.Var, i, factor int) {
+func findSplit(n *nest.Nest) (list *[]*index.Var, i int, factor size.Size) {
 	lists := []*[]*index.Var{&n.Axes}
 	if n.Kind == nest.Map || n.Kind == nest.Contract {
 		lists = append(lists, &n.Over)
 	}
 	consider := func(a *index.Atom) {
 		for _, term := range a.X.Terms {
-			f := a.C / max(term.Times, -term.Times)
-			if list != nil || a.Kind == index.Minimum || term.Var == nil || f < 2 || a.C%term.Times != 0 || f >= term.Var.Size || term.Var.Size%f != 0 {
+			if list != nil || a.Kind == index.Minimum || term.Var == nil {
+				continue
+			}
+			f, exact := a.C.Over(term.Times.Magnitude())
+			if !exact || f.Least() < 2 {
+				continue
+			}
+			if rest, exact := term.Var.Size.Over(f); !exact || rest.Least() < 2 {
 				continue
 			}
 			for _, l := range lists {
@@ -158,5 +165,5 @@ func (t tiler) newBuffer(n *nest.Nest, dtype graph.DType, vars []*index.Var) *ne
 
 // varying returns the variables that have more than one value.
 func varying(vars ...*index.Var) []*index.Var {
-	return slices.DeleteFunc(slices.Clone(vars), func(v *index.Var) bool { return v.Size == 1 })
+	return slices.DeleteFunc(slices.Clone(vars), func(v *index.Var) bool { return v.Size.Is(1) })
 }

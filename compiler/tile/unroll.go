@@ -21,14 +21,14 @@ func (v *view) writeOut(inner []nest.Loop) (loops []nest.Loop, terms int) {
 	shared := slices.ContainsFunc(v.body, func(x *nest.Value) bool {
 		return x.Kind == nest.Compute && x.Mentions(v.Over...) && !x.Mentions(vector.Vars...)
 	})
-	vectors := vector.Size() / vector.Lanes
-	if !shared || vector.Size()%vector.Lanes != 0 || vectors > maxWrittenOut {
+	vectors := nest.Typical(vector.Vars) / vector.Lanes
+	if !shared || !vector.Size().Is(vectors*vector.Lanes) || vectors > maxWrittenOut {
 		return inner, 1
 	}
 	loops = slices.Clone(inner)
 	loops[len(loops)-1].Vectors = vectors
-	for i := len(loops) - 2; i > 0 && vectors*loops[i].Size() <= maxWrittenOut; i-- {
-		loops[i].Vectors, vectors = loops[i].Size(), vectors*loops[i].Size()
+	for i := len(loops) - 2; i > 0 && !loops[i].Size().IsOpen() && vectors*loops[i].Size().Fixed() <= maxWrittenOut; i-- {
+		loops[i].Vectors, vectors = loops[i].Size().Fixed(), vectors*loops[i].Size().Fixed()
 	}
 	v.Chains = min(vectors, minChains)
 	return loops, nest.CeilDiv(vectors, v.Chains)

@@ -27,7 +27,7 @@ func (t tiler) sourceOf(v *view, c candidate) source {
 	if len(c.b.Args) == 0 && isContiguous(c.b, c.columns) {
 		others = append(others, int(inPlace))
 	}
-	if c.canStage(nest.Count(v.Over)) {
+	if c.canStage(nest.Typical(v.Over)) {
 		others = append(others, int(staged))
 	}
 	return source(t.Search.Either(int(c.source), others...))
@@ -41,7 +41,7 @@ func (t tiler) unroll(v *view, outer, inner []nest.Loop) {
 	for _, loops := range [][]nest.Loop{outer, inner} {
 		if last := len(loops) - 1; last >= 0 && loops[last].Lanes > 1 {
 			l := &loops[last]
-			l.Vectors = min(t.Search.Either(l.Vectors, 1, 2, 3, 4, 8), nest.CeilDiv(l.Size(), l.Lanes))
+			l.Vectors = min(t.Search.Either(l.Vectors, 1, 2, 3, 4, 8), nest.CeilDiv(nest.Typical(l.Vars), l.Lanes))
 		}
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/tinyrepl/tinyrepl/compiler/graph"
 	"github.com/tinyrepl/tinyrepl/compiler/index"
 	"github.com/tinyrepl/tinyrepl/compiler/nest"
+	"github.com/tinyrepl/tinyrepl/compiler/size"
 )
 
 const (
@@ -18,9 +19,11 @@ const (
 type winograd struct {
 	tiler
 	*convolution
-	bases []basis
-	sides []int // the points along each axis
-	tiles []int // the batch, and the tiles along each axis
+	bases     []basis
+	sides     []int       // the points along each axis
+	kernel    []int       // and the taps
+	ins, outs int         // the channels
+	tiles     []size.Size // the batch, and the tiles along each axis
 
 	slab        *nest.Slab // nil if all the tiles go through each step together
 	tile        *index.Var // within the slab
@@ -29,19 +32,20 @@ type winograd struct {
 }
 
 func (t tiler) newWinograd(c *convolution) *winograd {
-	w := &winograd{tiler: t, convolution: c, tiles: nest.Sizes(c.batch)}
+	w := &winograd{tiler: t, convolution: c, tiles: nest.Sizes(c.batch), ins: c.in.Size.Fixed(), outs: c.out.Size.Fixed()}
 	for i, tap := range c.taps {
-		b := basis{t.Table, pairsFor[tap.Size]}
-		w.bases, w.sides, w.tiles = append(w.bases, b), append(w.sides, b.size()), append(w.tiles, nest.CeilDiv(c.positions[i].Size, 2))
+		b := basis{t.Table, pairsFor[tap.Size.Fixed()]}
+		w.kernel = append(w.kernel, tap.Size.Fixed())
+		w.bases, w.sides, w.tiles = append(w.bases, b), append(w.sides, b.size()), append(w.tiles, c.positions[i].Size.CeilDiv(2))
 	}
-	width := c.out.Size
+	width := w.outs
 	if lanes := t.target.VectorBytes / 4; width%lanes == 0 {
 		width = lanes * share(width/lanes, t.target.Registers/8)
 	}
-	if c.out.Size%width != 0 {
+	if w.outs%width != 0 {
 		width = t.target.VectorBytes / 4
 	}
-	w.point, w.panel, w.lane = index.NewVar(graph.Count(w.sides)), index.NewVar(c.out.Size/width), index.NewVar(width)
+	w.point, w.panel, w.lane = index.NewVar(graph.Count(w.sides)), index.NewVar(w.outs/width), index.NewVar(width)
 	w.cutIntoSlabs()
 	return w
 }
@@ -67,7 +71,7 @@ func (t tiler) planWinograd(n *nest.Nest) bool {
 }
 
 func (w *winograd) planForward() {
-	taps := w.eachIn(nest.Sizes(w.taps), func(offsets []int) *nest.Value {
+	taps := w.eachIn(w.kernel, func(offsets []int) *nest.Value {
 		vars := map[*index.Var]index.Expr{w.out: nest.Flat([]*index.Var{w.panel, w.lane})}
 		for i, tap := range w.taps {
 			vars[tap] = index.Const(offsets[i])
@@ -75,7 +79,7 @@ func (w *winograd) planForward() {
 		return (&nest.Rewriter{Table: w.Table, Vars: vars}).Value(w.other)
 	})
 	filters := w.newBuffer(w.Nest, graph.Float32, []*index.Var{w.point, w.panel, w.in, w.lane})
-	taps = alongEachAxis(taps, nest.Sizes(w.taps), w.bases, func(b basis, g line) line { return b.scaled(b.evaluate(g)) })
+	taps = alongEachAxis(taps, w.kernel, w.bases, func(b basis, g line) line { return b.scaled(b.evaluate(g)) })
 	w.transform(nil, w.storesAt(filters, taps), w.panel, w.in, w.lane)
 
 	data, products := w.spreadImage(), w.newTiles(w.out)
@@ -131,7 +135,7 @@ func (w *winograd) planGradient() {
 	result := w.newBuffer(w.Nest, graph.Float32, slices.Concat(w.taps, vars[1:]))
 	taps := alongEachAxis(w.eachPoint(products), w.sides, w.bases, func(b basis, m line) line { return b.gather(b.scaled(m), len(m)-1) })
 	var stores []nest.Store
-	for i, offsets := range corners(nest.Sizes(w.taps)) {
+	for i, offsets := range corners(w.kernel) {
 		at := slices.Clone(result.At)
 		for axis, offset := range offsets {
 			at[axis] = index.Const(offset)
@@ -165,7 +169,7 @@ func (w *winograd) spreadImage() *nest.Value {
 	tile := w.eachIn(w.sides, func(offsets []int) *nest.Value {
 		vars, starts := w.start()
 		for i, position := range w.positions {
-			vars[position], vars[w.taps[i]] = starts[i].Plus(offsets[i]).Min(position.Size+w.taps[i].Size-2), index.Const(0)
+			vars[position], vars[w.taps[i]] = starts[i].Plus(offsets[i]).Min(position.Size.Plus(w.kernel[i]-2)), index.Const(0)
 		}
 		return (&nest.Rewriter{Table: w.Table, Vars: vars}).Value(w.image)
 	})
@@ -179,7 +183,7 @@ func (w *winograd) number() index.Expr { return nest.Flat(append(w.slab.Vars(), 
 // start returns the batch of the current tile, and its first positions.
 func (w *winograd) start() (vars map[*index.Var]index.Expr, starts []index.Expr) {
 	vars = map[*index.Var]index.Expr{}
-	for i, digit := range w.number().Min(graph.Count(w.tiles) - 1).Digits(w.tiles) {
+	for i, digit := range w.number().Min(size.Product(w.tiles).Plus(-1)).Digits(w.tiles) {
 		if i < len(w.batch) {
 			vars[w.batch[i]] = digit
 		} else {
@@ -194,9 +198,9 @@ func (w *winograd) at(offsets []int) (r *nest.Rewriter, inside *nest.Value) {
 	vars, at := w.start()
 	for i, position := range w.positions {
 		at[i] = at[i].Plus(offsets[i])
-		vars[position] = at[i].Min(position.Size - 1)
+		vars[position] = at[i].Min(position.Size.Plus(-1))
 	}
-	return &nest.Rewriter{Table: w.Table, Vars: vars}, w.Inside(append(at, w.number()), append(nest.Sizes(w.positions), graph.Count(w.tiles)))
+	return &nest.Rewriter{Table: w.Table, Vars: vars}, w.Inside(append(at, w.number()), append(nest.Sizes(w.positions), size.Product(w.tiles)))
 }
 
 func (w *winograd) twos() []int { return slices.Repeat([]int{2}, len(w.taps)) }
@@ -205,8 +209,8 @@ func (w *winograd) twos() []int { return slices.Repeat([]int{2}, len(w.taps)) }
 func corners(shape []int) [][]int {
 	list := make([][]int, graph.Count(shape))
 	for i := range list {
-		for _, digit := range index.Const(i).Digits(shape) {
-			list[i] = append(list[i], digit.Const)
+		for _, digit := range index.Const(i).Digits(size.List(shape...)) {
+			list[i] = append(list[i], digit.Const.Fixed())
 		}
 	}
 	return list
@@ -221,7 +225,7 @@ func (w *winograd) eachIn(shape []int, value func(offsets []int) *nest.Value) (v
 
 // eachPoint returns a load at each of the points.
 func (w *winograd) eachPoint(load *nest.Value) []*nest.Value {
-	loads := make([]*nest.Value, w.point.Size)
+	loads := make([]*nest.Value, w.point.Size.Fixed())
 	for i := range loads {
 		loads[i] = w.With(w.point, index.Const(i)).Value(load)
 	}

@@ -43,7 +43,7 @@ func convolutionOf(v *view) *convolution {
 func (c *convolution) findTaps() {
 	for i, at := range c.image.At {
 		if len(at.Terms) != 2 || slices.ContainsFunc(at.Terms, func(t index.Term) bool {
-			return t.Var == nil || t.Times != 1 || slices.ContainsFunc(slices.Concat(c.image.At[:i], c.image.At[i+1:]), func(e index.Expr) bool { return e.Mentions(t.Var) })
+			return t.Var == nil || !t.Times.Is(1) || slices.ContainsFunc(slices.Concat(c.image.At[:i], c.image.At[i+1:]), func(e index.Expr) bool { return e.Mentions(t.Var) })
 		}) {
 			continue
 		}
@@ -55,7 +55,7 @@ func (c *convolution) findTaps() {
 		if c.gradient {
 			position, tap = tap, position
 		}
-		if slices.Contains(c.Axes, axis) && slices.Contains(c.Over, summed) && !c.other.Mentions(axis) && pairsFor[tap.Size] != nil {
+		if slices.Contains(c.Axes, axis) && slices.Contains(c.Over, summed) && !c.other.Mentions(axis) && !tap.Size.IsOpen() && pairsFor[tap.Size.Fixed()] != nil {
 			c.positions, c.taps = append(c.positions, position), append(c.taps, tap)
 		}
 	}
@@ -77,7 +77,7 @@ func (c *convolution) findChannels() bool {
 			c.batch = append(c.batch, v)
 		}
 	}
-	if len(ins) != 1 || len(outs) != 1 {
+	if len(ins) != 1 || len(outs) != 1 || ins[0].Size.IsOpen() || outs[0].Size.IsOpen() {
 		return false
 	}
 	c.in, c.out = ins[0], outs[0]

@@ -4,6 +4,7 @@ import (
 	"github.com/tinyrepl/tinyrepl/compiler/graph"
 	"github.com/tinyrepl/tinyrepl/compiler/index"
 	"github.com/tinyrepl/tinyrepl/compiler/nest"
+	"github.com/tinyrepl/tinyrepl/compiler/size"
 )
 
 const (
@@ -23,35 +24,36 @@ func share(total, most int) int {
 
 // cutIntoSlabs decides how many tiles go through all the steps together, so that what lies between the steps stays in the cache.
 func (w *winograd) cutIntoSlabs() {
-	tiles, tileBytes := graph.Count(w.tiles), 4*w.point.Size*(w.in.Size+w.out.Size)
-	matrixBytes := 4 * w.point.Size * w.in.Size * w.out.Size
-	size := min(max(cacheBytes/2/tileBytes, minSlabTiles), maxSlabTiles, max(tiles/nest.WantedTasks, minSlabTiles))
+	all := size.Product(w.tiles)
+	tiles, tileBytes := all.Typical(), 4*graph.Count(w.sides)*(w.ins+w.outs)
+	matrixBytes := 4 * graph.Count(w.sides) * w.ins * w.outs
+	height := min(max(cacheBytes/2/tileBytes, minSlabTiles), maxSlabTiles, max(tiles/nest.WantedTasks, minSlabTiles))
 	if matrixBytes > cacheBytes || w.gradient {
-		size = maxSlabTiles // each slab passes over all the matrices
+		height = maxSlabTiles // each slab passes over all the matrices
 	}
-	size = share(tiles, size)
-	slabs, turns := nest.CeilDiv(tiles, size), 1
+	height = share(all.Factor(), height)
+	slabs, turns := nest.CeilDiv(tiles, height), 1
 	if w.gradient {
 		turns = share(slabs, max(slabs/nest.WantedTasks, 1))
 	}
 	// A task of a gradient adds to matrices of its own, which must not outweigh the tiles, nor have register tiles that overlap.
 	tasks := nest.CeilDiv(slabs, turns)
-	if slabs < minSlabs || size*tileBytes > 4*cacheBytes || w.gradient && (2*tasks*matrixBytes > tiles*tileBytes || w.out.Size%(w.target.VectorBytes/4) != 0) {
-		w.tile = index.NewVar(tiles)
+	if slabs < minSlabs || height*tileBytes > 4*cacheBytes || w.gradient && (2*tasks*matrixBytes > tiles*tileBytes || w.outs%(w.target.VectorBytes/4) != 0) {
+		w.tile = index.Over(all)
 		return
 	}
-	w.tile, w.slab = index.NewVar(size), &nest.Slab{Task: index.NewVars([]int{tasks}), Turn: index.NewVar(turns)}
+	w.tile, w.slab = index.NewVar(height), &nest.Slab{Task: []*index.Var{index.Over(all.CeilDiv(height * turns))}, Turn: index.NewVar(turns)}
 }
 
 // gain estimates how many times as fast as the plain sum the method is.
 func (w *winograd) gain() float64 {
 	lanes := w.target.VectorBytes / 4
-	if w.in.Size < lanes || w.out.Size < lanes || w.tile.Size < 2 {
+	if w.ins < lanes || w.outs < lanes || w.tile.Size.Least() < 2 {
 		return 0
 	}
-	in, out, perVector := float64(w.in.Size), float64(w.out.Size), 1/float64(lanes)
-	tiles, points := float64(nest.Count(append(w.slab.Vars(), w.tile))), float64(w.point.Size)
-	plain := float64(nest.Count(w.Axes)*nest.Count(w.Over)) * perVector / 2
+	in, out, perVector := float64(w.ins), float64(w.outs), 1/float64(lanes)
+	tiles, points := float64(nest.Typical(append(w.slab.Vars(), w.tile))), float64(graph.Count(w.sides))
+	plain := float64(nest.Typical(w.Axes)*nest.Typical(w.Over)) * perVector / 2
 
 	perValue := 2.5 // cycles to take one vector to or from a point
 	switch {
@@ -74,8 +76,8 @@ func (w *winograd) gain() float64 {
 func (w *winograd) newTiles(channel *index.Var) *nest.Value {
 	// With an odd number of lines from one point to the next, a tile's values do not compete for a set of the cache.
 	const perLine = nest.LineBytes / 4
-	size := (nest.CeilDiv(w.tile.Size*channel.Size, perLine) | 1) * perLine
-	b := &nest.Buffer{DType: graph.Float32, Shape: []int{nest.Count(w.slab.Vars()), w.point.Size, size}, Device: w.Device()}
+	lines := w.tile.Size.Mul(channel.Size).CeilDiv(perLine).Div(2).Times(2).Plus(1)
+	b := &nest.Buffer{DType: graph.Float32, Shape: []size.Size{nest.Count(w.slab.Vars()), w.point.Size, lines.Times(perLine)}, Device: w.Device()}
 	return w.Load(b.RowMajor(), []index.Expr{nest.Flat(w.slab.Vars()), w.point.Expr(), nest.Flat([]*index.Var{w.tile, channel})})
 }
 
@@ -92,9 +94,9 @@ func (w *winograd) transform(slab *nest.Slab, stores []nest.Store, axes ...*inde
 
 // multiplyAt adds the nest that multiplies matrices at each point. Over the turns of a task, it adds up the products.
 func (w *winograd) multiplyAt(place, a, b *nest.Value, rows, terms *index.Var) {
-	value, inTurns := w.Total(graph.Add, w.Compute(graph.Mul, a.DType, a, b)), w.slab != nil && w.slab.Turn.Size > 1
+	value, inTurns := w.Total(graph.Add, w.Compute(graph.Mul, a.DType, a, b)), w.slab != nil && !w.slab.Turn.Size.Is(1)
 	if inTurns {
-		later := w.Inside([]index.Expr{w.slab.Turn.Expr().Plus(-1)}, []int{w.slab.Turn.Size})
+		later := w.Inside([]index.Expr{w.slab.Turn.Expr().Plus(-1)}, []size.Size{w.slab.Turn.Size})
 		value = w.Compute(graph.Add, a.DType, w.masked(place, later), value)
 	}
 	n := &nest.Nest{Kind: nest.Contract, Axes: varying(w.point, w.panel, rows, w.lane), Over: []*index.Var{terms}, Stores: []nest.Store{{Place: place, Value: value}}}
@@ -103,7 +105,7 @@ func (w *winograd) multiplyAt(place, a, b *nest.Value, rows, terms *index.Var) {
 		c.outer = append(c.outer, nest.NewLoop(axis))
 	}
 	c.columns.Lanes = w.lanes([]*nest.Value{b}, c.columns)
-	w.shape(&c, terms.Size)
+	w.shape(&c, terms.Size.Typical())
 	n.Slab = w.slab
 	parts := w.adopt(newView(n), c)
 	if w.addTo(w.slab, n); parts > 1 {

@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/tinyrepl/tinyrepl/accel"
-	"github.com/tinyrepl/tinyrepl/compiler"
 )
 
 // An arena is a block in which a run keeps scalars and intermediates. A device has one, unless that would pass its largest.
@@ -24,25 +23,20 @@ const (
 func aligned(bytes int) int { return (bytes + alignment - 1) / alignment * alignment }
 
 // layOut places the scalars and intermediates in arenas, where those that are not needed at the same time share memory.
-func (p *plan) layOut(inputs []input, steps []compiler.Step) {
-	for b, in := range inputs {
-		if in.scalar {
+func (p *plan) layOut() {
+	for b := range p.inputs {
+		if p.slots[b].scalar {
 			a := p.place(nil, &p.slots[b])
 			p.slots[b].offset, a.scalars = a.bytes, append(a.scalars, b)
 			a.bytes += scalarBytes
 		}
 	}
 
-	lastUse := make([]int, len(p.slots))
-	for i, s := range steps {
-		for _, b := range s.Args {
-			lastUse[b] = i
-		}
-	}
+	lastUse := p.lastUses()
 	var live []int // by offset
-	for i, s := range steps {
+	for i, s := range p.steps {
 		live = slices.DeleteFunc(live, func(b int) bool { return lastUse[b] < i })
-		for _, b := range s.Args {
+		for _, b := range s.args {
 			if b < p.inputs+p.outputs || p.slots[b].arena >= 0 || p.recipes[b] != nil {
 				continue
 			}
@@ -50,11 +44,6 @@ func (p *plan) layOut(inputs []input, steps []compiler.Step) {
 			a := p.place(live, slot)
 			a.bytes, live = max(a.bytes, slot.offset+slot.bytes), append(live, b)
 			slices.SortFunc(live, func(x, y int) int { return cmp.Compare(p.slots[x].offset, p.slots[y].offset) })
-		}
-		if s.Kernel == nil && s.Collective == 0 {
-			dst, src := s.Args[0], s.Args[1]
-			p.steps[i].canTakeOver = i >= p.checked && src < p.inputs && lastUse[src] == i &&
-				dst < p.inputs+p.outputs && p.slots[src].device == p.slots[dst].device
 		}
 	}
 }

@@ -59,7 +59,7 @@ func (t *trace) capture(returned []*graph.Node, kind captureKind) *capture {
 		}
 	}
 	o := newOutline(append(nodes, t.forced...), keepNone)
-	c := &capture{key: string(o.key), failures: o.failures, draws: t.Draws}
+	c := &capture{key: string(o.planKey(false)), failures: o.failures, draws: t.Draws}
 	inputOf := slices.Repeat([]int{-1}, len(t.slots))
 	for i, in := range o.inputs {
 		src := source{slot: -1, draw: -1}

@@ -137,7 +137,10 @@ func (f *Frozen) find(key string, args Frame) (v *variant, doubtful bool) {
 	if i < 0 {
 		return nil, false
 	}
-	v = f.variants[i]
+	if v = f.variants[i]; v.plan.isOutgrown() {
+		f.variants = slices.Delete(f.variants, i, i+1)
+		return nil, false
+	}
 	copy(f.variants[1:], f.variants[:i])
 	f.variants[0] = v
 	for i, t := range v.ties {

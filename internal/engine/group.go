@@ -128,10 +128,14 @@ type spread struct {
 	outputs []*graph.Node // their forms
 }
 
+func (o *outline) hasGroups() bool {
+	return slices.ContainsFunc(o.entries, func(e entry) bool { return graph.IsGroup(e.node.Device) })
+}
+
 // spreadOver readies p for the groups of a job, if it has any, and returns the inputs of the program that it will become.
 func (p *plan) spreadOver(job *compiler.Job, o *outline) []input {
 	p.inputs, p.outputs = len(job.Inputs), len(job.Outputs)
-	if !slices.ContainsFunc(o.entries, func(e entry) bool { return graph.IsGroup(e.node.Device) }) {
+	if !o.hasGroups() {
 		return o.inputs
 	}
 	p.spread, p.outputs = new(spread), 0

@@ -6,12 +6,14 @@ import (
 	"sync"
 
 	"github.com/tinyrepl/tinyrepl/compiler/graph"
+	"github.com/tinyrepl/tinyrepl/compiler/pattern"
 )
 
 // An outline is the pending part of a graph, without its marks, written out flat. Two graphs with
-// the same key differ only in their inputs, so they share a plan.
+// the same key and numbers differ only in their inputs, so they share a plan.
 type outline struct {
 	key     []byte
+	numbers []int // see package pattern
 	entries []entry
 	sources []int // of all the entries, one after another
 
@@ -57,7 +59,7 @@ const (
 // newOutline outlines what the nodes need. Its first targets are those nodes.
 func newOutline(nodes []*graph.Node, rule keepRule) *outline {
 	number := numberMaps.Get().(map[*graph.Node]int)
-	o := &outline{key: make([]byte, 0, 1024)}
+	o := &outline{key: make([]byte, 0, 1024), numbers: make([]int, 0, 64)}
 	graph.Hold(func() {
 		w := outliner{outline: o, rule: rule, number: number, wanted: slices.Clone(nodes), onStored: map[*graph.Node]bool{}}
 		w.run()
@@ -171,7 +173,7 @@ func (w *outliner) addInput(n *graph.Node) {
 	w.entries = append(w.entries, entry{node: n, input: len(w.inputs)})
 	w.inputs = append(w.inputs, in)
 	w.key = append(w.key, byte(graph.Input), byte(n.DType), byte(graph.BoolBits(in.scalar)))
-	w.key = appendInts(w.key, n.Shape)
+	w.key, w.numbers = pattern.Describe(&graph.Node{Shape: n.Shape}, w.key, w.numbers)
 	w.key = appendPlace(w.key, n)
 }
 
@@ -205,7 +207,7 @@ func (w *outliner) add(n *graph.Node) {
 	w.key = append(w.key, byte(n.Op), byte(n.DType), byte(n.Fn))
 	w.key = appendInts(w.key, w.sources[start:])
 	if !n.Op.IsElementwise() {
-		w.key = binary.AppendUvarint(appendInts(appendInts(w.key, n.Shape), n.Ints), n.Bits)
+		w.key, w.numbers = pattern.Describe(n, w.key, w.numbers)
 		w.key = appendPlace(w.key, n)
 	}
 }
@@ -237,9 +239,9 @@ func appendInts(key []byte, ints []int) []byte {
 	return key
 }
 
-// graph returns a copy of the outlined graph that holds on to no data and that nothing else shares.
-func (o *outline) graph() (inputs, outputs []*graph.Node) {
-	nodes := make([]*graph.Node, len(o.entries))
+// graph returns a copy of the outlined graph that holds on to no data and that nothing else shares, with a node for each entry.
+func (o *outline) graph() (nodes, inputs, outputs []*graph.Node) {
+	nodes = make([]*graph.Node, len(o.entries))
 	for i, e := range o.entries {
 		if e.input < 0 {
 			src := make([]*graph.Node, len(e.sources))
@@ -258,5 +260,5 @@ func (o *outline) graph() (inputs, outputs []*graph.Node) {
 	for _, i := range o.outputs {
 		outputs = append(outputs, nodes[i])
 	}
-	return inputs, outputs
+	return nodes, inputs, outputs
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/tinyrepl/tinyrepl/compiler"
 	"github.com/tinyrepl/tinyrepl/compiler/graph"
 	"github.com/tinyrepl/tinyrepl/compiler/ir"
+	"github.com/tinyrepl/tinyrepl/compiler/size"
 )
 
 // A peak is a device and a kind of work: arithmetic, or else moving so many bytes, which tells the level of cache that they fit.
@@ -43,7 +44,7 @@ func (p peak) rate() float64 {
 		for tasks, took := 1, time.Duration(0); took < time.Millisecond && tasks <= 1<<15; tasks *= 8 {
 			kernel, flops := multiplyAdds(p.Target(), tasks)
 			took = p.fastest(&compiler.Program{
-				Buffers: []compiler.Buffer{{Bytes: 4 * kernel.Params[0].Size}}, Steps: []compiler.Step{{Kernel: kernel, Args: []int{0}}},
+				Buffers: []compiler.Buffer{{Bytes: size.Of(4 * kernel.Params[0].Size)}}, Steps: []compiler.Step{{Kernel: kernel, Args: []int{0}}},
 			})
 			peaks.of[p] = max(peaks.of[p], flops/float64(took))
 		}
@@ -94,7 +95,7 @@ func multiplyAdds(target ir.Target, tasks int) (kernel *ir.Kernel, flops float64
 func (d *device) fastest(program *compiler.Program) (least time.Duration) {
 	var spans []accel.Span
 	for _, b := range program.Buffers {
-		span := d.take(b.Bytes)
+		span := d.take(b.Bytes.Fixed())
 		defer d.giveBack(span)
 		check(d.Write(span, func(data []byte) error {
 			clear(data) // a page that was never written would be read from no memory

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"encoding/binary"
 	"os"
-	"slices"
 	"sync/atomic"
 	"time"
 
@@ -24,10 +23,11 @@ func init() {
 
 // planKey returns the key of an outline's plan. One that is profiled names the sites of its nodes, so other sites need another.
 func (o *outline) planKey(profiled bool) []byte {
+	key := appendInts(append(make([]byte, 0, len(o.key)+2*len(o.numbers)+8), o.key...), o.numbers)
 	if !profiled {
-		return o.key
+		return key
 	}
-	key := append(slices.Clone(o.key), 0xff)
+	key = append(key, 0xff)
 	for _, e := range o.entries {
 		if e.input < 0 {
 			key = binary.AppendUvarint(key, uint64(e.node.Site()))

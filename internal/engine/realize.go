@@ -85,7 +85,8 @@ func (o *outline) execute() {
 	}
 	var results []*buffer
 	if len(o.outputs) > 0 {
-		results = planFor(o).run(bound, o.failures)
+		p := planFor(o)
+		results = p.run(append(bound, p.given...), o.failures)
 	}
 	for _, e := range o.entries {
 		if e.input < 0 && e.node.Set(graph.Computed) {

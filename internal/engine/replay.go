@@ -20,6 +20,7 @@ func (c *capture) replay(slots []slot, handle func(slot int) *Var, switches map[
 	defer unlock()
 	var outputs []*buffer
 	if c.plan != nil {
+		bound = append(bound, c.plan.given...)
 		bound = append(bound, c.derive(bound)...)
 		outputs = c.plan.run(bound, c.failures)
 	}

@@ -18,7 +18,9 @@ type binding struct {
 
 // runParts is run for inputs and outputs that are on one device each.
 func (p *plan) runParts(inputs []binding, failures []graph.Failure) []*buffer {
-	stats.runs.Add(1)
+	if stats.runs.Add(1); p.use != nil {
+		p.use.left.Add(-1)
+	}
 	outputs := make([]*buffer, p.outputs)
 	for _, s := range p.steps[p.checked:] {
 		if s.canTakeOver && inputs[s.args[1]].spare {

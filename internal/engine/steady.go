@@ -39,8 +39,7 @@ func (c *capture) markSteady(o *outline, slots []slot, kind captureKind) {
 		}
 	}
 	// If no input varies, what would be kept is the function's results.
-	if !slices.Contains(steady, false) || bytes < minSteadyBytes || bytes > maxSteadyBytes ||
-		slices.ContainsFunc(o.entries, func(e entry) bool { return graph.IsGroup(e.node.Device) }) {
+	if !slices.Contains(steady, false) || bytes < minSteadyBytes || bytes > maxSteadyBytes || o.hasGroups() {
 		return
 	}
 	o.steady = steady

@@ -202,7 +202,7 @@ func (t *trace) end(returned []*Var, kind captureKind) *capture {
 	}
 	t.roots = append(roots, t.forced...)
 	route := t.End(graph.KeyOf("return", float64(len(returned)), float64(len(t.slots))), t.roots)
-	if route.Value == nil {
+	if c, _ := route.Value.(*capture); c == nil || c.plan.isOutgrown() {
 		route.Value = t.capture(t.roots[:len(returned)], kind)
 	}
 	return route.Value.(*capture)

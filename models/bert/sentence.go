@@ -39,33 +39,30 @@ var poolings = map[string]func(states, mask *tensor.Tensor) *tensor.Tensor{
 // Embed returns a vector for each text, (texts, width). It records no gradients.
 func (m *Model) Embed(texts ...string) *tensor.Tensor {
 	loading.Require(poolings[m.Pooling] != nil, "the pooling %q is not mean, max or cls", m.Pooling)
-	// Texts are padded to a power of two and go eight at a time or alone, so few shapes are compiled.
-	const batch = 8
-	ids, byLength := make([][]int, len(texts)), map[int][]int{}
+	ids, rows := make([][]int, len(texts)), make([]int, len(texts))
 	for i, text := range texts {
 		if text = m.prompt + text; m.lowercase {
 			text = m.lower(text)
 		}
-		ids[i] = m.Tokenizer.EncodeAtMost(text, min(m.MaxTokens, m.Config.Context))
-		length := 16
-		for length < len(ids[i]) {
-			length *= 2
-		}
-		byLength[length] = append(byLength[length], i)
+		ids[i], rows[i] = m.Tokenizer.EncodeAtMost(text, min(m.MaxTokens, m.Config.Context)), i
 	}
+	slices.SortStableFunc(rows, func(a, b int) int { return len(ids[b]) - len(ids[a]) })
 	width := m.Config.Width
 	if m.Dimensions > 0 {
 		width = min(width, m.Dimensions)
 	}
 	vectors := make([]float32, len(texts)*width)
-	for length, rows := range byLength {
-		whole := len(rows) / batch * batch
-		for _, rows := range slices.AppendSeq(slices.Collect(slices.Chunk(rows[:whole], batch)), slices.Chunk(rows[whole:], 1)) {
-			pooled := m.pool(ids, rows, min(length, m.Config.Context))
-			for i, row := range rows {
-				copy(vectors[row*width:][:width], pooled[i*m.Config.Width:])
-			}
+	for len(rows) > 0 {
+		// A batch is up to eight texts, none under two thirds of the longest.
+		length, count := max(len(ids[rows[0]]), 1), 1
+		for count < min(8, len(rows)) && 3*len(ids[rows[count]]) >= 2*length {
+			count++
 		}
+		pooled := m.pool(ids, rows[:count], length)
+		for i, row := range rows[:count] {
+			copy(vectors[row*width:][:width], pooled[i*m.Config.Width:])
+		}
+		rows = rows[count:]
 	}
 	return tensor.New(vectors, len(texts), width).To(m.words.Weight.Device())
 }

@@ -52,7 +52,7 @@ func access[E, T integer](m *machine, in *ir.Instr) func() {
 			} else {
 				at += wide[j]
 			}
-			if at < 0 || at >= int64(in.Buffer.Size) || in.Aligned && i == 0 && at%int64(in.Lanes) != 0 {
+			if at < 0 || at >= min(int64(in.Buffer.Size), int64(len(memory))/size) || in.Aligned && i == 0 && at%int64(in.Lanes) != 0 {
 				panic(fmt.Sprintf("interp: v%d strays to element %d of %v in %v", in.ID, at, in.Buffer, m.kernel))
 			}
 			if element := (*E)(unsafe.Pointer(&memory[at*size])); stores {

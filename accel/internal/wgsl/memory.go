@@ -12,12 +12,14 @@ const wordBytes = 4
 
 func isNarrow(b *ir.Buffer) bool { return b.Elem.Size() < wordBytes }
 
-// Bytes returns the size of a buffer as a kernel sees it.
-func Bytes(b *ir.Buffer) int {
-	if b.Local {
-		return b.Size * b.Elem.Wide().Size()
-	}
-	return (max(b.Size, 1)*b.Elem.Size() + wordBytes - 1) / wordBytes * wordBytes
+// Alignment is a multiple of the bytes at which any device lets a binding start.
+const Alignment = 256
+
+// Bound returns what to bind for some bytes of a buffer, which is up to Alignment more at each end.
+// A kernel finds where they start from how far the length is over a multiple of that.
+func Bound(offset, size int) (start, length int) {
+	early := offset % Alignment
+	return offset - early, early + (max(size, 1)+Alignment-1)/Alignment*Alignment
 }
 
 // element returns the type of a parameter's array.

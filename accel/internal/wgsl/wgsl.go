@@ -18,8 +18,7 @@ type printer struct {
 // Print prints a kernel whose floats are F32, and in which a MulAdd may be rounded twice. It must be launched
 // in one dimension, and any number of groups does all its tasks.
 //
-// Each parameter has the binding of its index, which is the last Bytes of what is bound.
-// So a buffer may start where a binding cannot.
+// Each parameter has the binding of its index, which is as Bound gives it.
 func Print(k *ir.Kernel) string {
 	p := &printer{tasks: k.Tasks}
 	for _, b := range k.Params {
@@ -33,7 +32,7 @@ func Print(k *ir.Kernel) string {
 	p.indent = "\t"
 	p.line("let zero = groups.y - 1u;")
 	for _, b := range k.Params {
-		p.line("let start_%v = arrayLength(&%[1]v) - %du;", b, Bytes(b)/b.Elem.Wide().Size())
+		p.line("let start_%v = arrayLength(&%[1]v) %% %du;", b, Alignment/b.Elem.Wide().Size())
 	}
 	p.body(k.Body)
 	return p.text.String() + "}\n"

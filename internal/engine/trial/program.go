@@ -56,11 +56,11 @@ func (p *problem) compile(d accel.Device) (*program, error) {
 func (p *program) bind() (launches []accel.Launch, outputs []accel.Span, err error) {
 	var spans []accel.Span
 	for _, b := range p.Buffers {
-		block, err := p.device.Alloc((b.Bytes + 63) &^ 63)
+		block, err := p.device.Alloc((b.Bytes.Fixed() + 63) &^ 63)
 		if err != nil {
 			return nil, nil, err
 		}
-		p.blocks, spans = append(p.blocks, block), append(spans, accel.Span{Block: block, Size: b.Bytes})
+		p.blocks, spans = append(p.blocks, block), append(spans, accel.Span{Block: block, Size: b.Bytes.Fixed()})
 	}
 	for i, n := range p.inputs {
 		err = cmp.Or(err, p.device.Write(spans[i], func(data []byte) error {

@@ -112,12 +112,12 @@ func (b *bench) reserve(c *candidate) error {
 		if i == len(b.scratch) {
 			b.scratch = append(b.scratch, accel.Span{})
 		}
-		if old := b.scratch[i]; old.Block == nil || old.Size < buffer.Bytes {
-			block, err := b.Device.Alloc((buffer.Bytes + 63) &^ 63)
+		if old := b.scratch[i]; old.Block == nil || old.Size < buffer.Bytes.Fixed() {
+			block, err := b.Device.Alloc((buffer.Bytes.Fixed() + 63) &^ 63)
 			if err != nil {
 				return err
 			}
-			if b.scratch[i] = (accel.Span{Block: block, Size: buffer.Bytes}); old.Block != nil {
+			if b.scratch[i] = (accel.Span{Block: block, Size: buffer.Bytes.Fixed()}); old.Block != nil {
 				b.Device.Free(old.Block)
 			}
 		}
@@ -133,7 +133,7 @@ func (b *bench) run(c *candidate, first bool) (total time.Duration, _ error) {
 		}
 		launch := accel.Launch{Code: c.codes[i]}
 		for _, arg := range s.Args {
-			launch.Args = append(launch.Args, accel.Span{Block: b.scratch[arg].Block, Size: c.program.Buffers[arg].Bytes})
+			launch.Args = append(launch.Args, accel.Span{Block: b.scratch[arg].Block, Size: c.program.Buffers[arg].Bytes.Fixed()})
 		}
 		took, err := b.Time(launch)
 		if err != nil {

@@ -127,7 +127,7 @@ func TestMadeUpIndicesAreInRange(t *testing.T) {
 	var values []int64
 	compile(func(piece *compiler.Piece) []int {
 		in := piece.Inputs[slices.IndexFunc(piece.Inputs, func(in compiler.Operand) bool { return in.DType == graph.Int64 })]
-		data := make([]byte, in.Bytes)
+		data := make([]byte, in.Bytes.Fixed())
 		_ = makeUp(data, in, 0)
 		for i := range 500 {
 			values = append(values, in.DType.Int(in.DType.Get(data, i)))
