@@ -44,12 +44,12 @@ func (s Step) Writes(arg int) bool {
 
 // A Job is a graph to compile.
 type Job struct {
-	Inputs  []*graph.Node // its Input nodes
-	Outputs []*graph.Node // with no marks, Data or Scalar nodes under them
-	Steady  []bool        // if set, for each input, whether work on it and others like it is done once for many runs
-	Symbols int           // how many of the Inputs, at their end, hold the values of the symbols in open sizes: one for each device
-	Target  func(device string) ir.Target
-	Dump    io.Writer // if set, gets a listing after each pass
+	Inputs   []*graph.Node // its Input nodes
+	Outputs  []*graph.Node // with no marks, Data or Scalar nodes under them
+	Constant []bool        // if set, for each input, whether work on it and others like it is done once for many runs
+	Symbols  int           // how many of the Inputs, at their end, hold the values of the symbols in open sizes: one for each device
+	Target   func(device string) ir.Target
+	Dump     io.Writer // if set, gets a listing after each pass
 
 	Profiled bool
 	Tune     func(*Piece) (choices []int) // if set, says how to plan each piece; nil leaves it to the rules
@@ -76,8 +76,8 @@ var passes = []struct {
 	{"simplify", func(u *unit) { u.Outputs = simplify.Graph(u.Outputs) }},
 	{"schedule", func(u *unit) {
 		u.nests = schedule.Nests(u.Inputs, u.Outputs, u.Target)
-		for i, steady := range u.Steady {
-			u.nests.Inputs[i].Steady = steady
+		for i, constant := range u.Constant {
+			u.nests.Inputs[i].Constant = constant
 		}
 		u.nests.Symbols = u.nests.Inputs[len(u.Inputs)-u.Symbols:]
 	}},

@@ -24,9 +24,9 @@ type Piece struct {
 // An Operand is a buffer that a piece reads or writes.
 type Operand struct {
 	Buffer
-	DType  graph.DType
-	Steady bool // what is made from it and its like alone is made once, not at each run
-	Bound  int  // if not 0, the elements are indices into an axis of this size, or lengths along it
+	DType    graph.DType
+	Constant bool // what is made from it and its like alone is made once, not at each run
+	Bound    int  // if not 0, the elements are indices into an axis of this size, or lengths along it
 }
 
 // Untuned returns the piece as the rules plan it. Its Buffers start with the Inputs and the Outputs.
@@ -145,7 +145,7 @@ func (u *unit) pieces(unplanned []*nest.Nest) (pieces []*Piece) {
 func (p *Piece) findOperands(readers map[*nest.Buffer][]*Piece) {
 	seen, bounds := map[*nest.Buffer]bool{}, boundsIn(p.nests)
 	add := func(buffers *[]*nest.Buffer, operands *[]Operand, b *nest.Buffer) {
-		*buffers, *operands = append(*buffers, b), append(*operands, Operand{Buffer{Device: b.Device, Bytes: b.Bytes()}, b.DType, b.Steady, bounds[b]})
+		*buffers, *operands = append(*buffers, b), append(*operands, Operand{Buffer{Device: b.Device, Bytes: b.Bytes()}, b.DType, b.Constant, bounds[b]})
 	}
 	for _, n := range p.nests {
 		for _, place := range n.Places() {

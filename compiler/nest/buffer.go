@@ -8,12 +8,12 @@ import (
 
 // A Buffer is an array in memory.
 type Buffer struct {
-	DType   graph.DType
-	Shape   []size.Size
-	Device  string
-	Strides []size.Size // nil until the first nest that writes it is laid out
-	Visible bool        // an input or output of the program; it is row-major
-	Steady  bool        // it is likely to be the same at the next run, so work on it alone need be done only once
+	DType    graph.DType
+	Shape    []size.Size
+	Device   string
+	Strides  []size.Size // nil until the first nest that writes it is laid out
+	Visible  bool        // an input or output of the program; it is row-major
+	Constant bool        // it is likely to be the same at the next run, so work on it alone need be done only once
 }
 
 // NewBuffer returns a buffer for the value of a node.

@@ -178,7 +178,7 @@ func (t tiler) lanes(values []*nest.Value, l nest.Loop) int {
 func (t tiler) withAxisLast(b *nest.Buffer, axis int) *nest.Buffer {
 	vars := index.NewVars(b.Shape)
 	from := t.Load(b, index.Exprs(vars))
-	to := t.Load(&nest.Buffer{DType: b.DType, Shape: b.Shape, Device: b.Device, Steady: b.Steady}, from.At)
+	to := t.Load(&nest.Buffer{DType: b.DType, Shape: b.Shape, Device: b.Device, Constant: b.Constant}, from.At)
 	order := append(ordered(varying(slices.Concat(vars[:axis], vars[axis+1:])...), from), vars[axis])
 	copier := &nest.Nest{Axes: varying(vars...), Stores: []nest.Store{{Place: to, Value: from}}}
 	if t.target.Threads > 0 {

@@ -36,7 +36,7 @@ func (t tiler) priceCopies(v *view, c *candidate) float64 {
 		cycles = waitCycles(v, c) * float64(c.columns.Steps().Typical())
 	}
 	isPlain := c.b.Kind == nest.Load && len(c.b.Args) == 0
-	if isPlain && c.b.Buffer.Steady && len(c.b.Data) == 0 && elements <= c.b.Buffer.Size().Typical() {
+	if isPlain && c.b.Buffer.Constant && len(c.b.Data) == 0 && elements <= c.b.Buffer.Size().Typical() {
 		c.source = packed // which is done once
 		return cycles
 	}

@@ -64,7 +64,7 @@ func (w *winograd) gain() float64 {
 		perValue = 10
 	}
 	cycles := tiles*points*in*out*perVector/2*1.1 + tiles*points*(in+out)*perVector*perValue
-	if matrices := points * in * out * perVector; w.gradient || !w.other.Buffer.Steady {
+	if matrices := points * in * out * perVector; w.gradient || !w.other.Buffer.Constant {
 		cycles += matrices * 14
 	} else {
 		cycles = max(cycles, matrices*10) // they come from memory

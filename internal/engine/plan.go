@@ -61,7 +61,7 @@ func newPlan(o *outline, samples [][]int, profiled bool) (*plan, *openPlan) {
 	}
 	p, pattern := new(plan), patternOf(nodes, samples)
 	inputs := p.spreadOver(&job, o)
-	if job.Steady = o.steady; pattern != nil {
+	if job.Constant = o.steady; pattern != nil {
 		more, arrays := pattern.Apply(nodes)
 		for i := range more {
 			inputs = append(slices.Clip(inputs), input{scalar: i < len(more)-arrays})

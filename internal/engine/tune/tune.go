@@ -129,7 +129,7 @@ func newCandidate(piece *compiler.Piece, choices []int) *candidate {
 func (c *candidate) findSteady(piece *compiler.Piece) {
 	varies := make([]bool, len(c.program.Buffers))
 	for i, in := range piece.Inputs {
-		varies[i] = !in.Steady
+		varies[i] = !in.Constant
 	}
 	for i := range piece.Outputs {
 		varies[len(piece.Inputs)+i] = true
