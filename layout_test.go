@@ -20,7 +20,10 @@ var layers = [][]string{
 	{"models"},
 	{"nn", "optim", "state", "datasets", "jit", "show", "distributed"},
 	{"tensor"},
-	{"internal/engine"},
+	{"internal/engine/trace"},
+	{"internal/engine/handle"},
+	{"internal/engine/plan", "internal/engine/tune"},
+	{"internal/engine/device", "internal/engine/trial", "internal/engine/stats"},
 	{"compiler", "accel"},
 	{"compiler/graph", "compiler/ir", "compiler/size"},
 }

@@ -15,7 +15,7 @@ import (
 
 	"github.com/tinyrepl/tinyrepl/accel"
 	"github.com/tinyrepl/tinyrepl/compiler/ir"
-	"github.com/tinyrepl/tinyrepl/internal/engine"
+	"github.com/tinyrepl/tinyrepl/internal/engine/device"
 	"github.com/tinyrepl/tinyrepl/internal/testenv/devices"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
@@ -30,7 +30,7 @@ func must(t *testing.T, err error) {
 // eachOpened runs a test on a device of its own for each GPU.
 func eachOpened(t *testing.T, test func(*testing.T, accel.Device)) {
 	devices.EachGPU(t, func(t *testing.T) {
-		d, err := accel.Open(engine.DefaultDevice())
+		d, err := accel.Open(device.Default())
 		must(t, err)
 		test(t, d)
 	})
@@ -125,7 +125,7 @@ func TestGoroutinesShareADevice(t *testing.T) {
 			group.Go(func() {
 				x := tensor.New([]int32{int32(i), 0})
 				for range 20 {
-					x = x.Add(i).To("cpu").To(engine.DefaultDevice()).Realize()
+					x = x.Add(i).To("cpu").To(device.Default()).Realize()
 				}
 				if got := x.Ints(); !slices.Equal(got, []int{21 * i, 20 * i}) {
 					t.Errorf("goroutine %d got %v", i, got)

@@ -7,16 +7,17 @@ import (
 	"strings"
 	"testing"
 
-	"pgregory.net/rapid"
-
 	"github.com/tinyrepl/tinyrepl/compiler/graph"
 	"github.com/tinyrepl/tinyrepl/compiler/graph/reference"
-	"github.com/tinyrepl/tinyrepl/internal/engine"
+	"github.com/tinyrepl/tinyrepl/internal/engine/device"
+	"github.com/tinyrepl/tinyrepl/internal/engine/handle"
+	"github.com/tinyrepl/tinyrepl/internal/engine/plan"
 	"github.com/tinyrepl/tinyrepl/internal/quant"
 	"github.com/tinyrepl/tinyrepl/internal/testenv"
 	"github.com/tinyrepl/tinyrepl/internal/testenv/devices"
 	"github.com/tinyrepl/tinyrepl/internal/weights/ggml"
 	"github.com/tinyrepl/tinyrepl/tensor"
+	"pgregory.net/rapid"
 )
 
 // onEveryTarget checks random graphs, whose values must be exact, on each of the made-up targets and on the real back ends.
@@ -44,12 +45,12 @@ func onEveryTarget(t *testing.T, build func(g *generator) []*graph.Node) {
 	})
 	devices.Each(t, func(t *testing.T) {
 		for seed := range *graphs / 5 {
-			check(t, uint64(seed), engine.DefaultDevice())
+			check(t, uint64(seed), device.Default())
 		}
 	})
 	devices.EachGPU(t, func(t *testing.T) {
 		for _, seed := range devices.Sample(1, *graphs/5) {
-			check(t, uint64(seed), engine.DefaultDevice())
+			check(t, uint64(seed), device.Default())
 		}
 	})
 }
@@ -88,7 +89,7 @@ func TestAVectorTimesPackedWeightsIsOneLoopOverTheirBlocks(t *testing.T) {
 				continue
 			}
 			w := tensor.Ones(70, 1024/q.Values, q.Bytes).Cast(tensor.Uint8).Realize()
-			code := engine.Describe((*engine.Var)(x.Linear(quant.Unpack(w), nil)).Load())
+			code := plan.Describe((*handle.Var)(x.Linear(quant.Unpack(w), nil)).Load())
 			if strings.Count(code, "// step") != 1 || strings.Count(code, "= loop") != 1 || strings.Count(code, "= store") != 1 {
 				t.Errorf("%s on %s:\n%.3000s", q.Name, target, code)
 			}
@@ -104,7 +105,7 @@ func TestEveryHalfWidensExactly(t *testing.T) {
 		}
 		for _, lanes := range []int{1, 2, 4, 8, 16} {
 			// The gap after each row keeps a vector to its length.
-			rows := reference.Data(graph.Float16, []int{len(bits) / 32, 32}, engine.DefaultDevice(), bits)
+			rows := reference.Data(graph.Float16, []int{len(bits) / 32, 32}, device.Default(), bits)
 			for start, got := range compute(t, rows.Slice(1, 0, lanes, 1).Cast(graph.Float32), rows.Slice(1, 16, lanes, 1).Cast(graph.Float32)) {
 				for i, x := range got {
 					half := uint64(i/lanes*32 + 16*start + i%lanes)

@@ -9,7 +9,9 @@ import (
 
 	"github.com/tinyrepl/tinyrepl/compiler/graph"
 	"github.com/tinyrepl/tinyrepl/compiler/graph/reference"
-	"github.com/tinyrepl/tinyrepl/internal/engine"
+	"github.com/tinyrepl/tinyrepl/internal/engine/device"
+	"github.com/tinyrepl/tinyrepl/internal/engine/handle"
+	"github.com/tinyrepl/tinyrepl/internal/engine/plan"
 	"github.com/tinyrepl/tinyrepl/internal/testenv/devices"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
@@ -74,7 +76,7 @@ func places(op graph.Op, d graph.DType, inputs []float64) float64 {
 
 func TestElementwiseOpsAtEdges(t *testing.T) {
 	devices.Each(t, func(t *testing.T) {
-		device := engine.DefaultDevice()
+		device := device.Default()
 		for d := graph.Bool; d <= graph.Float64; d++ {
 			values, many, few := reference.Values{}, samples(d, 3000), samples(d, 20)
 			x := reference.Data(d, []int{len(many)}, device, many)
@@ -121,7 +123,7 @@ func TestPowIsExactWhereItCanBe(t *testing.T) {
 			}
 		}
 		data := func(bits []uint64) *graph.Node {
-			return reference.Data(graph.Float64, []int{len(bits)}, engine.DefaultDevice(), bits)
+			return reference.Data(graph.Float64, []int{len(bits)}, device.Default(), bits)
 		}
 		for i, got := range compute(t, data(bases).Binary(graph.Pow, data(exponents)))[0] {
 			if got != powers[i] {
@@ -137,11 +139,11 @@ func TestDeviceWithoutFloat64(t *testing.T) {
 	a := reference.Data(graph.Float32, []int{len(few)}, "single", few).Expand([]int{len(few), len(few)})
 	b := a.Permute([]int{1, 0})
 	nodes := []*graph.Node{x.Unary(graph.Sin), x.Unary(graph.Cos), a.Binary(graph.Pow, b), a.Binary(graph.Rem, b)}
-	if strings.Contains(engine.Describe(append(nodes, x.Scan(graph.Add, 0))...), " f64") {
+	if strings.Contains(plan.Describe(append(nodes, x.Scan(graph.Add, 0))...), " f64") {
 		t.Error("a kernel uses float64")
 	}
 	checkElementwise(t, reference.Values{}, nodes)
-	if err := tensor.Try(func() { engine.Realize(x.Cast(graph.Float64)) }); err == nil || !strings.Contains(err.Error(), "single has no float64") {
+	if err := tensor.Try(func() { handle.Realize(x.Cast(graph.Float64)) }); err == nil || !strings.Contains(err.Error(), "single has no float64") {
 		t.Errorf("the error is %v", err)
 	}
 }

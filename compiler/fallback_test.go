@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/tinyrepl/tinyrepl/compiler/graph"
-	"github.com/tinyrepl/tinyrepl/internal/engine"
+	"github.com/tinyrepl/tinyrepl/internal/engine/device"
 	"github.com/tinyrepl/tinyrepl/internal/testenv/devices"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
@@ -104,7 +104,7 @@ var paddedCases = []convCase{
 func TestPaddingSpreadsNoNaN(t *testing.T) {
 	devices.Each(t, func(t *testing.T) {
 		cases := paddedCases
-		if engine.DefaultDevice() == "c" {
+		if device.Default() == "c" {
 			cases = cases[:1] // each takes the compiler half a second
 		}
 		for _, c := range cases {

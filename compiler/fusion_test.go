@@ -5,7 +5,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/tinyrepl/tinyrepl/internal/engine"
+	"github.com/tinyrepl/tinyrepl/internal/engine/stats"
 	"github.com/tinyrepl/tinyrepl/internal/testenv/devices"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
@@ -31,9 +31,9 @@ func TestKernelCounts(t *testing.T) {
 		"Adam's update":             {[]*tensor.Tensor{moment, square, x.Sub(moment.Div(square.Sqrt().Add(1e-8)))}, 1},
 		"index, check and lookup":   {[]*tensor.Tensor{x.Index(index).Mul(2)}, 3},
 	} {
-		before := engine.ReadStats().Launches
+		before := stats.Read().Launches
 		tensor.Realize(c.results...)
-		if got := engine.ReadStats().Launches - before; got != int64(c.kernels) {
+		if got := stats.Read().Launches - before; got != int64(c.kernels) {
 			t.Errorf("%s takes %d kernels, not %d", name, got, c.kernels)
 		}
 	}
@@ -42,11 +42,11 @@ func TestKernelCounts(t *testing.T) {
 func TestLongChainIsCutIntoFewDistinctKernels(t *testing.T) {
 	devices.Use(t, "wide")
 	const length = 5000
-	x, before := tensor.Zeros(3).Realize(), engine.ReadStats()
+	x, before := tensor.Zeros(3).Realize(), stats.Read()
 	for range length {
 		x = x.Add(1)
 	}
-	got, after := x.Ints(), engine.ReadStats()
+	got, after := x.Ints(), stats.Read()
 	if launches := after.Launches - before.Launches; got[2] != length || launches < length/400 || after.Kernels-before.Kernels > 4 {
 		t.Errorf("got %v from %d launches of %d kernels", got, launches, after.Kernels-before.Kernels)
 	}

@@ -8,7 +8,8 @@ import (
 	"github.com/tinyrepl/tinyrepl/compiler"
 	"github.com/tinyrepl/tinyrepl/compiler/graph"
 	"github.com/tinyrepl/tinyrepl/compiler/ir"
-	"github.com/tinyrepl/tinyrepl/internal/engine"
+	"github.com/tinyrepl/tinyrepl/internal/engine/device"
+	"github.com/tinyrepl/tinyrepl/internal/engine/handle"
 )
 
 // The interpreter can stand in for a processor with any vectors, or for a GPU.
@@ -81,16 +82,16 @@ func jobFor(output *graph.Node) (job compiler.Job, data []*graph.Node) {
 			copies[n] = n.With(src...)
 		}
 	}
-	job.Outputs, job.Target = []*graph.Node{copies[output]}, engine.TargetOf
+	job.Outputs, job.Target = []*graph.Node{copies[output]}, device.TargetOf
 	return job, data
 }
 
 // compute realizes the nodes in one plan, and returns the bits of their elements.
 func compute(t interface{ Fatal(...any) }, nodes ...*graph.Node) [][]uint64 {
-	engine.Realize(nodes...)
+	handle.Realize(nodes...)
 	results := make([][]uint64, len(nodes))
 	for i, n := range nodes {
-		if err := engine.Read("test", n, func(data []byte) error {
+		if err := handle.Read("test", n, func(data []byte) error {
 			for j := range n.Size() {
 				results[i] = append(results[i], n.DType.Get(data, j))
 			}

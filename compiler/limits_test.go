@@ -8,7 +8,7 @@ import (
 
 	"github.com/tinyrepl/tinyrepl/compiler"
 	"github.com/tinyrepl/tinyrepl/compiler/graph"
-	"github.com/tinyrepl/tinyrepl/internal/engine"
+	"github.com/tinyrepl/tinyrepl/internal/engine/handle"
 	"github.com/tinyrepl/tinyrepl/internal/testenv/devices"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
@@ -65,7 +65,7 @@ func TestNoLoopOfDecodingRunsOverACachesCapacity(t *testing.T) {
 	y := tensor.Attention(q, cache, cache, tensor.Causal(), tensor.KeyLength(length))
 
 	var dump strings.Builder
-	job, _ := jobFor((*engine.Var)(y).Load())
+	job, _ := jobFor((*handle.Var)(y).Load())
 	job.Dump = &dump
 	compiler.Compile(job)
 	nests := regexp.MustCompile(`(?s)== after limit(.*?)== after`).FindStringSubmatch(dump.String())[1]

@@ -7,13 +7,12 @@ import (
 	"strconv"
 	"testing"
 
-	"pgregory.net/rapid"
-
 	"github.com/tinyrepl/tinyrepl/compiler/graph"
 	"github.com/tinyrepl/tinyrepl/compiler/graph/reference"
-	"github.com/tinyrepl/tinyrepl/internal/engine"
+	"github.com/tinyrepl/tinyrepl/internal/engine/device"
 	"github.com/tinyrepl/tinyrepl/internal/testenv"
 	"github.com/tinyrepl/tinyrepl/internal/testenv/devices"
+	"pgregory.net/rapid"
 )
 
 var graphs = flag.Int("graphs", 30, "how many random graphs to try on each back end")
@@ -50,7 +49,7 @@ func TestRandomGraphsAgreeWithTheReference(t *testing.T) {
 	devices.Each(t, func(t *testing.T) {
 		used := map[graph.Op]bool{}
 		for seed := range *graphs {
-			for _, n := range checkGraph(t, uint64(seed), 30, engine.DefaultDevice()) {
+			for _, n := range checkGraph(t, uint64(seed), 30, device.Default()) {
 				used[n.Op] = true
 			}
 		}
@@ -65,7 +64,7 @@ func TestRandomGraphsAgreeWithTheReference(t *testing.T) {
 func TestRandomGraphsOnGPUs(t *testing.T) {
 	devices.EachGPU(t, func(t *testing.T) {
 		for _, seed := range devices.Sample(1, *graphs) {
-			t.Run(strconv.Itoa(seed), func(t *testing.T) { checkGraph(t, uint64(seed), 30, engine.DefaultDevice()) })
+			t.Run(strconv.Itoa(seed), func(t *testing.T) { checkGraph(t, uint64(seed), 30, device.Default()) })
 		}
 	})
 }
@@ -85,7 +84,7 @@ func TestGradientsAgreeWithFiniteDifferences(t *testing.T) {
 	devices.Each(t, func(t *testing.T) {
 		compared := 0
 		for seed := range *graphs {
-			g := newGenerator(uint64(seed), engine.DefaultDevice(), true)
+			g := newGenerator(uint64(seed), device.Default(), true)
 			g.grow(12)
 			y := g.nodes[0].Like(0).Reduce(graph.Add, graph.Axes(len(g.nodes[0].Shape))).Reshape(nil)
 			for _, n := range g.nodes {

@@ -11,7 +11,9 @@ import (
 	"github.com/tinyrepl/tinyrepl/compiler"
 	"github.com/tinyrepl/tinyrepl/compiler/graph"
 	"github.com/tinyrepl/tinyrepl/compiler/ir"
-	"github.com/tinyrepl/tinyrepl/internal/engine"
+	"github.com/tinyrepl/tinyrepl/internal/engine/device"
+	"github.com/tinyrepl/tinyrepl/internal/engine/handle"
+	"github.com/tinyrepl/tinyrepl/internal/engine/plan"
 	"github.com/tinyrepl/tinyrepl/internal/testenv/devices"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
@@ -78,7 +80,7 @@ func large(g *generator) map[string]*graph.Node {
 
 func TestTilesBlocksAndParts(t *testing.T) {
 	check := func(t *testing.T) {
-		g := newGenerator(1, engine.DefaultDevice(), false)
+		g := newGenerator(1, device.Default(), false)
 		var names []string
 		var nodes []*graph.Node
 		all := large(g)
@@ -140,7 +142,7 @@ func TestAGPUSpreadsALongScatter(t *testing.T) {
 func TestHalvesAreReadSixteenBytesAtOnceForAMatrixUnit(t *testing.T) {
 	devices.Use(t, "warps")
 	x := tensor.Ones(64, 64).Cast(tensor.Float16).Realize()
-	code := engine.Describe((*engine.Var)(x.MatMul(x.T())).Load())
+	code := plan.Describe((*handle.Var)(x.MatMul(x.T())).Load())
 	if loads := regexp.MustCompile(`load \S+ p\d`).FindAllString(code, -1); len(loads) == 0 || slices.ContainsFunc(loads, func(load string) bool { return !strings.Contains(load, "x8") }) {
 		t.Errorf("the loads are %q:\n%.1500s", loads, code)
 	}
@@ -151,7 +153,7 @@ func TestOnlyHalvesUseTheMatrixUnit(t *testing.T) {
 	for dtype, want := range map[tensor.DType]string{tensor.Float16: "matrixmuladd f32 f16", tensor.BFloat16: "matrixmuladd f32 bf16", tensor.Float32: " muladd"} {
 		x, w := tensor.Ones(2, 8, 9, 9).Cast(dtype).Realize(), tensor.Ones(16, 8, 3, 3).Cast(dtype).Realize()
 		for _, y := range []*tensor.Tensor{x.Conv2d(w, nil, tensor.Padding(1)), x.Reshape(18, 72).MatMul(w.Reshape(72, 16))} {
-			if code := engine.Describe((*engine.Var)(y).Load()); !strings.Contains(code, want) || y.Max().Item() != 72 {
+			if code := plan.Describe((*handle.Var)(y).Load()); !strings.Contains(code, want) || y.Max().Item() != 72 {
 				t.Errorf("%v of shape %v is not 72 at most by %q:\n%.1500s", dtype, y.Shape(), want, code)
 			}
 		}
@@ -163,7 +165,7 @@ func TestAFloat32UnitTakesEveryFloatAndCutsNothing(t *testing.T) {
 	for dtype, value := range map[tensor.DType]float64{tensor.Float16: 1 + 0x1p-5, tensor.BFloat16: 1 + 0x1p-5, tensor.Float32: 1 + 0x1p-20} {
 		x, w := tensor.Ones(18, 4).Mul(value).Cast(dtype).Realize(), tensor.Ones(4, 16).Cast(dtype).Realize()
 		y := x.MatMul(w)
-		if code := engine.Describe((*engine.Var)(y).Load()); !strings.Contains(code, "matrixmuladd f32 exact") || y.Min().Item() != 4*value {
+		if code := plan.Describe((*handle.Var)(y).Load()); !strings.Contains(code, "matrixmuladd f32 exact") || y.Min().Item() != 4*value {
 			t.Errorf("%v gives %v, and should give %v by the unit:\n%.1500s", dtype, y.Min().Item(), 4*value, code)
 		}
 	}

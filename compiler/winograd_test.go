@@ -5,14 +5,15 @@ import (
 	"regexp"
 	"testing"
 
-	"github.com/tinyrepl/tinyrepl/internal/engine"
+	"github.com/tinyrepl/tinyrepl/internal/engine/handle"
+	"github.com/tinyrepl/tinyrepl/internal/engine/plan"
 	"github.com/tinyrepl/tinyrepl/internal/testenv/devices"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
 
 var byWinograd = regexp.MustCompile(`slabs_|contract_(4|6|16|24|36)x`)
 
-func codeOf(t *tensor.Tensor) string { return engine.Describe((*engine.Var)(t).Load()) }
+func codeOf(t *tensor.Tensor) string { return plan.Describe((*handle.Var)(t).Load()) }
 
 // convolveAndDifferentiate returns a convolution with some work after it, and the gradients of its image and taps.
 func convolveAndDifferentiate(x, w, g *tensor.Tensor, padding int) []*tensor.Tensor {

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/tinyrepl/tinyrepl/compiler/graph"
-	"github.com/tinyrepl/tinyrepl/internal/engine"
+	"github.com/tinyrepl/tinyrepl/internal/engine/handle"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
 
@@ -147,7 +147,7 @@ func (b batching) normalize(x *tensor.Tensor) *tensor.Tensor {
 	switch {
 	case x.DType() == tensor.Uint8:
 		x = x.Div(255)
-	case !(*engine.Var)(x).Peek().DType.IsFloat():
+	case !(*handle.Var)(x).Peek().DType.IsFloat():
 		x = x.Cast(tensor.Float32)
 	}
 	shape := slices.Repeat([]int{1}, max(1, len(x.Shape())-1))

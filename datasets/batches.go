@@ -6,7 +6,7 @@ import (
 
 	"github.com/tinyrepl/tinyrepl/compiler/graph"
 	"github.com/tinyrepl/tinyrepl/distributed"
-	"github.com/tinyrepl/tinyrepl/internal/engine"
+	"github.com/tinyrepl/tinyrepl/internal/engine/handle"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
 
@@ -66,12 +66,12 @@ type batch struct {
 }
 
 func (p pass) run(yield func(x, y *tensor.Tensor) bool) {
-	if engine.Tracing() {
+	if handle.Tracing() {
 		panic(graph.Errorf("Batches", "cannot run inside a jitted function; pass each batch in"))
 	}
 	at := p.position.load(p.total)
 	if at.sample == 0 && (p.shuffle || p.hasRandomEdit()) {
-		at.key = engine.RandomKey(p.x.device).Bits
+		at.key = handle.RandomKey(p.x.device).Bits
 	}
 	if p.world != nil && p.ranks > 1 {
 		at.key = p.agreedKey(at)

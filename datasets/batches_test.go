@@ -7,7 +7,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/tinyrepl/tinyrepl/internal/engine"
+	"github.com/tinyrepl/tinyrepl/internal/engine/stats"
 	"github.com/tinyrepl/tinyrepl/jit"
 	"github.com/tinyrepl/tinyrepl/state"
 	"github.com/tinyrepl/tinyrepl/tensor"
@@ -75,19 +75,19 @@ func TestShuffle(t *testing.T) {
 
 func TestBatchesShareOnePlan(t *testing.T) {
 	for _, opts := range [][]BatchOption{{Shuffle(), At(NewPosition())}, {RandomCrop(3, 1), Normalize([]float64{1}, []float64{2})}} {
-		var after []engine.Stats
+		var after []stats.Counts
 		for x, y := range numbered(40).Batches(4, opts...) {
 			x.Sum().Add(y.Sum()).Item()
-			after = append(after, engine.ReadStats())
+			after = append(after, stats.Read())
 		}
 		equal(t, "plans and kernels after the second batch", []int64{after[9].Plans - after[1].Plans, after[9].Kernels - after[1].Kernels}, "[0 0]")
 	}
 	s := FashionSample().Test
-	before := engine.ReadStats()
+	before := stats.Read()
 	for x, y := range s.Batches(100, Shuffle()) {
 		tensor.Realize(x, y)
 	}
-	equal(t, "the work of making batches", engine.ReadStats(), before)
+	equal(t, "the work of making batches", stats.Read(), before)
 }
 
 func TestHoldout(t *testing.T) {

@@ -4,7 +4,7 @@ import (
 	"encoding/binary"
 
 	"github.com/tinyrepl/tinyrepl/compiler/graph"
-	"github.com/tinyrepl/tinyrepl/internal/engine"
+	"github.com/tinyrepl/tinyrepl/internal/engine/handle"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
 
@@ -61,7 +61,7 @@ func (p *Position) store(at place) {
 		return
 	}
 	set := func(t *tensor.Tensor, value uint64) {
-		(*engine.Var)(t).Replace((*engine.Var)(counter(value)).Load(), false)
+		(*handle.Var)(t).Replace((*handle.Var)(counter(value)).Load(), false)
 	}
 	set(p.epoch, uint64(at.epoch))
 	set(p.sample, uint64(at.sample))

@@ -7,7 +7,7 @@ import (
 	"sync"
 
 	"github.com/tinyrepl/tinyrepl/compiler/graph"
-	"github.com/tinyrepl/tinyrepl/internal/engine"
+	"github.com/tinyrepl/tinyrepl/internal/engine/handle"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
 
@@ -33,7 +33,7 @@ func sourceOf(t *tensor.Tensor, v *view) *source {
 	if t == nil {
 		return nil
 	}
-	n := (*engine.Var)(t).Load()
+	n := (*handle.Var)(t).Load()
 	if v != nil && v.node == n && (n.Storage() == nil || !v.source.slow) {
 		s := *v.source
 		s.device = n.Device
@@ -53,10 +53,10 @@ func sourceOf(t *tensor.Tensor, v *view) *source {
 // hostBytes returns a function that shows the bytes of n. They are copied once, unless they are on the host already.
 func hostBytes(n *graph.Node) func(use func([]byte) error) error {
 	if strings.HasPrefix(n.Device, "cpu") && !n.Layout.IsSplit() {
-		return func(use func([]byte) error) error { return engine.Read("Batches", n, use) }
+		return func(use func([]byte) error) error { return handle.Read("Batches", n, use) }
 	}
 	fetch := sync.OnceValues(func() (data []byte, err error) {
-		err = engine.Read("Batches", n, func(b []byte) error {
+		err = handle.Read("Batches", n, func(b []byte) error {
 			data = slices.Clone(b)
 			return nil
 		})
@@ -117,8 +117,8 @@ func (s *source) lazy() (*tensor.Tensor, *view) {
 		return nil, nil
 	}
 	n := dataNode(s.dtype, s.shape, s.device, func(dst []byte) error { return s.read(dst, ascending(s.shape[0])) })
-	t := s.guarded((*tensor.Tensor)(engine.NewVar(n)))
-	return t, &view{(*engine.Var)(t).Peek(), s}
+	t := s.guarded((*tensor.Tensor)(handle.New(n)))
+	return t, &view{(*handle.Var)(t).Peek(), s}
 }
 
 // guarded returns rows of s, which may be nil, such that a gradient is not lost on its way to the tensor that they are copied from.
@@ -127,7 +127,7 @@ func (s *source) guarded(rows *tensor.Tensor) *tensor.Tensor {
 		return rows
 	}
 	const reason = "no gradient passes from a batch to the tensors of its Split; Detach those, or take the rows with Index"
-	return (*tensor.Tensor)(engine.NewVar((*engine.Var)(rows).Load().Barrier(reason)))
+	return (*tensor.Tensor)(handle.New((*handle.Var)(rows).Load().Barrier(reason)))
 }
 
 // A block is a tensor's worth of bytes on the host.
@@ -153,7 +153,7 @@ func (b *block) tensor() *tensor.Tensor {
 	if b == nil {
 		return nil
 	}
-	return (*tensor.Tensor)(engine.NewVar(dataNode(b.dtype, b.shape, b.device, func(dst []byte) error {
+	return (*tensor.Tensor)(handle.New(dataNode(b.dtype, b.shape, b.device, func(dst []byte) error {
 		copy(dst, b.data)
 		return nil
 	})))
@@ -161,7 +161,7 @@ func (b *block) tensor() *tensor.Tensor {
 
 func dataNode(dtype graph.DType, shape []int, device string, load graph.Loader) *graph.Node {
 	if device == "" {
-		device = engine.DefaultDevice()
+		device = tensor.DefaultDevice()
 	}
 	return graph.NewData(dtype, shape, device, load)
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/tinyrepl/tinyrepl/accel/ranks"
 	"github.com/tinyrepl/tinyrepl/compiler/graph"
 	"github.com/tinyrepl/tinyrepl/compiler/ir"
-	"github.com/tinyrepl/tinyrepl/internal/engine"
+	"github.com/tinyrepl/tinyrepl/internal/engine/handle"
 	"github.com/tinyrepl/tinyrepl/internal/walk"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
@@ -47,20 +47,20 @@ func (w *World) Broadcast(model any) {
 	if w.alone("Broadcast") {
 		return
 	}
-	isResult := func(t *tensor.Tensor) bool { return handle(t).Peek().Tracked && !handle(t).IsLeaf() } // kept from a forward pass
+	isResult := func(t *tensor.Tensor) bool { return varOf(t).Peek().Tracked && !varOf(t).IsLeaf() } // kept from a forward pass
 	all, names := slices.DeleteFunc(walk.All[tensor.Tensor](model), isResult), map[*tensor.Tensor]string{}
 	for _, found := range walk.Find[tensor.Tensor](model) {
 		names[found.Value] = cmp.Or(names[found.Value], found.Name)
 	}
 	text := "Broadcast"
 	for _, t := range all {
-		text += fmt.Sprintf("\n%s of %s", cmp.Or(names[t], "a tensor"), form(handle(t).Peek()))
+		text += fmt.Sprintf("\n%s of %s", cmp.Or(names[t], "a tensor"), form(varOf(t).Peek()))
 	}
 	w.meet(text)
 	tensor.Realize(all...)
 	for _, t := range all { // one at a time, so that the model need not fit in memory twice
 		value := w.collect("Broadcast", ranks.Broadcast, t, t.Shape())
-		engine.Commit([]*engine.Var{handle(t)}, []*graph.Node{handle(value).Load().Detach().Beside(handle(t).Peek())})
+		handle.Commit([]*handle.Var{varOf(t)}, []*graph.Node{varOf(value).Load().Detach().Beside(varOf(t).Peek())})
 	}
 }
 
@@ -74,7 +74,7 @@ func (w *World) alone(op string) bool {
 
 // collect runs one collective, whose result has the given shape.
 func (w *World) collect(op string, kind ranks.Kind, t *tensor.Tensor, shape []int) *tensor.Tensor {
-	src := handle(t).Load()
+	src := varOf(t).Load()
 	result, text := src.Detach(), op+" of "+form(src)
 	switch {
 	case w.alone(op):
@@ -86,21 +86,21 @@ func (w *World) collect(op string, kind ranks.Kind, t *tensor.Tensor, shape []in
 		if kind == ranks.AllReduce || kind == ranks.ReduceScatter {
 			result = result.Cast(summed(src.DType))
 		}
-		var x engine.Exchange
+		var x handle.Exchange
 		result = x.Add(w.op(kind, result, text), result.To(home(src)), shape).Cast(src.DType).To(src.Device)
 		x.Run()
 	}
 	if src.Tracked {
 		result = result.Barrier("cannot differentiate through " + op + "; Detach its result")
 	}
-	return (*tensor.Tensor)(engine.NewVar(result))
+	return (*tensor.Tensor)(handle.New(result))
 }
 
 // meet runs a collective that only shows that all ranks have come with the same text.
 func (w *World) meet(text string) {
 	if !w.alone(text) {
-		var x engine.Exchange
-		token := engine.Filled(0, graph.Int32, nil, "cpu").Load()
+		var x handle.Exchange
+		token := handle.Filled(0, graph.Int32, nil, "cpu").Load()
 		x.Add(w.op(ranks.AllReduce, token, text), token, nil)
 		x.Run()
 	}
@@ -128,4 +128,4 @@ func home(n *graph.Node) string { return graph.Devices(n.Device)[0] }
 
 func form(n *graph.Node) string { return fmt.Sprint(n.DType, " ", graph.Tuple(n.Shape)) }
 
-func handle(t *tensor.Tensor) *engine.Var { return (*engine.Var)(t) }
+func varOf(t *tensor.Tensor) *handle.Var { return (*handle.Var)(t) }

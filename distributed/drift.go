@@ -5,18 +5,18 @@ import (
 
 	"github.com/tinyrepl/tinyrepl/accel/ranks"
 	"github.com/tinyrepl/tinyrepl/compiler/graph"
-	"github.com/tinyrepl/tinyrepl/internal/engine"
+	"github.com/tinyrepl/tinyrepl/internal/engine/handle"
 )
 
 const probeSize = 32 // the most weights of a bucket that are compared
 
 // compareWeights returns a node that fails unless a few weights of each bucket's largest parameter are rank 0's.
 // The exchange needs no gradient, so it is over before the backward pass and delays no bucket.
-func (w *World) compareWeights(x *engine.Exchange, buckets []*bucket) *graph.Node {
+func (w *World) compareWeights(x *handle.Exchange, buckets []*bucket) *graph.Node {
 	var probes, limits []*graph.Node
 	text := "AverageGradients"
 	for _, b := range buckets {
-		n := slices.MaxFunc(b.params, func(p, q *engine.Var) int { return p.Peek().Size() - q.Peek().Size() }).Load().Detach()
+		n := slices.MaxFunc(b.params, func(p, q *handle.Var) int { return p.Peek().Size() - q.Peek().Size() }).Load().Detach()
 		if text += b.text; n.Size() > 0 {
 			own := probe(n).To(buckets[0].device).Cast(graph.Float32)
 			probes, limits = append(probes, own), append(limits, allowance(own, n.DType))

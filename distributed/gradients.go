@@ -6,7 +6,7 @@ import (
 
 	"github.com/tinyrepl/tinyrepl/accel/ranks"
 	"github.com/tinyrepl/tinyrepl/compiler/graph"
-	"github.com/tinyrepl/tinyrepl/internal/engine"
+	"github.com/tinyrepl/tinyrepl/internal/engine/handle"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
 
@@ -44,17 +44,17 @@ func (w *World) AverageGradients(params []*tensor.Tensor, samples int) {
 	if len(buckets) == 0 {
 		panic(graph.Errorf(op, "none of the %d parameters requires gradients", len(params)))
 	}
-	var x engine.Exchange
-	var all []*engine.Var
+	var x handle.Exchange
+	var all []*handle.Var
 	checked := w.compareWeights(&x, buckets)
 	for i, b := range buckets {
 		packed := b.pack(samples)
 		b.sum = x.Add(w.op(ranks.AllReduce, packed, fmt.Sprintf("%s%s\nbucket %d of %d", op, b.text, i+1, len(buckets))), packed, packed.Shape)
 		all = append(all, b.params...)
 	}
-	losses, _ := engine.Passes(all)
+	losses, _ := handle.Passes(all)
 	x.Run(append(losses, checked)...)
-	idle := !slices.ContainsFunc(all, func(p *engine.Var) bool { return p.Grad() != nil })
+	idle := !slices.ContainsFunc(all, func(p *handle.Var) bool { return p.Grad() != nil })
 	for _, b := range buckets {
 		b.unpack(idle)
 	}
@@ -63,7 +63,7 @@ func (w *World) AverageGradients(params []*tensor.Tensor, samples int) {
 // A bucket is parameters whose gradients are summed as one vector. That ends with a tally: for each
 // parameter 1 if it has a gradient, and then the number of samples.
 type bucket struct {
-	params []*engine.Var
+	params []*handle.Var
 	dtype  graph.DType
 	device string
 	size   int // without the tally
@@ -75,7 +75,7 @@ type bucket struct {
 func fill(params []*tensor.Tensor) (buckets []*bucket) {
 	seen := map[*tensor.Tensor]bool{}
 	for i, p := range slices.Backward(params) {
-		n := handle(p).Peek()
+		n := varOf(p).Peek()
 		if seen[p] || !n.Tracked {
 			continue
 		}
@@ -89,7 +89,7 @@ func fill(params []*tensor.Tensor) (buckets []*bucket) {
 			at, buckets = len(buckets), append(buckets, &bucket{dtype: summed(n.DType), device: home(n)})
 		}
 		b := buckets[at]
-		b.params, b.size, seen[p] = append(b.params, handle(p)), b.size+n.Size(), true
+		b.params, b.size, seen[p] = append(b.params, varOf(p)), b.size+n.Size(), true
 		b.text += fmt.Sprintf("\nparameter %d of %s", i, form(n))
 	}
 	return buckets
@@ -109,7 +109,7 @@ func (b *bucket) pack(samples int) *graph.Node {
 		parts = append(parts, part)
 	}
 	tally[len(b.params)] = float64(samples)
-	return graph.Join(0, append(parts, handle(tensor.NewAs(tensor.DType(b.dtype), tally).To(b.device)).Load())...)
+	return graph.Join(0, append(parts, varOf(tensor.NewAs(tensor.DType(b.dtype), tally).To(b.device)).Load())...)
 }
 
 // unpack gives the parameters their gradients. An idle rank has none of its own.
@@ -123,12 +123,12 @@ func (b *bucket) unpack(idle bool) {
 		mean := b.sum.Slice(0, start, n.Size(), 1).Div(samples.Expand([]int{n.Size()})).Reshape(n.Shape).Cast(n.DType)
 		start += n.Size()
 		reached := true
-		if p.Grad() == nil && engine.Tracing() {
+		if p.Grad() == nil && handle.Tracing() {
 			reached = idle
 			expectReached(tally(i), reached, n)
 		} else if p.Grad() == nil {
 			if holders == nil {
-				holders = (*tensor.Tensor)(engine.NewVar(b.sum.Slice(0, b.size, len(b.params), 1))).Float64s()
+				holders = (*tensor.Tensor)(handle.New(b.sum.Slice(0, b.size, len(b.params), 1))).Float64s()
 			}
 			reached = holders[i] > 0
 		}
@@ -144,7 +144,7 @@ func expectReached(holders *graph.Node, reached bool, param *graph.Node) {
 	if reached {
 		wrong = holders.Equal(holders.Like(0))
 	}
-	engine.Realize(holders.Assert(wrong, holders, func(count int64) *graph.Error {
+	handle.Realize(holders.Assert(wrong, holders, func(count int64) *graph.Error {
 		return graph.Errorf("AverageGradients", "a parameter of shape %s has a gradient on %d ranks, which a jitted function that does not reach it cannot foresee; "+
 			"call Backward on every rank, and reach the same parameters", shape, count)
 	}))

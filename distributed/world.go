@@ -23,7 +23,7 @@ import (
 
 	"github.com/tinyrepl/tinyrepl/accel/ranks"
 	"github.com/tinyrepl/tinyrepl/internal/display"
-	"github.com/tinyrepl/tinyrepl/internal/engine"
+	"github.com/tinyrepl/tinyrepl/internal/engine/handle"
 	"github.com/tinyrepl/tinyrepl/internal/launch"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
@@ -63,13 +63,13 @@ func Init() (*World, error) {
 	if worlds.open++; worlds.open > 1 {
 		return w, nil
 	}
-	if engine.SetRank(w.Rank()); w.Rank() > 0 {
+	if handle.SetRank(w.Rank()); w.Rank() > 0 {
 		display.Mute()
 	}
 	return w, tensor.Try(func() {
-		seed, drawn := engine.RandomState()
+		seed, drawn := handle.RandomState()
 		first := w.gather("Init", tensor.New([]int{int(seed), int(drawn)}).To("cpu")).Ints()
-		engine.SetRandomState(uint64(first[0]), uint64(first[1]))
+		handle.SetRandomState(uint64(first[0]), uint64(first[1]))
 	})
 }
 

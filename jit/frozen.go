@@ -5,7 +5,8 @@ import (
 	"slices"
 
 	"github.com/tinyrepl/tinyrepl/compiler/graph"
-	"github.com/tinyrepl/tinyrepl/internal/engine"
+	"github.com/tinyrepl/tinyrepl/internal/engine/handle"
+	"github.com/tinyrepl/tinyrepl/internal/engine/trace"
 	"github.com/tinyrepl/tinyrepl/internal/walk"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
@@ -19,10 +20,10 @@ import (
 func Frozen() Option { return Option{frozen: true} }
 
 func frozen(call caller) caller {
-	var captures engine.Frozen
+	var captures trace.Frozen
 	return func(args []reflect.Value) []reflect.Value {
 		before := argumentFrame(args)
-		traced, tensors := captures.Call(before, func() engine.Frame {
+		traced, tensors := captures.Call(before, func() trace.Frame {
 			results := call(args)
 			if after := argumentFrame(args); after.Key != before.Key || !slices.Equal(after.Tensors, before.Tensors) {
 				panic(graph.Errorf("jit", "the frozen function changed a Go value inside its arguments, which later calls would not do; "+
@@ -31,16 +32,16 @@ func frozen(call caller) caller {
 			return resultFrame(results)
 		})
 		r := traced.(results)
-		return rebuilt(r.values, func(v *engine.Var) *engine.Var { return tensors[r.number[v]] })
+		return rebuilt(r.values, func(v *handle.Var) *handle.Var { return tensors[r.number[v]] })
 	}
 }
 
-func argumentFrame(args []reflect.Value) engine.Frame {
+func argumentFrame(args []reflect.Value) trace.Frame {
 	tensors, key, byAddress := walk.Split[tensor.Tensor](args)
-	frame := engine.Frame{Tensors: handles(tensors), Key: key}
-	frame.Switches = func() (switches []*engine.Switch) {
+	frame := trace.Frame{Tensors: handles(tensors), Key: key}
+	frame.Switches = func() (switches []*handle.Switch) {
 		for _, arg := range args {
-			switches = append(switches, walk.All[engine.Switch](arg.Interface())...)
+			switches = append(switches, walk.All[handle.Switch](arg.Interface())...)
 		}
 		return switches
 	}
@@ -53,15 +54,15 @@ func argumentFrame(args []reflect.Value) engine.Frame {
 // results is what a traced function returned.
 type results struct {
 	values []reflect.Value
-	number map[*engine.Var]int // of each tensor in them
+	number map[*handle.Var]int // of each tensor in them
 }
 
-func resultFrame(values []reflect.Value) engine.Frame {
+func resultFrame(values []reflect.Value) trace.Frame {
 	tensors, key, _ := walk.Split[tensor.Tensor](values)
 	vars := handles(tensors)
-	r := results{rebuilt(values, func(v *engine.Var) *engine.Var { return v }), map[*engine.Var]int{}}
+	r := results{rebuilt(values, func(v *handle.Var) *handle.Var { return v }), map[*handle.Var]int{}}
 	for i, v := range vars {
 		r.number[v] = i
 	}
-	return engine.Frame{Tensors: vars, Key: key, Values: r}
+	return trace.Frame{Tensors: vars, Key: key, Values: r}
 }

@@ -8,7 +8,8 @@ import (
 	"reflect"
 
 	"github.com/tinyrepl/tinyrepl/compiler/graph"
-	"github.com/tinyrepl/tinyrepl/internal/engine"
+	"github.com/tinyrepl/tinyrepl/internal/engine/handle"
+	"github.com/tinyrepl/tinyrepl/internal/engine/trace"
 	"github.com/tinyrepl/tinyrepl/internal/walk"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
@@ -41,7 +42,7 @@ func New[F any](fn F, opts ...Option) F {
 	}
 	jitted := wrap(plain)
 	return reflect.MakeFunc(function.Type(), func(args []reflect.Value) []reflect.Value {
-		if engine.Tracing() {
+		if handle.Tracing() {
 			return plain(args) // it becomes part of the caller's trace
 		}
 		return jitted(args)
@@ -51,16 +52,16 @@ func New[F any](fn F, opts ...Option) F {
 type caller func(args []reflect.Value) (results []reflect.Value)
 
 func checked(call caller) caller {
-	var jit engine.JIT
+	var jit trace.Checked
 	return func(args []reflect.Value) (results []reflect.Value) {
-		copies := jit.Call(func() (returned, inArguments []*engine.Var) {
+		copies := jit.Call(func() (returned, inArguments []*handle.Var) {
 			results = call(args)
 			return handlesIn(results), handlesIn(args)
-		}, func() []*engine.Var { return handlesIn(args) })
+		}, func() []*handle.Var { return handlesIn(args) })
 		if copies == nil {
 			return results
 		}
-		return rebuilt(results, func(v *engine.Var) *engine.Var {
+		return rebuilt(results, func(v *handle.Var) *handle.Var {
 			if c := copies[v]; c != nil {
 				return c
 			}
@@ -70,30 +71,30 @@ func checked(call caller) caller {
 }
 
 // handlesIn lists the tensors that values hold.
-func handlesIn(values []reflect.Value) (vars []*engine.Var) {
+func handlesIn(values []reflect.Value) (vars []*handle.Var) {
 	for _, v := range values {
 		if t, ok := reflect.TypeAssert[*tensor.Tensor](v); !ok {
 			vars = append(vars, handles(walk.All[tensor.Tensor](v.Interface()))...)
 		} else if t != nil {
-			vars = append(vars, (*engine.Var)(t))
+			vars = append(vars, (*handle.Var)(t))
 		}
 	}
 	return vars
 }
 
 // rebuilt returns a deep copy of values that holds other tensors.
-func rebuilt(values []reflect.Value, replace func(*engine.Var) *engine.Var) []reflect.Value {
+func rebuilt(values []reflect.Value, replace func(*handle.Var) *handle.Var) []reflect.Value {
 	copies := make([]reflect.Value, len(values))
 	for i, v := range values {
-		copies[i] = walk.Rebuild(v, func(t *tensor.Tensor) *tensor.Tensor { return (*tensor.Tensor)(replace((*engine.Var)(t))) })
+		copies[i] = walk.Rebuild(v, func(t *tensor.Tensor) *tensor.Tensor { return (*tensor.Tensor)(replace((*handle.Var)(t))) })
 	}
 	return copies
 }
 
-func handles(tensors []*tensor.Tensor) []*engine.Var {
-	vars := make([]*engine.Var, len(tensors))
+func handles(tensors []*tensor.Tensor) []*handle.Var {
+	vars := make([]*handle.Var, len(tensors))
 	for i, t := range tensors {
-		vars[i] = (*engine.Var)(t)
+		vars[i] = (*handle.Var)(t)
 	}
 	return vars
 }

@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/tinyrepl/tinyrepl/compiler/graph"
-	"github.com/tinyrepl/tinyrepl/internal/engine"
+	"github.com/tinyrepl/tinyrepl/internal/engine/handle"
 	"github.com/tinyrepl/tinyrepl/internal/quant"
 	"github.com/tinyrepl/tinyrepl/internal/walk"
 	"github.com/tinyrepl/tinyrepl/tensor"
@@ -58,7 +58,7 @@ func AddLoRA(model any, rank int, alpha float64, names ...string) {
 		}
 		Unfreeze([]*Linear{l.down, l.up})
 	}
-	engine.DropCaptures()
+	handle.DropCaptures()
 }
 
 // linearsNamed returns the layers whose name ends in one of the names, or all if there are none.
@@ -91,11 +91,11 @@ func MergeLoRA(model any) {
 		if l.down != nil {
 			weight := quant.Unpack(l.Weight)
 			merged := weight.Add(l.up.Weight.MatMul(l.down.Weight).Mul(l.loraScale)).Cast(weight.DType())
-			merged = merged.Detach().SetRequiresGrad(true).SetRequiresGrad(handle(l.Weight).IsLeaf()) // so that Unfreeze knows it
+			merged = merged.Detach().SetRequiresGrad(true).SetRequiresGrad(varOf(l.Weight).IsLeaf()) // so that Unfreeze knows it
 			*l = Linear{Weight: merged, Bias: l.Bias}
 		}
 	}
-	engine.DropCaptures()
+	handle.DropCaptures()
 }
 
 // An Embedding is a table of vectors. Weight is (count, dim), or packed by [Quantize].
@@ -122,7 +122,7 @@ func NewEmbedding(count, dim int, opts ...Option) *Embedding {
 // Forward looks up integers of any shape, and returns that shape with dim added.
 // One that is negative or too large is an error when the result is computed.
 func (l *Embedding) Forward(x *tensor.Tensor) *tensor.Tensor {
-	index, table := handle(x).Load(), handle(l.Weight).Load()
+	index, table := varOf(x).Load(), varOf(l.Weight).Load()
 	if !index.DType.IsInt() || index.Device != table.Device || len(quant.Shape(l.Weight)) != 2 {
 		panic(graph.Errorf("Embedding", "needs integers on the device of a matrix, not %v on %s for %s on %s", x.DType(), x.Device(), shapeOf(l.Weight), table.Device))
 	}

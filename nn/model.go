@@ -8,7 +8,8 @@ import (
 	"text/tabwriter"
 
 	"github.com/tinyrepl/tinyrepl/compiler/graph"
-	"github.com/tinyrepl/tinyrepl/internal/engine"
+	"github.com/tinyrepl/tinyrepl/internal/engine/device"
+	"github.com/tinyrepl/tinyrepl/internal/engine/handle"
 	"github.com/tinyrepl/tinyrepl/internal/walk"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
@@ -16,18 +17,18 @@ import (
 // Parameters returns the tensors in model that require gradients, each once, in the order of fields,
 // elements and sorted map keys. Results that a model has kept from a forward pass are left out.
 func Parameters(model any) []*tensor.Tensor {
-	params, notes := trainable(walk.All[tensor.Tensor](model)), engine.Listed
+	params, notes := trainable(walk.All[tensor.Tensor](model)), handle.Listed
 	if len(walk.All[Func](model)) > 0 {
-		notes |= engine.BesideFunc
+		notes |= handle.BesideFunc
 	}
 	for _, p := range params {
-		handle(p).Set(notes, true)
+		varOf(p).Set(notes, true)
 	}
 	return params
 }
 
 func trainable(all []*tensor.Tensor) []*tensor.Tensor {
-	return slices.DeleteFunc(all, func(t *tensor.Tensor) bool { return !handle(t).IsLeaf() })
+	return slices.DeleteFunc(all, func(t *tensor.Tensor) bool { return !varOf(t).IsLeaf() })
 }
 
 // NamedParameters returns the parameters of model, frozen ones too, under the names that state.Of gives them.
@@ -36,20 +37,20 @@ func trainable(all []*tensor.Tensor) []*tensor.Tensor {
 func NamedParameters(model any) map[string]*tensor.Tensor {
 	named, seen := map[string]*tensor.Tensor{}, map[*tensor.Tensor]bool{}
 	for _, found := range walk.Find[tensor.Tensor](model) {
-		if seen[found.Value] || !handle(found.Value).Has(engine.Parameter) {
+		if seen[found.Value] || !varOf(found.Value).Has(handle.Parameter) {
 			continue
 		}
 		if named[found.Name] != nil {
 			panic(graph.Errorf("NamedParameters", "two tensors are named %q; give the field of one a `state:\"name\"` tag", found.Name))
 		}
 		named[found.Name], seen[found.Value] = found.Value, true
-		handle(found.Value).Set(engine.Listed, true)
+		varOf(found.Value).Set(handle.Listed, true)
 	}
 	return named
 }
 
 // A Mode, as a field of any layer, says whether that layer is training. Its zero value is training.
-type Mode struct{ evaluating engine.Switch }
+type Mode struct{ evaluating handle.Switch }
 
 // Training reports whether the layer is in training mode.
 func (m *Mode) Training() bool { return !m.evaluating.On() }
@@ -75,7 +76,7 @@ func setMode(op string, model any, training bool) {
 // It panics if it is given only what stands for parameters, such as a snapshot or a slice of one.
 func Freeze(model any) {
 	for _, p := range trainable(ownTensors("Freeze", model)) {
-		handle(p).SetGrad(nil)
+		varOf(p).SetGrad(nil)
 		p.SetRequiresGrad(false)
 	}
 }
@@ -84,7 +85,7 @@ func Freeze(model any) {
 // It panics as [Freeze] does.
 func Unfreeze(model any) {
 	for _, t := range ownTensors("Unfreeze", model) {
-		if handle(t).Has(engine.Parameter) && t.DType().IsFloat() {
+		if varOf(t).Has(handle.Parameter) && t.DType().IsFloat() {
 			t.SetRequiresGrad(true)
 		}
 	}
@@ -97,11 +98,11 @@ func ownTensors(op string, model any) []*tensor.Tensor {
 	t := reflect.TypeOf(model)
 	isList := t != nil && (t.Kind() == reflect.Slice || t.Kind() == reflect.Map) && t.Elem() == reflect.TypeFor[*tensor.Tensor]()
 	isBare := isList || t == reflect.TypeFor[*tensor.Tensor]()
-	hasParameter := slices.ContainsFunc(all, func(t *tensor.Tensor) bool { return handle(t).Has(engine.Parameter) })
+	hasParameter := slices.ContainsFunc(all, func(t *tensor.Tensor) bool { return varOf(t).Has(handle.Parameter) })
 	for _, t := range all {
 		switch {
-		case handle(t).Has(engine.Snapshot) && (isBare || !hasParameter):
-			panic(engine.OnSnapshot(op))
+		case varOf(t).Has(handle.Snapshot) && (isBare || !hasParameter):
+			panic(handle.OnSnapshot(op))
 		case isBare && !hasParameter:
 			panic(graph.Errorf(op, "a tensor of shape %s is no parameter, so this would change nothing; "+
 				"a copy or a part of one does not stand for it, and nn.NamedParameters has the model's own", shapeOf(t)))
@@ -112,8 +113,8 @@ func ownTensors(op string, model any) []*tensor.Tensor {
 
 // To moves every tensor in model to a device, such as "cuda:1", or copies it to each of a group, such as
 // "cuda:0,cuda:1". Tied weights stay tied.
-func To(model any, device string) {
-	name := engine.MustOpenDevice("To", device)
+func To(model any, name string) {
+	name = device.MustOpen("To", name)
 	convert(model, func(n *graph.Node) *graph.Node { return n.To(name) })
 }
 
@@ -133,7 +134,7 @@ func Cast(model any, dtype tensor.DType) {
 // convert changes each tensor in model, and its gradient, in place.
 func convert(model any, change func(*graph.Node) *graph.Node) {
 	for _, t := range walk.All[tensor.Tensor](model) {
-		v := handle(t)
+		v := varOf(t)
 		if grad := v.Grad(); grad != nil {
 			v.SetGrad(change(grad))
 		}
@@ -148,7 +149,7 @@ func Summary(model any) string {
 	fmt.Fprintln(table, "name\tshape\tdtype\tdevice\telements\tkind")
 	counts, bytes, firstName := map[string]int{}, 0, map[*tensor.Tensor]string{}
 	for _, found := range walk.Find[tensor.Tensor](model) {
-		v, kind := handle(found.Value), "buffer"
+		v, kind := varOf(found.Value), "buffer"
 		n := v.Peek()
 		if name, tied := firstName[found.Value]; tied {
 			kind = "tied to " + name
@@ -156,7 +157,7 @@ func Summary(model any) string {
 			firstName[found.Value], bytes = found.Name, bytes+n.Bytes()
 			if v.IsLeaf() {
 				kind = "trainable"
-			} else if v.Has(engine.Parameter) {
+			} else if v.Has(handle.Parameter) {
 				kind = "frozen"
 			}
 		}

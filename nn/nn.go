@@ -11,7 +11,7 @@ import (
 	"math"
 
 	"github.com/tinyrepl/tinyrepl/compiler/graph"
-	"github.com/tinyrepl/tinyrepl/internal/engine"
+	"github.com/tinyrepl/tinyrepl/internal/engine/handle"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
 
@@ -28,7 +28,7 @@ type Func func(x *tensor.Tensor) *tensor.Tensor
 func (f Func) Forward(x *tensor.Tensor) *tensor.Tensor {
 	y := f(x)
 	if x != nil && y != nil {
-		engine.NoteEnclosed(handle(y), handle(x))
+		handle.NoteEnclosed(varOf(y), varOf(x))
 	}
 	return y
 }
@@ -47,26 +47,26 @@ func (s Sequential) Forward(x *tensor.Tensor) *tensor.Tensor {
 	return x
 }
 
-func handle(t *tensor.Tensor) *engine.Var { return (*engine.Var)(t) }
+func varOf(t *tensor.Tensor) *handle.Var { return (*handle.Var)(t) }
 
-func wrap(n *graph.Node) *tensor.Tensor { return (*tensor.Tensor)(engine.NewVar(n)) }
+func wrap(n *graph.Node) *tensor.Tensor { return (*tensor.Tensor)(handle.New(n)) }
 
 // composed returns what build does, which must follow from the key and the inputs alone, so that a jitted function need call it only once.
 func composed(key graph.Key, build func() *tensor.Tensor, inputs ...*tensor.Tensor) *tensor.Tensor {
-	return (*tensor.Tensor)(engine.Compose(key, func() *engine.Var { return handle(build()) }, appendHandles(make([]*engine.Var, 0, 6), inputs)...))
+	return (*tensor.Tensor)(handle.Memoize(key, func() *handle.Var { return varOf(build()) }, appendHandles(make([]*handle.Var, 0, 6), inputs)...))
 }
 
 // composedAll is composed for several results.
 func composedAll(key graph.Key, build func() []*tensor.Tensor, inputs ...*tensor.Tensor) (results []*tensor.Tensor) {
-	for _, v := range engine.ComposeAll(key, func() []*engine.Var { return appendHandles(nil, build()) }, appendHandles(nil, inputs)) {
+	for _, v := range handle.MemoizeAll(key, func() []*handle.Var { return appendHandles(nil, build()) }, appendHandles(nil, inputs)) {
 		results = append(results, (*tensor.Tensor)(v))
 	}
 	return results
 }
 
-func appendHandles(vars []*engine.Var, tensors []*tensor.Tensor) []*engine.Var {
+func appendHandles(vars []*handle.Var, tensors []*tensor.Tensor) []*handle.Var {
 	for _, t := range tensors {
-		vars = append(vars, handle(t))
+		vars = append(vars, varOf(t))
 	}
 	return vars
 }
@@ -74,7 +74,7 @@ func appendHandles(vars []*engine.Var, tensors []*tensor.Tensor) []*engine.Var {
 func shapeOf(t *tensor.Tensor) string { return graph.Tuple(t.Shape()) }
 
 func filled(x float64, dtype tensor.DType, shape ...int) *tensor.Tensor {
-	return (*tensor.Tensor)(engine.Filled(x, graph.DType(dtype), shape, engine.DefaultDevice()))
+	return (*tensor.Tensor)(handle.Filled(x, graph.DType(dtype), shape, tensor.DefaultDevice()))
 }
 
 // constant returns a new parameter that is x everywhere.

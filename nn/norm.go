@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/tinyrepl/tinyrepl/compiler/graph"
-	"github.com/tinyrepl/tinyrepl/internal/engine"
+	"github.com/tinyrepl/tinyrepl/internal/engine/handle"
 	"github.com/tinyrepl/tinyrepl/internal/ops"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
@@ -41,7 +41,7 @@ func (l *BatchNorm) Forward(x *tensor.Tensor) *tensor.Tensor {
 		y, mean, variance := normalize(x, slices.Delete(graph.Axes(x.Rank()), 1, 2), l.opts.eps())
 		return []*tensor.Tensor{scaleAndShift(y, perChannel(l.Weight, x), perChannel(l.Bias, x), x), wrap(mean.Detach()), wrap(variance.Detach())}
 	}, x, l.Weight, l.Bias)
-	y, mean, variance := parts[0], handle(parts[1]).Peek(), handle(parts[2]).Peek()
+	y, mean, variance := parts[0], varOf(parts[1]).Peek(), varOf(parts[2]).Peek()
 
 	momentum := setting(l.opts, "Momentum", 0.1)
 	y = after(y, l.RunningMean, towards(mean, momentum, 1))
@@ -54,8 +54,8 @@ func (l *BatchNorm) Forward(x *tensor.Tensor) *tensor.Tensor {
 
 // after returns y, such that computing it updates state.
 func after(y, state *tensor.Tensor, update func(old *tensor.Tensor) *tensor.Tensor) *tensor.Tensor {
-	return (*tensor.Tensor)(engine.After(handle(y), handle(state), func(old *engine.Var) *engine.Var {
-		return handle(update((*tensor.Tensor)(old)))
+	return (*tensor.Tensor)(handle.After(varOf(y), varOf(state), func(old *handle.Var) *handle.Var {
+		return varOf(update((*tensor.Tensor)(old)))
 	}))
 }
 
@@ -214,7 +214,7 @@ func checkNormInput(op string, x, weight *tensor.Tensor) {
 func widen(x *tensor.Tensor) *tensor.Tensor { return x.Cast(max(x.DType(), tensor.Float32)) }
 
 func normalize(x *tensor.Tensor, axes []int, eps float64) (y *tensor.Tensor, mean, variance *graph.Node) {
-	normal, mean, variance := ops.Normalize(handle(widen(x)).Load(), axes, eps)
+	normal, mean, variance := ops.Normalize(varOf(widen(x)).Load(), axes, eps)
 	return wrap(normal), mean, variance
 }
 

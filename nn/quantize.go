@@ -2,7 +2,7 @@ package nn
 
 import (
 	"github.com/tinyrepl/tinyrepl/compiler/graph"
-	"github.com/tinyrepl/tinyrepl/internal/engine"
+	"github.com/tinyrepl/tinyrepl/internal/engine/handle"
 	"github.com/tinyrepl/tinyrepl/internal/quant"
 	"github.com/tinyrepl/tinyrepl/internal/walk"
 	"github.com/tinyrepl/tinyrepl/tensor"
@@ -18,8 +18,8 @@ func Quantize(model any, bits int) {
 	}
 	pack := func(w *tensor.Tensor, bits int) {
 		if w.DType().IsFloat() && w.Dim(1)%quant.Block == 0 {
-			handle(w).SetGrad(nil)
-			handle(w).Replace(handle(quant.Pack(w.Detach(), bits).Realize()).Load(), false)
+			varOf(w).SetGrad(nil)
+			varOf(w).Replace(varOf(quant.Pack(w.Detach(), bits).Realize()).Load(), false)
 		}
 	}
 	for _, l := range walk.All[Embedding](model) {
@@ -28,5 +28,5 @@ func Quantize(model any, bits int) {
 	for _, l := range walk.All[Linear](model) {
 		pack(l.Weight, bits)
 	}
-	engine.DropCaptures()
+	handle.DropCaptures()
 }

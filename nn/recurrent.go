@@ -220,7 +220,7 @@ func (l *LSTM) unroll(k cellKind, x *tensor.Tensor, state []*tensor.Tensor, drop
 			}
 			outputs[direction], own = l.cell(layer, direction).scan(k, x, own, direction == 1)
 			for i, s := range own {
-				handle(s).Load().Set(graph.KeepAlong) // or the next batch would run this one again to get it
+				varOf(s).Load().Set(graph.KeepAlong) // or the next batch would run this one again to get it
 				finals[i] = append(finals[i], s)
 			}
 		}

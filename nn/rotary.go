@@ -82,7 +82,7 @@ func (l *Rotary) rates(dtype tensor.DType, device string) *graph.Node {
 			rates[i], rates[pairs+i] = -f, f
 		}
 	}
-	n := handle(tensor.NewAs(dtype, rates).To(device)).Load()
+	n := varOf(tensor.NewAs(dtype, rates).To(device)).Load()
 	l.made.Store(key, madeRates{slices.Clone(l.Frequencies), n})
 	return n
 }

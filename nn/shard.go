@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/tinyrepl/tinyrepl/compiler/graph"
-	"github.com/tinyrepl/tinyrepl/internal/engine"
+	"github.com/tinyrepl/tinyrepl/internal/engine/device"
 	"github.com/tinyrepl/tinyrepl/internal/walk"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
@@ -17,7 +17,7 @@ import (
 // A tensor whose axis does not divide into them is replicated.
 func Shard(model any, axis int, devices string, opts ...Option) {
 	const op = "Shard"
-	group, given := engine.MustOpenDevice(op, devices), accept(op, opts, "Groups")
+	group, given := device.MustOpen(op, devices), accept(op, opts, "Groups")
 	if groups := setting(given, "Groups", 1); groups < 1 {
 		panic(graph.Errorf(op, "needs 1 group or more, not %d", groups))
 	}

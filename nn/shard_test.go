@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/tinyrepl/tinyrepl/datasets"
-	"github.com/tinyrepl/tinyrepl/internal/engine"
+	"github.com/tinyrepl/tinyrepl/internal/engine/handle"
 	"github.com/tinyrepl/tinyrepl/internal/testenv/devices"
 	"github.com/tinyrepl/tinyrepl/internal/testenv/expect"
 	"github.com/tinyrepl/tinyrepl/jit"
@@ -153,7 +153,7 @@ func TestACheckpointResumesOnOtherDevices(t *testing.T) {
 	got := second.train(data)
 	sameState(t, "resumed", got, want)
 	for name, value := range got {
-		if n := (*engine.Var)(value).Peek(); n.Layout.IsSplit() != (n.Size()%7 == 0) { // the hidden layer has 7 units
+		if n := (*handle.Var)(value).Peek(); n.Layout.IsSplit() != (n.Size()%7 == 0) { // the hidden layer has 7 units
 			t.Errorf("%s is %v", name, value)
 		}
 	}

@@ -18,7 +18,7 @@ import (
 	"strconv"
 
 	"github.com/tinyrepl/tinyrepl/compiler/graph"
-	"github.com/tinyrepl/tinyrepl/internal/engine"
+	"github.com/tinyrepl/tinyrepl/internal/engine/handle"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
 
@@ -78,12 +78,12 @@ func (m method) optimizer(params []*tensor.Tensor, lr float64, opts []Option) *O
 		}
 		state := map[string]*tensor.Tensor{}
 		for _, name := range names {
-			zeros := handle(filled(0, dtype, p.device, p.Shape()...)).Load()
-			state[name] = (*tensor.Tensor)(engine.NewVar(zeros.Beside(handle(p.Tensor).Peek())))
+			zeros := varOf(filled(0, dtype, p.device, p.Shape()...)).Load()
+			state[name] = (*tensor.Tensor)(handle.New(zeros.Beside(varOf(p.Tensor).Peek())))
 			o.held = append(o.held, state[name])
 		}
 		o.state, precision = append(o.state, state), max(precision, dtype)
-		handle(p.Tensor).Set(engine.Optimized, true)
+		varOf(p.Tensor).Set(handle.Optimized, true)
 	}
 	o.lr = filled(checkRate(m.name, "the learning rate", lr), precision, device)
 	o.steps = filled(0, tensor.Int32, device, len(o.params))
@@ -110,11 +110,11 @@ func (m method) parameters(params []*tensor.Tensor, base *settings, opts []Optio
 				panic(graph.Errorf(m.name, "parameter %d is nil", i))
 			case !p.DType().IsFloat():
 				panic(graph.Errorf(m.name, "parameter %d is %v, which has no gradients", i, p.DType()))
-			case handle(p).Has(engine.Snapshot):
-				panic(engine.OnSnapshot(m.name))
-			case !listed && group != base && !handle(p).Has(engine.Parameter):
+			case varOf(p).Has(handle.Snapshot):
+				panic(handle.OnSnapshot(m.name))
+			case !listed && group != base && !varOf(p).Has(handle.Parameter):
 				panic(graph.Errorf(m.name, "tensor %d of a group has never required gradients, so it is no parameter; take the model's own from nn.NamedParameters", i))
-			case handle(p).Peek().Tracked && !handle(p).IsLeaf():
+			case varOf(p).Peek().Tracked && !varOf(p).IsLeaf():
 				panic(graph.Errorf(m.name, "parameter %d is computed from other tensors, so no gradient arrives at it; Detach it, then SetRequiresGrad", i))
 			case !listed:
 				place[p], list = len(list), append(list, parameter{p, group, p.DType(), p.Device()})
@@ -134,10 +134,10 @@ func (m method) parameters(params []*tensor.Tensor, base *settings, opts []Optio
 	return list
 }
 
-func handles(tensors []*tensor.Tensor) []*engine.Var {
-	vars := make([]*engine.Var, len(tensors))
+func handles(tensors []*tensor.Tensor) []*handle.Var {
+	vars := make([]*handle.Var, len(tensors))
 	for i, t := range tensors {
-		vars[i] = handle(t)
+		vars[i] = varOf(t)
 	}
 	return vars
 }
@@ -145,7 +145,7 @@ func handles(tensors []*tensor.Tensor) []*engine.Var {
 // ZeroGrad removes the gradient of every parameter.
 func (o *Optimizer) ZeroGrad() {
 	for _, p := range o.params {
-		handle(p.Tensor).SetGrad(nil)
+		varOf(p.Tensor).SetGrad(nil)
 	}
 	if o.scaler != nil {
 		o.scaler.applied.Set(false)
@@ -178,8 +178,8 @@ func checkRate(op, what string, x float64) float64 {
 	return x
 }
 
-func handle(t *tensor.Tensor) *engine.Var { return (*engine.Var)(t) }
+func varOf(t *tensor.Tensor) *handle.Var { return (*handle.Var)(t) }
 
 func filled(x float64, dtype tensor.DType, device string, shape ...int) *tensor.Tensor {
-	return (*tensor.Tensor)(engine.Filled(x, graph.DType(dtype), shape, device))
+	return (*tensor.Tensor)(handle.Filled(x, graph.DType(dtype), shape, device))
 }

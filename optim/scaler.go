@@ -6,7 +6,7 @@ import (
 	"sync"
 	"weak"
 
-	"github.com/tinyrepl/tinyrepl/internal/engine"
+	"github.com/tinyrepl/tinyrepl/internal/engine/handle"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
 
@@ -14,7 +14,7 @@ import (
 type scaler struct {
 	scale   *tensor.Tensor
 	streak  *tensor.Tensor `state:"growth_tracker"` // good steps since the scale changed
-	applied engine.Switch  // to the gradients
+	applied handle.Switch  // to the gradients
 }
 
 const growthInterval = 2000
@@ -30,12 +30,12 @@ func (s *scaler) adopt(p *tensor.Tensor) {
 			runtime.AddCleanup(p, scalers.Delete, any(key))
 		}
 	}
-	handle(p).Set(engine.Scaled, s != nil)
+	varOf(p).Set(handle.Scaled, s != nil)
 }
 
 // scaleOf returns the factor that the gradient of p has been multiplied by, or nil.
 func scaleOf(p *tensor.Tensor) *tensor.Tensor {
-	if handle(p).Has(engine.Scaled) {
+	if varOf(p).Has(handle.Scaled) {
 		if s, _ := scalers.Load(weak.Make(p)); s.(*scaler).applied.On() {
 			return s.(*scaler).scale.To(p.Device())
 		}
@@ -51,7 +51,7 @@ func (o *Optimizer) Backward(loss *tensor.Tensor) {
 	}
 	scaled := loss.Mul(o.scaler.scale.To(loss.Device()))
 	scaled.Backward()
-	engine.WithLoss(handles(o.held[:len(o.params)]), handle(loss).Load())
+	handle.WithLoss(handles(o.held[:len(o.params)]), varOf(loss).Load())
 	o.scaler.applied.Set(true)
 }
 

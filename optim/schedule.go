@@ -4,7 +4,7 @@ import (
 	"math"
 
 	"github.com/tinyrepl/tinyrepl/compiler/graph"
-	"github.com/tinyrepl/tinyrepl/internal/engine"
+	"github.com/tinyrepl/tinyrepl/internal/engine/handle"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
 
@@ -34,7 +34,7 @@ func NewScheduler(opt *Optimizer, schedule Schedule) *Scheduler {
 func (s *Scheduler) Step() {
 	position := s.position.Add(1)
 	lr := conform("the learning rate", s.base.Mul(s.schedule(position.Cast(s.lr.DType()))), s.lr)
-	engine.Commit([]*engine.Var{handle(s.position), handle(s.lr)}, []*graph.Node{handle(position).Load(), handle(lr).Load()})
+	handle.Commit([]*handle.Var{varOf(s.position), varOf(s.lr)}, []*graph.Node{varOf(position).Load(), varOf(lr).Load()})
 }
 
 // Warmup rises in a line from 1/steps at position 0 to 1 at position steps-1. From position steps

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/tinyrepl/tinyrepl/compiler/graph"
-	"github.com/tinyrepl/tinyrepl/internal/engine"
+	"github.com/tinyrepl/tinyrepl/internal/engine/handle"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
 
@@ -14,42 +14,42 @@ import (
 // state and the loss together, so reading the loss afterwards costs nothing. If it panics, nothing has changed.
 func (o *Optimizer) Step() {
 	held := handles(o.held)
-	losses, reached := engine.Passes(held[:len(o.params)])
+	losses, reached := handle.Passes(held[:len(o.params)])
 	o.checkGradients(reached)
 	var owner any
 	if !o.ofUser {
 		owner = o
 	}
-	var vars []*engine.Var
+	var vars []*handle.Var
 	var values []*graph.Node
-	for i, value := range engine.Update(owner, held, len(o.params), o.newValues) {
+	for i, value := range handle.Update(owner, held, len(o.params), o.newValues) {
 		if value != nil {
 			vars, values = append(vars, held[i]), append(values, value)
 		}
 	}
-	engine.Commit(vars, values, losses...)
+	handle.Commit(vars, values, losses...)
 }
 
 // checkGradients panics if a step would use a gradient that is stale or not scaled, or leave a weight untrained by mistake.
-func (o *Optimizer) checkGradients(reached []*engine.Var) {
+func (o *Optimizer) checkGradients(reached []*handle.Var) {
 	besideFunc := false
 	for i, p := range o.params {
-		v := handle(p.Tensor)
+		v := varOf(p.Tensor)
 		v.CheckGrad("Step")
-		besideFunc = besideFunc || v.Has(engine.BesideFunc)
+		besideFunc = besideFunc || v.Has(handle.BesideFunc)
 		switch hasGradient := v.Grad() != nil; {
 		case hasGradient && o.scaler != nil && !o.scaler.applied.On():
 			panic(graph.Errorf("Step", "an optimizer with LossScaling needs opt.Backward(loss) in place of loss.Backward()"))
-		case !v.Has(engine.Feeds):
+		case !v.Has(handle.Feeds):
 		case !hasGradient && v.IsLeaf():
 			panic(graph.Errorf("Step", "parameter %d has no gradient, since none passes through Assign to another parameter; "+
 				"compute with the value itself, or Detach it before it is assigned", i))
 		default:
-			v.Set(engine.Feeds, false)
+			v.Set(handle.Feeds, false)
 		}
 	}
 	for _, v := range reached {
-		if besideFunc && v.Has(engine.Enclosed) && !v.Has(engine.Listed|engine.Optimized) && v.IsLeaf() {
+		if besideFunc && v.Has(handle.Enclosed) && !v.Has(handle.Listed|handle.Optimized) && v.IsLeaf() {
 			panic(graph.Errorf("Step", "a weight of shape %s would not be trained, since only an nn.Func holds it, where nn.Parameters cannot see it; "+
 				"hold it in a field of the model, or freeze it", graph.Tuple(v.Peek().Shape)))
 		}
@@ -63,7 +63,7 @@ func (o *Optimizer) newValues() []*graph.Node {
 		changes := o.changes()
 		for i, t := range o.held {
 			if value := changes[t]; value != nil {
-				values[i] = handle(value).Load()
+				values[i] = varOf(value).Load()
 			}
 		}
 	})
@@ -165,7 +165,7 @@ func conform(name string, value, t *tensor.Tensor) *tensor.Tensor {
 	if value == nil {
 		panic(graph.Errorf("Step", "the rule left %s nil", name))
 	}
-	got, want := handle(value).Peek(), handle(t).Peek()
+	got, want := varOf(value).Peek(), varOf(t).Peek()
 	if !slices.Equal(got.Shape, want.Shape) || got.Device != want.Device {
 		panic(graph.Errorf("Step", "the rule changed %s from %s on %s to %s on %s", name, graph.Tuple(want.Shape), want.Device, graph.Tuple(got.Shape), got.Device))
 	}

@@ -5,12 +5,12 @@ import (
 	"strconv"
 
 	"github.com/tinyrepl/tinyrepl/compiler/graph"
-	"github.com/tinyrepl/tinyrepl/internal/engine"
+	"github.com/tinyrepl/tinyrepl/internal/engine/handle"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
 
 func checkNotTracing(op string) {
-	if engine.Tracing() {
+	if handle.Tracing() {
 		panic(graph.Errorf(op, "cannot show a value inside a jitted function, because later calls would not show it again; return it instead"))
 	}
 }
@@ -62,7 +62,7 @@ func numberOf(op string, x any) number {
 			panic(graph.Errorf(op, "a tensor of shape %s is not one number", graph.Tuple(t.Shape())))
 		}
 		// A handle of its own keeps today's value, whatever is assigned to t.
-		return number{tensor: t.Detach(), whole: !(*engine.Var)(t).Peek().DType.IsFloat()}
+		return number{tensor: t.Detach(), whole: !(*handle.Var)(t).Peek().DType.IsFloat()}
 	}
 	switch v := reflect.ValueOf(x); {
 	case v.CanFloat():

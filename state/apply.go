@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/tinyrepl/tinyrepl/compiler/graph"
-	"github.com/tinyrepl/tinyrepl/internal/engine"
+	"github.com/tinyrepl/tinyrepl/internal/engine/handle"
 	"github.com/tinyrepl/tinyrepl/internal/walk"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
@@ -27,7 +27,7 @@ func Apply(model any, d Dict, opts ...Option) error {
 
 // A slot is a tensor of the model, and what the Dict has for it.
 type slot struct {
-	held   *engine.Var
+	held   *handle.Var
 	names  []string      // that the Dict has
 	values []*graph.Node // under those
 }
@@ -74,11 +74,11 @@ func match(held []walk.Found[tensor.Tensor], d Dict, s *settings) ([]*slot, erro
 		if err != nil {
 			return nil, err
 		}
-		if want := handle(h.Value).Peek().Shape; !slices.Equal(value.Shape, want) {
+		if want := varOf(h.Value).Peek().Shape; !slices.Equal(value.Shape, want) {
 			faults.misshapen = append(faults.misshapen, fmt.Sprintf("%s is %s, and the model's is %s", h.Name, graph.Tuple(value.Shape), graph.Tuple(want)))
 		}
 		if slotOf[h.Value] == nil {
-			slotOf[h.Value] = &slot{held: handle(h.Value)}
+			slotOf[h.Value] = &slot{held: varOf(h.Value)}
 			slots = append(slots, slotOf[h.Value])
 		}
 		slot := slotOf[h.Value]
@@ -110,7 +110,7 @@ func (s *slot) value(how *settings) (*graph.Node, error) {
 			value = transient(value).Cast(like.DType)
 		}
 		if value = value.Beside(like); !how.lazy {
-			engine.Realize(value)
+			handle.Realize(value)
 		}
 	})
 	return value, err

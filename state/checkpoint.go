@@ -5,7 +5,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/tinyrepl/tinyrepl/internal/engine"
+	"github.com/tinyrepl/tinyrepl/internal/engine/handle"
 )
 
 // A Checkpoint is all that a training run needs to go on as if it had never stopped. With it goes
@@ -55,7 +55,7 @@ func (c *Checkpoint) Save(path string, opts ...Option) error {
 			return fmt.Errorf("cannot save %s: a part, of type %T, holds no tensors and so could not be restored", path, part)
 		}
 	}
-	seed, drawn := engine.RandomState()
+	seed, drawn := handle.RandomState()
 	s.metadata = map[string]string{versionKey: version, stepKey: strconv.Itoa(c.Step), randomKey: fmt.Sprint(seed, drawn)}
 	for key, note := range c.Notes {
 		s.metadata[notePrefix+key] = note
@@ -87,7 +87,7 @@ func (c *Checkpoint) Restore(path string, opts ...Option) error {
 	if err := apply("Checkpoint.Restore", c, f.Tensors, s); err != nil {
 		return fmt.Errorf("%s: %w", path, err)
 	}
-	engine.SetRandomState(seed, drawn)
+	handle.SetRandomState(seed, drawn)
 	c.Step, c.Notes = step, map[string]string{}
 	for key, note := range f.Metadata {
 		if key, isNote := strings.CutPrefix(key, notePrefix); isNote {

@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/tinyrepl/tinyrepl/compiler/graph"
-	"github.com/tinyrepl/tinyrepl/internal/engine"
 	"github.com/tinyrepl/tinyrepl/internal/weights"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
@@ -74,7 +73,7 @@ func Open(path string, opts ...Option) (*File, error) {
 
 func open(path string, s *settings) (*File, error) {
 	var device string
-	if err := tensor.Try(func() { device = engine.DefaultDevice() }); err != nil {
+	if err := tensor.Try(func() { device = tensor.DefaultDevice() }); err != nil {
 		return nil, err
 	}
 	stored, err := weights.Open(path)

@@ -6,7 +6,7 @@ import (
 	"io"
 
 	"github.com/tinyrepl/tinyrepl/compiler/graph"
-	"github.com/tinyrepl/tinyrepl/internal/engine"
+	"github.com/tinyrepl/tinyrepl/internal/engine/handle"
 	"github.com/tinyrepl/tinyrepl/internal/weights"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
@@ -51,11 +51,11 @@ func entriesOf(d Dict, s *settings) (entries []weights.Entry, err error) {
 		}
 		entries = append(entries, weights.Entry{Name: name, Array: arrayOf(n)})
 	}
-	return entries, tensor.Try(func() { engine.Realize(pending...) })
+	return entries, tensor.Try(func() { handle.Realize(pending...) })
 }
 
 func valueOf(d Dict, name string) (n *graph.Node, err error) {
-	if err := tensor.Try(func() { n = handle(d[name]).Load().Detach() }); err != nil {
+	if err := tensor.Try(func() { n = varOf(d[name]).Load().Detach() }); err != nil {
 		return nil, fmt.Errorf("tensor %q: %w", name, err)
 	}
 	return n, nil
@@ -64,7 +64,7 @@ func valueOf(d Dict, name string) (n *graph.Node, err error) {
 func arrayOf(n *graph.Node) *weights.Array {
 	return &weights.Array{DType: n.DType, Shape: n.Shape, Stream: func(w io.Writer) (err error) {
 		failure := tensor.Try(func() {
-			err = engine.Read("Save", transient(n), func(data []byte) error {
+			err = handle.Read("Save", transient(n), func(data []byte) error {
 				_, err := w.Write(data)
 				return err
 			})

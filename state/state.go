@@ -21,7 +21,7 @@ import (
 	"slices"
 
 	"github.com/tinyrepl/tinyrepl/compiler/graph"
-	"github.com/tinyrepl/tinyrepl/internal/engine"
+	"github.com/tinyrepl/tinyrepl/internal/engine/handle"
 	"github.com/tinyrepl/tinyrepl/internal/walk"
 	"github.com/tinyrepl/tinyrepl/internal/weights"
 	"github.com/tinyrepl/tinyrepl/tensor"
@@ -43,8 +43,8 @@ func (d Dict) Names() []string { return slices.Sorted(maps.Keys(d)) }
 func Of(model any) Dict {
 	d := Dict{}
 	for _, held := range find("Of", model) {
-		d[held.Name] = wrap(handle(held.Value).Load().Detach())
-		handle(d[held.Name]).Set(engine.Snapshot, handle(held.Value).Has(engine.Parameter|engine.Snapshot))
+		d[held.Name] = wrap(varOf(held.Value).Load().Detach())
+		varOf(d[held.Name]).Set(handle.Snapshot, varOf(held.Value).Has(handle.Parameter|handle.Snapshot))
 	}
 	return d
 }
@@ -66,9 +66,9 @@ func find(op string, model any) []walk.Found[tensor.Tensor] {
 	return all
 }
 
-func handle(t *tensor.Tensor) *engine.Var { return (*engine.Var)(t) }
+func varOf(t *tensor.Tensor) *handle.Var { return (*handle.Var)(t) }
 
-func wrap(n *graph.Node) *tensor.Tensor { return (*tensor.Tensor)(engine.NewVar(n)) }
+func wrap(n *graph.Node) *tensor.Tensor { return (*tensor.Tensor)(handle.New(n)) }
 
 // transient returns n for a passing use. If n has not been read from its file yet, that is a copy,
 // so that reading it does not keep the elements in memory for as long as n lives.

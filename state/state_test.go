@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tinyrepl/tinyrepl/internal/engine"
+	"github.com/tinyrepl/tinyrepl/internal/engine/handle"
 	"github.com/tinyrepl/tinyrepl/jit"
 	"github.com/tinyrepl/tinyrepl/nn"
 	"github.com/tinyrepl/tinyrepl/state"
@@ -49,7 +49,7 @@ func wantError(t *testing.T, err error, text string) {
 func bits(d state.Dict) map[string]string {
 	all := map[string]string{}
 	for name, x := range d {
-		must(0, engine.Read("bits", (*engine.Var)(x).Load(), func(data []byte) error {
+		must(0, handle.Read("bits", (*handle.Var)(x).Load(), func(data []byte) error {
 			all[name] = fmt.Sprintf("%v %v %x", x.DType(), x.Shape(), data)
 			return nil
 		}))

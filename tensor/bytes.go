@@ -4,7 +4,8 @@ import (
 	"slices"
 
 	"github.com/tinyrepl/tinyrepl/compiler/graph"
-	"github.com/tinyrepl/tinyrepl/internal/engine"
+	"github.com/tinyrepl/tinyrepl/internal/engine/device"
+	"github.com/tinyrepl/tinyrepl/internal/engine/handle"
 )
 
 // FromBytes copies little-endian, row-major elements straight to the default device.
@@ -18,10 +19,10 @@ func FromBytes(dtype DType, data []byte, shape ...int) *Tensor {
 	if d == graph.Bool && slices.ContainsFunc(data, func(b byte) bool { return b > 1 }) {
 		panic(graph.Errorf(op, "a bool must be 0 or 1"))
 	}
-	if engine.Tracing() { // nothing is stored until the trace ends
-		return wrap(fromBytes(d, shape, engine.DefaultDevice(), slices.Clone(data)))
+	if handle.Tracing() { // nothing is stored until the trace ends
+		return wrap(fromBytes(d, shape, device.Default(), slices.Clone(data)))
 	}
-	return wrap(fromBytes(d, shape, engine.DefaultDevice(), data)).Realize()
+	return wrap(fromBytes(d, shape, device.Default(), data)).Realize()
 }
 
 // AppendBytes appends the elements to dst in the form that [FromBytes] takes.

@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"github.com/tinyrepl/tinyrepl/compiler/graph"
-	"github.com/tinyrepl/tinyrepl/internal/engine"
+	"github.com/tinyrepl/tinyrepl/internal/engine/device"
 	"github.com/tinyrepl/tinyrepl/internal/testenv/devices"
 )
 
@@ -163,7 +163,7 @@ func (a array) tensor() *Tensor {
 			dtype.Put(data, count-1-j, dtype.Get(a.Data, i))
 		}
 	}
-	t := wrap(fromBytes(dtype, shape, engine.DefaultDevice(), data)).SetRequiresGrad(a.Grad)
+	t := wrap(fromBytes(dtype, shape, device.Default(), data)).SetRequiresGrad(a.Grad)
 	if a.view {
 		return t.Permute(backward...).Flip()
 	}

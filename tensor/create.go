@@ -5,11 +5,11 @@ import (
 	"slices"
 
 	"github.com/tinyrepl/tinyrepl/compiler/graph"
-	"github.com/tinyrepl/tinyrepl/internal/engine"
+	"github.com/tinyrepl/tinyrepl/internal/engine/device"
 )
 
 func filled(op string, value float64, shape []int) *Tensor {
-	return wrap(graph.NewConst(graph.Float32, newShape(op, shape), engine.DefaultDevice(), graph.Float32.FromFloat(value)))
+	return wrap(graph.NewConst(graph.Float32, newShape(op, shape), device.Default(), graph.Float32.FromFloat(value)))
 }
 
 // Zeros returns Float32 zeros.
@@ -21,7 +21,7 @@ func Ones(shape ...int) *Tensor { return filled("Ones", 1, shape) }
 // Full repeats a Go value. A float makes a Float32 tensor, an integer an Int64 and a bool a Bool.
 func Full(value any, shape ...int) *Tensor {
 	o := numberOf("Full", value)
-	return wrap(o.as(o.natural(), newShape("Full", shape), engine.DefaultDevice()))
+	return wrap(o.as(o.natural(), newShape("Full", shape), device.Default()))
 }
 
 // ZerosLike returns zeros with the shape, type and device of t.
@@ -58,7 +58,7 @@ func Arange(bounds ...any) *Tensor {
 	}
 	whole := func(o operand) int { return int(o.mustFit(op, graph.Int64).bits) }
 	shape := checkShape(op, []int{stepsBetween(whole(start), whole(stop), whole(step))})
-	x := graph.NewIota(graph.Int64, shape[0], engine.DefaultDevice())
+	x := graph.NewIota(graph.Int64, shape[0], device.Default())
 	return wrap(x.Mul(step.as(x.DType, x.Shape, x.Device)).Add(start.as(x.DType, x.Shape, x.Device)))
 }
 
@@ -75,7 +75,7 @@ func stepsBetween(start, stop, step int) int {
 
 // tabulate returns a Float32 vector that is computed on the host, where there is always a float64.
 func tabulate(size int, element func(i int) float64) *Tensor {
-	return wrap(graph.NewData(graph.Float32, []int{size}, engine.DefaultDevice(), func(dst []byte) error {
+	return wrap(graph.NewData(graph.Float32, []int{size}, device.Default(), func(dst []byte) error {
 		for i := range size {
 			graph.Float32.Put(dst, i, graph.Float32.FromFloat(element(i)))
 		}

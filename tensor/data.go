@@ -7,7 +7,8 @@ import (
 	"unsafe"
 
 	"github.com/tinyrepl/tinyrepl/compiler/graph"
-	"github.com/tinyrepl/tinyrepl/internal/engine"
+	"github.com/tinyrepl/tinyrepl/internal/engine/device"
+	"github.com/tinyrepl/tinyrepl/internal/engine/handle"
 )
 
 // New copies a Go number or bool, or slices or arrays of them, nested or flat. Floats become Float32
@@ -153,7 +154,7 @@ func (l *literal) tensor(dtype graph.DType, shape []int) *Tensor {
 	if len(shape) > 0 {
 		l.shape = fitShape(l.op, l.shape, shape)
 	}
-	return wrap(fromBytes(dtype, l.shape, engine.DefaultDevice(), data))
+	return wrap(fromBytes(dtype, l.shape, device.Default(), data))
 }
 
 // fromBytes returns a node that takes over data.
@@ -187,7 +188,7 @@ func bytesOf[T any](s []T) []byte {
 
 // read computes x and shows its bytes to use.
 func read(op string, x *graph.Node, use func(data []byte)) {
-	err := engine.Read(op, x, func(data []byte) error {
+	err := handle.Read(op, x, func(data []byte) error {
 		use(data[:x.Bytes()])
 		return nil
 	})

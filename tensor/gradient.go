@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/tinyrepl/tinyrepl/compiler/graph"
-	"github.com/tinyrepl/tinyrepl/internal/engine"
+	"github.com/tinyrepl/tinyrepl/internal/engine/handle"
 )
 
 // NoGrad runs fn such that what it builds has no history. That covers all that fn calls, such as the body of a loop over
@@ -13,7 +13,7 @@ import (
 //
 // Goroutines that were there before are not affected, so a worker calls NoGrad itself. If fn leaves all its work
 // with parameters to one that does not, it is an error for the caller to differentiate the results.
-func NoGrad(fn func()) { engine.NoGrad(fn) }
+func NoGrad(fn func()) { handle.NoGrad(fn) }
 
 // RequiresGrad reports whether gradients can flow to or through t.
 func (t *Tensor) RequiresGrad() bool { return t.peek().Tracked }
@@ -26,8 +26,8 @@ func (t *Tensor) SetRequiresGrad(on bool) *Tensor {
 		floats("SetRequiresGrad", t.peek().DType)
 	}
 	was := t.RequiresGrad()
-	if t.handle().Has(engine.Snapshot) {
-		panic(engine.OnSnapshot("SetRequiresGrad"))
+	if t.handle().Has(handle.Snapshot) {
+		panic(handle.OnSnapshot("SetRequiresGrad"))
 	}
 	if on != was {
 		t.handle().Convert(t.node("SetRequiresGrad"), on)
@@ -47,7 +47,7 @@ func (t *Tensor) Backward() {
 	if !y.Tracked {
 		panic(graph.Errorf("Backward", "the tensor depends on nothing that requires gradients"))
 	}
-	engine.Backward(y, unitSeed("Backward", y))
+	handle.Backward(y, unitSeed("Backward", y))
 }
 
 // Grad returns the gradient that [Tensor.Backward] has left for t, without history, or nil.
@@ -80,21 +80,21 @@ func VJP(y, v *Tensor, xs ...*Tensor) []*Tensor {
 }
 
 func pullBack(op string, y, seed *graph.Node, xs []*Tensor) []*Tensor {
-	vars := make([]*engine.Var, len(xs))
+	vars := make([]*handle.Var, len(xs))
 	for i, x := range xs {
 		if !x.RequiresGrad() {
 			panic(graph.Errorf(op, "tensor %d does not require gradients; call SetRequiresGrad before using it", i))
 		}
 		vars[i] = x.handle()
 	}
-	return wrapAll(engine.Gradient(y, seed, vars))
+	return wrapAll(handle.Gradient(y, seed, vars))
 }
 
 func differentiable(op string, t *Tensor) *graph.Node {
 	y := t.node(op)
 	floats(op, y.DType)
 	if !y.Tracked {
-		engine.CheckGradientsOn(op)
+		handle.CheckGradientsOn(op)
 	}
 	return y
 }
@@ -128,7 +128,7 @@ func (t *Tensor) WithGradient(rule func(grad, out *Tensor, inputs []*Tensor) []*
 		panic(graph.Errorf(op, "the rule is nil"))
 	}
 	return wrap(y.Custom(func(g, out *graph.Node) []*graph.Node {
-		engine.Unrepeatable()
+		handle.SideEffect()
 		given := rule(wrap(g), wrap(out), wrapAll(xs))
 		if len(given) != len(xs) {
 			panic(graph.Errorf(op, "the rule returned %d gradients for %d inputs", len(given), len(xs)))

@@ -4,16 +4,17 @@ import (
 	"math"
 
 	"github.com/tinyrepl/tinyrepl/compiler/graph"
-	"github.com/tinyrepl/tinyrepl/internal/engine"
+	"github.com/tinyrepl/tinyrepl/internal/engine/device"
+	"github.com/tinyrepl/tinyrepl/internal/engine/handle"
 )
 
 // Seed restarts the random numbers. The same seed and the same calls give the same numbers on every device.
 // The generator is Threefry, so they are not PyTorch's.
-func Seed(seed uint64) { engine.SetRandomState(seed, 0) }
+func Seed(seed uint64) { handle.SetRandomState(seed, 0) }
 
 // uniform draws multiples of a float type's precision from [0, 1).
 func uniform(dtype graph.DType, shape []int, device string) *graph.Node {
-	return uniformFrom(engine.RandomKey(device), dtype, shape)
+	return uniformFrom(handle.RandomKey(device), dtype, shape)
 }
 
 func uniformFrom(key *graph.Node, dtype graph.DType, shape []int) *graph.Node {
@@ -37,12 +38,12 @@ func normal(dtype graph.DType, shape []int, device string) *graph.Node {
 
 // Rand draws Float32s uniformly from [0, 1).
 func Rand(shape ...int) *Tensor {
-	return kept(uniform(graph.Float32, newShape("Rand", shape), engine.DefaultDevice()))
+	return kept(uniform(graph.Float32, newShape("Rand", shape), device.Default()))
 }
 
 // Randn draws Float32s from the standard normal distribution.
 func Randn(shape ...int) *Tensor {
-	return kept(normal(graph.Float32, newShape("Randn", shape), engine.DefaultDevice()))
+	return kept(normal(graph.Float32, newShape("Randn", shape), device.Default()))
 }
 
 // Uniform draws Float32s uniformly from between low and high.
@@ -50,7 +51,7 @@ func Uniform(low, high float64, shape ...int) *Tensor {
 	if !(low <= high) {
 		panic(graph.Errorf("Uniform", "low %v is not at or below high %v", low, high))
 	}
-	u := uniform(graph.Float32, newShape("Uniform", shape), engine.DefaultDevice())
+	u := uniform(graph.Float32, newShape("Uniform", shape), device.Default())
 	return kept(u.Mul(argument(u, high-low)).Add(argument(u, low)))
 }
 
@@ -59,7 +60,7 @@ func Normal(mean, std float64, shape ...int) *Tensor {
 	if !(std >= 0) {
 		panic(graph.Errorf("Normal", "the standard deviation must be 0 or more, not %v", std))
 	}
-	z := normal(graph.Float32, newShape("Normal", shape), engine.DefaultDevice())
+	z := normal(graph.Float32, newShape("Normal", shape), device.Default())
 	return kept(z.Mul(argument(z, std)).Add(argument(z, mean)))
 }
 
@@ -69,7 +70,7 @@ func RandInt(low, high int, shape ...int) *Tensor {
 		panic(graph.Errorf("RandInt", "low %d is not below high %d", low, high))
 	}
 	shape = newShape("RandInt", shape)
-	x := engine.RandomKey(engine.DefaultDevice()).Random(graph.Uint64, graph.Count(shape))
+	x := handle.RandomKey(device.Default()).Random(graph.Uint64, graph.Count(shape))
 	word := func(n int) *graph.Node { return graph.NewScalar(x.DType, x.Shape, x.Device, uint64(n)) }
 	return kept(x.Binary(graph.Rem, word(high-low)).Add(word(low)).Bitcast(graph.Int64).Reshape(shape))
 }
@@ -88,7 +89,7 @@ func dropout(op string, x *graph.Node, p float64) *graph.Node {
 	case 1:
 		return times(x, 0)
 	}
-	u := uniformFrom(engine.OwnRandomKey(x.Device), graph.Float32, x.Shape)
+	u := uniformFrom(handle.OwnRandomKey(x.Device), graph.Float32, x.Shape)
 	return x.Mul(masked(atMost(argument(u, p), u), argument(x, 1/(1-p)), 0))
 }
 
@@ -113,7 +114,7 @@ func RandnLike(t *Tensor) *Tensor {
 // RandPerm returns the Int64s from 0 to n-1 in a random order.
 func RandPerm(n int) *Tensor {
 	checkShape("RandPerm", []int{n})
-	return kept(engine.RandomKey(engine.DefaultDevice()).Random(graph.Uint64, n).ArgSort(false))
+	return kept(handle.RandomKey(device.Default()).Random(graph.Uint64, n).ArgSort(false))
 }
 
 // Bernoulli draws 1 with the probability that each element gives, and else 0.

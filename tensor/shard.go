@@ -2,7 +2,7 @@ package tensor
 
 import (
 	"github.com/tinyrepl/tinyrepl/compiler/graph"
-	"github.com/tinyrepl/tinyrepl/internal/engine"
+	"github.com/tinyrepl/tinyrepl/internal/engine/device"
 )
 
 // Shard returns t split along axis over a group of devices, which is their names with commas between:
@@ -16,7 +16,7 @@ import (
 // of size 1 is not split. Gradients, optimizer state and assigned values take the split of their tensor.
 func (t *Tensor) Shard(axis int, devices string) *Tensor {
 	const op = "Shard"
-	x, group := t.node(op), engine.MustOpenDevice(op, devices)
+	x, group := t.node(op), device.MustOpen(op, devices)
 	axis = axisOf(op, x.Shape, axis)
 	return placed(x, x.Place(group, graph.Split(x.Shape, axis, x.Shape[axis], group)))
 }
@@ -25,7 +25,7 @@ func (t *Tensor) Shard(axis int, devices string) *Tensor {
 // on that group already: then To leaves it split, and Replicate gathers it.
 func (t *Tensor) Replicate(devices string) *Tensor {
 	x := t.node("Replicate")
-	return placed(x, x.Place(engine.MustOpenDevice("Replicate", devices), graph.Layout{}))
+	return placed(x, x.Place(device.MustOpen("Replicate", devices), graph.Layout{}))
 }
 
 // placed wraps what became of x on being moved, such that it is copied only once.

@@ -8,7 +8,8 @@ import (
 	"testing"
 
 	"github.com/tinyrepl/tinyrepl/compiler/graph"
-	"github.com/tinyrepl/tinyrepl/internal/engine"
+	"github.com/tinyrepl/tinyrepl/internal/engine/plan"
+	"github.com/tinyrepl/tinyrepl/internal/engine/stats"
 	"github.com/tinyrepl/tinyrepl/internal/testenv/devices"
 )
 
@@ -35,9 +36,9 @@ func TestOpsOnShards(t *testing.T) {
 }
 
 func copied(fn func()) int {
-	before := engine.ReadStats().Copied
+	before := stats.Read().Copied
 	fn()
-	return int(engine.ReadStats().Copied - before)
+	return int(stats.Read().Copied - before)
 }
 
 func sameValues(t *testing.T, what string, got, want *Tensor) {
@@ -105,7 +106,7 @@ func TestDevicesGetTheirWorkBeforeAnyWaits(t *testing.T) {
 	devices.Use(t, "interp")
 	a, b := Arange(64.).Reshape(16, 4).Shard(0, pair).Realize(), Arange(48.).Reshape(16, 3).Shard(0, pair).Realize()
 	var order []string
-	for line := range strings.Lines(engine.Describe(a.Exp().Sum(0).Sqrt().peek(), b.Sin().Max(0).peek())) {
+	for line := range strings.Lines(plan.Describe(a.Exp().Sum(0).Sqrt().peek(), b.Sin().Max(0).peek())) {
 		if words := strings.Fields(line); strings.HasPrefix(line, "// step") && words[3] == "copy" {
 			order = append(order, "copies")
 		} else if strings.HasPrefix(line, "// step") {

@@ -2,7 +2,8 @@ package tensor
 
 import (
 	"github.com/tinyrepl/tinyrepl/compiler/graph"
-	"github.com/tinyrepl/tinyrepl/internal/engine"
+	"github.com/tinyrepl/tinyrepl/internal/engine/device"
+	"github.com/tinyrepl/tinyrepl/internal/engine/handle"
 )
 
 // A Tensor is a handle on an n-dimensional array. Only [Tensor.Assign] and the methods named Set
@@ -12,7 +13,7 @@ type Tensor opaque
 
 // opaque lets the module's other packages convert between a *Tensor and the engine's handle, which has
 // no exported field, while users get none of its methods.
-type opaque = engine.Var
+type opaque = handle.Var
 
 // An Error is what misuse of tensors, or a failure to compute them, panics with. It has no fields, and a *Error has two methods:
 //
@@ -38,7 +39,7 @@ func Try(fn func()) (err error) {
 	return nil
 }
 
-func wrap(n *graph.Node) *Tensor { return (*Tensor)(engine.NewVar(n)) }
+func wrap(n *graph.Node) *Tensor { return (*Tensor)(handle.New(n)) }
 
 // kept wraps a node that is computed only once, however often it is used.
 func kept(n *graph.Node) *Tensor {
@@ -48,14 +49,14 @@ func kept(n *graph.Node) *Tensor {
 
 // composed returns what build does, which must follow from the key and the inputs alone, so that a jitted function need call it only once.
 func composed(key graph.Key, build func() *Tensor, inputs ...*Tensor) *Tensor {
-	vars := make([]*engine.Var, 0, 6)
+	vars := make([]*handle.Var, 0, 6)
 	for _, t := range inputs {
-		vars = append(vars, (*engine.Var)(t))
+		vars = append(vars, (*handle.Var)(t))
 	}
-	return (*Tensor)(engine.Compose(key, func() *engine.Var { return (*engine.Var)(build()) }, vars...))
+	return (*Tensor)(handle.Memoize(key, func() *handle.Var { return (*handle.Var)(build()) }, vars...))
 }
 
-func (t *Tensor) handle() *engine.Var { return (*engine.Var)(t) }
+func (t *Tensor) handle() *handle.Var { return (*handle.Var)(t) }
 
 // node returns the value of t for op to build on.
 func (t *Tensor) node(op string) *graph.Node {
@@ -111,17 +112,20 @@ func (t *Tensor) Device() string { return t.peek().Device }
 // again by the next program, one that crashes it is tried once more, and one that takes over two minutes is not. "tinyrepl
 // devices --check" resets the verdict of a GPU that passes it, and bars one that fails until it passes or has a new driver. A
 // CPU that emulates a GPU is never chosen.
-func SetDefaultDevice(name string) error { return engine.SetDefaultDevice(name) }
+func SetDefaultDevice(name string) error { return device.SetDefault(name) }
 
-// To returns t on a device: "cpu", "cuda:1". A constructor that is not yet realized is made there
+// DefaultDevice returns the name of the device where new tensors go. See [SetDefaultDevice].
+func DefaultDevice() string { return device.Default() }
+
+// To returns t on the device with a name: "cpu", "cuda:1". A constructor that is not yet realized is made there
 // instead of copied. Gradients flow back through the copy. For several devices, see [Tensor.Shard].
-func (t *Tensor) To(device string) *Tensor {
-	name, x := engine.MustOpenDevice("To", device), t.node("To")
+func (t *Tensor) To(name string) *Tensor {
+	name, x := device.MustOpen("To", name), t.node("To")
 	return placed(x, x.To(name))
 }
 
 // Realize computes and stores the tensors, together, and waits until that is done.
-func Realize(ts ...*Tensor) { engine.Realize(nodes("Realize", ts)...) }
+func Realize(ts ...*Tensor) { handle.Realize(nodes("Realize", ts)...) }
 
 // Realize computes and stores t, and returns it.
 func (t *Tensor) Realize() *Tensor {

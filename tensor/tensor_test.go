@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tinyrepl/tinyrepl/internal/engine"
+	"github.com/tinyrepl/tinyrepl/internal/engine/stats"
 	"github.com/tinyrepl/tinyrepl/internal/testenv/devices"
 )
 
@@ -126,15 +126,15 @@ func TestCompareWithIntegersOutOfRange(t *testing.T) {
 
 func TestGoNumbersNeedNoNewPlan(t *testing.T) {
 	x := Ones(1, 4, 2).Realize()
-	var before engine.Stats
+	var before stats.Counts
 	for i := range 4 {
 		if i == 1 {
-			before = engine.ReadStats()
+			before = stats.Read()
 		}
 		y := x.Mul(0.1*float64(i)).Clamp(nil, i).LeakyReLU(0.1*float64(i)).PutAt(1, i, x.NarrowAt(1, i, 1))
 		Attention(y, y, y, Causal(), KeyLength(i+1)).Realize()
 	}
-	equal(t, []int64{engine.ReadStats().Plans}, before.Plans)
+	equal(t, []int64{stats.Read().Plans}, before.Plans)
 }
 
 // The op table allows an absolute error, which would hide a formula that loses small results.

@@ -16,7 +16,7 @@ import (
 	"github.com/tinyrepl/tinyrepl/accel/internal/gpu/gputest"
 	"github.com/tinyrepl/tinyrepl/accel/internal/interp"
 	"github.com/tinyrepl/tinyrepl/compiler/ir"
-	"github.com/tinyrepl/tinyrepl/internal/engine"
+	"github.com/tinyrepl/tinyrepl/internal/engine/device"
 	"github.com/tinyrepl/tinyrepl/internal/testenv/devices"
 	"github.com/tinyrepl/tinyrepl/jit"
 	"github.com/tinyrepl/tinyrepl/tensor"
@@ -195,7 +195,7 @@ func TestLibrariesAreUnloadedWithTheirPlans(t *testing.T) {
 func TestLocalBuffersMayBeLargerThanAStack(t *testing.T) {
 	const words, apart = 4 << 20, 1 << 18
 	devices.Each(t, func(t *testing.T) {
-		d, err := accel.Open(engine.DefaultDevice())
+		d, err := accel.Open(device.Default())
 		gputest.Must(t, err)
 		b := ir.NewBuilder("roomy", d.Target())
 		total := b.Declare(ir.Buffer{Elem: ir.U32, Size: 1, Written: true})

@@ -10,7 +10,8 @@ import (
 
 	"github.com/tinyrepl/tinyrepl/accel"
 	"github.com/tinyrepl/tinyrepl/compiler/ir"
-	"github.com/tinyrepl/tinyrepl/internal/engine"
+	"github.com/tinyrepl/tinyrepl/internal/engine/handle"
+	"github.com/tinyrepl/tinyrepl/internal/engine/plan"
 	"github.com/tinyrepl/tinyrepl/internal/testenv/devices"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
@@ -56,7 +57,7 @@ func TestContractionsReadImages(t *testing.T) {
 				for range 2 { // the second time, the images hold stale numbers
 					x, w := data(c.x), data(c.w)
 					got := c.f(x.To(device).Realize(), w.To(device).Realize())
-					code := engine.Describe((*engine.Var)(got).Load())
+					code := plan.Describe((*handle.Var)(got).Load())
 					if images := strings.Count(code, "image2d_t p"); images != c.images || strings.Contains(code, "read_imagef") != (images > 0) {
 						t.Errorf("%s has %d images, not %d:\n%.900s", c.name, images, c.images, code)
 					}

@@ -3,38 +3,38 @@ package graph
 import "slices"
 
 // A Tape records the nodes that a function builds on placeholders. When the function runs again and builds the
-// same, it gets the recorded nodes back, which costs a comparison each. So two runs that end on one Route have
+// same, it gets the recorded nodes back, which costs a comparison each. So two runs that end on one Trace have
 // built one graph, and can share a plan. A run that builds something else branches off, and keeps what it has.
 //
 // What may differ between such runs is written into the recorded nodes: the Bits of a Scalar, and each Ref.
 // So a tape serves one run at a time, and its nodes mean nothing to those who hold them after that.
 type Tape struct {
-	routes []*Route // the latest used first
-	route  *Route   // of this run; it is not among the routes if the run has branched off
+	traces []*Trace // the latest used first
+	trace  *Trace   // of this run; it is not among the traces if the run has branched off
 	at     int      // the next of its steps
 	isNew  bool
 
 	Draws int // counts the random keys of this run
 
-	lifted  map[*Node]*Node // in this run
-	inputs  int             // counts the numbers and data that were lifted
-	spoiled int             // counts the calls of Spoil
+	lifted      map[*Node]*Node // in this run
+	inputs      int             // counts the numbers and data that were lifted
+	sideEffects int             // counts the calls of SideEffect
 }
 
-// A Route is one way through the function.
-type Route struct {
-	steps []step // routes that have a step in common have all those before it too
+// A Trace is one way through the function.
+type Trace struct {
+	steps []step // traces that have a step in common have all those before it too
 	Value any    // the caller's
 }
 
-// A step is a node, or the start of a span.
+// A step is a node, or the start of a region.
 type step struct {
-	node *Node
-	span *span
+	node   *Node
+	region *region
 }
 
-// A span is steps that follow from some inputs alone, so that a run can skip them.
-type span struct {
+// A region is steps that follow from some inputs alone, so that a run can skip them.
+type region struct {
 	key     Key
 	inputs  []*Node
 	outputs []*Node
@@ -58,8 +58,8 @@ func KeyOf(op string, numbers ...float64) Key {
 	return key
 }
 
-// MaxRoutes is how many routes a tape keeps.
-const MaxRoutes = 32
+// MaxTraces is how many traces a tape keeps.
+const MaxTraces = 32
 
 // Begin starts a run.
 func (t *Tape) Begin() {
@@ -67,47 +67,47 @@ func (t *Tape) Begin() {
 		t.lifted = map[*Node]*Node{}
 	}
 	clear(t.lifted)
-	if t.at, t.Draws, t.isNew = 0, 0, len(t.routes) == 0; t.isNew {
-		t.route = new(Route)
+	if t.at, t.Draws, t.isNew = 0, 0, len(t.traces) == 0; t.isNew {
+		t.trace = new(Trace)
 	} else {
-		t.route = t.routes[0]
+		t.trace = t.traces[0]
 	}
 }
 
 // End ends a run, whose outcome is described by a key and some nodes of the tape, which may be nil.
-func (t *Tape) End(key Key, nodes []*Node) *Route {
+func (t *Tape) End(key Key, nodes []*Node) *Trace {
 	t.enter(key, nodes)
-	if clear(t.lifted); t.isNew || t.route != t.routes[0] {
-		others := slices.DeleteFunc(t.routes, func(r *Route) bool { return r == t.route })
-		t.routes = slices.Insert(others[:min(len(others), MaxRoutes-1)], 0, t.route)
+	if clear(t.lifted); t.isNew || t.trace != t.traces[0] {
+		others := slices.DeleteFunc(t.traces, func(other *Trace) bool { return other == t.trace })
+		t.traces = slices.Insert(others[:min(len(others), MaxTraces-1)], 0, t.trace)
 	}
-	return t.route
+	return t.trace
 }
 
-// Routes returns the routes that the tape keeps.
-func (t *Tape) Routes() []*Route { return t.routes }
+// Traces returns the traces that the tape keeps.
+func (t *Tape) Traces() []*Trace { return t.traces }
 
-// follow takes the next step, if this route or another that has come the same way has one that fits.
+// follow takes the next step, if this trace or another that has come the same way has one that fits.
 func (t *Tape) follow(fits func(step) bool) (s step, ok bool) {
 	if t.isNew {
 		return s, false
 	}
-	if steps := t.route.steps; t.at < len(steps) && fits(steps[t.at]) {
+	if steps := t.trace.steps; t.at < len(steps) && fits(steps[t.at]) {
 		t.at++
 		return steps[t.at-1], true
 	}
-	for _, r := range t.routes {
-		if t.at < len(r.steps) && (t.at == 0 || r.steps[t.at-1] == t.route.steps[t.at-1]) && fits(r.steps[t.at]) {
-			t.route, t.at = r, t.at+1
-			return r.steps[t.at-1], true
+	for _, other := range t.traces {
+		if t.at < len(other.steps) && (t.at == 0 || other.steps[t.at-1] == t.trace.steps[t.at-1]) && fits(other.steps[t.at]) {
+			t.trace, t.at = other, t.at+1
+			return other.steps[t.at-1], true
 		}
 	}
-	t.route, t.isNew = &Route{steps: slices.Clone(t.route.steps[:t.at])}, true
+	t.trace, t.isNew = &Trace{steps: slices.Clone(t.trace.steps[:t.at])}, true
 	return s, false
 }
 
 func (t *Tape) record(s step) {
-	t.route.steps = append(t.route.steps, s)
+	t.trace.steps = append(t.trace.steps, s)
 	t.at++
 }
 
@@ -190,20 +190,22 @@ func (t *Tape) Lift(n *Node) *Node {
 	return lifted
 }
 
-// enter takes the step that starts a span.
-func (t *Tape) enter(key Key, inputs []*Node) *span {
-	s, ok := t.follow(func(s step) bool { return s.span != nil && s.span.key == key && slices.Equal(s.span.inputs, inputs) })
+// enter takes the step that starts a region.
+func (t *Tape) enter(key Key, inputs []*Node) *region {
+	s, ok := t.follow(func(s step) bool {
+		return s.region != nil && s.region.key == key && slices.Equal(s.region.inputs, inputs)
+	})
 	if !ok {
-		s.span = &span{key: key, inputs: slices.Clone(inputs)}
+		s.region = &region{key: key, inputs: slices.Clone(inputs)}
 		t.record(s)
 	}
-	return s.span
+	return s.region
 }
 
-// Repeat returns the nodes that build returns, or that it returned when an earlier run came here with the same
-// key and inputs. So they must follow from those alone, unless build calls Spoil. Numbers and data that
-// build brings onto the tape spoil it too, unless they are fixed for the key. Nodes may be nil, and the caller may not change the slice.
-func (t *Tape) Repeat(key Key, inputs []*Node, fixed bool, build func() []*Node) []*Node {
+// Memoize returns the nodes that build returns, or that it returned when an earlier run came here with the same
+// key and inputs. So they must follow from those alone, unless build calls SideEffect. Numbers and data that
+// build brings onto the tape count as that, unless they are fixed for the key. Nodes may be nil, and the caller may not change the slice.
+func (t *Tape) Memoize(key Key, inputs []*Node, fixed bool, build func() []*Node) []*Node {
 	for i, n := range inputs {
 		inputs[i] = t.Lift(n)
 	}
@@ -217,12 +219,12 @@ func (t *Tape) Repeat(key Key, inputs []*Node, fixed bool, build func() []*Node)
 		t.at, t.Draws = s.end, s.draws
 		return s.outputs
 	}
-	first, inputsBefore, spoiledBefore := t.isNew, t.inputs, t.spoiled
+	first, inputsBefore, sideEffectsBefore := t.isNew, t.inputs, t.sideEffects
 	outputs := build()
 	for i, n := range outputs {
 		outputs[i] = t.Lift(n)
 	}
-	if first && t.spoiled == spoiledBefore && (fixed || t.inputs == inputsBefore) {
+	if first && t.sideEffects == sideEffectsBefore && (fixed || t.inputs == inputsBefore) {
 		s.outputs, s.flags, s.draws, s.end = outputs, make([]uint32, len(outputs)), t.Draws, t.at
 		for i, n := range outputs {
 			if n != nil {
@@ -233,5 +235,5 @@ func (t *Tape) Repeat(key Key, inputs []*Node, fixed bool, build func() []*Node)
 	return outputs
 }
 
-// Spoil says that the run has done something that Repeat may not skip.
-func (t *Tape) Spoil() { t.spoiled++ }
+// SideEffect says that the run has done something that Memoize may not skip.
+func (t *Tape) SideEffect() { t.sideEffects++ }

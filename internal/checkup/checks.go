@@ -3,7 +3,7 @@ package checkup
 import (
 	"math"
 
-	"github.com/tinyrepl/tinyrepl/internal/engine"
+	"github.com/tinyrepl/tinyrepl/internal/engine/device"
 	"github.com/tinyrepl/tinyrepl/jit"
 	"github.com/tinyrepl/tinyrepl/nn"
 	"github.com/tinyrepl/tinyrepl/optim"
@@ -49,7 +49,7 @@ var checks = append(ofEachType(), []check{
 	{name: "random numbers", tolerance: 1e-4, compute: func() tensors { return tensors{tensor.Rand(1003), tensor.Randn(1003)} }},
 	{name: "movement", compute: func() tensors {
 		x := data(67, 37)
-		return tensors{tensor.Cat(1, x.Transpose(0, 1), x.Flip(0).Reshape(37, 67)).Narrow(1, 3, 100), x.To("cpu").Add(1).Realize().To(engine.DefaultDevice())}
+		return tensors{tensor.Cat(1, x.Transpose(0, 1), x.Flip(0).Reshape(37, 67)).Narrow(1, 3, 100), x.To("cpu").Add(1).Realize().To(device.Default())}
 	}},
 	{name: "reductions", compute: func() tensors {
 		x := data(131, 523)

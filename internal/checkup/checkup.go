@@ -14,7 +14,7 @@ import (
 
 	"github.com/tinyrepl/tinyrepl/accel"
 	"github.com/tinyrepl/tinyrepl/compiler/graph"
-	"github.com/tinyrepl/tinyrepl/internal/engine"
+	"github.com/tinyrepl/tinyrepl/internal/engine/device"
 	"github.com/tinyrepl/tinyrepl/internal/engine/trial"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
@@ -24,8 +24,8 @@ import (
 func List(out io.Writer) error {
 	var choice trial.Choice
 	failure := tensor.Try(func() {
-		if choice.Name = engine.DefaultDevice(); os.Getenv("TINY_DEVICE") == "" {
-			choice.Findings = engine.Choice().Findings
+		if choice.Name = device.Default(); os.Getenv("TINY_DEVICE") == "" {
+			choice.Findings = device.Choice().Findings
 		}
 	})
 	return errors.Join(list(out, choice), failure)
@@ -114,7 +114,7 @@ func Run(out io.Writer, names []string) error {
 	var failed []string
 	agreed := map[string]bool{}
 	for _, name := range names {
-		if _, err := engine.OpenDevice(name); err != nil {
+		if _, err := device.Open(name); err != nil {
 			unopened = errors.Join(unopened, err)
 			continue
 		}
@@ -144,20 +144,20 @@ func (r *report) line(name, result string, err error) {
 }
 
 // test returns whether a device gives the CPU's results, which it may even if its matrix units have failed.
-func (r *report) test(device string) (agrees bool) {
+func (r *report) test(name string) (agrees bool) {
 	for _, c := range checks {
-		if c.suits(device) {
-			r.line(c.name, "ok", c.compare(device))
+		if c.suits(name) {
+			r.line(c.name, "ok", c.compare(name))
 		} else {
 			r.line(c.name, "not on this device", nil)
 		}
 	}
 	agrees = !r.failed
-	if err := engine.SelfTest(device); err != nil || len(engine.TargetOf(device).MatrixUnits) > 0 {
+	if err := device.SelfTest(name); err != nil || len(device.TargetOf(name).MatrixUnits) > 0 {
 		r.line("matrix units", "ok", err)
 	}
 	for _, t := range timings {
-		result, err := t.beside(device)
+		result, err := t.beside(name)
 		r.line(t.name, result, err)
 	}
 	return agrees

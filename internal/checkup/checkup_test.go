@@ -10,7 +10,8 @@ import (
 	"github.com/tinyrepl/tinyrepl/accel/cpu"
 	"github.com/tinyrepl/tinyrepl/accel/cuda"
 	"github.com/tinyrepl/tinyrepl/compiler/graph"
-	"github.com/tinyrepl/tinyrepl/internal/engine"
+	"github.com/tinyrepl/tinyrepl/internal/engine/device"
+	"github.com/tinyrepl/tinyrepl/internal/engine/handle"
 	"github.com/tinyrepl/tinyrepl/internal/engine/trial"
 	"github.com/tinyrepl/tinyrepl/internal/testenv/devices"
 	"github.com/tinyrepl/tinyrepl/internal/testenv/standin"
@@ -20,7 +21,7 @@ import (
 func TestGPUsPass(t *testing.T) {
 	devices.NeedCompiler(t)
 	devices.EachGPU(t, func(t *testing.T) {
-		device, chosen := engine.DefaultDevice(), []check{training}
+		device, chosen := device.Default(), []check{training}
 		for _, i := range devices.Sample(1, len(checks)-1) {
 			chosen = append(chosen, checks[i])
 		}
@@ -40,7 +41,7 @@ func TestEveryPrimitiveAndTypeIsChecked(t *testing.T) {
 	ops, types := map[graph.Op]bool{}, map[graph.DType]bool{}
 	for _, c := range checks[:len(checks)-1] { // training would run
 		for _, result := range c.compute() {
-			for _, n := range graph.Sorted([]*graph.Node{(*engine.Var)(result).Peek()}) {
+			for _, n := range graph.Sorted([]*graph.Node{(*handle.Var)(result).Peek()}) {
 				if ops[n.Op], types[n.DType] = true, true; n.DType == graph.Float64 && !c.hasFloat64 {
 					t.Fatalf("%s has float64", c.name)
 				}

@@ -8,7 +8,8 @@ import (
 
 	"github.com/tinyrepl/tinyrepl/compiler/graph"
 	"github.com/tinyrepl/tinyrepl/compiler/ir"
-	"github.com/tinyrepl/tinyrepl/internal/engine"
+	"github.com/tinyrepl/tinyrepl/internal/engine/device"
+	"github.com/tinyrepl/tinyrepl/internal/engine/handle"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
 
@@ -34,12 +35,12 @@ func (c check) results(device string) (results []result, _ error) {
 	err := on(device, func() {
 		computed := c.compute()
 		for _, t := range computed {
-			n := (*engine.Var)(t).Peek()
+			n := (*handle.Var)(t).Peek()
 			results = append(results, result{n.Op, n.DType, make([]uint64, n.Size())})
 		}
 		tensor.Realize(computed...)
 		for i, r := range results {
-			reading = cmp.Or(reading, engine.Read("check", (*engine.Var)(computed[i]).Load(), func(data []byte) error {
+			reading = cmp.Or(reading, handle.Read("check", (*handle.Var)(computed[i]).Load(), func(data []byte) error {
 				for j := range r.bits {
 					r.bits[j] = r.dtype.Get(data, j)
 				}
@@ -51,11 +52,11 @@ func (c check) results(device string) (results []result, _ error) {
 }
 
 // suits reports whether a device has the types of a check.
-func (c check) suits(device string) bool { return !c.hasFloat64 || !engine.TargetOf(device).NoFloat64 }
+func (c check) suits(name string) bool { return !c.hasFloat64 || !device.TargetOf(name).NoFloat64 }
 
 // slack returns what a result may lose besides on a device that cuts its factors to TF32's ten bits.
-func (c check) slack(device string, want result) (slack float64) {
-	if !c.hasProducts || !slices.ContainsFunc(engine.TargetOf(device).MatrixUnits, func(u *ir.MatrixUnit) bool { return u.Input == ir.TF32 }) {
+func (c check) slack(name string, want result) (slack float64) {
+	if !c.hasProducts || !slices.ContainsFunc(device.TargetOf(name).MatrixUnits, func(u *ir.MatrixUnit) bool { return u.Input == ir.TF32 }) {
 		return 0
 	}
 	for _, bits := range want.bits {

@@ -4,7 +4,8 @@ import (
 	"math"
 
 	"github.com/tinyrepl/tinyrepl/compiler/graph"
-	"github.com/tinyrepl/tinyrepl/internal/engine"
+	"github.com/tinyrepl/tinyrepl/internal/engine/device"
+	"github.com/tinyrepl/tinyrepl/internal/engine/handle"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
 
@@ -13,7 +14,7 @@ func ofEachType() (list []check) {
 	add := func(name string, d graph.DType, tolerance float64, nodes func(graph.DType) []*graph.Node) {
 		list = append(list, check{name: name, tolerance: tolerance, hasFloat64: d == graph.Float64, compute: func() (results tensors) {
 			for _, n := range nodes(d) {
-				results = append(results, (*tensor.Tensor)(engine.NewVar(n)))
+				results = append(results, (*tensor.Tensor)(handle.New(n)))
 			}
 			return results
 		}})
@@ -31,7 +32,7 @@ const side = 28 // how many edges a type has
 
 // square returns a square of elements, given the bits of each by its row-major number.
 func square(d graph.DType, bits func(i int) uint64) *graph.Node {
-	return graph.NewData(d, []int{side, side}, engine.DefaultDevice(), func(data []byte) error {
+	return graph.NewData(d, []int{side, side}, device.Default(), func(data []byte) error {
 		for i := range side * side {
 			d.Put(data, i, bits(i))
 		}

@@ -6,7 +6,7 @@ import (
 
 	"github.com/tinyrepl/tinyrepl/accel"
 	"github.com/tinyrepl/tinyrepl/compiler/ir"
-	"github.com/tinyrepl/tinyrepl/internal/engine"
+	"github.com/tinyrepl/tinyrepl/internal/engine/stats"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
 
@@ -47,10 +47,10 @@ func watchCall(device string, call func()) {
 	}
 	use(device)
 	defer use("cpu")
-	before := engine.ReadStats().Plans
+	before := stats.Read().Plans
 	launched = nil
 	call()
-	reached.addCall(launched, int(engine.ReadStats().Plans-before))
+	reached.addCall(launched, int(stats.Read().Plans-before))
 }
 
 // A watched device notes its kernels in launched.

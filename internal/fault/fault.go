@@ -1,4 +1,5 @@
 // Package fault has the error that users know as tensor.Error. It lies below the compiler and the devices, since both panic with it.
+// It also prints warnings.
 package fault
 
 import "fmt"

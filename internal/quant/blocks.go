@@ -2,7 +2,7 @@ package quant
 
 import (
 	"github.com/tinyrepl/tinyrepl/compiler/graph"
-	"github.com/tinyrepl/tinyrepl/internal/engine"
+	"github.com/tinyrepl/tinyrepl/internal/engine/handle"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
 
@@ -11,10 +11,10 @@ type blocks struct{ all *tensor.Tensor }
 
 // fixed returns a number like t that is compiled into a kernel, where a Go number would be one of its inputs.
 func fixed(t *tensor.Tensor, x int) *tensor.Tensor {
-	return wrap((*engine.Var)(t).Load().Like(float64(x)))
+	return wrap((*handle.Var)(t).Load().Like(float64(x)))
 }
 
-func wrap(n *graph.Node) *tensor.Tensor { return (*tensor.Tensor)(engine.NewVar(n)) }
+func wrap(n *graph.Node) *tensor.Tensor { return (*tensor.Tensor)(handle.New(n)) }
 
 // steps returns count multiples of step, from 0.
 func (b blocks) steps(count, step int) *tensor.Tensor {

@@ -6,7 +6,7 @@ package quant
 
 import (
 	"github.com/tinyrepl/tinyrepl/compiler/graph"
-	"github.com/tinyrepl/tinyrepl/internal/engine"
+	"github.com/tinyrepl/tinyrepl/internal/engine/handle"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
 
@@ -42,8 +42,8 @@ func Unpack(w *tensor.Tensor) *tensor.Tensor {
 	if !IsPacked(w) {
 		return w
 	}
-	unpack := func() *engine.Var { return (*engine.Var)(layouts[w.Dim(2)].unpack(blocks{w}).Reshape(Shape(w)...)) }
-	return (*tensor.Tensor)(engine.Compose(graph.KeyOf("Unpack"), unpack, (*engine.Var)(w)))
+	unpack := func() *handle.Var { return (*handle.Var)(layouts[w.Dim(2)].unpack(blocks{w}).Reshape(Shape(w)...)) }
+	return (*tensor.Tensor)(handle.Memoize(graph.KeyOf("Unpack"), unpack, (*handle.Var)(w)))
 }
 
 // Pack returns a matrix whose rows are whole blocks as Q8_0 or Q4_0, for 8 or 4 bits.

@@ -16,7 +16,9 @@ import (
 	"text/tabwriter"
 	"time"
 
-	"github.com/tinyrepl/tinyrepl/internal/engine"
+	"github.com/tinyrepl/tinyrepl/internal/engine/device"
+	"github.com/tinyrepl/tinyrepl/internal/engine/handle"
+	plans "github.com/tinyrepl/tinyrepl/internal/engine/plan"
 	"github.com/tinyrepl/tinyrepl/internal/repl/cell"
 	"github.com/tinyrepl/tinyrepl/internal/repl/rt"
 	"github.com/tinyrepl/tinyrepl/internal/safefile"
@@ -142,7 +144,7 @@ func (s *Session) time(ctx context.Context, code cell.Source) (Result, error) {
 	var start time.Time
 	result, err := s.runCode(ctx, code, observer{
 		start: func() { start = time.Now() },
-		see:   func(values []any) { engine.Realize(nodesIn(values)...) },
+		see:   func(values []any) { handle.Realize(nodesIn(values)...) },
 	})
 	if err == nil {
 		fmt.Println("time:", time.Since(start).Round(time.Microsecond))
@@ -152,7 +154,7 @@ func (s *Session) time(ctx context.Context, code cell.Source) (Result, error) {
 
 func (s *Session) kernels(ctx context.Context, code cell.Source) (Result, error) {
 	var text string
-	_, err := s.runCode(ctx, code, observer{quiet: true, see: func(values []any) { text += engine.Describe(nodesIn(values)...) }})
+	_, err := s.runCode(ctx, code, observer{quiet: true, see: func(values []any) { text += plans.Describe(nodesIn(values)...) }})
 	if err == nil {
 		fmt.Print(cmp.Or(text, "no kernels: there is no tensor that is not computed yet\n"))
 	}
@@ -161,12 +163,12 @@ func (s *Session) kernels(ctx context.Context, code cell.Source) (Result, error)
 
 func (s *Session) device(name string) error {
 	if name != "" {
-		if err := engine.SetDefaultDevice(name); err != nil {
+		if err := device.SetDefault(name); err != nil {
 			return err
 		}
-		engine.DropCaptures()
+		handle.DropCaptures()
 	}
-	return tensor.Try(func() { fmt.Println(engine.DefaultDevice()) }) // TINY_DEVICE may name one that is absent
+	return tensor.Try(func() { fmt.Println(device.Default()) }) // TINY_DEVICE may name one that is absent
 }
 
 // maxLoads bounds the files that are being loaded at once, since one may load itself.
@@ -233,6 +235,6 @@ func (s *Session) write(path, text string) error {
 func (s *Session) forget(string) error {
 	s.end()
 	s.reset()
-	engine.DropCaptures()
+	handle.DropCaptures()
 	return nil
 }

@@ -9,7 +9,7 @@ import (
 	"os"
 	"slices"
 
-	"github.com/tinyrepl/tinyrepl/internal/engine"
+	"github.com/tinyrepl/tinyrepl/internal/engine/handle"
 	"github.com/tinyrepl/tinyrepl/internal/repl/cell"
 	"github.com/tinyrepl/tinyrepl/internal/repl/host"
 	"github.com/tinyrepl/tinyrepl/internal/repl/lower"
@@ -180,7 +180,7 @@ func (p *plan) run(ctx context.Context) (Result, error) {
 				return Result{}, p.explain(err, token.NoPos)
 			}
 			if p.steps[0].stales {
-				engine.DropCaptures()
+				handle.DropCaptures()
 			}
 			return Result{}, p.explain(err, p.steps[0].pos)
 		}
@@ -194,7 +194,7 @@ func (s *Session) commit(step *step) {
 		s.linker.Forget(obj)
 	}
 	if step.stales {
-		engine.DropCaptures()
+		handle.DropCaptures()
 	}
 	for _, note := range step.notes {
 		fmt.Fprintln(os.Stderr, "note:", note)

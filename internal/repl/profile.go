@@ -8,7 +8,7 @@ import (
 	"slices"
 
 	"github.com/tinyrepl/tinyrepl/internal/display"
-	"github.com/tinyrepl/tinyrepl/internal/engine"
+	"github.com/tinyrepl/tinyrepl/internal/engine/handle"
 	"github.com/tinyrepl/tinyrepl/internal/profile"
 	"github.com/tinyrepl/tinyrepl/internal/repl/cell"
 )
@@ -21,9 +21,9 @@ func (s *Session) profile(ctx context.Context, code cell.Source) (Result, error)
 	result, err := s.runCode(ctx, code, observer{
 		start: func() {
 			stop = profile.Listen(taken)
-			engine.DropCaptures() // only a new trace tells the lines
+			handle.DropCaptures() // only a new trace tells the lines
 		},
-		see: func(values []any) { engine.Realize(nodesIn(values)...) },
+		see: func(values []any) { handle.Realize(nodesIn(values)...) },
 	})
 	if stop(); err != nil {
 		return result, err

@@ -14,7 +14,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tinyrepl/tinyrepl/internal/engine"
+	"github.com/tinyrepl/tinyrepl/internal/engine/stats"
 )
 
 // shown returns all that a session prints for some cells.
@@ -189,9 +189,9 @@ func TestCellsThatChangeNothingCapturedKeepCaptures(t *testing.T) {
 func TestTimeComputesAndKernelsDoesNot(t *testing.T) {
 	s := newSession(t)
 	shown(t, s, "x := tensor.Rand(8).Realize()")
-	runs := engine.ReadStats().Runs
-	if got := shown(t, s, "%kernels (x * 2).Sum()"); !strings.HasPrefix(got, "// step 1") || engine.ReadStats().Runs != runs {
-		t.Errorf("%%kernels ran %d plans and printed %s", engine.ReadStats().Runs-runs, got)
+	runs := stats.Read().Runs
+	if got := shown(t, s, "%kernels (x * 2).Sum()"); !strings.HasPrefix(got, "// step 1") || stats.Read().Runs != runs {
+		t.Errorf("%%kernels ran %d plans and printed %s", stats.Read().Runs-runs, got)
 	}
 	if got := shown(t, s, "%time\ny := x * 2"); !strings.HasPrefix(got, "time: ") {
 		t.Errorf("%%time printed %s", got)

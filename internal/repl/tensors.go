@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/tinyrepl/tinyrepl/compiler/graph"
-	"github.com/tinyrepl/tinyrepl/internal/engine"
+	"github.com/tinyrepl/tinyrepl/internal/engine/handle"
 	"github.com/tinyrepl/tinyrepl/internal/repl/cell"
 	"github.com/tinyrepl/tinyrepl/internal/walk"
 	"github.com/tinyrepl/tinyrepl/tensor"
@@ -37,12 +37,12 @@ func checkAssignment(target, value *tensor.Tensor) *tensor.Tensor {
 	return value
 }
 
-func peek(t *tensor.Tensor) *graph.Node { return (*engine.Var)(t).Peek() }
+func peek(t *tensor.Tensor) *graph.Node { return (*handle.Var)(t).Peek() }
 
 // nodesIn returns the values of the tensors that x holds.
 func nodesIn(x any) (nodes []*graph.Node) {
 	for _, t := range walk.All[tensor.Tensor](x) {
-		nodes = append(nodes, (*engine.Var)(t).Load())
+		nodes = append(nodes, (*handle.Var)(t).Load())
 	}
 	return nodes
 }

@@ -7,7 +7,7 @@ import (
 	"os"
 
 	"github.com/tinyrepl/tinyrepl/compiler/graph"
-	"github.com/tinyrepl/tinyrepl/internal/engine"
+	"github.com/tinyrepl/tinyrepl/internal/fault"
 )
 
 // The sampling rates that the package takes, in hertz.
@@ -31,7 +31,7 @@ func Load(path string, rate int) ([]float32, error) {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	if f.missing > 0 {
-		engine.Warn("%s ends %d bytes earlier than its header says", path, f.missing)
+		fault.Warn("%s ends %d bytes earlier than its header says", path, f.missing)
 	}
 	return Resample(samples, f.rate, rate), nil
 }

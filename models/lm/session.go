@@ -8,7 +8,7 @@ import (
 	"weak"
 
 	"github.com/tinyrepl/tinyrepl/compiler/graph"
-	"github.com/tinyrepl/tinyrepl/internal/engine"
+	"github.com/tinyrepl/tinyrepl/internal/engine/handle"
 	"github.com/tinyrepl/tinyrepl/internal/walk"
 	"github.com/tinyrepl/tinyrepl/jit"
 	"github.com/tinyrepl/tinyrepl/models/internal/generation"
@@ -84,7 +84,7 @@ func (s *Session) Logits(ids []int) ([]float32, error) {
 func (s *Session) forgetIfStale() {
 	var weights []weak.Pointer[graph.Node]
 	for _, t := range walk.All[tensor.Tensor](s.network) {
-		weights = append(weights, weak.Make((*engine.Var)(t).Load())) // which a jitted step does not overwrite once it has been seen
+		weights = append(weights, weak.Make((*handle.Var)(t).Load())) // which a jitted step does not overwrite once it has been seen
 	}
 	if !slices.Equal(weights, s.weights) {
 		*s = Session{network: s.network, weights: weights}

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/tinyrepl/tinyrepl/compiler/graph"
-	"github.com/tinyrepl/tinyrepl/internal/engine"
+	"github.com/tinyrepl/tinyrepl/internal/engine/handle"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
 
@@ -15,7 +15,7 @@ const maxMeans = 256
 // overAllRanks returns a rank's loss such that its mean over the ranks, each weighted by its samples, is the loss of the whole batch.
 // A plain mean is so already. A weighted one, such as a CrossEntropy, is divided by the rank's part of all ranks' weights in place of its own.
 func (r *Run) overAllRanks(loss *tensor.Tensor, samples int) *tensor.Tensor {
-	root := (*engine.Var)(loss).Load()
+	root := (*handle.Var)(loss).Load()
 	means := weightedMeans(root, samples)
 	if len(means) > maxMeans {
 		panic(graph.Errorf("Fit", "under a launcher a loss may add up %d weighted means, but this has %d", maxMeans, len(means)))
@@ -26,14 +26,14 @@ func (r *Run) overAllRanks(loss *tensor.Tensor, samples int) *tensor.Tensor {
 		rows = append(rows, graph.Join(1, weight, weight.Like(float64(samples))))
 	}
 	rows = append(rows, graph.NewConst(graph.Float32, []int{maxMeans + 1 - len(means), 2}, root.Device, 0))
-	totals := (*engine.Var)(r.world.AllReduce((*tensor.Tensor)(engine.NewVar(graph.Join(0, rows...))))).Load()
+	totals := (*handle.Var)(r.world.AllReduce((*tensor.Tensor)(handle.New(graph.Join(0, rows...))))).Load()
 	changed := map[*graph.Node]*graph.Node{}
 	for i, mean := range means {
 		row := totals.Slice(0, i, 1, 1).To(mean.Device).Cast(mean.DType)
 		weight := row.Slice(1, 0, 1, 1).Mul(row.Slice(1, 1, 1, 1).Like(float64(samples)).Div(row.Slice(1, 1, 1, 1)))
 		changed[mean] = mean.Src[0].Div(weight.Reshape(mean.Shape))
 	}
-	return (*tensor.Tensor)(engine.NewVar(substitute(root, changed)))
+	return (*tensor.Tensor)(handle.New(substitute(root, changed)))
 }
 
 // isArithmetic reports whether n is a step by which a loss is put together from its parts.

@@ -12,7 +12,7 @@ import (
 
 	"github.com/tinyrepl/tinyrepl/compiler/graph"
 	"github.com/tinyrepl/tinyrepl/datasets"
-	"github.com/tinyrepl/tinyrepl/internal/engine"
+	"github.com/tinyrepl/tinyrepl/internal/engine/handle"
 	"github.com/tinyrepl/tinyrepl/internal/weights"
 	"github.com/tinyrepl/tinyrepl/state"
 	"github.com/tinyrepl/tinyrepl/tensor"
@@ -190,7 +190,7 @@ func fingerprint(samples datasets.Split) string {
 		start, end := i*n/stretches, (i+1)*n/stretches
 		for x, y := range all.Slice(start, min(end, start+rows)).Batches(rows) {
 			for _, t := range present(x, y) {
-				if err := engine.Read("Fit", (*engine.Var)(t).Load(), add); err != nil {
+				if err := handle.Read("Fit", (*handle.Var)(t).Load(), add); err != nil {
 					panic(graph.Errorf("Fit", "%w", err))
 				}
 			}

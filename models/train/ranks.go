@@ -6,7 +6,7 @@ import (
 	"encoding/gob"
 	"errors"
 
-	"github.com/tinyrepl/tinyrepl/internal/engine"
+	"github.com/tinyrepl/tinyrepl/internal/engine/handle"
 	"github.com/tinyrepl/tinyrepl/internal/launch"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
@@ -33,11 +33,11 @@ func (r *Run) lead(task func() error) error {
 	}
 	var failure error
 	var message bytes.Buffer
-	seed, _ := engine.RandomState()
+	seed, _ := handle.RandomState()
 	if r.Leads() {
 		failure = task()
 		told := report{Step: r.Step, Notes: r.Notes, SeedBefore: seed}
-		if told.Seed, told.Drawn = engine.RandomState(); failure != nil {
+		if told.Seed, told.Drawn = handle.RandomState(); failure != nil {
 			told.Error = failure.Error()
 		}
 		_ = gob.NewEncoder(&message).Encode(told) // it takes any report
@@ -54,7 +54,7 @@ func (r *Run) lead(task func() error) error {
 		return errors.New("on rank 0: " + told.Error)
 	}
 	r.Step, r.Notes = told.Step, told.Notes
-	engine.SetRandomState(told.Seed^told.SeedBefore^seed, told.Drawn)
+	handle.SetRandomState(told.Seed^told.SeedBefore^seed, told.Drawn)
 	return nil
 }
 

@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/tinyrepl/tinyrepl/datasets"
-	"github.com/tinyrepl/tinyrepl/internal/engine"
+	"github.com/tinyrepl/tinyrepl/internal/engine/stats"
 	"github.com/tinyrepl/tinyrepl/internal/testenv/expect"
 	"github.com/tinyrepl/tinyrepl/models/internal/oracle"
 	"github.com/tinyrepl/tinyrepl/models/vision"
@@ -207,7 +207,7 @@ func TestPhotographsOfAnySizeShareAPlan(t *testing.T) {
 		if _, err := c.ClassifyImage(tensor.New(make([]uint8, 3*height*width), 3, height, width), 1); err != nil {
 			t.Fatal(err)
 		}
-		return engine.ReadStats().Plans
+		return stats.Read().Plans
 	}
 	if first, last := plansAfter(50, 70), plansAfter(90, c.Preprocessor.Shortest); last != first {
 		t.Errorf("another size took %d more plans", last-first)

@@ -8,7 +8,7 @@ import (
 
 	"github.com/tinyrepl/tinyrepl/accel"
 	"github.com/tinyrepl/tinyrepl/accel/cpu"
-	"github.com/tinyrepl/tinyrepl/internal/engine"
+	"github.com/tinyrepl/tinyrepl/internal/engine/device"
 	"github.com/tinyrepl/tinyrepl/internal/testenv"
 )
 
@@ -51,9 +51,9 @@ func Use(t testing.TB, name string) {
 	if prepare := gpus[name]; prepare != nil {
 		prepare(t)
 	}
-	before := engine.DefaultDevice()
+	before := device.Default()
 	use := func(name string) {
-		if err := engine.SetDefaultDevice(name); err != nil {
+		if err := device.SetDefault(name); err != nil {
 			t.Fatal(err)
 		}
 	}

@@ -12,7 +12,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/tinyrepl/tinyrepl/internal/engine"
+	"github.com/tinyrepl/tinyrepl/internal/engine/device"
 )
 
 // gpus holds, by device name, what readies each GPU runtime or stand-in for a test, or else calls testenv.Missing.
@@ -45,7 +45,7 @@ func EachGPU(t *testing.T, test func(t *testing.T)) {
 // TINY_TEST_GPUS does not name: that gets a few, which depend on its name and on TINY_TEST_SEED.
 // TINY_TEST_SHARE=2/5 leaves the second of every five, so that several runs can share the cases.
 func Sample(few, count int) []int {
-	name := engine.DefaultDevice()
+	name := device.Default()
 	seed := crc32.ChecksumIEEE([]byte(name + cmp.Or(os.Getenv("TINY_TEST_SEED"), "1")))
 	cases := rand.New(rand.NewPCG(uint64(seed), 0)).Perm(count)
 	if gpus[name] != nil && len(chosen()) == 0 {
@@ -63,4 +63,4 @@ func Sample(few, count int) []int {
 }
 
 // HasFloat64 reports whether the default device has float64.
-func HasFloat64() bool { return !engine.TargetOf(engine.DefaultDevice()).NoFloat64 }
+func HasFloat64() bool { return !device.TargetOf(device.Default()).NoFloat64 }

@@ -13,7 +13,7 @@ import (
 	"github.com/tinyrepl/tinyrepl/accel"
 	"github.com/tinyrepl/tinyrepl/accel/opencl"
 	"github.com/tinyrepl/tinyrepl/accel/qcom"
-	"github.com/tinyrepl/tinyrepl/internal/engine"
+	"github.com/tinyrepl/tinyrepl/internal/engine/device"
 	"github.com/tinyrepl/tinyrepl/internal/testenv"
 )
 
@@ -71,7 +71,7 @@ func watchOclgrind(t testing.TB, name string) {
 		t.Setenv("OCLGRIND_LOG", log.Name())
 		t.Setenv("OCLGRIND_DATA_RACES", "1")
 		t.Setenv("OCLGRIND_CHECK_API", "1")
-		if _, err := engine.OpenDevice(name); err != nil {
+		if _, err := device.Open(name); err != nil {
 			t.Fatal(err)
 		}
 		oclgrindLogs[name] = log

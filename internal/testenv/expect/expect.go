@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/tinyrepl/tinyrepl/compiler/graph"
-	"github.com/tinyrepl/tinyrepl/internal/engine"
+	"github.com/tinyrepl/tinyrepl/internal/engine/stats"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
 
@@ -50,10 +50,10 @@ func Error(t testing.TB, text string, fn func()) {
 }
 
 // Work returns what the engine does during fn. No other test may run meanwhile.
-func Work(fn func()) engine.Stats {
-	before := engine.ReadStats()
+func Work(fn func()) stats.Counts {
+	before := stats.Read()
 	fn()
-	work := engine.ReadStats()
+	work := stats.Read()
 	work.Plans -= before.Plans
 	work.Kernels -= before.Kernels
 	work.Captures -= before.Captures

@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/tinyrepl/tinyrepl/compiler/graph"
-	"github.com/tinyrepl/tinyrepl/internal/engine"
+	"github.com/tinyrepl/tinyrepl/internal/engine/handle"
 	"github.com/tinyrepl/tinyrepl/internal/quant"
 	"github.com/tinyrepl/tinyrepl/internal/walk"
 	"github.com/tinyrepl/tinyrepl/nn"
@@ -28,7 +28,7 @@ func Build[M any](name string, construct func() *M, weights state.Dict) (model *
 	nn.Eval(model)
 	for _, held := range walk.Find[tensor.Tensor](model) {
 		if w := weights[held.Name]; quant.IsPacked(w) && slices.Equal(quant.Shape(w), held.Value.Shape()) {
-			(*engine.Var)(held.Value).Replace((*engine.Var)(w).Load(), false) // so that Apply finds the shape right
+			(*handle.Var)(held.Value).Replace((*handle.Var)(w).Load(), false) // so that Apply finds the shape right
 		}
 	}
 	if err := state.Apply(model, weights, state.KeepDType(), state.Lazy()); err != nil {
@@ -57,14 +57,14 @@ func ResNets() []string {
 // Transposed returns the transpose of a matrix that is still in its file. It is turned as it is
 // read, so the two are never both on the device.
 func Transposed(t *tensor.Tensor) *tensor.Tensor {
-	n := (*engine.Var)(t).Load()
+	n := (*handle.Var)(t).Load()
 	var load graph.Loader
 	graph.Hold(func() { load, _ = n.Ref.(graph.Loader) })
 	if load == nil || len(n.Shape) != 2 {
 		return t.Transpose(0, -1)
 	}
 	rows, columns, size := n.Shape[0], n.Shape[1], n.DType.Size()
-	return (*tensor.Tensor)(engine.NewVar(graph.NewData(n.DType, []int{columns, rows}, n.Device, func(dst []byte) error {
+	return (*tensor.Tensor)(handle.New(graph.NewData(n.DType, []int{columns, rows}, n.Device, func(dst []byte) error {
 		const band = 16 // rows that stay in the processor's cache
 		src := make([]byte, len(dst))
 		if err := load(src); err != nil {

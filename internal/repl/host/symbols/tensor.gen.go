@@ -18,6 +18,7 @@ func init() {
 			{"CeilMode", tensor.CeilMode},
 			{"Circular", tensor.Circular},
 			{"DType", (*tensor.DType)(nil)},
+			{"DefaultDevice", tensor.DefaultDevice},
 			{"Descending", tensor.Descending},
 			{"Dilation", tensor.Dilation},
 			{"DropoutRate", tensor.DropoutRate},

@@ -1,0 +1,166 @@
+// Package plan computes graphs. It is the one place where the compiler meets a device.
+//
+// [Extract] writes out the pending part of a graph as a [Subgraph], whose signature and sizes are the key of the plan cache.
+// A [Plan] is a compiled program with its kernels loaded and its memory laid out, which runs on any inputs of the right form.
+// The package knows nodes and buffers, and nothing of handles or gradients.
+package plan
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/tinyrepl/tinyrepl/compiler"
+	"github.com/tinyrepl/tinyrepl/compiler/graph"
+	"github.com/tinyrepl/tinyrepl/compiler/ir"
+	"github.com/tinyrepl/tinyrepl/internal/engine/device"
+	"github.com/tinyrepl/tinyrepl/internal/engine/stats"
+	"github.com/tinyrepl/tinyrepl/internal/profile"
+)
+
+// A Plan is a compiled program with its memory laid out. It holds no data, so many goroutines may run it at once.
+type Plan struct {
+	inputs, outputs int
+	slots           []slot // of each buffer: the inputs, the outputs, then the intermediates
+	arenas          []arena
+	steps           []step
+	args            int       // of all the steps
+	checked         int       // the steps that it takes to compute the witnesses of asserts
+	sharding        *sharding // nil without groups
+
+	producers map[int]*foldedStep // of each buffer that comes from constant inputs alone
+	constants []int               // those of them that the steps read
+
+	// Of an open plan, at one size:
+	given        []Binding // the last of its inputs, which its callers know nothing of
+	symbolArrays int       // how many of those hold the values of the symbols
+	warmup       *warmup   // nil if it is never to be replaced
+
+	described *profile.Run // nil unless it was compiled for a profile
+}
+
+type slot struct {
+	device *device.Device
+	bytes  int
+	scalar bool // it is an input that is bound to a number
+	arena  int  // or -1 for an output or an input that is a buffer
+	offset int
+}
+
+type step struct {
+	device     *device.Device
+	name       string
+	code       *device.Kernel // nil for a copy or a collective
+	args       []int
+	collective Collective // the first of its two steps starts it, and the second waits for it
+	// It copies an input that nothing reads afterwards to an output, so the output may just take over that input's buffer.
+	canAlias  bool
+	recording *device.Recording // of the consecutive launches that end here; nil if the device makes none
+}
+
+// newPlan compiles a subgraph. It returns an open plan in place of an exact one if it finds a pattern in the samples, which may be nil.
+func newPlan(g *Subgraph, samples [][]int, profiled bool) (*Plan, *openPlan) {
+	start := time.Now()
+	job := compiler.Job{Target: device.TargetOf, Profiled: profiled, Tune: tuner(), Dump: debugLog(debugPasses)}
+	var nodes []*graph.Node
+	nodes, job.Inputs, job.Outputs = g.graph()
+	p, pattern := new(Plan), patternOf(nodes, samples)
+	inputs := p.shard(&job, g)
+	if job.Constant = g.constant; pattern != nil {
+		more, arrays := pattern.Apply(nodes)
+		for i := range more {
+			inputs = append(slices.Clip(inputs), Input{Scalar: i < len(more)-arrays})
+		}
+		job.Inputs, job.Symbols, p.inputs, p.symbolArrays = append(job.Inputs, more...), arrays, len(inputs), arrays
+	}
+	program := compiler.Compile(job)
+	lowered := time.Now()
+
+	for i, b := range program.Buffers {
+		p.slots = append(p.slots, slot{device: device.Of(b.Device), bytes: b.Bytes.Typical(), scalar: i < len(inputs) && inputs[i].Scalar, arena: -1})
+	}
+	steps := p.arrange(program, g)
+	stats.Plans.Add(1)
+	if debugLevel() >= debugPlans {
+		fmt.Fprintf(os.Stderr, "plan of %d nodes in %d steps%v: lowered in %v, loaded in %v\n",
+			len(g.entries), len(p.steps), pattern, lowered.Sub(start).Round(time.Microsecond), time.Since(lowered).Round(time.Microsecond))
+	}
+	if pattern == nil {
+		if p.layOut(); profiled {
+			p.described = p.describe(steps)
+		}
+		return p, nil
+	}
+	opened, work := &openPlan{Plan: p, pattern: pattern}, 0
+	for _, b := range program.Buffers {
+		opened.bytes = append(opened.bytes, b.Bytes)
+	}
+	for _, s := range steps {
+		if s.Kernel != nil {
+			work += s.Kernel.Work
+		}
+	}
+	if pattern.LengthCount() > 0 && work > 0 {
+		opened.payoff = payoffOf(len(nodes), work)
+	}
+	return nil, opened
+}
+
+// arrange gives the plan the steps of a program, with their code, and returns those that each run does.
+func (p *Plan) arrange(program *compiler.Program, g *Subgraph) []compiler.Step {
+	isWitness := func(b int) bool { return p.inputs <= b && b < p.inputs+len(g.Failures) }
+	steps, folded := p.splitConstant(g.constant, program.Steps)
+	steps = overlap(steps, isWitness)
+	for i, s := range slices.Concat(steps, folded) {
+		p.steps, p.args = append(p.steps, step{device: p.slots[s.Args[0]].device, name: "copy", args: s.Args}), p.args+len(s.Args)
+		if s.Collective != 0 {
+			p.steps[i].name, p.steps[i].collective = "collective", collectiveOf(s.Collective)
+		}
+		if slices.ContainsFunc(s.Args, isWitness) {
+			p.checked = i + 1
+		}
+	}
+	p.load(slices.Concat(steps, folded))
+	p.steps = p.keepFolded(folded)
+	lastUse := p.lastUses()
+	for i, s := range p.steps {
+		if s.code == nil && s.collective == nil {
+			dst, src := s.args[0], s.args[1]
+			p.steps[i].canAlias = i >= p.checked && src < p.inputs && lastUse[src] == i &&
+				dst < p.inputs+p.outputs && p.slots[src].device == p.slots[dst].device
+		}
+	}
+	return steps
+}
+
+// lastUses returns for each buffer the last step that has it among its arguments.
+func (p *Plan) lastUses() []int {
+	last := make([]int, len(p.slots))
+	for i, s := range p.steps {
+		for _, b := range s.args {
+			last[b] = i
+		}
+	}
+	return last
+}
+
+// load gives each step its code, compiling each device's new kernels together.
+func (p *Plan) load(steps []compiler.Step) {
+	byDevice := map[*device.Device][]*ir.Kernel{}
+	for i, s := range steps {
+		if d := p.steps[i].device; s.Kernel != nil {
+			byDevice[d] = append(byDevice[d], s.Kernel)
+		}
+	}
+	compiled := map[*device.Device][]*device.Kernel{}
+	for d, sources := range byDevice {
+		compiled[d] = d.Kernels(sources, debugLog(debugCode))
+	}
+	for i, s := range steps {
+		if step, d := &p.steps[i], p.steps[i].device; s.Kernel != nil {
+			step.name, step.recording = s.Kernel.Name, d.NewRecording()
+			step.code, compiled[d] = compiled[d][0], compiled[d][1:]
+		}
+	}
+}

@@ -1,0 +1,133 @@
+package plan
+
+import (
+	"encoding/binary"
+	"runtime"
+	"slices"
+
+	"github.com/tinyrepl/tinyrepl/accel"
+	"github.com/tinyrepl/tinyrepl/compiler/graph"
+	"github.com/tinyrepl/tinyrepl/internal/engine/device"
+	"github.com/tinyrepl/tinyrepl/internal/engine/stats"
+	"github.com/tinyrepl/tinyrepl/internal/profile"
+)
+
+// A Binding is the value of one of a plan's inputs: a buffer, or the bits of a scalar.
+type Binding struct {
+	Buffer  *device.Buffer
+	Bits    uint64
+	Donated bool // nothing else will read the buffer; a run clears this if an output takes the buffer over
+}
+
+// Run runs the plan and returns its outputs, the first of which are the witnesses of the failures. A nil plan has none.
+// constants keeps what the plan folds from one run to the next. It may be nil unless some inputs were marked as constant.
+func (p *Plan) Run(inputs []Binding, failures []graph.Failure, constants *Constants) []*device.Buffer {
+	switch {
+	case p == nil:
+		return nil
+	case p.sharding != nil:
+		return p.runSharded(inputs, failures)
+	}
+	all := append(slices.Clip(inputs), p.given...)
+	outputs := p.run(all, constants.of(p, all), failures)
+	copy(inputs, all) // which says what has become of those that were donated
+	return outputs
+}
+
+// run is Run for inputs and outputs that are on one device each.
+func (p *Plan) run(inputs []Binding, constants []*device.Buffer, failures []graph.Failure) []*device.Buffer {
+	if stats.Runs.Add(1); p.warmup != nil {
+		p.warmup.left.Add(-1)
+	}
+	outputs := make([]*device.Buffer, p.outputs)
+	for _, s := range p.steps[p.checked:] {
+		if s.canAlias && inputs[s.args[1]].Donated {
+			outputs[s.args[0]-p.inputs], inputs[s.args[1]].Donated = inputs[s.args[1]].Buffer, false
+		}
+	}
+	spans := make([]accel.Span, len(p.slots))
+	for i, in := range inputs {
+		if in.Buffer != nil {
+			spans[i] = in.Buffer.Span
+		}
+	}
+	for i, b := range constants {
+		spans[p.constants[i]] = b.Span
+	}
+	for i := range outputs {
+		if slot := p.slots[p.inputs+i]; outputs[i] == nil {
+			outputs[i] = slot.device.NewBuffer(slot.bytes)
+			slot.device.Renew(outputs[i].Span)
+		}
+		spans[p.inputs+i] = outputs[i].Span
+	}
+	blocks := make([]accel.Block, len(p.arenas))
+	for i, a := range p.arenas {
+		span := a.device.Take(a.bytes)
+		defer a.device.GiveBack(span)
+		a.device.Renew(span)
+		blocks[i] = span.Block
+		a.writeScalars(span.Block, inputs)
+	}
+	for i, slot := range p.slots {
+		if slot.arena >= 0 {
+			spans[i] = accel.Span{Block: blocks[slot.arena], Offset: slot.offset, Size: slot.bytes}
+		}
+	}
+
+	started, perform := inFlight{}, p.perform
+	if p.described != nil && profile.On() {
+		perform = (&timedRun{p, profile.Run{Plan: p.described.Plan}}).perform
+	}
+	defer started.drain()
+	perform(p.steps[:p.checked], spans, started)
+	for i, failure := range failures {
+		device.Check(outputs[i].Read(func(witness []byte) error {
+			if value := int64(binary.LittleEndian.Uint64(witness)); value != graph.NoFailure {
+				panic(failure(value))
+			}
+			return nil
+		}))
+	}
+	perform(p.steps[p.checked:], spans, started)
+	runtime.KeepAlive(inputs)
+	runtime.KeepAlive(constants)
+	return outputs
+}
+
+func (a arena) writeScalars(block accel.Block, inputs []Binding) {
+	if len(a.scalars) == 0 {
+		return
+	}
+	device.Check(a.device.Write(accel.Span{Block: block, Size: scalarBytes * len(a.scalars)}, func(data []byte) error {
+		for i, input := range a.scalars {
+			binary.LittleEndian.PutUint64(data[scalarBytes*i:], inputs[input].Bits)
+		}
+		return nil
+	}))
+}
+
+// perform does steps in order, handing each device its consecutive launches together.
+func (p *Plan) perform(steps []step, spans []accel.Span, started inFlight) {
+	launches, args := make([]accel.Launch, 0, len(steps)), make([]accel.Span, 0, p.args)
+	for i, s := range steps {
+		if s.collective != nil {
+			started.step(s, spans)
+			continue
+		}
+		if s.code == nil {
+			device.Transfer(s.device, spans[s.args[0]], p.slots[s.args[1]].device, spans[s.args[1]])
+			continue
+		}
+		for _, b := range s.args {
+			args = append(args, spans[b])
+		}
+		launches = append(launches, accel.Launch{Code: s.code.Code, Args: args[len(args)-len(s.args):]})
+		if i+1 < len(steps) && steps[i+1].code != nil && steps[i+1].device == s.device {
+			continue
+		}
+		device.Check(s.device.Start(launches, s.recording))
+		stats.Launches.Add(int64(len(launches)))
+		launches = launches[len(launches):]
+	}
+}

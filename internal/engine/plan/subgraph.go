@@ -1,0 +1,280 @@
+package plan
+
+import (
+	"encoding/binary"
+	"slices"
+	"sync"
+
+	"github.com/tinyrepl/tinyrepl/compiler/graph"
+	"github.com/tinyrepl/tinyrepl/compiler/pattern"
+)
+
+// A Subgraph is the pending part of a graph, without its marks, written out flat. Two with
+// the same signature and numbers differ only in their inputs, so they share a plan.
+type Subgraph struct {
+	Inputs   []Input
+	Targets  []Target
+	Failures []graph.Failure // of its asserts
+	Effects  []any           // the Ref of each After in it
+	Kept     []*graph.Node   // to be stored first; if there are any, the rest is incomplete
+
+	signature []byte
+	numbers   []int // see package pattern
+	entries   []entry
+	sources   []int  // of all the entries, one after another
+	outputs   []int  // entries to compute; the first len(Failures) are the witnesses of asserts
+	constant  []bool // of each input, or nil
+}
+
+type entry struct {
+	node    *graph.Node
+	sources []int
+	input   int // its number among the inputs, or -1
+}
+
+// An Input is a node that is bound when the plan runs: stored, loadable, a scalar or a placeholder.
+type Input struct {
+	Node   *graph.Node
+	Scalar bool
+	load   graph.Loader
+}
+
+// A Target is a node to realize, with those under it that have the same bytes. These are the bytes
+// of an output or, if that is -1, of an input.
+type Target struct {
+	Output, Input int
+	nodes         []*graph.Node
+}
+
+// A KeepRule says what a subgraph does on meeting a pending node that is flagged graph.Keep.
+type KeepRule uint8
+
+// The rules.
+const (
+	KeepApart    KeepRule = iota // list it in Kept
+	KeepTogether                 // make it one more target
+	KeepNone                     // compute it like any other
+)
+
+// Extract returns what the nodes need. Its first targets are those nodes.
+func Extract(nodes []*graph.Node, rule KeepRule) *Subgraph {
+	number := numberMaps.Get().(map[*graph.Node]int)
+	g := &Subgraph{signature: make([]byte, 0, 1024), numbers: make([]int, 0, 64)}
+	graph.Hold(func() {
+		w := extractor{Subgraph: g, rule: rule, number: number, wanted: slices.Clone(nodes), onStored: map[*graph.Node]bool{}}
+		w.run()
+	})
+	if len(number) < 1<<14 { // clearing a larger one would slow every small subgraph after it
+		clear(number)
+		numberMaps.Put(number)
+	}
+	return g
+}
+
+// numberMaps spares each step of a loop the growing of a map.
+var numberMaps = sync.Pool{New: func() any { return map[*graph.Node]int{} }}
+
+// An extractor holds the state of Extract. It walks without recursion, so a graph may be of any depth.
+type extractor struct {
+	*Subgraph
+	rule      KeepRule
+	number    map[*graph.Node]int // the entry that has each node's value
+	wanted    []*graph.Node
+	witnesses []int
+	onStored  map[*graph.Node]bool // see reachesStoredHistory
+}
+
+func (w *extractor) run() {
+	asked := make(map[*graph.Node]bool, len(w.wanted))
+	for _, n := range w.wanted {
+		for _, same := range sameBytes(n) {
+			asked[same] = true
+		}
+	}
+	type frame struct {
+		node  *graph.Node
+		todo  []*graph.Node
+		fresh bool // the nearest work above these has not been done twice
+	}
+	stack := append(make([]frame, 0, 64), frame{todo: w.wanted})
+	for len(stack) > 0 {
+		top := &stack[len(stack)-1]
+		if len(top.todo) == 0 {
+			if stack = stack[:len(stack)-1]; top.node != nil {
+				w.add(top.node)
+			}
+			continue
+		}
+		n := top.todo[0]
+		top.todo = top.todo[1:]
+		if _, seen := w.number[n]; seen {
+			continue
+		}
+		if isInput(n) {
+			w.addInput(n)
+			continue
+		}
+		// New work on top of work that was done twice already is a loop that carries a value along.
+		fresh, carried := top.fresh, false
+		if !n.Op.IsMark() && !n.Op.IsView() && len(n.Src) > 0 {
+			fresh = !n.Has(graph.Recomputed)
+			carried = w.rule == KeepApart && top.fresh && !fresh
+		}
+		if w.rule != KeepNone && (n.Has(graph.Keep) || carried) && !asked[n] && n.Storage() == nil {
+			if w.rule == KeepApart {
+				w.Kept, w.number[n] = append(w.Kept, n), -1
+				continue
+			}
+			w.wanted = append(w.wanted, n)
+		} else if w.rule != KeepNone && n.Has(graph.KeepAlong) {
+			w.wanted = append(w.wanted, n)
+		}
+		stack = append(stack, frame{n, Needs(n), fresh})
+	}
+	if w.Kept == nil {
+		w.addTargets()
+	}
+}
+
+// isInput looks through a stored Leaf, or reading a weight would make the next step's plan another.
+func isInput(n *graph.Node) bool {
+	return n.Storage() != nil && n.Op != graph.Leaf || n.Op == graph.Data || n.Op == graph.Input || n.Op == graph.Scalar
+}
+
+// Needs returns the sources that computing n takes.
+func Needs(n *graph.Node) []*graph.Node {
+	if n.Op == graph.Custom {
+		return n.Src[:1]
+	}
+	return n.Src
+}
+
+// sameBytes returns n and the nodes under it that only marks and reshapes set apart from it.
+func sameBytes(n *graph.Node) []*graph.Node {
+	nodes := []*graph.Node{n}
+	for n.Storage() == nil && (n.Op.IsMark() || n.Op == graph.Reshape && n.Layout.Units == n.Src[0].Layout.Units) {
+		n = n.Src[0]
+		nodes = append(nodes, n)
+	}
+	return nodes
+}
+
+// ScalarInput is the Ref of an Input node that is bound to a number, not to a buffer.
+type ScalarInput struct{}
+
+func (w *extractor) addInput(n *graph.Node) {
+	in := Input{Node: n}
+	if n.Storage() == nil {
+		in.load, _ = n.Ref.(graph.Loader)
+		_, in.Scalar = n.Ref.(ScalarInput)
+		in.Scalar = in.Scalar || n.Op == graph.Scalar
+	}
+	w.number[n] = len(w.entries)
+	w.entries = append(w.entries, entry{node: n, input: len(w.Inputs)})
+	w.Inputs = append(w.Inputs, in)
+	w.signature = append(w.signature, byte(graph.Input), byte(n.DType), byte(graph.BoolBits(in.Scalar)))
+	w.signature, w.numbers = pattern.Describe(&graph.Node{Shape: n.Shape}, w.signature, w.numbers)
+	w.signature = appendPlace(w.signature, n)
+}
+
+// reachesStoredHistory reports whether the history of n goes back to a stored result, and so perhaps to every earlier step.
+func (w *extractor) reachesStoredHistory(n *graph.Node) bool {
+	return n.Tracked && n.Op != graph.Leaf && n.Op != graph.Barrier && (n.Storage() != nil || w.onStored[n])
+}
+
+func (w *extractor) add(n *graph.Node) {
+	if n.Tracked && slices.ContainsFunc(n.Src, w.reachesStoredHistory) {
+		w.onStored[n] = true
+	}
+	if n.Op.IsMark() {
+		w.number[n] = w.number[n.Src[0]]
+		switch {
+		case n.Op == graph.Assert:
+			w.witnesses, w.Failures = append(w.witnesses, w.number[n.Src[1]]), append(w.Failures, n.Ref.(graph.Failure))
+		case n.Op == graph.After:
+			w.Effects = append(w.Effects, n.Ref)
+		case n.Op == graph.Detach && w.reachesStoredHistory(n.Src[0]):
+			w.wanted = append(w.wanted, n) // so that it lets go of the history under it
+		}
+		return
+	}
+	start := len(w.sources)
+	for _, s := range n.Src {
+		w.sources = append(w.sources, w.number[s])
+	}
+	w.number[n] = len(w.entries)
+	w.entries = append(w.entries, entry{node: n, sources: w.sources[start:], input: -1})
+	w.signature = append(w.signature, byte(n.Op), byte(n.DType), byte(n.Fn))
+	w.signature = appendInts(w.signature, w.sources[start:])
+	if !n.Op.IsElementwise() {
+		w.signature, w.numbers = pattern.Describe(n, w.signature, w.numbers)
+		w.signature = appendPlace(w.signature, n)
+	}
+}
+
+func (w *extractor) addTargets() {
+	w.outputs = w.witnesses
+	outputOf := make(map[int]int, len(w.wanted))
+	for _, n := range w.wanted {
+		t := Target{nodes: sameBytes(n), Output: -1}
+		number := w.number[t.nodes[len(t.nodes)-1]]
+		if t.Input = w.entries[number].input; t.Input < 0 || w.Inputs[t.Input].Scalar {
+			var known bool
+			if t.Output, known = outputOf[number]; !known {
+				t.Output, outputOf[number] = len(w.outputs), len(w.outputs)
+				w.outputs = append(w.outputs, number)
+			}
+		}
+		w.Targets = append(w.Targets, t)
+	}
+	w.signature = appendInts(append(w.signature, 0xff), w.outputs)
+	w.signature = binary.AppendUvarint(w.signature, uint64(len(w.Failures)))
+}
+
+func appendInts(key []byte, ints []int) []byte {
+	key = binary.AppendUvarint(key, uint64(len(ints)))
+	for _, i := range ints {
+		key = binary.AppendVarint(key, int64(i))
+	}
+	return key
+}
+
+// graph returns a copy of the subgraph that holds on to no data and that nothing else shares, with a node for each entry.
+func (g *Subgraph) graph() (nodes, inputs, outputs []*graph.Node) {
+	nodes = make([]*graph.Node, len(g.entries))
+	for i, e := range g.entries {
+		if e.input < 0 {
+			src := make([]*graph.Node, len(e.sources))
+			for j, s := range e.sources {
+				src[j] = nodes[s]
+			}
+			nodes[i] = e.node.With(src...)
+			continue
+		}
+		placeholder := e.node.Blank(graph.Input)
+		if g.Inputs[e.input].Scalar {
+			placeholder.Shape = nil
+		}
+		inputs, nodes[i] = append(inputs, placeholder), placeholder.Expand(e.node.Shape)
+	}
+	for _, i := range g.outputs {
+		outputs = append(outputs, nodes[i])
+	}
+	return nodes, inputs, outputs
+}
+
+// appendPlace adds the device and layout of n to a key.
+func appendPlace(key []byte, n *graph.Node) []byte {
+	if key = append(key, n.Device...); n.Layout.IsSplit() {
+		return appendInts(append(key, 1), []int{n.Layout.Axis, n.Layout.Units})
+	}
+	return append(key, 0)
+}
+
+// AppendForm adds the type, shape, device and layout of n to a key.
+func AppendForm(key []byte, n *graph.Node) []byte {
+	return appendPlace(appendInts(append(key, byte(n.DType)), n.Shape), n)
+}
+
+// Key returns a string that is the same for subgraphs that differ only in their inputs.
+func (g *Subgraph) Key() string { return string(g.key(false)) }
