@@ -35,6 +35,19 @@ var barred = map[string][]string{
 	"accel":        {"compiler"},
 }
 
+// engineUsers lists the packages above tensor that may reach around it, to the engine or the graph. Any other shows that tensor lacks something.
+var engineUsers = []string{
+	"jit", "distributed",
+	"state", "internal/weights", "models/internal/loading", // the loaders
+	"internal/quant", // ops on packed weights, which are written as those of tensor are
+	"internal/repl", "internal/checkup", "internal/testenv", "bench",
+}
+
+func reachesAroundTensor(dir, importer, imported string) bool {
+	return layerOf(dir) < layerOf("tensor") && !under(dir, engineUsers...) && !under(importer, engineUsers...) &&
+		under(imported, "internal/engine", "compiler")
+}
+
 func under(dir string, folders ...string) bool {
 	return slices.ContainsFunc(folders, func(folder string) bool { return strings.HasPrefix(dir+"/", folder+"/") })
 }
@@ -85,6 +98,8 @@ func TestImportsRunDownward(t *testing.T) {
 				case imported == "C" && dir != "torchbackend/libtiny", strings.Contains(imported, "traefik/yaegi") && layerOf(dir) > layerOf("internal/repl"):
 					t.Errorf("%s imports %s", dir, imported)
 				case !isOwn:
+				case reachesAroundTensor(dir, queue[0], own):
+					t.Errorf("%s imports %s, and should need only package tensor", queue[0], own)
 				case layerOf(own) < 0:
 					queue = append(queue, own)
 				case layerOf(own) < layerOf(dir) || isBarred(dir, own):

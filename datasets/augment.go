@@ -5,8 +5,6 @@ import (
 	"math/rand/v2"
 	"slices"
 
-	"github.com/tinyrepl/tinyrepl/compiler/graph"
-	"github.com/tinyrepl/tinyrepl/internal/engine/handle"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
 
@@ -32,7 +30,7 @@ func (e edit) option() BatchOption {
 // It follows tensor.Seed.
 func RandomCrop(size, padding int) BatchOption {
 	if size <= 0 || padding < 0 {
-		panic(graph.Errorf("RandomCrop", "the size %d must be positive, and the padding %d not negative", size, padding))
+		panic(tensor.Errorf("RandomCrop", "the size %d must be positive, and the padding %d not negative", size, padding))
 	}
 	return edit{"RandomCrop", size, padding, true, func(r *rand.Rand, rows, columns int) window {
 		return window{top: r.IntN(rows + 1), left: r.IntN(columns + 1)}
@@ -42,7 +40,7 @@ func RandomCrop(size, padding int) BatchOption {
 // CenterCrop cuts a size×size square out of the middle of each image.
 func CenterCrop(size int) BatchOption {
 	if size <= 0 {
-		panic(graph.Errorf("CenterCrop", "the size %d is not positive", size))
+		panic(tensor.Errorf("CenterCrop", "the size %d is not positive", size))
 	}
 	half := func(n int) int { return int(math.RoundToEven(float64(n) / 2)) } // as torchvision rounds
 	return edit{"CenterCrop", size, 0, false, func(_ *rand.Rand, rows, columns int) window {
@@ -61,7 +59,7 @@ func RandomFlip() BatchOption {
 // mean and std have a number for each channel or column, which is axis 1, or one for all.
 func Normalize(mean, std []float64) BatchOption {
 	if len(mean) == 0 || len(mean) != len(std) || slices.Contains(std, 0) {
-		panic(graph.Errorf("Normalize", "mean %v and std %v must be equally long, not empty, and std free of zeros", mean, std))
+		panic(tensor.Errorf("Normalize", "mean %v and std %v must be equally long, not empty, and std free of zeros", mean, std))
 	}
 	mean, std = slices.Clone(mean), slices.Clone(std)
 	return BatchOption{func(b *batching) { b.mean, b.std = mean, std }}
@@ -74,14 +72,14 @@ func (b batching) hasRandomEdit() bool {
 func (p pass) checkEdits() {
 	shape := p.x.shape
 	if len(p.mean) > 1 && (len(shape) < 2 || shape[1] != len(p.mean)) {
-		panic(graph.Errorf("Normalize", "%d means do not match axis 1 of shape %s", len(p.mean), graph.Tuple(shape)))
+		panic(tensor.Errorf("Normalize", "%d means do not match axis 1 of shape %s", len(p.mean), tensor.Shape(shape)))
 	}
 	for _, e := range p.edits {
 		if len(shape) != 4 {
-			panic(graph.Errorf(e.name, "shape %s is not that of images, N×C×H×W", graph.Tuple(shape)))
+			panic(tensor.Errorf(e.name, "shape %s is not that of images, N×C×H×W", tensor.Shape(shape)))
 		}
 		if e.size > min(shape[2], shape[3])+2*e.padding {
-			panic(graph.Errorf(e.name, "a size of %d does not fit images of %d×%d padded by %d", e.size, shape[2], shape[3], e.padding))
+			panic(tensor.Errorf(e.name, "a size of %d does not fit images of %d×%d padded by %d", e.size, shape[2], shape[3], e.padding))
 		}
 		shape = e.shapeAfter(shape)
 	}
@@ -100,10 +98,10 @@ func (p pass) edit(images *block, rows []int, key uint64) *block {
 	for i, e := range p.edits {
 		edited := *images
 		edited.shape = e.shapeAfter(images.shape)
-		edited.data = make([]byte, graph.Count(edited.shape)*images.dtype.Size())
-		stream := graph.Threefry(key, uint64(i))
+		edited.data = make([]byte, tensor.Shape(edited.shape).Size()*images.dtype.Size())
+		stream := tensor.Key(key).FoldIn(i)
 		for n, row := range rows {
-			r := rand.New(rand.NewPCG(graph.Threefry(stream, uint64(row)), 0))
+			r := rand.New(rand.NewPCG(uint64(stream.FoldIn(row)), 0))
 			w := e.choose(r, images.shape[2]+2*e.padding-edited.shape[2], images.shape[3]+2*e.padding-edited.shape[3])
 			w.top, w.left = w.top-e.padding, w.left-e.padding
 			w.cut(&edited, images, n)
@@ -147,7 +145,7 @@ func (b batching) normalize(x *tensor.Tensor) *tensor.Tensor {
 	switch {
 	case x.DType() == tensor.Uint8:
 		x = x.Div(255)
-	case !(*handle.Var)(x).Peek().DType.IsFloat():
+	case !x.DType().IsFloat():
 		x = x.Cast(tensor.Float32)
 	}
 	shape := slices.Repeat([]int{1}, max(1, len(x.Shape())-1))

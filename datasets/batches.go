@@ -4,9 +4,8 @@ import (
 	"cmp"
 	"iter"
 
-	"github.com/tinyrepl/tinyrepl/compiler/graph"
 	"github.com/tinyrepl/tinyrepl/distributed"
-	"github.com/tinyrepl/tinyrepl/internal/engine/handle"
+	"github.com/tinyrepl/tinyrepl/jit"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
 
@@ -38,11 +37,11 @@ func At(p *Position) BatchOption { return BatchOption{func(b *batching) { b.posi
 func (s Split) Batches(size int, opts ...BatchOption) iter.Seq2[*tensor.Tensor, *tensor.Tensor] {
 	p := pass{batching: batching{ranks: 1}, size: size, total: s.check("Batches")}
 	if size <= 0 {
-		panic(graph.Errorf("Batches", "the size %d is not positive", size))
+		panic(tensor.Errorf("Batches", "the size %d is not positive", size))
 	}
 	for _, o := range opts {
 		if o.apply == nil {
-			panic(graph.Errorf("Batches", "an option is empty"))
+			panic(tensor.Errorf("Batches", "an option is empty"))
 		}
 		o.apply(&p.batching)
 	}
@@ -66,12 +65,12 @@ type batch struct {
 }
 
 func (p pass) run(yield func(x, y *tensor.Tensor) bool) {
-	if handle.Tracing() {
-		panic(graph.Errorf("Batches", "cannot run inside a jitted function; pass each batch in"))
+	if jit.Tracing() {
+		panic(tensor.Errorf("Batches", "cannot run inside a jitted function; pass each batch in"))
 	}
 	at := p.position.load(p.total)
 	if at.sample == 0 && (p.shuffle || p.hasRandomEdit()) {
-		at.key = handle.RandomKey(p.x.device).Bits
+		at.key = uint64(tensor.DrawKey())
 	}
 	if p.world != nil && p.ranks > 1 {
 		at.key = p.agreedKey(at)
@@ -82,7 +81,7 @@ func (p pass) run(yield func(x, y *tensor.Tensor) bool) {
 	}
 	for b := range batches {
 		if b.err != nil {
-			panic(graph.Errorf("Batches", "%w", b.err))
+			panic(tensor.Errorf("Batches", "%w", b.err))
 		}
 		at.sample = b.end
 		p.position.store(at)

@@ -9,9 +9,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tinyrepl/tinyrepl/compiler/graph"
 	"github.com/tinyrepl/tinyrepl/internal/archive"
 	"github.com/tinyrepl/tinyrepl/internal/download"
+	"github.com/tinyrepl/tinyrepl/tensor"
 )
 
 // A cifar describes the binary edition of a CIFAR set. A record is label bytes, of which the last
@@ -134,7 +134,7 @@ func (c cifar) split(files map[string][]byte, names []string, classes int) (Spli
 			images, labels = append(images, record[c.labelBytes:]), append(labels, label)
 		}
 	}
-	x := &source{dtype: graph.Uint8, shape: []int{len(images), 3, 32, 32}, read: func(dst []byte, rows []int) error {
+	x := &source{dtype: tensor.Uint8, shape: []int{len(images), 3, 32, 32}, read: func(dst []byte, rows []int) error {
 		for i, row := range rows {
 			copy(dst[i*cifarImage:], images[row])
 		}

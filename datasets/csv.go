@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/tinyrepl/tinyrepl/compiler/graph"
 	"github.com/tinyrepl/tinyrepl/datasets/internal/table"
 	"github.com/tinyrepl/tinyrepl/datasets/internal/textfile"
 	"github.com/tinyrepl/tinyrepl/tensor"
@@ -64,7 +63,7 @@ func Target(names ...string) Option {
 // Classes gives the classes and their order, so that a test set is numbered like its training set.
 func Classes(names ...string) Option {
 	if len(names) == 0 || len(slices.Compact(slices.Sorted(slices.Values(names)))) < len(names) {
-		panic(graph.Errorf("Classes", "the list %q is empty or has a name twice", names))
+		panic(tensor.Errorf("Classes", "the list %q is empty or has a name twice", names))
 	}
 	names = slices.Clone(names)
 	return Option{"Classes", func(s *settings) { s.classes = slices.Clone(names) }}
@@ -73,7 +72,7 @@ func Classes(names ...string) Option {
 // Columns names all the columns of a file that has no header.
 func Columns(names ...string) Option {
 	if len(names) == 0 || slices.Contains(names, "") {
-		panic(graph.Errorf("Columns", "the list %q is empty or has an empty name", names))
+		panic(tensor.Errorf("Columns", "the list %q is empty or has an empty name", names))
 	}
 	names = slices.Clone(names)
 	return Option{"Columns", func(s *settings) { s.columns = names }}
@@ -82,7 +81,7 @@ func Columns(names ...string) Option {
 // Decimal gives the decimal mark, '.' or ',', of a file whose numbers leave it open.
 func Decimal(mark rune) Option {
 	if mark != '.' && mark != ',' {
-		panic(graph.Errorf("Decimal", "the mark is '.' or ',', not %q", mark))
+		panic(tensor.Errorf("Decimal", "the mark is '.' or ',', not %q", mark))
 	}
 	return Option{"Decimal", func(s *settings) { s.decimal = mark }}
 }
@@ -113,11 +112,11 @@ func CSV(path string, opts ...Option) (*Table, error) {
 	s := settingsFor("CSV", opts, "Features", "Label", "Target", "Classes", "Columns", "Decimal", "Missing")
 	switch {
 	case s.label != "" && s.targets != nil:
-		panic(graph.Errorf("CSV", "the options Label and Target both make Y; give one"))
+		panic(tensor.Errorf("CSV", "the options Label and Target both make Y; give one"))
 	case s.label == "" && s.classes != nil:
-		panic(graph.Errorf("CSV", "the option Classes needs the option Label"))
+		panic(tensor.Errorf("CSV", "the option Classes needs the option Label"))
 	case s.label == "" && s.targets == nil && s.features == nil && s.columns == nil:
-		panic(graph.Errorf("CSV", "name some columns with the option Features, Label or Target"))
+		panic(tensor.Errorf("CSV", "name some columns with the option Features, Label or Target"))
 	}
 	text, err := textfile.Read(path)
 	if err != nil {

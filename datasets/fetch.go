@@ -13,10 +13,10 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/tinyrepl/tinyrepl/compiler/graph"
 	"github.com/tinyrepl/tinyrepl/internal/archive"
 	"github.com/tinyrepl/tinyrepl/internal/cachedir"
 	"github.com/tinyrepl/tinyrepl/internal/download"
+	"github.com/tinyrepl/tinyrepl/tensor"
 )
 
 var downloader = download.NewClient()
@@ -36,7 +36,7 @@ func Mirrors(urls ...string) Option {
 // SHA256 makes Fetch accept only a file with this checksum, in hexadecimal.
 func SHA256(sum string) Option {
 	if b, err := hex.DecodeString(sum); err != nil || len(b) != sha256.Size {
-		panic(graph.Errorf("SHA256", "%q is not 64 hexadecimal digits", sum))
+		panic(tensor.Errorf("SHA256", "%q is not 64 hexadecimal digits", sum))
 	}
 	return Option{"SHA256", func(s *settings) { s.checksum = sum }}
 }

@@ -13,8 +13,8 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/tinyrepl/tinyrepl/compiler/graph"
 	"github.com/tinyrepl/tinyrepl/datasets/internal/picture"
+	"github.com/tinyrepl/tinyrepl/tensor"
 )
 
 // A Folder is images that are read from their files as batches need them. Using X itself reads them all.
@@ -149,7 +149,7 @@ const maxKeptBytes = 512 << 20
 // imageSource returns a source of images like the first.
 func (s settings) imageSource(files []string, first *image.RGBA) *source {
 	shape, want := s.imageShape(first), first.Rect.Size()
-	size := graph.Count(shape)
+	size := tensor.Shape(shape).Size()
 	kept, keep := make([]atomic.Pointer[[]byte], len(files)), s.size > 0 && len(files)*size <= maxKeptBytes
 	read := func(dst []byte, rows []int) error {
 		return inParallel(len(rows), func(i int) error {
@@ -171,7 +171,7 @@ func (s settings) imageSource(files []string, first *image.RGBA) *source {
 			return nil
 		})
 	}
-	return &source{dtype: graph.Uint8, shape: append([]int{len(files)}, shape...), slow: true, read: read}
+	return &source{dtype: tensor.Uint8, shape: append([]int{len(files)}, shape...), slow: true, read: read}
 }
 
 // inParallel calls do with 0 to n-1 on all cores, and returns the error of the lowest number that fails.

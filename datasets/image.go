@@ -7,7 +7,6 @@ import (
 	"image"
 	"os"
 
-	"github.com/tinyrepl/tinyrepl/compiler/graph"
 	"github.com/tinyrepl/tinyrepl/datasets/internal/picture"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
@@ -15,7 +14,7 @@ import (
 // Size scales each image so that its shorter side has this many pixels, and keeps the square in the middle.
 func Size(pixels int) Option {
 	if pixels <= 0 {
-		panic(graph.Errorf("Size", "the size %d is not positive", pixels))
+		panic(tensor.Errorf("Size", "the size %d is not positive", pixels))
 	}
 	return Option{"Size", func(s *settings) { s.size = pixels }}
 }
@@ -55,8 +54,8 @@ func (s settings) imageTensor(m *image.RGBA, err error) (*tensor.Tensor, error) 
 	if err != nil {
 		return nil, err
 	}
-	b := &block{dtype: graph.Uint8, shape: s.imageShape(m)}
-	b.data = make([]byte, graph.Count(b.shape))
+	b := &block{dtype: tensor.Uint8, shape: s.imageShape(m)}
+	b.data = make([]byte, tensor.Shape(b.shape).Size())
 	picture.Planes(b.data, m)
 	return b.tensor(), nil
 }

@@ -13,9 +13,9 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/tinyrepl/tinyrepl/compiler/graph"
 	"github.com/tinyrepl/tinyrepl/internal/archive"
 	"github.com/tinyrepl/tinyrepl/internal/download"
+	"github.com/tinyrepl/tinyrepl/tensor"
 )
 
 //go:generate go run ./internal/cutsample -to sample
@@ -67,7 +67,7 @@ func FashionMNIST(opts ...Option) (*Images, error) {
 func FashionSample() *Images {
 	images, err := readIDXSet(sample, "sample", garments)
 	if err != nil {
-		panic(graph.Errorf("FashionSample", "%w", err))
+		panic(tensor.Errorf("FashionSample", "%w", err))
 	}
 	return images
 }
@@ -118,7 +118,7 @@ func readIDXSplit(files fs.FS, prefix string, classes int) (Split, error) {
 			return Split{}, fmt.Errorf("%s image %d has the label %d, but there are %d classes", prefix, i, label, classes)
 		}
 	}
-	return splitOf(inMemory(graph.Uint8, pixels, shape[0], 1, shape[1], shape[2]), labelSource(labels)), nil
+	return splitOf(inMemory(tensor.Uint8, pixels, shape[0], 1, shape[1], shape[2]), labelSource(labels)), nil
 }
 
 // readIDXFile reads a file under any of the names by which it goes around.
@@ -153,17 +153,17 @@ func readIDX(r io.Reader, rank int) (shape []int, data []byte, err error) {
 		shape, count = append(shape, int(size)), count*float64(size)
 	}
 	if count == 0 || count > math.MaxInt32 {
-		return nil, nil, fmt.Errorf("its shape %s is empty or over the limit of 2 GiB", graph.Tuple(shape))
+		return nil, nil, fmt.Errorf("its shape %s is empty or over the limit of 2 GiB", tensor.Shape(shape))
 	}
 	// Memory grows with what is there, not with what the header claims.
 	if data, err = io.ReadAll(io.LimitReader(r, int64(count)+1)); err != nil {
 		return nil, nil, fmt.Errorf("it is damaged or cut short: %w", err)
 	}
 	if len(data) < int(count) {
-		return nil, nil, fmt.Errorf("it is cut short: shape %s takes %.0f bytes, but there are %d", graph.Tuple(shape), count, len(data))
+		return nil, nil, fmt.Errorf("it is cut short: shape %s takes %.0f bytes, but there are %d", tensor.Shape(shape), count, len(data))
 	}
 	if len(data) > int(count) {
-		return nil, nil, fmt.Errorf("it has more bytes than its shape %s takes", graph.Tuple(shape))
+		return nil, nil, fmt.Errorf("it has more bytes than its shape %s takes", tensor.Shape(shape))
 	}
 	return shape, data, nil
 }

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tinyrepl/tinyrepl/compiler/graph"
+	"github.com/tinyrepl/tinyrepl/tensor"
 )
 
 // An Option changes how a data set is found or read. Each loader says which ones it takes.
@@ -37,7 +37,7 @@ func settingsFor(op string, opts []Option, takes ...string) settings {
 	s := settings{header: http.Header{}}
 	for _, o := range opts {
 		if !slices.Contains(takes, o.name) {
-			panic(graph.Errorf(op, "%s does not apply; the options are %s", cmp.Or(o.name, "an empty option"), strings.Join(takes, ", ")))
+			panic(tensor.Errorf(op, "%s does not apply; the options are %s", cmp.Or(o.name, "an empty option"), strings.Join(takes, ", ")))
 		}
 		o.apply(&s)
 	}

@@ -3,8 +3,6 @@ package datasets
 import (
 	"encoding/binary"
 
-	"github.com/tinyrepl/tinyrepl/compiler/graph"
-	"github.com/tinyrepl/tinyrepl/internal/engine/handle"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
 
@@ -49,7 +47,7 @@ func (p *Position) load(total int) place {
 	}
 	at := place{epoch: p.Epoch(), sample: p.Sample(), key: uint64(p.key.Ints()[0]), total: p.total.Ints()[0]}
 	if at.sample != 0 && (at.total != total || at.sample < 0 || at.sample > total) {
-		panic(graph.Errorf("Batches", "the position is at sample %d of %d, but this split has %d samples", at.sample, at.total, total))
+		panic(tensor.Errorf("Batches", "the position is at sample %d of %d, but this split has %d samples", at.sample, at.total, total))
 	}
 	at.total = total
 	return at
@@ -61,7 +59,7 @@ func (p *Position) store(at place) {
 		return
 	}
 	set := func(t *tensor.Tensor, value uint64) {
-		(*handle.Var)(t).Replace((*handle.Var)(counter(value)).Load(), false)
+		t.Convert(func(*tensor.Tensor) *tensor.Tensor { return counter(value) })
 	}
 	set(p.epoch, uint64(at.epoch))
 	set(p.sample, uint64(at.sample))
@@ -70,5 +68,5 @@ func (p *Position) store(at place) {
 }
 
 func counter(value uint64) *tensor.Tensor {
-	return (&block{dtype: graph.Int64, device: "cpu", data: binary.LittleEndian.AppendUint64(nil, value)}).tensor()
+	return (&block{dtype: tensor.Int64, device: "cpu", data: binary.LittleEndian.AppendUint64(nil, value)}).tensor()
 }

@@ -3,7 +3,6 @@ package datasets
 import (
 	"slices"
 
-	"github.com/tinyrepl/tinyrepl/compiler/graph"
 	"github.com/tinyrepl/tinyrepl/distributed"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
@@ -27,7 +26,7 @@ func (p pass) agreedKey(at place) uint64 {
 	all := p.world.AllGather(tensor.New(own).To("cpu")).Ints()
 	for rank := range p.ranks {
 		if other := all[rank*len(own):][:len(own)]; !slices.Equal(other[1:], all[1:len(own)]) {
-			panic(graph.Errorf("Batches", "the ranks disagree: rank 0 has %d samples in batches of %d and is at sample %d, but rank %d has %d in batches of %d and is at %d",
+			panic(tensor.Errorf("Batches", "the ranks disagree: rank 0 has %d samples in batches of %d and is at sample %d, but rank %d has %d in batches of %d and is at %d",
 				all[1], all[2], all[3], rank, other[1], other[2], other[3]))
 		}
 	}

@@ -2,30 +2,27 @@ package datasets
 
 import (
 	"encoding/binary"
-	"slices"
 	"strings"
 	"sync"
 
-	"github.com/tinyrepl/tinyrepl/compiler/graph"
-	"github.com/tinyrepl/tinyrepl/internal/engine/handle"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
 
 // A source gives any rows of a tensor, which need not exist as a whole. Rows are gathered on the
 // host, so a batch is plain data: no kernel makes it, and every batch of one shape shares a plan.
 type source struct {
-	dtype   graph.DType
+	dtype   tensor.DType
 	shape   []int
-	device  string // empty for the default at the time of use
-	slow    bool   // worth reading ahead
-	tracked bool   // the tensor requires gradients
+	device  string         // empty for the default at the time of use
+	slow    bool           // worth reading ahead
+	tracked *tensor.Tensor // that the rows are from, if it requires gradients
 	read    func(dst []byte, rows []int) error
 }
 
-// A view is the source behind a tensor, for as long as that holds the same node.
+// A view is the source behind a tensor, for as long as that holds the same value.
 type view struct {
-	node   *graph.Node
-	source *source
+	version tensor.Version
+	source  *source
 }
 
 // sourceOf returns the rows of t, or nil if t is nil.
@@ -33,42 +30,29 @@ func sourceOf(t *tensor.Tensor, v *view) *source {
 	if t == nil {
 		return nil
 	}
-	n := (*handle.Var)(t).Load()
-	if v != nil && v.node == n && (n.Storage() == nil || !v.source.slow) {
+	if v != nil && v.version == t.Version() && (!v.source.slow || !t.IsRealized()) {
 		s := *v.source
-		s.device = n.Device
+		s.device = t.Device()
 		return &s
 	}
-	s := &source{dtype: n.DType, shape: n.Shape, device: n.Device, tracked: n.Tracked}
-	show := hostBytes(n)
+	s, show := &source{dtype: t.DType(), shape: t.Shape(), device: t.Device()}, hostBytes(t.Detach())
+	if t.RequiresGrad() {
+		s.tracked = t.Reshape(s.shape...) // a handle that nothing assigns to
+	}
 	s.read = func(dst []byte, rows []int) error {
-		return show(func(data []byte) error {
-			gather(dst, data, rows)
-			return nil
-		})
+		show(func(data []byte) { gather(dst, data, rows) })
+		return nil
 	}
 	return s
 }
 
-// hostBytes returns a function that shows the bytes of n. They are copied once, unless they are on the host already.
-func hostBytes(n *graph.Node) func(use func([]byte) error) error {
-	if strings.HasPrefix(n.Device, "cpu") && !n.Layout.IsSplit() {
-		return func(use func([]byte) error) error { return handle.Read("Batches", n, use) }
+// hostBytes returns a function that shows the bytes of t. They are copied once, unless they are on the host already.
+func hostBytes(t *tensor.Tensor) func(use func([]byte)) {
+	if strings.HasPrefix(t.Device(), "cpu") && t.Sharding().Groups == 0 {
+		return t.ViewBytes
 	}
-	fetch := sync.OnceValues(func() (data []byte, err error) {
-		err = handle.Read("Batches", n, func(b []byte) error {
-			data = slices.Clone(b)
-			return nil
-		})
-		return data, err
-	})
-	return func(use func([]byte) error) error {
-		data, err := fetch()
-		if err != nil {
-			return err
-		}
-		return use(data)
-	}
+	fetch := sync.OnceValue(func() []byte { return t.AppendBytes(nil) })
+	return func(use func([]byte)) { use(fetch()) }
 }
 
 func gather(dst, data []byte, rows []int) {
@@ -79,7 +63,7 @@ func gather(dst, data []byte, rows []int) {
 }
 
 // inMemory returns a source of row-major, little-endian data, which it keeps.
-func inMemory(dtype graph.DType, data []byte, shape ...int) *source {
+func inMemory(dtype tensor.DType, data []byte, shape ...int) *source {
 	return &source{dtype: dtype, shape: shape, read: func(dst []byte, rows []int) error {
 		gather(dst, data, rows)
 		return nil
@@ -91,8 +75,11 @@ func labelSource(labels []int) *source {
 	for _, label := range labels {
 		data = binary.LittleEndian.AppendUint64(data, uint64(label))
 	}
-	return inMemory(graph.Int64, data, len(labels))
+	return inMemory(tensor.Int64, data, len(labels))
 }
+
+// shapeOf returns the shape of so many rows of s.
+func (s *source) shapeOf(rows int) []int { return append([]int{rows}, s.shape[1:]...) }
 
 // pick returns a source of some rows of s, which may be nil.
 func (s *source) pick(indices []int) *source {
@@ -100,7 +87,7 @@ func (s *source) pick(indices []int) *source {
 		return nil
 	}
 	picked := *s
-	picked.shape = graph.Resized(s.shape, 0, len(indices))
+	picked.shape = s.shapeOf(len(indices))
 	picked.read = func(dst []byte, rows []int) error {
 		original := make([]int, len(rows))
 		for i, row := range rows {
@@ -116,23 +103,23 @@ func (s *source) lazy() (*tensor.Tensor, *view) {
 	if s == nil {
 		return nil, nil
 	}
-	n := dataNode(s.dtype, s.shape, s.device, func(dst []byte) error { return s.read(dst, ascending(s.shape[0])) })
-	t := s.guarded((*tensor.Tensor)(handle.New(n)))
-	return t, &view{(*handle.Var)(t).Peek(), s}
+	t := s.guarded(tensor.FromFunc(s.dtype, orDefault(s.device), func(dst []byte) error { return s.read(dst, ascending(s.shape[0])) }, s.shape...))
+	return t, &view{t.Version(), s}
 }
 
 // guarded returns rows of s, which may be nil, such that a gradient is not lost on its way to the tensor that they are copied from.
 func (s *source) guarded(rows *tensor.Tensor) *tensor.Tensor {
-	if s == nil || !s.tracked {
+	if s == nil || s.tracked == nil {
 		return rows
 	}
-	const reason = "no gradient passes from a batch to the tensors of its Split; Detach those, or take the rows with Index"
-	return (*tensor.Tensor)(handle.New((*handle.Var)(rows).Load().Barrier(reason)))
+	return rows.WithGradient(func(_, _ *tensor.Tensor, _ []*tensor.Tensor) []*tensor.Tensor {
+		panic(tensor.Errorf("Backward", "no gradient passes from a batch to the tensors of its Split; Detach those, or take the rows with Index"))
+	}, s.tracked)
 }
 
 // A block is a tensor's worth of bytes on the host.
 type block struct {
-	dtype  graph.DType
+	dtype  tensor.DType
 	shape  []int
 	device string
 	data   []byte
@@ -143,8 +130,8 @@ func (s *source) take(rows []int) (*block, error) {
 	if s == nil {
 		return nil, nil
 	}
-	b := &block{dtype: s.dtype, shape: graph.Resized(s.shape, 0, len(rows)), device: s.device}
-	b.data = make([]byte, graph.Count(b.shape)*s.dtype.Size())
+	b := &block{dtype: s.dtype, shape: s.shapeOf(len(rows)), device: s.device}
+	b.data = make([]byte, tensor.Shape(b.shape).Size()*s.dtype.Size())
 	return b, s.read(b.data, rows)
 }
 
@@ -153,15 +140,15 @@ func (b *block) tensor() *tensor.Tensor {
 	if b == nil {
 		return nil
 	}
-	return (*tensor.Tensor)(handle.New(dataNode(b.dtype, b.shape, b.device, func(dst []byte) error {
+	return tensor.FromFunc(b.dtype, orDefault(b.device), func(dst []byte) error {
 		copy(dst, b.data)
 		return nil
-	})))
+	}, b.shape...)
 }
 
-func dataNode(dtype graph.DType, shape []int, device string, load graph.Loader) *graph.Node {
+func orDefault(device string) string {
 	if device == "" {
-		device = tensor.DefaultDevice()
+		return tensor.DefaultDevice()
 	}
-	return graph.NewData(dtype, shape, device, load)
+	return device
 }

@@ -16,7 +16,6 @@ import (
 	"math/rand/v2"
 	"slices"
 
-	"github.com/tinyrepl/tinyrepl/compiler/graph"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
 
@@ -43,7 +42,7 @@ func (s Split) String() string {
 		if t == nil {
 			return "nil"
 		}
-		return fmt.Sprint(t.DType(), " ", graph.Tuple(t.Shape()))
+		return fmt.Sprint(t.DType(), " ", tensor.Shape(t.Shape()))
 	}
 	return fmt.Sprintf("{X: %s, Y: %s}", describe(s.X), describe(s.Y))
 }
@@ -52,7 +51,7 @@ func (s Split) String() string {
 func (s Split) Slice(start, end int) Split {
 	n := s.check("Slice")
 	if start < 0 || start > end || end > n {
-		panic(graph.Errorf("Slice", "%d to %d is not a range of the %d samples", start, end, n))
+		panic(tensor.Errorf("Slice", "%d to %d is not a range of the %d samples", start, end, n))
 	}
 	return s.pick(ascending(end)[start:])
 }
@@ -62,7 +61,7 @@ func (s Split) Slice(start, end int) Split {
 func (s Split) Holdout(fraction float64, seed uint64) (rest, held Split) {
 	n := s.check("Holdout")
 	if !(fraction >= 0 && fraction <= 1) {
-		panic(graph.Errorf("Holdout", "the fraction %v is not between 0 and 1", fraction))
+		panic(tensor.Errorf("Holdout", "the fraction %v is not between 0 and 1", fraction))
 	}
 	order, count := permutation(n, seed), int(math.Round(fraction*float64(n)))
 	slices.Sort(order[:count])
@@ -73,15 +72,15 @@ func (s Split) Holdout(fraction float64, seed uint64) (rest, held Split) {
 // check returns the number of samples.
 func (s Split) check(op string) int {
 	if s.X == nil {
-		panic(graph.Errorf(op, "the split has no X"))
+		panic(tensor.Errorf(op, "the split has no X"))
 	}
 	x := s.X.Shape()
 	if len(x) == 0 {
-		panic(graph.Errorf(op, "X is a single number, and has no rows"))
+		panic(tensor.Errorf(op, "X is a single number, and has no rows"))
 	}
 	if s.Y != nil {
 		if y := s.Y.Shape(); len(y) == 0 || y[0] != x[0] {
-			panic(graph.Errorf(op, "X of shape %s and Y of shape %s do not have equally many rows", graph.Tuple(x), graph.Tuple(y)))
+			panic(tensor.Errorf(op, "X of shape %s and Y of shape %s do not have equally many rows", tensor.Shape(x), tensor.Shape(y)))
 		}
 	}
 	return x[0]

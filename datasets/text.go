@@ -6,7 +6,6 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/tinyrepl/tinyrepl/compiler/graph"
 	"github.com/tinyrepl/tinyrepl/datasets/internal/textfile"
 	"github.com/tinyrepl/tinyrepl/internal/download"
 	"github.com/tinyrepl/tinyrepl/tensor"
@@ -55,7 +54,7 @@ func TextFile(path string) (*Text, error) {
 func (t *Text) Tokens() *tensor.Tensor {
 	tokens, err := t.Encode(t.Content)
 	if err != nil {
-		panic(graph.Errorf("Tokens", "%w", err))
+		panic(tensor.Errorf("Tokens", "%w", err))
 	}
 	return tokens
 }
@@ -82,7 +81,7 @@ func (t *Text) Decode(tokens *tensor.Tensor) string {
 	var text []rune
 	for _, token := range tokens.Ints() {
 		if token < 0 || token >= len(t.Alphabet) {
-			panic(graph.Errorf("Decode", "the token %d is not in an alphabet of %d", token, len(t.Alphabet)))
+			panic(tensor.Errorf("Decode", "the token %d is not in an alphabet of %d", token, len(t.Alphabet)))
 		}
 		text = append(text, t.Alphabet[token])
 	}
@@ -95,10 +94,10 @@ func (t *Text) Decode(tokens *tensor.Tensor) string {
 func Windows(sequence *tensor.Tensor, length, stride int) Split {
 	shape := sequence.Shape()
 	if length <= 0 || stride <= 0 {
-		panic(graph.Errorf("Windows", "the length %d and the stride %d must be positive", length, stride))
+		panic(tensor.Errorf("Windows", "the length %d and the stride %d must be positive", length, stride))
 	}
 	if len(shape) == 0 || shape[0] <= length {
-		panic(graph.Errorf("Windows", "a sequence of shape %s is too short for a window of %d and the step after it", graph.Tuple(shape), length))
+		panic(tensor.Errorf("Windows", "a sequence of shape %s is too short for a window of %d and the step after it", tensor.Shape(shape), length))
 	}
 	steps := sourceOf(sequence, nil)
 	shifted := func(shift int) *source {

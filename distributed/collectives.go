@@ -100,7 +100,7 @@ func (w *World) collect(op string, kind ranks.Kind, t *tensor.Tensor, shape []in
 func (w *World) meet(text string) {
 	if !w.alone(text) {
 		var x handle.Exchange
-		token := handle.Filled(0, graph.Int32, nil, "cpu").Load()
+		token := varOf(tensor.FromFunc(tensor.Int32, "cpu", nil)).Load()
 		x.Add(w.op(ranks.AllReduce, token, text), token, nil)
 		x.Run()
 	}

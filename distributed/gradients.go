@@ -27,8 +27,8 @@ const (
 // A rank without samples may leave out Backward, unless the loss is scaled. A parameter that has a gradient on no rank gets none.
 // Inside a jitted function, the ranks that call Backward must all reach the same parameters, and every parameter if any rank leaves it out.
 //
-// With class weights, divide the summed loss by the AllReduce of the labels' weights, multiply it by [World.Size], and pass 1
-// for samples. With loss scaling all ranks skip the same steps, though perhaps not those that one device would.
+// A loss with class weights or ignored labels needs [World.Reweight] first.
+// With loss scaling all ranks skip the same steps, though perhaps not those that one device would.
 //
 // The weights may differ between ranks by a thousandth of their size, or 3% in half precision. Gradients travel in buckets of
 // 25 MiB, the first of 1 MiB.

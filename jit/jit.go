@@ -49,6 +49,13 @@ func New[F any](fn F, opts ...Option) F {
 	}).Interface().(F)
 }
 
+// Tracing reports whether the caller is inside a jitted function, where tensors have no values yet.
+func Tracing() bool { return handle.Tracing() }
+
+// Reset makes every jitted function forget its traces. Call it after changing Go values that a [Frozen] one
+// captures, such as the layers of a model. Plans that are still cached are not compiled again.
+func Reset() { handle.DropCaptures() }
+
 type caller func(args []reflect.Value) (results []reflect.Value)
 
 func checked(call caller) caller {

@@ -3,7 +3,6 @@ package nn
 import (
 	"slices"
 
-	"github.com/tinyrepl/tinyrepl/compiler/graph"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
 
@@ -23,7 +22,7 @@ type MultiheadAttention struct {
 func NewMultiheadAttention(dim, heads int, opts ...Option) *MultiheadAttention {
 	const op = "NewMultiheadAttention"
 	if checkSizes(op, dim, heads); dim%heads != 0 {
-		panic(graph.Errorf(op, "%d heads do not divide %d features", heads, dim))
+		panic(tensor.Errorf(op, "%d heads do not divide %d features", heads, dim))
 	}
 	l := &MultiheadAttention{heads: heads, opts: accept(op, opts, "BatchFirst", "Causal", "DropoutRate", "NoBias")}
 	l.InProjWeight = uniform(float64(dim+3*dim)/6, 3*dim, dim) // Glorot's bound
@@ -55,10 +54,13 @@ func (l *MultiheadAttention) Attend(query, key, value *tensor.Tensor, opts ...te
 // project applies one of the three projections, and returns (batch, heads, time, dim/heads).
 func (l *MultiheadAttention) project(which int, x *tensor.Tensor) *tensor.Tensor {
 	if x.Rank() != 3 {
-		panic(graph.Errorf("MultiheadAttention", "needs a batch of sequences, with three axes, not %s", shapeOf(x)))
+		panic(tensor.Errorf("MultiheadAttention", "needs a batch of sequences, with three axes, not %s", shapeOf(x)))
 	}
-	batchFirst := float64(graph.BoolBits(l.opts.has("BatchFirst")))
-	return composed(graph.KeyOf("projection", float64(which), float64(l.heads), batchFirst), func() *tensor.Tensor {
+	type projection struct {
+		which, heads int
+		batchFirst   bool
+	}
+	return memoized(projection{which, l.heads, l.opts.has("BatchFirst")}, func() *tensor.Tensor {
 		dim, bias := l.InProjWeight.Dim(1), l.InProjBias
 		if bias != nil {
 			bias = bias.Narrow(0, which*dim, dim)

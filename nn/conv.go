@@ -3,7 +3,6 @@ package nn
 import (
 	"slices"
 
-	"github.com/tinyrepl/tinyrepl/compiler/graph"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
 
@@ -56,15 +55,15 @@ func newConv(op string, first, second, out int, kernel []int, opts []Option, all
 	l := &Conv2d{opts: accept(op, opts, append(allowed, "Stride", "Padding", "Dilation", "Groups", "NoBias")...)}
 	groups, sizes := setting(l.opts, "Groups", 1), setting(l.opts, "Kernel", kernel)
 	if len(sizes) != len(kernel) {
-		panic(graph.Errorf(op, "Kernel needs %d sizes, not %v", len(kernel), sizes))
+		panic(tensor.Errorf(op, "Kernel needs %d sizes, not %v", len(kernel), sizes))
 	}
 	checkSizes(op, slices.Concat([]int{first, second, groups}, sizes)...)
 	if first%groups != 0 || second%groups != 0 {
-		panic(graph.Errorf(op, "%d groups do not divide both %d and %d channels", groups, first, second))
+		panic(tensor.Errorf(op, "%d groups do not divide both %d and %d channels", groups, first, second))
 	}
 	l.opts = slices.DeleteFunc(l.opts, func(o Option) bool { return o.name == "Kernel" }) // the weight says it
 	shape := slices.Concat([]int{first, second / groups}, sizes)
-	fanIn := graph.Count(shape[1:])
+	fanIn := tensor.Shape(shape[1:]).Size()
 	l.Weight = uniform(fanIn, shape...)
 	if !l.opts.has("NoBias") {
 		l.Bias = uniform(fanIn, out)

@@ -4,10 +4,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tinyrepl/tinyrepl/compiler/graph"
-	"github.com/tinyrepl/tinyrepl/internal/engine/handle"
 	"github.com/tinyrepl/tinyrepl/internal/quant"
 	"github.com/tinyrepl/tinyrepl/internal/walk"
+	"github.com/tinyrepl/tinyrepl/jit"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
 
@@ -47,7 +46,7 @@ func AddLoRA(model any, rank int, alpha float64, names ...string) {
 	checkSizes("AddLoRA", rank)
 	layers := linearsNamed(model, names)
 	if slices.ContainsFunc(layers, func(l *Linear) bool { return l.down != nil }) {
-		panic(graph.Errorf("AddLoRA", "a layer has an adapter already; MergeLoRA first"))
+		panic(tensor.Errorf("AddLoRA", "a layer has an adapter already; MergeLoRA first"))
 	}
 	Freeze(model)
 	for _, l := range walk.All[Linear](model) {
@@ -58,14 +57,14 @@ func AddLoRA(model any, rank int, alpha float64, names ...string) {
 		}
 		Unfreeze([]*Linear{l.down, l.up})
 	}
-	handle.DropCaptures()
+	jit.Reset()
 }
 
 // linearsNamed returns the layers whose name ends in one of the names, or all if there are none.
 func linearsNamed(model any, names []string) (layers []*Linear) {
 	all := walk.Find[Linear](model)
 	if len(all) == 0 {
-		panic(graph.Errorf("AddLoRA", "the model has no Linear layer"))
+		panic(tensor.Errorf("AddLoRA", "the model has no Linear layer"))
 	}
 	if len(names) == 0 {
 		return walk.All[Linear](model)
@@ -78,7 +77,7 @@ func linearsNamed(model any, names []string) (layers []*Linear) {
 			}
 		}
 		if len(layers) == before {
-			panic(graph.Errorf("AddLoRA", "no Linear layer is named %q; the first is %q", name, all[0].Name))
+			panic(tensor.Errorf("AddLoRA", "no Linear layer is named %q; the first is %q", name, all[0].Name))
 		}
 	}
 	return layers
@@ -91,11 +90,11 @@ func MergeLoRA(model any) {
 		if l.down != nil {
 			weight := quant.Unpack(l.Weight)
 			merged := weight.Add(l.up.Weight.MatMul(l.down.Weight).Mul(l.loraScale)).Cast(weight.DType())
-			merged = merged.Detach().SetRequiresGrad(true).SetRequiresGrad(varOf(l.Weight).IsLeaf()) // so that Unfreeze knows it
+			merged = merged.Detach().SetRequiresGrad(true).SetRequiresGrad(isTrainable(l.Weight)) // so that Unfreeze knows it
 			*l = Linear{Weight: merged, Bias: l.Bias}
 		}
 	}
-	handle.DropCaptures()
+	jit.Reset()
 }
 
 // An Embedding is a table of vectors. Weight is (count, dim), or packed by [Quantize].
@@ -111,7 +110,7 @@ func NewEmbedding(count, dim int, opts ...Option) *Embedding {
 	if len(opts) > 0 {
 		row := setting(l.opts, "PaddingIndex", 0)
 		if row < 0 || row >= count {
-			panic(graph.Errorf("NewEmbedding", "the padding index %d is not one of %d rows", row, count))
+			panic(tensor.Errorf("NewEmbedding", "the padding index %d is not one of %d rows", row, count))
 		}
 		l.Weight = tensor.Where(tensor.Arange(count).Reshape(count, 1).Eq(row), 0, l.Weight)
 	}
@@ -122,20 +121,13 @@ func NewEmbedding(count, dim int, opts ...Option) *Embedding {
 // Forward looks up integers of any shape, and returns that shape with dim added.
 // One that is negative or too large is an error when the result is computed.
 func (l *Embedding) Forward(x *tensor.Tensor) *tensor.Tensor {
-	index, table := varOf(x).Load(), varOf(l.Weight).Load()
-	if !index.DType.IsInt() || index.Device != table.Device || len(quant.Shape(l.Weight)) != 2 {
-		panic(graph.Errorf("Embedding", "needs integers on the device of a matrix, not %v on %s for %s on %s", x.DType(), x.Device(), shapeOf(l.Weight), table.Device))
+	if len(quant.Shape(l.Weight)) != 2 {
+		panic(tensor.Errorf("Embedding", "needs a matrix, not weights of shape %s", shapeOf(l.Weight)))
 	}
-	count, dim := table.Shape[0], quant.Shape(l.Weight)[1]
-	rows := index.Cast(graph.Int64).Reshape([]int{index.Size(), 1})
-	outside := rows.Less(rows.Like(0)).Binary(graph.Or, rows.Like(float64(count-1)).Less(rows))
-	rows = rows.Assert(outside, rows, func(row int64) *graph.Error {
-		return graph.Errorf("Embedding", "index %d is out of range for %d rows", row, count)
-	})
-	picked := graph.Resized(table.Shape, 0, index.Size())
-	y := quant.Unpack(wrap(table.Gather(0, rows.Reshape(append([]int{index.Size()}, slices.Repeat([]int{1}, len(picked)-1)...)).Expand(picked))))
+	rows := x.Reshape(x.Size())
+	y := quant.Unpack(l.Weight.Embedding(rows))
 	if row := setting(l.opts, "PaddingIndex", -1); row >= 0 {
-		y = tensor.Where(wrap(rows).Eq(row), y.Detach(), y)
+		y = tensor.Where(rows.Cast(tensor.Int64).Unsqueeze(1).Eq(row), y.Detach(), y)
 	}
-	return y.Reshape(append(x.Shape(), dim)...)
+	return y.Reshape(append(x.Shape(), y.Dim(1))...)
 }

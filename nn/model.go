@@ -2,14 +2,13 @@ package nn
 
 import (
 	"fmt"
+	"maps"
 	"reflect"
 	"slices"
 	"strings"
 	"text/tabwriter"
 
-	"github.com/tinyrepl/tinyrepl/compiler/graph"
-	"github.com/tinyrepl/tinyrepl/internal/engine/device"
-	"github.com/tinyrepl/tinyrepl/internal/engine/handle"
+	"github.com/tinyrepl/tinyrepl/internal/fault"
 	"github.com/tinyrepl/tinyrepl/internal/walk"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
@@ -17,19 +16,16 @@ import (
 // Parameters returns the tensors in model that require gradients, each once, in the order of fields,
 // elements and sorted map keys. Results that a model has kept from a forward pass are left out.
 func Parameters(model any) []*tensor.Tensor {
-	params, notes := trainable(walk.All[tensor.Tensor](model)), handle.Listed
-	if len(walk.All[Func](model)) > 0 {
-		notes |= handle.BesideFunc
-	}
-	for _, p := range params {
-		varOf(p).Set(notes, true)
-	}
+	params := trainable(walk.All[tensor.Tensor](model))
+	tensor.Register(params, len(walk.All[Func](model)) > 0)
 	return params
 }
 
 func trainable(all []*tensor.Tensor) []*tensor.Tensor {
-	return slices.DeleteFunc(all, func(t *tensor.Tensor) bool { return !varOf(t).IsLeaf() })
+	return slices.DeleteFunc(all, func(t *tensor.Tensor) bool { return !isTrainable(t) })
 }
+
+func isTrainable(t *tensor.Tensor) bool { return t.RequiresGrad() && t.IsLeaf() }
 
 // NamedParameters returns the parameters of model, frozen ones too, under the names that state.Of gives them.
 // They are the model's own tensors and no snapshot, so they can be frozen, assigned or put in an optimizer's group.
@@ -37,20 +33,20 @@ func trainable(all []*tensor.Tensor) []*tensor.Tensor {
 func NamedParameters(model any) map[string]*tensor.Tensor {
 	named, seen := map[string]*tensor.Tensor{}, map[*tensor.Tensor]bool{}
 	for _, found := range walk.Find[tensor.Tensor](model) {
-		if seen[found.Value] || !varOf(found.Value).Has(handle.Parameter) {
+		if seen[found.Value] || !found.Value.IsParameter() {
 			continue
 		}
 		if named[found.Name] != nil {
-			panic(graph.Errorf("NamedParameters", "two tensors are named %q; give the field of one a `state:\"name\"` tag", found.Name))
+			panic(tensor.Errorf("NamedParameters", "two tensors are named %q; give the field of one a `state:\"name\"` tag", found.Name))
 		}
 		named[found.Name], seen[found.Value] = found.Value, true
-		varOf(found.Value).Set(handle.Listed, true)
 	}
+	tensor.Register(slices.Collect(maps.Values(named)), false)
 	return named
 }
 
 // A Mode, as a field of any layer, says whether that layer is training. Its zero value is training.
-type Mode struct{ evaluating handle.Switch }
+type Mode struct{ evaluating tensor.Switch }
 
 // Training reports whether the layer is in training mode.
 func (m *Mode) Training() bool { return !m.evaluating.On() }
@@ -67,7 +63,7 @@ func setMode(op string, model any, training bool) {
 	}
 	for _, m := range walk.All[Mode](model) {
 		if m.Training() != training {
-			panic(graph.Errorf(op, "a layer with a Mode is held by value in an interface or a map, where it cannot be changed; hold a pointer to it"))
+			panic(tensor.Errorf(op, "a layer with a Mode is held by value in an interface or a map, where it cannot be changed; hold a pointer to it"))
 		}
 	}
 }
@@ -76,7 +72,7 @@ func setMode(op string, model any, training bool) {
 // It panics if it is given only what stands for parameters, such as a snapshot or a slice of one.
 func Freeze(model any) {
 	for _, p := range trainable(ownTensors("Freeze", model)) {
-		varOf(p).SetGrad(nil)
+		p.SetGrad(nil)
 		p.SetRequiresGrad(false)
 	}
 }
@@ -85,7 +81,7 @@ func Freeze(model any) {
 // It panics as [Freeze] does.
 func Unfreeze(model any) {
 	for _, t := range ownTensors("Unfreeze", model) {
-		if varOf(t).Has(handle.Parameter) && t.DType().IsFloat() {
+		if t.IsParameter() && t.DType().IsFloat() {
 			t.SetRequiresGrad(true)
 		}
 	}
@@ -98,13 +94,13 @@ func ownTensors(op string, model any) []*tensor.Tensor {
 	t := reflect.TypeOf(model)
 	isList := t != nil && (t.Kind() == reflect.Slice || t.Kind() == reflect.Map) && t.Elem() == reflect.TypeFor[*tensor.Tensor]()
 	isBare := isList || t == reflect.TypeFor[*tensor.Tensor]()
-	hasParameter := slices.ContainsFunc(all, func(t *tensor.Tensor) bool { return varOf(t).Has(handle.Parameter) })
+	hasParameter := slices.ContainsFunc(all, func(t *tensor.Tensor) bool { return t.IsParameter() })
 	for _, t := range all {
 		switch {
-		case varOf(t).Has(handle.Snapshot) && (isBare || !hasParameter):
-			panic(handle.OnSnapshot(op))
+		case t.IsSnapshot() && (isBare || !hasParameter):
+			panic(fault.OnSnapshot(op))
 		case isBare && !hasParameter:
-			panic(graph.Errorf(op, "a tensor of shape %s is no parameter, so this would change nothing; "+
+			panic(tensor.Errorf(op, "a tensor of shape %s is no parameter, so this would change nothing; "+
 				"a copy or a part of one does not stand for it, and nn.NamedParameters has the model's own", shapeOf(t)))
 		}
 	}
@@ -113,32 +109,31 @@ func ownTensors(op string, model any) []*tensor.Tensor {
 
 // To moves every tensor in model to a device, such as "cuda:1", or copies it to each of a group, such as
 // "cuda:0,cuda:1". Tied weights stay tied.
-func To(model any, name string) {
-	name = device.MustOpen("To", name)
-	convert(model, func(n *graph.Node) *graph.Node { return n.To(name) })
+func To(model any, device string) {
+	convert(model, func(t *tensor.Tensor) *tensor.Tensor { return t.To(device) })
 }
 
 // Cast converts every floating-point tensor in model to dtype, which is a floating-point type too.
 func Cast(model any, dtype tensor.DType) {
 	if !dtype.IsFloat() {
-		panic(graph.Errorf("Cast", "a model needs a floating-point type, not %v", dtype))
+		panic(tensor.Errorf("Cast", "a model needs a floating-point type, not %v", dtype))
 	}
-	convert(model, func(n *graph.Node) *graph.Node {
-		if !n.DType.IsFloat() {
-			return n
+	convert(model, func(t *tensor.Tensor) *tensor.Tensor {
+		if !t.DType().IsFloat() {
+			return t
 		}
-		return n.Cast(graph.DType(dtype))
+		return t.Cast(dtype)
 	})
 }
 
 // convert changes each tensor in model, and its gradient, in place.
-func convert(model any, change func(*graph.Node) *graph.Node) {
-	for _, t := range walk.All[tensor.Tensor](model) {
-		v := varOf(t)
-		if grad := v.Grad(); grad != nil {
-			v.SetGrad(change(grad))
-		}
-		v.Move(change)
+func convert(model any, change func(*tensor.Tensor) *tensor.Tensor) {
+	all := walk.All[tensor.Tensor](model)
+	if len(all) == 0 {
+		change(tensor.Zeros()) // which panics if there is no such device
+	}
+	for _, t := range all {
+		t.Convert(change)
 	}
 }
 
@@ -149,24 +144,23 @@ func Summary(model any) string {
 	fmt.Fprintln(table, "name\tshape\tdtype\tdevice\telements\tkind")
 	counts, bytes, firstName := map[string]int{}, 0, map[*tensor.Tensor]string{}
 	for _, found := range walk.Find[tensor.Tensor](model) {
-		v, kind := varOf(found.Value), "buffer"
-		n := v.Peek()
-		if name, tied := firstName[found.Value]; tied {
+		t, kind := found.Value, "buffer"
+		if name, tied := firstName[t]; tied {
 			kind = "tied to " + name
 		} else {
-			firstName[found.Value], bytes = found.Name, bytes+n.Bytes()
-			if v.IsLeaf() {
+			firstName[t], bytes = found.Name, bytes+t.Size()*t.DType().Size()
+			if isTrainable(t) {
 				kind = "trainable"
-			} else if v.Has(handle.Parameter) {
+			} else if t.IsParameter() {
 				kind = "frozen"
 			}
 		}
-		counts[kind] += n.Size()
-		place := n.Device
-		if n.Layout.IsSplit() {
-			place += fmt.Sprint(" by axis ", n.Layout.Axis)
+		counts[kind] += t.Size()
+		place := t.Device()
+		if s := t.Sharding(); s.Groups > 0 {
+			place += fmt.Sprint(" by axis ", s.Axis)
 		}
-		fmt.Fprintf(table, "%s\t%s\t%v\t%s\t%s\t%s\n", found.Name, graph.Tuple(n.Shape), n.DType, place, grouped(n.Size()), kind)
+		fmt.Fprintf(table, "%s\t%s\t%v\t%s\t%s\t%s\n", found.Name, shapeOf(t), t.DType(), place, grouped(t.Size()), kind)
 	}
 	_ = table.Flush() // a Builder does not fail
 	fmt.Fprintf(&text, "%s trainable, %s frozen, %s in buffers; %s bytes\n",

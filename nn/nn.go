@@ -9,9 +9,8 @@ package nn
 
 import (
 	"math"
+	"slices"
 
-	"github.com/tinyrepl/tinyrepl/compiler/graph"
-	"github.com/tinyrepl/tinyrepl/internal/engine/handle"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
 
@@ -28,7 +27,7 @@ type Func func(x *tensor.Tensor) *tensor.Tensor
 func (f Func) Forward(x *tensor.Tensor) *tensor.Tensor {
 	y := f(x)
 	if x != nil && y != nil {
-		handle.NoteEnclosed(varOf(y), varOf(x))
+		tensor.RegisterClosure(y, x)
 	}
 	return y
 }
@@ -40,46 +39,29 @@ type Sequential []Layer
 func (s Sequential) Forward(x *tensor.Tensor) *tensor.Tensor {
 	for i, layer := range s {
 		if layer == nil {
-			panic(graph.Errorf("Sequential", "layer %d is nil", i))
+			panic(tensor.Errorf("Sequential", "layer %d is nil", i))
 		}
 		x = layer.Forward(x)
 	}
 	return x
 }
 
-func varOf(t *tensor.Tensor) *handle.Var { return (*handle.Var)(t) }
-
-func wrap(n *graph.Node) *tensor.Tensor { return (*tensor.Tensor)(handle.New(n)) }
-
-// composed returns what build does, which must follow from the key and the inputs alone, so that a jitted function need call it only once.
-func composed(key graph.Key, build func() *tensor.Tensor, inputs ...*tensor.Tensor) *tensor.Tensor {
-	return (*tensor.Tensor)(handle.Memoize(key, func() *handle.Var { return varOf(build()) }, appendHandles(make([]*handle.Var, 0, 6), inputs)...))
+// memoized is tensor.Memoize for one result.
+func memoized(key any, build func() *tensor.Tensor, inputs ...*tensor.Tensor) *tensor.Tensor {
+	return tensor.Memoize(key, func() []*tensor.Tensor { return []*tensor.Tensor{build()} }, inputs...)[0]
 }
 
-// composedAll is composed for several results.
-func composedAll(key graph.Key, build func() []*tensor.Tensor, inputs ...*tensor.Tensor) (results []*tensor.Tensor) {
-	for _, v := range handle.MemoizeAll(key, func() []*handle.Var { return appendHandles(nil, build()) }, appendHandles(nil, inputs)) {
-		results = append(results, (*tensor.Tensor)(v))
-	}
-	return results
-}
+func shapeOf(t *tensor.Tensor) tensor.Shape { return t.Shape() }
 
-func appendHandles(vars []*handle.Var, tensors []*tensor.Tensor) []*handle.Var {
-	for _, t := range tensors {
-		vars = append(vars, varOf(t))
-	}
-	return vars
-}
-
-func shapeOf(t *tensor.Tensor) string { return graph.Tuple(t.Shape()) }
-
-func filled(x float64, dtype tensor.DType, shape ...int) *tensor.Tensor {
-	return (*tensor.Tensor)(handle.Filled(x, graph.DType(dtype), shape, tensor.DefaultDevice()))
+// filled returns data that is x everywhere. Unlike tensor.Full it needs no kernel,
+// and the first plan to read it is the same as those that read what replaces it.
+func filled(x float32, shape ...int) *tensor.Tensor {
+	return tensor.New(slices.Repeat([]float32{x}, tensor.Shape(shape).Size()), shape...)
 }
 
 // constant returns a new parameter that is x everywhere.
-func constant(x float64, shape ...int) *tensor.Tensor {
-	return filled(x, tensor.Float32, shape...).SetRequiresGrad(true)
+func constant(x float32, shape ...int) *tensor.Tensor {
+	return filled(x, shape...).SetRequiresGrad(true)
 }
 
 // uniform returns a new parameter drawn evenly from within 1/√fanIn of zero.
@@ -91,7 +73,7 @@ func uniform[N int | float64](fanIn N, shape ...int) *tensor.Tensor {
 func checkSizes(op string, sizes ...int) {
 	for _, size := range sizes {
 		if size < 1 {
-			panic(graph.Errorf(op, "sizes must be positive, but they are %v", sizes))
+			panic(tensor.Errorf(op, "sizes must be positive, but they are %v", sizes))
 		}
 	}
 }

@@ -3,9 +3,6 @@ package nn
 import (
 	"slices"
 
-	"github.com/tinyrepl/tinyrepl/compiler/graph"
-	"github.com/tinyrepl/tinyrepl/internal/engine/handle"
-	"github.com/tinyrepl/tinyrepl/internal/ops"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
 
@@ -22,8 +19,8 @@ type BatchNorm struct {
 func NewBatchNorm(channels int, opts ...Option) *BatchNorm {
 	l := &BatchNorm{}
 	l.Weight, l.Bias, l.opts = newNorm("NewBatchNorm", channels, opts, "Momentum", "NoAffine", "NoBias")
-	l.RunningMean, l.RunningVar = filled(0, tensor.Float32, channels), filled(1, tensor.Float32, channels)
-	l.NumBatchesTracked = filled(0, tensor.Int64)
+	l.RunningMean, l.RunningVar = filled(0, channels), filled(1, channels)
+	l.NumBatchesTracked = tensor.New(0)
 	return l
 }
 
@@ -35,37 +32,31 @@ func (l *BatchNorm) Forward(x *tensor.Tensor) *tensor.Tensor {
 	}
 	count := x.Size() / x.Dim(1)
 	if count < 2 {
-		panic(graph.Errorf("BatchNorm", "training needs more than one value a channel, but the input is %s", shapeOf(x)))
+		panic(tensor.Errorf("BatchNorm", "training needs more than one value a channel, but the input is %s", shapeOf(x)))
 	}
-	parts := composedAll(graph.KeyOf("nn.BatchNorm", l.opts.eps()), func() []*tensor.Tensor {
-		y, mean, variance := normalize(x, slices.Delete(graph.Axes(x.Rank()), 1, 2), l.opts.eps())
-		return []*tensor.Tensor{scaleAndShift(y, perChannel(l.Weight, x), perChannel(l.Bias, x), x), wrap(mean.Detach()), wrap(variance.Detach())}
+	parts := tensor.Memoize(normKey{"BatchNorm", l.opts.eps(), 0}, func() []*tensor.Tensor {
+		y, mean, variance := widen(x).Standardize(l.opts.eps(), append(spatialAxes(x), 0)...)
+		return []*tensor.Tensor{scaleAndShift(y, perChannel(l.Weight, x), perChannel(l.Bias, x), x), mean.Detach(), variance.Detach()}
 	}, x, l.Weight, l.Bias)
-	y, mean, variance := parts[0], varOf(parts[1]).Peek(), varOf(parts[2]).Peek()
+	y, mean, variance := parts[0], parts[1], parts[2]
 
 	momentum := setting(l.opts, "Momentum", 0.1)
-	y = after(y, l.RunningMean, towards(mean, momentum, 1))
-	y = after(y, l.RunningVar, towards(variance, momentum, float64(count)/float64(count-1)))
+	y = y.WithUpdate(l.RunningMean, towards(mean, momentum, 1))
+	y = y.WithUpdate(l.RunningVar, towards(variance, momentum, float64(count)/float64(count-1)))
 	if l.NumBatchesTracked != nil {
-		y = after(y, l.NumBatchesTracked, func(old *tensor.Tensor) *tensor.Tensor { return old.Add(1) })
+		y = y.WithUpdate(l.NumBatchesTracked, func(old *tensor.Tensor) *tensor.Tensor { return old.Add(1) })
 	}
 	return y
 }
 
-// after returns y, such that computing it updates state.
-func after(y, state *tensor.Tensor, update func(old *tensor.Tensor) *tensor.Tensor) *tensor.Tensor {
-	return (*tensor.Tensor)(handle.After(varOf(y), varOf(state), func(old *handle.Var) *handle.Var {
-		return varOf(update((*tensor.Tensor)(old)))
-	}))
-}
-
 // towards returns the update that moves a running statistic towards factor times that of a batch.
-func towards(statistic *graph.Node, momentum, factor float64) func(*tensor.Tensor) *tensor.Tensor {
+func towards(statistic *tensor.Tensor, momentum, factor float64) func(*tensor.Tensor) *tensor.Tensor {
+	type average struct{ momentum, factor float64 }
 	return func(old *tensor.Tensor) *tensor.Tensor {
-		return composed(graph.KeyOf("running statistic", momentum, factor), func() *tensor.Tensor {
-			step := wrap(statistic.Reshape(old.Shape()).To(old.Device())).Mul(momentum * factor)
+		return memoized(average{momentum, factor}, func() *tensor.Tensor {
+			step := statistic.Reshape(old.Shape()...).To(old.Device()).Mul(momentum * factor)
 			return widen(old).Mul(1 - momentum).Add(step).Cast(old.DType())
-		}, old, wrap(statistic))
+		}, old, statistic)
 	}
 }
 
@@ -86,7 +77,7 @@ func NewLayerNorm(dim int, opts ...Option) *LayerNorm {
 // Forward normalises x.
 func (l *LayerNorm) Forward(x *tensor.Tensor) *tensor.Tensor {
 	eps := l.opts.eps()
-	return composed(graph.KeyOf("nn.LayerNorm", eps, float64(l.dim)), func() *tensor.Tensor {
+	return memoized(normKey{"LayerNorm", eps, l.dim}, func() *tensor.Tensor {
 		checkFeatures("LayerNorm", x, l.dim, l.Weight)
 		return scaleAndShift(widen(x).LayerNorm(eps), l.Weight, l.Bias, x)
 	}, x, l.Weight, l.Bias)
@@ -114,7 +105,7 @@ func (l *RMSNorm) Forward(x *tensor.Tensor) *tensor.Tensor {
 		eps = 0x1p-52
 	}
 	eps = setting(l.opts, "Eps", eps)
-	return composed(graph.KeyOf("nn.RMSNorm", eps, float64(l.dim)), func() *tensor.Tensor {
+	return memoized(normKey{"RMSNorm", eps, l.dim}, func() *tensor.Tensor {
 		checkFeatures("RMSNorm", x, l.dim, l.Weight)
 		return scaleAndShift(widen(x).RMSNorm(eps), l.Weight, nil, x)
 	}, x, l.Weight)
@@ -130,7 +121,7 @@ type GroupNorm struct {
 // NewGroupNorm returns a GroupNorm. It takes Eps (1e-5), NoAffine and NoBias.
 func NewGroupNorm(groups, channels int, opts ...Option) *GroupNorm {
 	if groups < 1 || channels%groups != 0 {
-		panic(graph.Errorf("NewGroupNorm", "%d groups do not divide %d channels", groups, channels))
+		panic(tensor.Errorf("NewGroupNorm", "%d groups do not divide %d channels", groups, channels))
 	}
 	l := &GroupNorm{groups: groups, channels: channels}
 	l.Weight, l.Bias, l.opts = newNorm("NewGroupNorm", channels, opts, "NoAffine", "NoBias")
@@ -143,7 +134,7 @@ func (l *GroupNorm) Forward(x *tensor.Tensor) *tensor.Tensor { return l.forward(
 func (l *GroupNorm) forward(op string, x *tensor.Tensor) *tensor.Tensor {
 	checkChannels(op, x, l.channels, l.Weight)
 	grouped := x.Unflatten(1, l.groups, l.channels/l.groups)
-	y, _, _ := normalize(grouped, graph.Axes(grouped.Rank())[2:], l.opts.eps())
+	y, _, _ := widen(grouped).Standardize(l.opts.eps(), spatialAxes(grouped)...)
 	return scaleAndShift(y.Reshape(x.Shape()...), perChannel(l.Weight, x), perChannel(l.Bias, x), x)
 }
 
@@ -166,10 +157,17 @@ func NewInstanceNorm(channels int, opts ...Option) *InstanceNorm {
 
 // Forward normalises x.
 func (l *InstanceNorm) Forward(x *tensor.Tensor) *tensor.Tensor {
-	if x.Rank() < 3 || graph.Count(x.Shape()[2:]) == 1 {
-		panic(graph.Errorf("InstanceNorm", "needs (batch, channels) and more than one value a channel, not %s", shapeOf(x)))
+	if x.Rank() < 3 || tensor.Shape(x.Shape()[2:]).Size() == 1 {
+		panic(tensor.Errorf("InstanceNorm", "needs (batch, channels) and more than one value a channel, not %s", shapeOf(x)))
 	}
 	return (*GroupNorm)(l).forward("InstanceNorm", x)
+}
+
+// A normKey is all that a norm depends on besides tensors.
+type normKey struct {
+	name string
+	eps  float64
+	dim  int
 }
 
 func newNorm(op string, size int, opts []Option, allowed ...string) (weight, bias *tensor.Tensor, o options) {
@@ -186,7 +184,7 @@ func (o options) eps() float64 { return setting(o, "Eps", 1e-5) }
 
 func checkChannels(op string, x *tensor.Tensor, channels int, weight *tensor.Tensor) {
 	if x.Rank() < 2 || x.Dim(1) != channels {
-		panic(graph.Errorf(op, "an input of shape %s does not have %d channels on axis 1", shapeOf(x), channels))
+		panic(tensor.Errorf(op, "an input of shape %s does not have %d channels on axis 1", shapeOf(x), channels))
 	}
 	checkNormInput(op, x, weight)
 }
@@ -196,26 +194,29 @@ func checkFeatures(op string, x *tensor.Tensor, dim int, weight *tensor.Tensor) 
 		dim = weight.Dim(-1)
 	}
 	if dim != 0 && (x.Rank() == 0 || x.Dim(-1) != dim) {
-		panic(graph.Errorf(op, "an input of shape %s does not have %d features on its last axis", shapeOf(x), dim))
+		panic(tensor.Errorf(op, "an input of shape %s does not have %d features on its last axis", shapeOf(x), dim))
 	}
 	checkNormInput(op, x, weight)
 }
 
 func checkNormInput(op string, x, weight *tensor.Tensor) {
 	if !x.DType().IsFloat() {
-		panic(graph.Errorf(op, "needs floats, not %v", x.DType()))
+		panic(tensor.Errorf(op, "needs floats, not %v", x.DType()))
 	}
 	if weight != nil && weight.Device() != x.Device() {
-		panic(graph.Errorf(op, "the input is on %s, but the layer is on %s", x.Device(), weight.Device()))
+		panic(tensor.Errorf(op, "the input is on %s, but the layer is on %s", x.Device(), weight.Device()))
 	}
 }
 
 // widen returns a float in at least 32 bits, in which a normalisation is computed.
 func widen(x *tensor.Tensor) *tensor.Tensor { return x.Cast(max(x.DType(), tensor.Float32)) }
 
-func normalize(x *tensor.Tensor, axes []int, eps float64) (y *tensor.Tensor, mean, variance *graph.Node) {
-	normal, mean, variance := ops.Normalize(varOf(widen(x)).Load(), axes, eps)
-	return wrap(normal), mean, variance
+// spatialAxes returns the axes of x after the batch and the channels.
+func spatialAxes(x *tensor.Tensor) (axes []int) {
+	for axis := 2; axis < x.Rank(); axis++ {
+		axes = append(axes, axis)
+	}
+	return axes
 }
 
 // perChannel shapes a vector, unless it is nil, to broadcast along axis 1 of x.
@@ -223,7 +224,7 @@ func perChannel(v, x *tensor.Tensor) *tensor.Tensor {
 	if v == nil {
 		return nil
 	}
-	return v.Reshape(graph.Resized(slices.Repeat([]int{1}, x.Rank()-1), 0, x.Dim(1))...)
+	return v.Reshape(append([]int{x.Dim(1)}, slices.Repeat([]int{1}, x.Rank()-2)...)...)
 }
 
 // scaleAndShift returns y*weight + bias, without those that are nil, in the type of the input.

@@ -3,7 +3,6 @@ package nn
 import (
 	"slices"
 
-	"github.com/tinyrepl/tinyrepl/compiler/graph"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
 
@@ -21,7 +20,7 @@ type options []Option
 func accept(op string, opts []Option, allowed ...string) options {
 	for _, opt := range opts {
 		if !slices.Contains(allowed, opt.name) {
-			panic(graph.Errorf(op, "the option %q does not apply", opt.name))
+			panic(tensor.Errorf(op, "the option %q does not apply", opt.name))
 		}
 	}
 	return slices.Clone(opts)
@@ -55,7 +54,7 @@ func flag(name string) Option { return Option{name: name, value: true} }
 
 func fraction(name string, x float64) Option {
 	if !(0 <= x && x <= 1) {
-		panic(graph.Errorf(name, "%v is not between 0 and 1", x))
+		panic(tensor.Errorf(name, "%v is not between 0 and 1", x))
 	}
 	return Option{name: name, value: x}
 }

@@ -1,10 +1,9 @@
 package nn
 
 import (
-	"github.com/tinyrepl/tinyrepl/compiler/graph"
-	"github.com/tinyrepl/tinyrepl/internal/engine/handle"
 	"github.com/tinyrepl/tinyrepl/internal/quant"
 	"github.com/tinyrepl/tinyrepl/internal/walk"
+	"github.com/tinyrepl/tinyrepl/jit"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
 
@@ -14,12 +13,12 @@ import (
 // A weight that is packed already, or whose rows are not a multiple of 32 long, is left as it is.
 func Quantize(model any, bits int) {
 	if bits != 8 && bits != 4 {
-		panic(graph.Errorf("Quantize", "needs 8 or 4 bits, not %d", bits))
+		panic(tensor.Errorf("Quantize", "needs 8 or 4 bits, not %d", bits))
 	}
 	pack := func(w *tensor.Tensor, bits int) {
 		if w.DType().IsFloat() && w.Dim(1)%quant.Block == 0 {
-			varOf(w).SetGrad(nil)
-			varOf(w).Replace(varOf(quant.Pack(w.Detach(), bits).Realize()).Load(), false)
+			w.SetGrad(nil)
+			w.Convert(func(w *tensor.Tensor) *tensor.Tensor { return quant.Pack(w.Detach(), bits).Realize() })
 		}
 	}
 	for _, l := range walk.All[Embedding](model) {
@@ -28,5 +27,5 @@ func Quantize(model any, bits int) {
 	for _, l := range walk.All[Linear](model) {
 		pack(l.Weight, bits)
 	}
-	handle.DropCaptures()
+	jit.Reset()
 }

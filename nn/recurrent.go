@@ -5,7 +5,6 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/tinyrepl/tinyrepl/compiler/graph"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
 
@@ -69,8 +68,16 @@ func (l *LSTMCell) Step(x, h, c *tensor.Tensor) (nextH, nextC *tensor.Tensor) {
 // Step returns the next h. x is (batch, in), and h is (batch, hidden) or nil for zeros.
 func (l *GRUCell) Step(x, h *tensor.Tensor) *tensor.Tensor { return (*cell)(l).step(gru, x, h)[0] }
 
+// A recurrentKey is all that a cell, or so many layers of it, depend on besides tensors.
+type recurrentKey struct {
+	cell       string
+	layers     int
+	batchFirst bool
+	dropout    float64
+}
+
 func (c *cell) step(k cellKind, x *tensor.Tensor, state ...*tensor.Tensor) []*tensor.Tensor {
-	return composedAll(graph.KeyOf(k.name, 0), func() []*tensor.Tensor {
+	return tensor.Memoize(recurrentKey{cell: k.name}, func() []*tensor.Tensor {
 		fromX := x.Linear(c.WeightIH, c.BiasIH)
 		return c.advance(k, fromX, c.initial(k.name+"Cell", state, x.Shape()[:x.Rank()-1]))
 	}, append(state, x, c.WeightIH, c.WeightHH, c.BiasIH, c.BiasHH)...)
@@ -87,7 +94,7 @@ func (c *cell) initial(op string, state []*tensor.Tensor, leading []int) []*tens
 		if s == nil {
 			state[i] = tensor.Zeros(shape...).Cast(c.WeightHH.DType()).To(c.WeightHH.Device())
 		} else if !slices.Equal(s.Shape(), shape) {
-			panic(graph.Errorf(op, "the state is %s, but this input needs %s", shapeOf(s), graph.Tuple(shape)))
+			panic(tensor.Errorf(op, "the state is %s, but this input needs %s", shapeOf(s), tensor.Shape(shape)))
 		}
 	}
 	return state
@@ -189,12 +196,12 @@ func (l *LSTM) run(k cellKind, x *tensor.Tensor, state ...*tensor.Tensor) (y *te
 	for _, name := range slices.Sorted(maps.Keys(l.Weights)) {
 		inputs = append(inputs, l.Weights[name])
 	}
-	key := graph.KeyOf(k.name, float64(setting(l.opts, "Layers", 1)), float64(graph.BoolBits(l.opts.has("BatchFirst"))))
+	key := recurrentKey{cell: k.name, layers: setting(l.opts, "Layers", 1), batchFirst: l.opts.has("BatchFirst")}
 	if l.dropout.mode.Training() {
-		key.Numbers[2] = l.dropout.p
+		key.dropout = l.dropout.p
 	}
-	all := composedAll(key, func() []*tensor.Tensor {
-		y, last := l.unroll(k, x, state, key.Numbers[2])
+	all := tensor.Memoize(key, func() []*tensor.Tensor {
+		y, last := l.unroll(k, x, state, key.dropout)
 		return append(last, y)
 	}, inputs...)
 	return all[len(state)], all[:len(state)]
@@ -202,7 +209,7 @@ func (l *LSTM) run(k cellKind, x *tensor.Tensor, state ...*tensor.Tensor) (y *te
 
 func (l *LSTM) unroll(k cellKind, x *tensor.Tensor, state []*tensor.Tensor, dropout float64) (y *tensor.Tensor, last []*tensor.Tensor) {
 	if x.Rank() != 3 || l.opts.timeFirst(x).Dim(0) == 0 {
-		panic(graph.Errorf(k.name, "needs a batch of sequences, with three axes and at least one step, not %s", shapeOf(x)))
+		panic(tensor.Errorf(k.name, "needs a batch of sequences, with three axes and at least one step, not %s", shapeOf(x)))
 	}
 	x = l.opts.timeFirst(x)
 	layers, directions := l.layout()
@@ -220,7 +227,7 @@ func (l *LSTM) unroll(k cellKind, x *tensor.Tensor, state []*tensor.Tensor, drop
 			}
 			outputs[direction], own = l.cell(layer, direction).scan(k, x, own, direction == 1)
 			for i, s := range own {
-				varOf(s).Load().Set(graph.KeepAlong) // or the next batch would run this one again to get it
+				s.Retain() // or the next batch would run this one again to get it
 				finals[i] = append(finals[i], s)
 			}
 		}

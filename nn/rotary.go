@@ -5,7 +5,6 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/tinyrepl/tinyrepl/compiler/graph"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
 
@@ -22,7 +21,7 @@ type Rotary struct {
 // base^(-2i/dim). The usual base is 10000. It takes Interleaved.
 func NewRotary(dim int, base float64, opts ...Option) *Rotary {
 	if dim < 2 || dim%2 != 0 || !(base > 0) {
-		panic(graph.Errorf("NewRotary", "needs an even number of features and a positive base, not %d and %v", dim, base))
+		panic(tensor.Errorf("NewRotary", "needs an even number of features and a positive base, not %d and %v", dim, base))
 	}
 	l := &Rotary{opts: accept("NewRotary", opts, "Interleaved")}
 	for i := 0; i < dim; i += 2 {
@@ -38,17 +37,18 @@ func (l *Rotary) Forward(x *tensor.Tensor) *tensor.Tensor {
 
 // At turns x, which is (..., time, features), for positions that broadcast against (..., time).
 func (l *Rotary) At(x, positions *tensor.Tensor) *tensor.Tensor {
+	type rotation struct{ rates *tensor.Tensor }
 	rates := l.rates(max(x.DType(), tensor.Float32), x.Device())
-	return composed(graph.Key{Name: "Rotary", Owner: rates}, func() *tensor.Tensor { return l.turn(x, positions, wrap(rates)) }, x, positions)
+	return memoized(rotation{rates}, func() *tensor.Tensor { return l.turn(x, positions, rates) }, x, positions, rates)
 }
 
 func (l *Rotary) turn(x, positions, rates *tensor.Tensor) *tensor.Tensor {
 	pairs := len(l.Frequencies)
 	if x.Dim(-1) < 2*pairs {
-		panic(graph.Errorf("Rotary", "input %s has fewer than %d features", shapeOf(x), 2*pairs))
+		panic(tensor.Errorf("Rotary", "input %s has fewer than %d features", shapeOf(x), 2*pairs))
 	}
 	if !x.DType().IsFloat() {
-		panic(graph.Errorf("Rotary", "needs floats, not %v", x.DType()))
+		panic(tensor.Errorf("Rotary", "needs floats, not %v", x.DType()))
 	}
 	wide := rates.DType()
 	angles := positions.Cast(wide).Unsqueeze(-1).Mul(rates)
@@ -67,11 +67,11 @@ func (l *Rotary) turn(x, positions, rates *tensor.Tensor) *tensor.Tensor {
 }
 
 // rates returns the frequency of each feature, negated for the first of a pair. It gives the same
-// node as last time if it can, so that layers which share a Rotary and positions share the sines too.
-func (l *Rotary) rates(dtype tensor.DType, device string) *graph.Node {
+// tensor as last time if it can, so that layers which share a Rotary and positions share the sines too.
+func (l *Rotary) rates(dtype tensor.DType, device string) *tensor.Tensor {
 	key := ratesKey{dtype, device}
 	if last, ok := l.made.Load(key); ok && slices.Equal(last.(madeRates).frequencies, l.Frequencies) {
-		return last.(madeRates).node
+		return last.(madeRates).rates
 	}
 	pairs := len(l.Frequencies)
 	rates := make([]float64, 2*pairs)
@@ -82,9 +82,14 @@ func (l *Rotary) rates(dtype tensor.DType, device string) *graph.Node {
 			rates[i], rates[pairs+i] = -f, f
 		}
 	}
-	n := varOf(tensor.NewAs(dtype, rates).To(device)).Load()
-	l.made.Store(key, madeRates{slices.Clone(l.Frequencies), n})
-	return n
+	// Another goroutine is outside any trace, so a jitted function's first call reads the tensor as its later ones do.
+	made, err := madeRates{frequencies: slices.Clone(l.Frequencies)}, make(chan error)
+	go func() { err <- tensor.Try(func() { made.rates = tensor.NewAs(dtype, rates).To(device) }) }()
+	if err := <-err; err != nil {
+		panic(err)
+	}
+	l.made.Store(key, made)
+	return made.rates
 }
 
 type ratesKey struct {
@@ -94,5 +99,5 @@ type ratesKey struct {
 
 type madeRates struct {
 	frequencies []float64
-	node        *graph.Node
+	rates       *tensor.Tensor
 }

@@ -3,8 +3,6 @@ package nn
 import (
 	"slices"
 
-	"github.com/tinyrepl/tinyrepl/compiler/graph"
-	"github.com/tinyrepl/tinyrepl/internal/engine/device"
 	"github.com/tinyrepl/tinyrepl/internal/walk"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
@@ -17,20 +15,19 @@ import (
 // A tensor whose axis does not divide into them is replicated.
 func Shard(model any, axis int, devices string, opts ...Option) {
 	const op = "Shard"
-	group, given := device.MustOpen(op, devices), accept(op, opts, "Groups")
+	group, given := tensor.Zeros(1).Shard(0, devices).Device(), accept(op, opts, "Groups")
 	if groups := setting(given, "Groups", 1); groups < 1 {
-		panic(graph.Errorf(op, "needs 1 group or more, not %d", groups))
+		panic(tensor.Errorf(op, "needs 1 group or more, not %d", groups))
 	}
 	if axis < 0 || !slices.ContainsFunc(walk.All[tensor.Tensor](model), func(t *tensor.Tensor) bool { return axis < t.Rank() }) {
-		panic(graph.Errorf(op, "no tensor in the %T has an axis %d, counting from the first", model, axis))
+		panic(tensor.Errorf(op, "no tensor in the %T has an axis %d, counting from the first", model, axis))
 	}
-	convert(model, func(n *graph.Node) *graph.Node {
-		var layout graph.Layout
-		if axis < len(n.Shape) {
-			if units := setting(given, "Groups", max(n.Shape[axis], 1)); n.Shape[axis]%units == 0 {
-				layout = graph.Split(n.Shape, axis, units, group)
+	convert(model, func(t *tensor.Tensor) *tensor.Tensor {
+		if axis < t.Rank() {
+			if groups := setting(given, "Groups", max(t.Dim(axis), 1)); t.Dim(axis)%groups == 0 {
+				return t.Reshard(tensor.Sharding{Devices: group, Axis: axis, Groups: groups})
 			}
 		}
-		return n.Place(group, layout)
+		return t.Replicate(group)
 	})
 }

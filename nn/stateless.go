@@ -1,9 +1,6 @@
 package nn
 
-import (
-	"github.com/tinyrepl/tinyrepl/compiler/graph"
-	"github.com/tinyrepl/tinyrepl/tensor"
-)
+import "github.com/tinyrepl/tinyrepl/tensor"
 
 // stateless is a layer that is known to have no weights.
 type stateless func(x *tensor.Tensor) *tensor.Tensor
@@ -29,9 +26,9 @@ func Sigmoid() Layer { return stateless((*tensor.Tensor).Sigmoid) }
 func Flatten() Layer {
 	return stateless(func(x *tensor.Tensor) *tensor.Tensor {
 		if x.Rank() < 2 {
-			panic(graph.Errorf("Flatten", "needs a batch axis and at least one more, not %s", shapeOf(x)))
+			panic(tensor.Errorf("Flatten", "needs a batch axis and at least one more, not %s", shapeOf(x)))
 		}
-		return x.Reshape(x.Dim(0), graph.Count(x.Shape()[1:]))
+		return x.Reshape(x.Dim(0), tensor.Shape(x.Shape()[1:]).Size())
 	})
 }
 

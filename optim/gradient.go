@@ -3,8 +3,7 @@ package optim
 import (
 	"slices"
 
-	"github.com/tinyrepl/tinyrepl/compiler/graph"
-	"github.com/tinyrepl/tinyrepl/internal/engine/handle"
+	"github.com/tinyrepl/tinyrepl/internal/fault"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
 
@@ -13,18 +12,14 @@ import (
 // Under LossScaling, the limit and the norm are those of the unscaled gradients.
 func ClipGradNorm(params []*tensor.Tensor, limit float64) *tensor.Tensor {
 	total := tensor.Zeros()
-	var vars []*handle.Var
-	rewriteGradients("ClipGradNorm", params, limit, func(of []*handle.Var, grads []*tensor.Tensor) {
-		total, vars = clipNorm(grads, limit), of
-	})
-	handle.WithLoss(vars, varOf(total).Load())
+	rewriteGradients("ClipGradNorm", params, limit, func(grads []*tensor.Tensor) { total = clipNorm(grads, limit).Retain() })
 	return total
 }
 
 // ClipGradValue clamps every element of the gradients of params to between -limit and limit.
 // Under LossScaling, the limit is that of the unscaled gradients.
 func ClipGradValue(params []*tensor.Tensor, limit float64) {
-	rewriteGradients("ClipGradValue", params, limit, func(_ []*handle.Var, grads []*tensor.Tensor) {
+	rewriteGradients("ClipGradValue", params, limit, func(grads []*tensor.Tensor) {
 		for i, grad := range grads {
 			grads[i] = grad.Clamp(-limit, limit)
 		}
@@ -32,35 +27,34 @@ func ClipGradValue(params []*tensor.Tensor, limit float64) {
 }
 
 // rewriteGradients lets rewrite replace the gradients that are present, if there are any.
-func rewriteGradients(op string, params []*tensor.Tensor, limit float64, rewrite func(of []*handle.Var, grads []*tensor.Tensor)) {
+func rewriteGradients(op string, params []*tensor.Tensor, limit float64, rewrite func(grads []*tensor.Tensor)) {
 	if !(limit >= 0) {
-		panic(graph.Errorf(op, "the limit is %v, but may not be negative", limit))
+		panic(tensor.Errorf(op, "the limit is %v, but may not be negative", limit))
 	}
-	var vars []*handle.Var
-	var grads, scales []*tensor.Tensor
+	var owners, grads, scales []*tensor.Tensor
 	seen := map[*tensor.Tensor]bool{}
 	for _, p := range params {
-		if p != nil && varOf(p).Has(handle.Snapshot) {
-			panic(handle.OnSnapshot(op))
+		if p.IsSnapshot() {
+			panic(fault.OnSnapshot(op))
 		}
 		if grad := p.Grad(); grad != nil && !seen[p] {
 			grad, scale := widen(grad), scaleOf(p)
 			if scale != nil {
 				grad = grad.Div(scale)
 			}
-			vars, grads, scales, seen[p] = append(vars, varOf(p)), append(grads, grad), append(scales, scale), true
+			owners, grads, scales, seen[p] = append(owners, p), append(grads, grad), append(scales, scale), true
 		}
 	}
-	if len(vars) == 0 {
+	if len(owners) == 0 {
 		return
 	}
 	before := slices.Clone(grads)
-	rewrite(vars, grads)
-	for i, v := range vars {
+	rewrite(grads)
+	for i, p := range owners {
 		if scales[i] != nil { // an overflow stays, so that Step skips
 			grads[i] = tensor.Where(before[i].IsFinite(), grads[i], before[i]).Mul(scales[i])
 		}
-		v.SetGrad(varOf(grads[i]).Load().Cast(v.Peek().DType))
+		p.SetGrad(grads[i].Cast(p.DType()))
 	}
 }
 

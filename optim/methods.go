@@ -3,7 +3,6 @@ package optim
 import (
 	"math"
 
-	"github.com/tinyrepl/tinyrepl/compiler/graph"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
 
@@ -127,7 +126,7 @@ func NewMuon(params []*tensor.Tensor, lr float64, opts ...Option) *Optimizer {
 		defaults: settings{momentum: 0.95, eps: 1e-7, weightDecay: 0.1},
 		update: func(u *Update) {
 			shape := u.Grad.Shape()
-			rows, columns := shape[0], graph.Count(shape[1:])
+			rows, columns := shape[0], tensor.Shape(shape[1:]).Size()
 			ahead := mix(u.average(momentumBuffer, u.Grad, u.momentum), u.Grad, u.momentum)
 			direction := orthogonalize(ahead.Reshape(rows, columns), u.eps).Reshape(shape...)
 			u.descend(u.decayed(direction.Mul(math.Sqrt(max(1, float64(rows)/float64(columns))))))
@@ -135,7 +134,7 @@ func NewMuon(params []*tensor.Tensor, lr float64, opts ...Option) *Optimizer {
 	}.optimizer(params, lr, opts)
 	for i, p := range o.params {
 		if p.Rank() < 2 {
-			panic(graph.Errorf("NewMuon", "parameter %d has shape %s, which is not a matrix; give it to another optimizer", i, graph.Tuple(p.Shape())))
+			panic(tensor.Errorf("NewMuon", "parameter %d has shape %s, which is not a matrix; give it to another optimizer", i, tensor.Shape(p.Shape())))
 		}
 	}
 	return o

@@ -17,8 +17,7 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/tinyrepl/tinyrepl/compiler/graph"
-	"github.com/tinyrepl/tinyrepl/internal/engine/handle"
+	"github.com/tinyrepl/tinyrepl/internal/fault"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
 
@@ -65,12 +64,13 @@ func (m method) optimizer(params []*tensor.Tensor, lr float64, opts []Option) *O
 	base := m.settings(m.defaults, opts, wholeOptions)
 	o := &Optimizer{name: m.name, update: m.update, maxGradNorm: base.maxGradNorm, params: m.parameters(params, base, opts)}
 	if len(o.params) == 0 {
-		panic(graph.Errorf(m.name, "there are no parameters to optimize; nn.Parameters lists only the tensors that a model holds and that require gradients"))
+		panic(tensor.Errorf(m.name, "there are no parameters to optimize; nn.Parameters lists only the tensors that a model holds and that require gradients"))
 	}
 	precision, device := tensor.Float32, o.params[0].device
 	for _, p := range o.params {
 		o.held = append(o.held, p.Tensor)
 	}
+	tensor.Register(o.held, false)
 	for _, p := range o.params {
 		names, dtype := slices.Clone(m.state(p.group)), p.dtype
 		if dtype < tensor.Float32 {
@@ -78,18 +78,16 @@ func (m method) optimizer(params []*tensor.Tensor, lr float64, opts []Option) *O
 		}
 		state := map[string]*tensor.Tensor{}
 		for _, name := range names {
-			zeros := varOf(filled(0, dtype, p.device, p.Shape()...)).Load()
-			state[name] = (*tensor.Tensor)(handle.New(zeros.Beside(varOf(p.Tensor).Peek())))
+			state[name] = tensor.FromFunc(dtype, p.device, nil, p.Shape()...).Reshard(p.Sharding())
 			o.held = append(o.held, state[name])
 		}
 		o.state, precision = append(o.state, state), max(precision, dtype)
-		varOf(p.Tensor).Set(handle.Optimized, true)
 	}
-	o.lr = filled(checkRate(m.name, "the learning rate", lr), precision, device)
-	o.steps = filled(0, tensor.Int32, device, len(o.params))
+	o.lr = scalar(checkRate(m.name, "the learning rate", lr), precision, device)
+	o.steps = tensor.FromFunc(tensor.Int32, device, nil, len(o.params))
 	o.held = append(o.held, o.lr, o.steps)
 	if base.lossScale != 0 {
-		o.scaler = &scaler{scale: filled(base.lossScale, tensor.Float32, device), streak: filled(0, tensor.Int32, device)}
+		o.scaler = &scaler{scale: scalar(base.lossScale, tensor.Float32, device), streak: scalar(0, tensor.Int32, device)}
 		o.held = append(o.held, o.scaler.scale, o.scaler.streak)
 	}
 	for _, p := range o.params {
@@ -107,19 +105,19 @@ func (m method) parameters(params []*tensor.Tensor, base *settings, opts []Optio
 			at, listed := place[p]
 			switch {
 			case p == nil:
-				panic(graph.Errorf(m.name, "parameter %d is nil", i))
+				panic(tensor.Errorf(m.name, "parameter %d is nil", i))
 			case !p.DType().IsFloat():
-				panic(graph.Errorf(m.name, "parameter %d is %v, which has no gradients", i, p.DType()))
-			case varOf(p).Has(handle.Snapshot):
-				panic(handle.OnSnapshot(m.name))
-			case !listed && group != base && !varOf(p).Has(handle.Parameter):
-				panic(graph.Errorf(m.name, "tensor %d of a group has never required gradients, so it is no parameter; take the model's own from nn.NamedParameters", i))
-			case varOf(p).Peek().Tracked && !varOf(p).IsLeaf():
-				panic(graph.Errorf(m.name, "parameter %d is computed from other tensors, so no gradient arrives at it; Detach it, then SetRequiresGrad", i))
+				panic(tensor.Errorf(m.name, "parameter %d is %v, which has no gradients", i, p.DType()))
+			case p.IsSnapshot():
+				panic(fault.OnSnapshot(m.name))
+			case !listed && group != base && !p.IsParameter():
+				panic(tensor.Errorf(m.name, "tensor %d of a group has never required gradients, so it is no parameter; take the model's own from nn.NamedParameters", i))
+			case !p.IsLeaf():
+				panic(tensor.Errorf(m.name, "parameter %d is computed from other tensors, so no gradient arrives at it; Detach it, then SetRequiresGrad", i))
 			case !listed:
 				place[p], list = len(list), append(list, parameter{p, group, p.DType(), p.Device()})
 			case list[at].group != base && list[at].group != group:
-				panic(graph.Errorf(m.name, "a parameter of shape %s is in two groups", graph.Tuple(p.Shape())))
+				panic(tensor.Errorf(m.name, "a parameter of shape %s is in two groups", tensor.Shape(p.Shape())))
 			default:
 				list[at].group = group
 			}
@@ -134,18 +132,10 @@ func (m method) parameters(params []*tensor.Tensor, base *settings, opts []Optio
 	return list
 }
 
-func handles(tensors []*tensor.Tensor) []*handle.Var {
-	vars := make([]*handle.Var, len(tensors))
-	for i, t := range tensors {
-		vars[i] = varOf(t)
-	}
-	return vars
-}
-
 // ZeroGrad removes the gradient of every parameter.
 func (o *Optimizer) ZeroGrad() {
 	for _, p := range o.params {
-		varOf(p.Tensor).SetGrad(nil)
+		p.SetGrad(nil)
 	}
 	if o.scaler != nil {
 		o.scaler.applied.Set(false)
@@ -167,19 +157,18 @@ func (o *Optimizer) String() string {
 // SetLR sets the learning rate for the steps to come, those of a function that is jitted already included.
 // The next Step of a [Scheduler] replaces it.
 func (o *Optimizer) SetLR(lr float64) {
-	o.lr.Assign(filled(checkRate("SetLR", "the learning rate", lr), o.lr.DType(), o.lr.Device()))
+	o.lr.Assign(scalar(checkRate("SetLR", "the learning rate", lr), o.lr.DType(), o.lr.Device()))
 }
 
 // checkRate returns x, if it can be a learning rate or a factor on one.
 func checkRate(op, what string, x float64) float64 {
 	if !(x >= 0) || math.IsInf(x, 1) {
-		panic(graph.Errorf(op, "%s must be finite and not negative, but is %v", what, x))
+		panic(tensor.Errorf(op, "%s must be finite and not negative, but is %v", what, x))
 	}
 	return x
 }
 
-func varOf(t *tensor.Tensor) *handle.Var { return (*handle.Var)(t) }
-
-func filled(x float64, dtype tensor.DType, device string, shape ...int) *tensor.Tensor {
-	return (*tensor.Tensor)(handle.Filled(x, graph.DType(dtype), shape, device))
+// scalar returns x as data. Unlike tensor.Full it needs no kernel, and the first plan to read it is the same as those that read what replaces it.
+func scalar(x float64, dtype tensor.DType, device string) *tensor.Tensor {
+	return tensor.NewAs(dtype, x).To(device)
 }

@@ -4,7 +4,6 @@ import (
 	"math"
 	"slices"
 
-	"github.com/tinyrepl/tinyrepl/compiler/graph"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
 
@@ -39,13 +38,13 @@ func (m method) settings(s settings, opts []Option, alsoAllowed []string) *setti
 		case opt.name == "LRScale" || slices.Contains(m.options, opt.name) || slices.Contains(alsoAllowed, opt.name):
 			opt.apply(&s)
 		case slices.Contains(wholeOptions, opt.name):
-			panic(graph.Errorf(m.name, "the option %s does not apply to a group", opt.name))
+			panic(tensor.Errorf(m.name, "the option %s does not apply to a group", opt.name))
 		default:
-			panic(graph.Errorf(m.name, "the option %q does not apply", opt.name))
+			panic(tensor.Errorf(m.name, "the option %q does not apply", opt.name))
 		}
 	}
 	if s.nesterov && (s.momentum == 0 || s.dampening != 0) {
-		panic(graph.Errorf(m.name, "Nesterov needs Momentum, and no Dampening"))
+		panic(tensor.Errorf(m.name, "Nesterov needs Momentum, and no Dampening"))
 	}
 	return &s
 }
@@ -53,7 +52,7 @@ func (m method) settings(s settings, opts []Option, alsoAllowed []string) *setti
 // number returns an option that sets a field to x, which must be at least low and below high.
 func number(name string, x, low, high float64, field func(*settings) *float64) Option {
 	if !(low <= x && x < high) {
-		panic(graph.Errorf(name, "%v is out of range", x))
+		panic(tensor.Errorf(name, "%v is out of range", x))
 	}
 	return Option{name: name, apply: func(s *settings) { *field(s) = x }}
 }

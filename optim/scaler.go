@@ -4,9 +4,9 @@ import (
 	"math"
 	"runtime"
 	"sync"
+	"sync/atomic"
 	"weak"
 
-	"github.com/tinyrepl/tinyrepl/internal/engine/handle"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
 
@@ -14,31 +14,36 @@ import (
 type scaler struct {
 	scale   *tensor.Tensor
 	streak  *tensor.Tensor `state:"growth_tracker"` // good steps since the scale changed
-	applied handle.Switch  // to the gradients
+	applied tensor.Switch  // to the gradients
 }
 
 const growthInterval = 2000
 
-// scalers has the scaler of each parameter with the note Scaled, by a weak pointer to that.
-var scalers sync.Map
+var (
+	scalers   sync.Map    // that of each parameter's latest optimizer, by a weak pointer to that
+	anyScaler atomic.Bool // which spares other programs the making of such pointers
+)
 
 // adopt makes s, which may be nil, the scaler of a parameter.
 func (s *scaler) adopt(p *tensor.Tensor) {
-	if s != nil {
-		key := weak.Make(p)
-		if _, had := scalers.Swap(key, s); !had {
-			runtime.AddCleanup(p, scalers.Delete, any(key))
-		}
+	if s == nil && !anyScaler.Load() {
+		return
 	}
-	varOf(p).Set(handle.Scaled, s != nil)
+	anyScaler.Store(true)
+	key := weak.Make(p)
+	if _, had := scalers.Swap(key, s); !had {
+		runtime.AddCleanup(p, scalers.Delete, any(key))
+	}
 }
 
 // scaleOf returns the factor that the gradient of p has been multiplied by, or nil.
 func scaleOf(p *tensor.Tensor) *tensor.Tensor {
-	if varOf(p).Has(handle.Scaled) {
-		if s, _ := scalers.Load(weak.Make(p)); s.(*scaler).applied.On() {
-			return s.(*scaler).scale.To(p.Device())
-		}
+	if !anyScaler.Load() {
+		return nil
+	}
+	found, _ := scalers.Load(weak.Make(p))
+	if s, _ := found.(*scaler); s != nil && s.applied.On() {
+		return s.scale.To(p.Device())
 	}
 	return nil
 }
@@ -49,9 +54,7 @@ func (o *Optimizer) Backward(loss *tensor.Tensor) {
 		loss.Backward()
 		return
 	}
-	scaled := loss.Mul(o.scaler.scale.To(loss.Device()))
-	scaled.Backward()
-	handle.WithLoss(handles(o.held[:len(o.params)]), varOf(loss).Load())
+	loss.Retain().Mul(o.scaler.scale.To(loss.Device())).Backward()
 	o.scaler.applied.Set(true)
 }
 

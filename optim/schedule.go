@@ -3,8 +3,6 @@ package optim
 import (
 	"math"
 
-	"github.com/tinyrepl/tinyrepl/compiler/graph"
-	"github.com/tinyrepl/tinyrepl/internal/engine/handle"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
 
@@ -22,9 +20,9 @@ type Scheduler struct {
 // NewScheduler takes the optimizer's learning rate as the base, and sets it to that of position 0.
 func NewScheduler(opt *Optimizer, schedule Schedule) *Scheduler {
 	if opt == nil || schedule == nil {
-		panic(graph.Errorf("NewScheduler", "needs an optimizer and a schedule, not nil"))
+		panic(tensor.Errorf("NewScheduler", "needs an optimizer and a schedule, not nil"))
 	}
-	s := &Scheduler{position: filled(-1, tensor.Int32, opt.lr.Device()), base: opt.lr.Detach(), lr: opt.lr, schedule: schedule}
+	s := &Scheduler{position: scalar(-1, tensor.Int32, opt.lr.Device()), base: opt.lr.Detach(), lr: opt.lr, schedule: schedule}
 	s.Step()
 	return s
 }
@@ -34,14 +32,14 @@ func NewScheduler(opt *Optimizer, schedule Schedule) *Scheduler {
 func (s *Scheduler) Step() {
 	position := s.position.Add(1)
 	lr := conform("the learning rate", s.base.Mul(s.schedule(position.Cast(s.lr.DType()))), s.lr)
-	handle.Commit([]*handle.Var{varOf(s.position), varOf(s.lr)}, []*graph.Node{varOf(position).Load(), varOf(lr).Load()})
+	tensor.Update("Step", nil, []*tensor.Tensor{s.position, s.lr}, func() []*tensor.Tensor { return []*tensor.Tensor{position, lr} })
 }
 
 // Warmup rises in a line from 1/steps at position 0 to 1 at position steps-1. From position steps
 // it follows then, which counts from 0 again. If then is nil, it stays at 1.
 func Warmup(steps int, then Schedule) Schedule {
 	if steps < 0 {
-		panic(graph.Errorf("Warmup", "the number of steps is %d, but may not be negative", steps))
+		panic(tensor.Errorf("Warmup", "the number of steps is %d, but may not be negative", steps))
 	}
 	return func(position *tensor.Tensor) *tensor.Tensor {
 		var after any = 1
@@ -66,7 +64,7 @@ func StepDecay(every int, gamma float64) Schedule {
 	return func(position *tensor.Tensor) *tensor.Tensor {
 		// Half a step keeps the quotient clear of whole numbers, where rounding would decide.
 		decays := position.Add(0.5).Div(every).Floor()
-		return filled(gamma, decays.DType(), decays.Device()).Pow(decays)
+		return scalar(gamma, decays.DType(), decays.Device()).Pow(decays)
 	}
 }
 
@@ -90,6 +88,6 @@ func anneal(from, to float64, progress *tensor.Tensor) *tensor.Tensor {
 
 func checkSteps(op string, steps int) {
 	if steps < 1 {
-		panic(graph.Errorf(op, "the number of steps is %d, but must be positive", steps))
+		panic(tensor.Errorf(op, "the number of steps is %d, but must be positive", steps))
 	}
 }

@@ -5,69 +5,26 @@ import (
 	"math"
 	"slices"
 
-	"github.com/tinyrepl/tinyrepl/compiler/graph"
-	"github.com/tinyrepl/tinyrepl/internal/engine/handle"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
 
 // Step updates every parameter that has a gradient. It computes the new parameters, the optimizer's
 // state and the loss together, so reading the loss afterwards costs nothing. If it panics, nothing has changed.
 func (o *Optimizer) Step() {
-	held := handles(o.held)
-	losses, reached := handle.Passes(held[:len(o.params)])
-	o.checkGradients(reached)
-	var owner any
+	if o.scaler != nil && !o.scaler.applied.On() && slices.ContainsFunc(o.params, func(p parameter) bool { return p.Grad() != nil }) {
+		panic(tensor.Errorf("Step", "an optimizer with LossScaling needs opt.Backward(loss) in place of loss.Backward()"))
+	}
+	var key any
 	if !o.ofUser {
-		owner = o
+		key = o
 	}
-	var vars []*handle.Var
-	var values []*graph.Node
-	for i, value := range handle.Update(owner, held, len(o.params), o.newValues) {
-		if value != nil {
-			vars, values = append(vars, held[i]), append(values, value)
-		}
-	}
-	handle.Commit(vars, values, losses...)
-}
-
-// checkGradients panics if a step would use a gradient that is stale or not scaled, or leave a weight untrained by mistake.
-func (o *Optimizer) checkGradients(reached []*handle.Var) {
-	besideFunc := false
-	for i, p := range o.params {
-		v := varOf(p.Tensor)
-		v.CheckGrad("Step")
-		besideFunc = besideFunc || v.Has(handle.BesideFunc)
-		switch hasGradient := v.Grad() != nil; {
-		case hasGradient && o.scaler != nil && !o.scaler.applied.On():
-			panic(graph.Errorf("Step", "an optimizer with LossScaling needs opt.Backward(loss) in place of loss.Backward()"))
-		case !v.Has(handle.Feeds):
-		case !hasGradient && v.IsLeaf():
-			panic(graph.Errorf("Step", "parameter %d has no gradient, since none passes through Assign to another parameter; "+
-				"compute with the value itself, or Detach it before it is assigned", i))
-		default:
-			v.Set(handle.Feeds, false)
-		}
-	}
-	for _, v := range reached {
-		if besideFunc && v.Has(handle.Enclosed) && !v.Has(handle.Listed|handle.Optimized) && v.IsLeaf() {
-			panic(graph.Errorf("Step", "a weight of shape %s would not be trained, since only an nn.Func holds it, where nn.Parameters cannot see it; "+
-				"hold it in a field of the model, or freeze it", graph.Tuple(v.Peek().Shape)))
-		}
-	}
-}
-
-// newValues returns what each tensor that the optimizer holds is to become, or nil if it stays.
-func (o *Optimizer) newValues() []*graph.Node {
-	values := make([]*graph.Node, len(o.held))
-	tensor.NoGrad(func() {
-		changes := o.changes()
+	tensor.Update("Step", key, o.held, func() []*tensor.Tensor {
+		values, changes := make([]*tensor.Tensor, len(o.held)), o.changes()
 		for i, t := range o.held {
-			if value := changes[t]; value != nil {
-				values[i] = varOf(value).Load()
-			}
+			values[i] = changes[t]
 		}
+		return values
 	})
-	return values
 }
 
 // changes says what tensors are to become.
@@ -110,7 +67,7 @@ func (o *Optimizer) gradients() (grads []*tensor.Tensor, present []int32) {
 	grads, present = make([]*tensor.Tensor, len(o.params)), make([]int32, len(o.params))
 	for i, p := range o.params {
 		if p.DType() != p.dtype || p.Device() != p.device {
-			panic(graph.Errorf("Step", "parameter %d was %v on %s when the optimizer was made, and is now %v on %s; move and cast the model first",
+			panic(tensor.Errorf("Step", "parameter %d was %v on %s when the optimizer was made, and is now %v on %s; move and cast the model first",
 				i, p.dtype, p.device, p.DType(), p.Device()))
 		}
 		if grad := p.Grad(); grad != nil {
@@ -152,7 +109,7 @@ func (o *Optimizer) updateOne(c changes, s *step, i int, grad *tensor.Tensor) {
 		u.State[master] = u.Param
 	}
 	if len(u.State) != len(state) {
-		panic(graph.Errorf("Step", "the rule left the state %q, but it declares %q", slices.Sorted(maps.Keys(u.State)), names))
+		panic(tensor.Errorf("Step", "the rule left the state %q, but it declares %q", slices.Sorted(maps.Keys(u.State)), names))
 	}
 	c[p.Tensor] = conform("the parameter", u.Param, p.Tensor)
 	for _, name := range names {
@@ -163,13 +120,12 @@ func (o *Optimizer) updateOne(c changes, s *step, i int, grad *tensor.Tensor) {
 // conform returns a rule's value in the type of the tensor that it is for.
 func conform(name string, value, t *tensor.Tensor) *tensor.Tensor {
 	if value == nil {
-		panic(graph.Errorf("Step", "the rule left %s nil", name))
+		panic(tensor.Errorf("Step", "the rule left %s nil", name))
 	}
-	got, want := varOf(value).Peek(), varOf(t).Peek()
-	if !slices.Equal(got.Shape, want.Shape) || got.Device != want.Device {
-		panic(graph.Errorf("Step", "the rule changed %s from %s on %s to %s on %s", name, graph.Tuple(want.Shape), want.Device, graph.Tuple(got.Shape), got.Device))
+	if got, want := value.Shape(), t.Shape(); !slices.Equal(got, want) || value.Device() != t.Device() {
+		panic(tensor.Errorf("Step", "the rule changed %s from %s on %s to %s on %s", name, tensor.Shape(want), t.Device(), tensor.Shape(got), value.Device()))
 	}
-	if got.DType != want.DType {
+	if value.DType() != t.DType() {
 		return value.Cast(t.DType())
 	}
 	return value
@@ -212,7 +168,7 @@ type Update struct {
 // New returns an optimizer that follows rule.
 func New(params []*tensor.Tensor, lr float64, rule Rule, opts ...Option) *Optimizer {
 	if rule.Update == nil || slices.Contains(rule.State, master) {
-		panic(graph.Errorf("optim.New", "a rule needs an Update function, and its state may not be named %q", master))
+		panic(tensor.Errorf("optim.New", "a rule needs an Update function, and its state may not be named %q", master))
 	}
 	o := method{name: "optim.New", state: keeps(rule.State...), update: rule.Update}.optimizer(params, lr, opts)
 	o.ofUser = true

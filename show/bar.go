@@ -6,8 +6,8 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/tinyrepl/tinyrepl/compiler/graph"
 	"github.com/tinyrepl/tinyrepl/internal/display"
+	"github.com/tinyrepl/tinyrepl/tensor"
 )
 
 // A Bar shows how far a loop has come, and its latest metrics, on standard error. When that is not
@@ -39,12 +39,12 @@ func NewBar(label string, total int) *Bar {
 // so most steps do not wait for the device. The bar is done when it reaches its total.
 func (b *Bar) Add(steps int, metrics ...any) {
 	if len(metrics)%2 != 0 {
-		panic(graph.Errorf("Bar.Add", "metrics alternate between names and values, but there are %d arguments", len(metrics)))
+		panic(tensor.Errorf("Bar.Add", "metrics alternate between names and values, but there are %d arguments", len(metrics)))
 	}
 	for pair := range slices.Chunk(metrics, 2) {
 		name, ok := pair[0].(string)
 		if !ok {
-			panic(graph.Errorf("Bar.Add", "the name of a metric is a string, not a %T", pair[0]))
+			panic(tensor.Errorf("Bar.Add", "the name of a metric is a string, not a %T", pair[0]))
 		}
 		b.set(metric{name, numberOf("Bar.Add", pair[1])})
 	}

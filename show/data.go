@@ -4,14 +4,13 @@ import (
 	"reflect"
 	"strconv"
 
-	"github.com/tinyrepl/tinyrepl/compiler/graph"
-	"github.com/tinyrepl/tinyrepl/internal/engine/handle"
+	"github.com/tinyrepl/tinyrepl/jit"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
 
 func checkNotTracing(op string) {
-	if handle.Tracing() {
-		panic(graph.Errorf(op, "cannot show a value inside a jitted function, because later calls would not show it again; return it instead"))
+	if jit.Tracing() {
+		panic(tensor.Errorf(op, "cannot show a value inside a jitted function, because later calls would not show it again; return it instead"))
 	}
 }
 
@@ -26,7 +25,7 @@ func tensorOf(op string, data any) (t *tensor.Tensor) {
 		}
 	})
 	if err != nil {
-		panic(graph.Errorf(op, "the data is not a tensor, and does not make one: %w", err))
+		panic(tensor.Errorf(op, "the data is not a tensor, and does not make one: %w", err))
 	}
 	return t
 }
@@ -40,10 +39,10 @@ func read(op string, data any) (values []float64, shape []int) {
 func vector(op, name string, data any, length int) []float64 {
 	values, shape := read(op, data)
 	if len(shape) == 0 || shape[0] != len(values) {
-		panic(graph.Errorf(op, "%s of shape %s is not a vector", name, graph.Tuple(shape)))
+		panic(tensor.Errorf(op, "%s of shape %s is not a vector", name, tensor.Shape(shape)))
 	}
 	if length >= 0 && len(values) != length {
-		panic(graph.Errorf(op, "%s has %d values, but there are %d points", name, len(values), length))
+		panic(tensor.Errorf(op, "%s has %d values, but there are %d points", name, len(values), length))
 	}
 	return values
 }
@@ -58,11 +57,11 @@ type number struct {
 func numberOf(op string, x any) number {
 	checkNotTracing(op)
 	if t, ok := x.(*tensor.Tensor); ok {
-		if graph.Count(t.Shape()) != 1 {
-			panic(graph.Errorf(op, "a tensor of shape %s is not one number", graph.Tuple(t.Shape())))
+		if tensor.Shape(t.Shape()).Size() != 1 {
+			panic(tensor.Errorf(op, "a tensor of shape %s is not one number", tensor.Shape(t.Shape())))
 		}
 		// A handle of its own keeps today's value, whatever is assigned to t.
-		return number{tensor: t.Detach(), whole: !(*handle.Var)(t).Peek().DType.IsFloat()}
+		return number{tensor: t.Detach(), whole: !t.DType().IsFloat()}
 	}
 	switch v := reflect.ValueOf(x); {
 	case v.CanFloat():
@@ -72,7 +71,7 @@ func numberOf(op string, x any) number {
 	case v.CanUint():
 		return number{value: float64(v.Uint()), whole: true}
 	}
-	panic(graph.Errorf(op, "a value is a number or a tensor of one element, not a %T", x))
+	panic(tensor.Errorf(op, "a value is a number or a tensor of one element, not a %T", x))
 }
 
 func (n number) read() float64 {

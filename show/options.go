@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tinyrepl/tinyrepl/compiler/graph"
 	"github.com/tinyrepl/tinyrepl/internal/display"
 	"github.com/tinyrepl/tinyrepl/show/internal/figure"
+	"github.com/tinyrepl/tinyrepl/tensor"
 )
 
 // An Option changes a figure. Each kind of figure says which ones it takes.
@@ -32,12 +32,12 @@ func settingsFor(op string, opts []Option, takes ...string) (s settings) {
 	takes = append(takes, "Title")
 	for _, o := range opts {
 		if !slices.Contains(takes, o.name) {
-			panic(graph.Errorf(op, "%s does not apply; the options are %s", cmp.Or(o.name, "an empty option"), strings.Join(takes, ", ")))
+			panic(tensor.Errorf(op, "%s does not apply; the options are %s", cmp.Or(o.name, "an empty option"), strings.Join(takes, ", ")))
 		}
 		o.apply(&s)
 	}
 	if s.logY && s.limits != nil && s.limits[0] <= 0 {
-		panic(graph.Errorf(op, "with LogY, the Range cannot start at %v", s.limits[0]))
+		panic(tensor.Errorf(op, "with LogY, the Range cannot start at %v", s.limits[0]))
 	}
 	return s
 }
@@ -63,7 +63,7 @@ func LogY() Option { return Option{"LogY", func(s *settings) { s.logY = true }} 
 // Range fixes the values at the two ends of the vertical axis, of a heat map's colours, or of an image's brightness.
 func Range(low, high float64) Option {
 	if !(low < high) || math.IsInf(low, 0) || math.IsInf(high, 0) {
-		panic(graph.Errorf("Range", "%v to %v is not a finite range that ascends", low, high))
+		panic(tensor.Errorf("Range", "%v to %v is not a finite range that ascends", low, high))
 	}
 	return Option{"Range", func(s *settings) { s.limits = &[2]float64{low, high} }}
 }
@@ -94,7 +94,7 @@ func Columns(n int) Option {
 
 func checkCount(op string, n int) {
 	if n < 1 || n > 10_000 {
-		panic(graph.Errorf(op, "%d is not from 1 to 10,000", n))
+		panic(tensor.Errorf(op, "%d is not from 1 to 10,000", n))
 	}
 }
 

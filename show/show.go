@@ -15,7 +15,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/tinyrepl/tinyrepl/compiler/graph"
 	"github.com/tinyrepl/tinyrepl/internal/display"
 	"github.com/tinyrepl/tinyrepl/show/internal/figure"
 	"github.com/tinyrepl/tinyrepl/tensor"
@@ -27,12 +26,12 @@ func Line(x, y any, opts ...Option) error {
 	s := settingsFor("Line", opts, "XLabel", "YLabel", "LogY", "Range", "Labels", "File")
 	ys, shape := read("Line", y)
 	if len(shape) != 1 && len(shape) != 2 {
-		panic(graph.Errorf("Line", "y of shape %s is not a vector or a matrix", graph.Tuple(shape)))
+		panic(tensor.Errorf("Line", "y of shape %s is not a vector or a matrix", tensor.Shape(shape)))
 	}
 	if x == nil {
 		x = tensor.Arange(shape[0])
 	}
-	xs, lines := vector("Line", "x", x, shape[0]), graph.Count(shape[1:])
+	xs, lines := vector("Line", "x", x, shape[0]), tensor.Shape(shape[1:]).Size()
 	s.checkLabels("Line", lines, "lines")
 	chart := s.chart(figure.Lines)
 	for line := range lines {
@@ -62,7 +61,7 @@ func Scatter(x, y any, opts ...Option) error {
 	members := map[int][]int{}
 	for i, group := range vector("Scatter", "Groups", s.groups, len(xs)) {
 		if group != float64(int32(group)) || s.labels != nil && (group < 0 || int(group) >= len(s.labels)) {
-			panic(graph.Errorf("Scatter", "the group %v is not a whole number, or not one that Labels names", group))
+			panic(tensor.Errorf("Scatter", "the group %v is not a whole number, or not one that Labels names", group))
 		}
 		members[int(group)] = append(members[int(group)], i)
 	}
@@ -92,7 +91,7 @@ func Heatmap(matrix any, opts ...Option) error {
 	s := settingsFor("Heatmap", opts, "XLabel", "YLabel", "Range", "Labels", "File")
 	values, shape := read("Heatmap", matrix)
 	if len(shape) != 2 || len(values) == 0 {
-		panic(graph.Errorf("Heatmap", "shape %s is not that of a matrix with elements", graph.Tuple(shape)))
+		panic(tensor.Errorf("Heatmap", "shape %s is not that of a matrix with elements", tensor.Shape(shape)))
 	}
 	s.checkLabels("Heatmap", shape[0], "rows")
 	return s.output(&figure.Heatmap{Titles: s.Titles, Rows: shape[0], Columns: shape[1], Values: values, Labels: s.labels, Limits: s.limits})
@@ -108,11 +107,11 @@ func Images(images any, opts ...Option) error {
 	s := settingsFor("Images", opts, "Range", "Labels", "Columns", "File")
 	t := tensorOf("Images", images)
 	shape := append([]int{1, 1}, t.Shape()...)
-	if len(shape) < 4 || len(shape) > 6 || graph.Count(shape) == 0 || shape[len(shape)-3] != 1 && shape[len(shape)-3] != 3 {
-		panic(graph.Errorf("Images", "shape %s is not N×C×H×W, C×H×W or H×W, with C of 1 or 3 and no size of 0", graph.Tuple(t.Shape())))
+	if len(shape) < 4 || len(shape) > 6 || tensor.Shape(shape).Size() == 0 || shape[len(shape)-3] != 1 && shape[len(shape)-3] != 3 {
+		panic(tensor.Errorf("Images", "shape %s is not N×C×H×W, C×H×W or H×W, with C of 1 or 3 and no size of 0", tensor.Shape(t.Shape())))
 	}
 	if shape = shape[len(shape)-4:]; shape[0] > maxImages {
-		panic(graph.Errorf("Images", "%d images are more than %d; choose some with Narrow", shape[0], maxImages))
+		panic(tensor.Errorf("Images", "%d images are more than %d; choose some with Narrow", shape[0], maxImages))
 	}
 	s.checkLabels("Images", shape[0], "images")
 	if s.limits == nil && t.DType() == tensor.Uint8 {
@@ -128,7 +127,7 @@ func (s settings) chart(kind figure.Kind) *figure.Chart {
 
 func (s settings) checkLabels(op string, count int, what string) {
 	if s.labels != nil && len(s.labels) != count {
-		panic(graph.Errorf(op, "there are %d labels for %d %s", len(s.labels), count, what))
+		panic(tensor.Errorf(op, "there are %d labels for %d %s", len(s.labels), count, what))
 	}
 }
 

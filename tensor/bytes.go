@@ -25,6 +25,27 @@ func FromBytes(dtype DType, data []byte, shape ...int) *Tensor {
 	return wrap(fromBytes(d, shape, device.Default(), data)).Realize()
 }
 
+// FromFunc returns a tensor on a device whose elements fill writes, in the form that [FromBytes] takes, when they are first needed.
+// It must write all of dst, and the same if it is called again. Its error is that of whatever needed the elements. A nil fill writes zeros.
+func FromFunc(dtype DType, on string, fill func(dst []byte) error, shape ...int) *Tensor {
+	const op = "FromFunc"
+	if fill == nil {
+		fill = func(dst []byte) error {
+			clear(dst)
+			return nil
+		}
+	}
+	return wrap(graph.NewData(dtype.checked(op), newShape(op, shape), device.MustOpen(op, on), fill))
+}
+
+// ViewBytes shows use the elements in the form that [FromBytes] takes, without a copy if they are on the CPU. It may not keep or change them.
+func (t *Tensor) ViewBytes(use func(data []byte)) {
+	if use == nil {
+		panic(graph.Errorf("ViewBytes", "the function is nil"))
+	}
+	read("ViewBytes", t.node("ViewBytes"), use)
+}
+
 // AppendBytes appends the elements to dst in the form that [FromBytes] takes.
 func (t *Tensor) AppendBytes(dst []byte) []byte {
 	read("AppendBytes", t.node("AppendBytes"), func(data []byte) { dst = append(dst, data...) })

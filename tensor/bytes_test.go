@@ -1,10 +1,12 @@
 package tensor_test
 
 import (
+	"io"
 	"slices"
 	"strings"
 	"testing"
 
+	"github.com/tinyrepl/tinyrepl/internal/testenv/expect"
 	"github.com/tinyrepl/tinyrepl/jit"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
@@ -32,4 +34,26 @@ func TestBytesMustFit(t *testing.T) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}
+}
+
+func TestFromFuncFillsWhenItIsNeeded(t *testing.T) {
+	fills := 0
+	x := tensor.FromFunc(tensor.Uint8, "cpu", func(dst []byte) error {
+		fills++
+		copy(dst, "abc")
+		return nil
+	}, 3)
+	if fills != 0 {
+		t.Error("it was filled at once")
+	}
+	x.ViewBytes(func(data []byte) {
+		if string(data) != "abc" || fills != 1 {
+			t.Errorf("%d fills gave %q", fills, data)
+		}
+	})
+	expect.Values(t, "without a function", tensor.FromFunc(tensor.Float32, "cpu", nil, 2), 0, 0)
+	expect.Error(t, "unexpected EOF", func() {
+		tensor.FromFunc(tensor.Uint8, "cpu", func([]byte) error { return io.ErrUnexpectedEOF }).Realize()
+	})
+	expect.Error(t, "FromFunc", func() { tensor.FromFunc(tensor.Uint8, "abacus", nil) })
 }

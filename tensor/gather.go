@@ -126,3 +126,19 @@ func (t *Tensor) Nonzero() *Tensor {
 	}
 	return wrap(fromBytes(graph.Int64, []int{count, len(x.Shape)}, x.Device, bytesOf(found)))
 }
+
+// Embedding returns the rows of t that integers of any shape pick: a tensor of that shape, followed by the shape of a row.
+// An index that is negative or too large is an error when the result is computed.
+func (t *Tensor) Embedding(indices *Tensor) *Tensor {
+	const op = "Embedding"
+	table, index := t.node(op), indices.node(op)
+	if !index.DType.IsInt() || index.Device != table.Device || len(table.Shape) == 0 {
+		panic(graph.Errorf(op, "needs integers on the device of a table, not %v on %s for %s on %s", index.DType, index.Device, Shape(table.Shape), table.Device))
+	}
+	count, picked := table.Shape[0], graph.Resized(table.Shape, 0, index.Size())
+	rows := index.Cast(graph.Int64).Reshape(graph.Resized(slices.Repeat([]int{1}, len(picked)), 0, index.Size()))
+	rows = rows.Assert(or(below(rows, 0), above(rows, float64(count-1))), rows, func(row int64) *Error {
+		return graph.Errorf(op, "index %d is out of range for %d rows", row, count)
+	})
+	return wrap(table.Gather(0, rows.Expand(picked)).Reshape(slices.Concat(index.Shape, table.Shape[1:])))
+}

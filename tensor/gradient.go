@@ -5,6 +5,7 @@ import (
 
 	"github.com/tinyrepl/tinyrepl/compiler/graph"
 	"github.com/tinyrepl/tinyrepl/internal/engine/handle"
+	"github.com/tinyrepl/tinyrepl/internal/fault"
 )
 
 // NoGrad runs fn such that what it builds has no history. That covers all that fn calls, such as the body of a loop over
@@ -26,8 +27,8 @@ func (t *Tensor) SetRequiresGrad(on bool) *Tensor {
 		floats("SetRequiresGrad", t.peek().DType)
 	}
 	was := t.RequiresGrad()
-	if t.handle().Has(handle.Snapshot) {
-		panic(handle.OnSnapshot("SetRequiresGrad"))
+	if t.IsSnapshot() {
+		panic(fault.OnSnapshot("SetRequiresGrad"))
 	}
 	if on != was {
 		t.handle().Convert(t.node("SetRequiresGrad"), on)

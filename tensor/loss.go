@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/tinyrepl/tinyrepl/compiler/graph"
-	"github.com/tinyrepl/tinyrepl/internal/ops"
 )
 
 // A reduction says what a loss does with its terms.
@@ -47,7 +46,7 @@ func (r reduction) of(terms, weights *graph.Node) *graph.Node {
 	case r == sumOfTerms:
 		return sum(terms, all).Reshape(nil)
 	case weights == nil:
-		return ops.Mean(terms, all).Reshape(nil)
+		return meanKeep(terms, all).Reshape(nil)
 	}
 	return sum(terms, all).Div(sum(weights, all)).Reshape(nil)
 }

@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/tinyrepl/tinyrepl/compiler/graph"
-	"github.com/tinyrepl/tinyrepl/internal/ops"
 )
 
 // across computes fn of t over one axis, for a result of the same shape. fn may depend on the number.
@@ -42,10 +41,43 @@ func logSoftmax(x *graph.Node, axes []int) *graph.Node {
 	return withGradient(y, x, func(g, y *graph.Node) *graph.Node { return g.Sub(exp(y).Mul(total(g, axes))) })
 }
 
+// Standardize returns (t - mean) / sqrt(variance + eps), and the mean and the biased variance over the axes, which those two keep with size 1.
+func (t *Tensor) Standardize(eps float64, axes ...int) (y, mean, variance *Tensor) {
+	const op = "Standardize"
+	x := t.node(op)
+	floats(op, x.DType)
+	xhat, m, v := standardize(x.Cast(working(x.DType)), axesOf(op, x.Shape, axes), eps)
+	return wrap(xhat.Cast(x.DType)), wrap(m.Cast(x.DType)), wrap(v.Cast(x.DType))
+}
+
+// meanKeep averages the given axes of a Float32 or a Float64, leaving them with size 1.
+func meanKeep(x *graph.Node, axes []int) *graph.Node {
+	count := 1
+	for _, axis := range axes {
+		count *= x.Shape[axis]
+	}
+	sum := x.Reduce(graph.Add, axes)
+	return sum.Div(sum.Like(float64(count)))
+}
+
+// standardize returns (x - mean) / sqrt(variance + eps), with the mean and the biased variance over
+// the given axes, which those two keep with size 1. x is a Float32 or a Float64.
+func standardize(x *graph.Node, axes []int, eps float64) (xhat, mean, variance *graph.Node) {
+	average := func(n *graph.Node) *graph.Node { return meanKeep(n, axes).Expand(x.Shape) }
+	mean = meanKeep(x, axes)
+	centered := x.Sub(mean.Expand(x.Shape))
+	variance = meanKeep(centered.Mul(centered), axes)
+	rstd := variance.Like(1).Div(variance.Add(variance.Like(eps)).Unary(graph.Sqrt)).Expand(x.Shape)
+	xhat = centered.Mul(rstd).Custom(func(g, xhat *graph.Node) []*graph.Node {
+		return []*graph.Node{rstd.Mul(g.Sub(average(g)).Sub(xhat.Mul(average(g.Mul(xhat)))))}
+	}, x)
+	return xhat, mean, variance
+}
+
 // LayerNorm gives the last axis a mean of 0 and a variance of 1. eps is added to the variance.
 func (t *Tensor) LayerNorm(eps float64) *Tensor {
 	return t.across("LayerNorm", -1, eps, func(x *graph.Node, axes []int) *graph.Node {
-		xhat, _, _ := ops.Normalize(x, axes, eps)
+		xhat, _, _ := standardize(x, axes, eps)
 		return xhat
 	})
 }
@@ -53,7 +85,7 @@ func (t *Tensor) LayerNorm(eps float64) *Tensor {
 // RMSNorm divides the last axis by its root mean square. eps is added to the mean square.
 func (t *Tensor) RMSNorm(eps float64) *Tensor {
 	return t.across("RMSNorm", -1, eps, func(x *graph.Node, axes []int) *graph.Node {
-		return x.Mul(rsqrt(plus(ops.Mean(square(x), axes), eps)).Expand(x.Shape))
+		return x.Mul(rsqrt(plus(meanKeep(square(x), axes), eps)).Expand(x.Shape))
 	})
 }
 

@@ -214,12 +214,14 @@ func must(t testing.TB, err error) {
 var testedElsewhere = map[string]string{
 	"tensor_test.go": "Try Shape Dim Rank Size DType IsFloat Device To SetDefaultDevice Realize Assign " +
 		"Item Float32s Float64s Ints Bools AllClose",
-	"bytes_test.go":    "FromBytes AppendBytes",
+	"bytes_test.go":    "FromFunc ViewBytes FromBytes AppendBytes",
 	"format_test.go":   "String",
 	"shard_test.go":    "Shard Replicate",
 	"gradient_test.go": "NoGrad RequiresGrad SetRequiresGrad Backward Grad SetGrad Gradient VJP",
 	"random_test.go": "Seed Rand Randn RandInt RandLike RandnLike RandPerm Uniform Normal Bernoulli Multinomial " +
 		"KaimingUniform KaimingNormal XavierUniform XavierNormal ScaledUniform",
+	"extending_test.go": "Convert DefaultDevice DrawKey Errorf FoldIn IsLeaf IsParameter IsRealized IsSnapshot Memoize On RandomState Register RegisterClosure " +
+		"Reshard Retain Set SetRandomState Sharding Update Version WithUpdate",
 }
 
 func TestEveryOpHasARow(t *testing.T) {

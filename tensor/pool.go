@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/tinyrepl/tinyrepl/compiler/graph"
-	"github.com/tinyrepl/tinyrepl/internal/ops"
 )
 
 // CeilMode makes a pool keep a last window that runs over the end.
@@ -144,7 +143,7 @@ func (t *Tensor) avgPool(op string, spatial, kernel int, opts []Option) *Tensor 
 		p := newPool(op, x, spatial, kernel, s)
 		w := windows(x, p.slides, 0)
 		if !pads(p.slides) || !s.excludePadding && slices.Equal(p.slides, p.asked) {
-			return squeeze(ops.Mean(w, p.axes), p.axes...)
+			return squeeze(meanKeep(w, p.axes), p.axes...)
 		}
 		// The windows differ in how many elements they count, so pool ones to find out.
 		counted, rest := graph.NewConst(x.DType, x.Shape[len(x.Shape)-spatial:], x.Device, x.DType.FromInt(1)), slices.Clone(p.slides)

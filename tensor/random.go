@@ -12,6 +12,26 @@ import (
 // The generator is Threefry, so they are not PyTorch's.
 func Seed(seed uint64) { handle.SetRandomState(seed, 0) }
 
+// RandomState returns the seed, and how many keys have been drawn from it: one for each random op.
+func RandomState() (seed, drawn uint64) { return handle.RandomState() }
+
+// SetRandomState makes the random numbers go on from what [RandomState] has returned.
+func SetRandomState(seed, drawn uint64) { handle.SetRandomState(seed, drawn) }
+
+// A Key is 64 random bits, with which Go code can seed a generator of its own and so follow [Seed].
+type Key uint64
+
+// DrawKey draws a key, as a random op does. It panics inside a jitted function, which draws its numbers when it returns.
+func DrawKey() Key {
+	if handle.Tracing() {
+		panic(graph.Errorf("DrawKey", "cannot draw a key inside a jitted function, which draws its numbers when it returns"))
+	}
+	return Key(handle.DrawKeys(1)[0])
+}
+
+// FoldIn returns an independent key for each number, such as that of a sample.
+func (k Key) FoldIn(number int) Key { return Key(graph.Threefry(uint64(k), uint64(number))) }
+
 // uniform draws multiples of a float type's precision from [0, 1).
 func uniform(dtype graph.DType, shape []int, device string) *graph.Node {
 	return uniformFrom(handle.RandomKey(device), dtype, shape)

@@ -2,7 +2,6 @@ package tensor
 
 import (
 	"github.com/tinyrepl/tinyrepl/compiler/graph"
-	"github.com/tinyrepl/tinyrepl/internal/ops"
 )
 
 // A reducer combines the given axes of x, leaving them with size 1.
@@ -54,11 +53,11 @@ func (t *Tensor) SumKeep(axes ...int) *Tensor {
 }
 
 // Mean averages the given axes. Bools and integers are averaged as Float32.
-func (t *Tensor) Mean(axes ...int) *Tensor { return t.reduce("Mean", reals, axes, dropAxes, ops.Mean) }
+func (t *Tensor) Mean(axes ...int) *Tensor { return t.reduce("Mean", reals, axes, dropAxes, meanKeep) }
 
 // MeanKeep is [Tensor.Mean], keeping the axes.
 func (t *Tensor) MeanKeep(axes ...int) *Tensor {
-	return t.reduce("MeanKeep", reals, axes, keepAxes, ops.Mean)
+	return t.reduce("MeanKeep", reals, axes, keepAxes, meanKeep)
 }
 
 // Max returns the greatest element over the given axes. NaN wins, and ties share the gradient.

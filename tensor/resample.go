@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/tinyrepl/tinyrepl/compiler/graph"
-	"github.com/tinyrepl/tinyrepl/internal/ops"
 )
 
 // AlignCorners makes [Tensor.Interpolate] line up the centres of the end elements, not their outer edges.
@@ -129,7 +128,7 @@ func overlapWidth(length, size int) int { return ceilDiv(length, size) + min(len
 func averaging(x *graph.Node, axis, size int) *graph.Node {
 	length := x.Shape[axis]
 	if length%size == 0 {
-		return squeeze(ops.Mean(x.Reshape(spliced(x.Shape, axis, axis+1, size, length/size)), []int{axis + 1}), axis+1)
+		return squeeze(meanKeep(x.Reshape(spliced(x.Shape, axis, axis+1, size, length/size)), []int{axis + 1}), axis+1)
 	}
 	w := taps(x, axis, size, overlapWidth(length, size), func(i, tap int) int {
 		if start, end := overlap(length, size, i); start+tap < end {

@@ -166,6 +166,7 @@ var indexRows = []row{
 	{"a.gather(1, b)", func(a, b T) T { return a.Gather(1, b) },
 		"3x5 3x7:i64:0..4; 3x5x2:f64 2x3x1:i64:0..4; 3x5:view 3x2:i32:0..4; 3x5 3x0:i64; 3x5 4x1:i64:0..4; 1x2 1x1:i64:=2; 1x2 1x1:i64:=-1"},
 	{"a.gather(0, b)", func(a, b T) T { return a.Gather(0, b) }, "- -:i64:=0; 5 -:i64:=3"},
+	{"F.embedding(b, a)", T.Embedding, "5x3 2x4:i64:0..4; 5x3:f64 -:i32:=2; 5x3 0:i64; 5x3 1:i64:=5; 5x3 1:i64:=-1; 5x3 2"},
 	{"a.index_select(1, b)", func(a, b T) T { return a.IndexSelect(1, b) },
 		"2x5x3 7:i64:0..4; 2x5:f64 -:i32:=2; 2x5 1:i64:=-1; 2x5 1x1:i64:=0"},
 	{"a.masked_select(b)", T.MaskedSelect, "3x5 5:bool; 3x1:f64 3x4:bool; - -:bool:=1; 0 1:bool"},

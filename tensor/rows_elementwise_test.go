@@ -135,6 +135,8 @@ var activationRows = []row{
 	{"a.softmax(0)", func(a T) T { return a.Softmax(0) }, "5x19; 3x2x2:f64"},
 	{"a.log_softmax(1)", func(a T) T { return a.LogSoftmax(1) }, normalizeCases + "; 1x3:=1000,999,-1000; 3"},
 	{"F.softmin(a, -1)", func(a T) T { return a.Softmin(-1) }, "3x7; 5:f64"},
+	{"((a - a.mean((0, 2), True)) / (a.var((0, 2), False, True) + 1e-3).sqrt(), a.mean((0, 2), True), a.var((0, 2), False, True))",
+		func(a T) (y, mean, variance T) { return a.Standardize(1e-3, 0, 2) }, "2x3x4; 3x2x2:f64; 2x3; 2x3x4:i32"},
 	{"F.layer_norm(a, a.shape[-1:], eps=1e-3)", func(a T) T { return a.LayerNorm(1e-3) }, normalizeCases + "; 4:=1000,1001,1002,1003"},
 	{"F.rms_norm(a, a.shape[-1:], eps=1e-3)", func(a T) T { return a.RMSNorm(1e-3) }, normalizeCases},
 	{"F.normalize(a, 2, 1)", func(a T) T { return a.Normalize(2, 1) }, "3x7; 2x3x2:f64; 1x2:=0,0"},

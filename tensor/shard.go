@@ -28,6 +28,34 @@ func (t *Tensor) Replicate(devices string) *Tensor {
 	return placed(x, x.Place(device.MustOpen("Replicate", devices), graph.Layout{}))
 }
 
+// A Sharding says where a tensor lies, and how it is split if that is a group of devices.
+type Sharding struct {
+	Devices string
+	// Axis is made of Groups equal pieces, such as heads, which are dealt out to the devices in runs and never cut.
+	// With no Groups, each device has a whole copy.
+	Axis, Groups int
+}
+
+// Sharding returns where t lies. Groups may be fewer than were asked for, if that splits t in the same way.
+func (t *Tensor) Sharding() Sharding {
+	x := t.peek()
+	return Sharding{x.Device, x.Layout.Axis, x.Layout.Units}
+}
+
+// Reshard is [Tensor.Shard] or [Tensor.Replicate], as s says.
+func (t *Tensor) Reshard(s Sharding) *Tensor {
+	const op = "Reshard"
+	x, group, layout := t.node(op), device.MustOpen(op, s.Devices), graph.Layout{}
+	if s.Groups != 0 {
+		axis := axisOf(op, x.Shape, s.Axis)
+		if s.Groups < 0 || x.Shape[axis]%s.Groups != 0 {
+			panic(graph.Errorf(op, "axis %d of shape %s is not %d equal groups", s.Axis, Shape(x.Shape), s.Groups))
+		}
+		layout = graph.Split(x.Shape, axis, s.Groups, group)
+	}
+	return placed(x, x.Place(group, layout))
+}
+
 // placed wraps what became of x on being moved, such that it is copied only once.
 func placed(x, moved *graph.Node) *Tensor {
 	if moved == x {

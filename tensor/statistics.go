@@ -4,7 +4,6 @@ import (
 	"math"
 
 	"github.com/tinyrepl/tinyrepl/compiler/graph"
-	"github.com/tinyrepl/tinyrepl/internal/ops"
 )
 
 // Var returns the unbiased variance over the given axes.
@@ -17,7 +16,7 @@ func (t *Tensor) VarKeep(axes ...int) *Tensor {
 
 func variance(x *graph.Node, axes []int) *graph.Node { return meanSquare(centered(x, axes), axes) }
 
-func centered(x *graph.Node, axes []int) *graph.Node { return x.Sub(ops.Mean(x, axes).Expand(x.Shape)) }
+func centered(x *graph.Node, axes []int) *graph.Node { return x.Sub(meanKeep(x, axes).Expand(x.Shape)) }
 
 // meanSquare divides by one less than the count.
 func meanSquare(x *graph.Node, axes []int) *graph.Node {

@@ -1,12 +1,14 @@
 package tensor
 
 import (
+	"weak"
+
 	"github.com/tinyrepl/tinyrepl/compiler/graph"
 	"github.com/tinyrepl/tinyrepl/internal/engine/device"
 	"github.com/tinyrepl/tinyrepl/internal/engine/handle"
 )
 
-// A Tensor is a handle on an n-dimensional array. Only [Tensor.Assign] and the methods named Set
+// A Tensor is a handle on an n-dimensional array. Only [Tensor.Assign], [Tensor.Convert], the updates and the methods named Set
 // change a handle, and they change no other. Tensors are safe for concurrent use.
 // Hold one by pointer, as the constructors return it: the zero Tensor has no value.
 type Tensor opaque
@@ -23,6 +25,9 @@ type Error = failure
 
 // The type lies below this package, since the engine panics with it too.
 type failure = graph.Error
+
+// Errorf returns the error for an op or a layer of your own to panic with. The format may hold %w.
+func Errorf(op, format string, args ...any) *Error { return graph.Errorf(op, format, args...) }
 
 // Try runs fn, and returns the [*Error] with which it panics, if it does.
 func Try(fn func()) (err error) {
@@ -47,16 +52,14 @@ func kept(n *graph.Node) *Tensor {
 	return wrap(n)
 }
 
-// composed returns what build does, which must follow from the key and the inputs alone, so that a jitted function need call it only once.
-func composed(key graph.Key, build func() *Tensor, inputs ...*Tensor) *Tensor {
-	vars := make([]*handle.Var, 0, 6)
-	for _, t := range inputs {
-		vars = append(vars, (*handle.Var)(t))
-	}
-	return (*Tensor)(handle.Memoize(key, func() *handle.Var { return (*handle.Var)(build()) }, vars...))
-}
-
 func (t *Tensor) handle() *handle.Var { return (*handle.Var)(t) }
+
+func appendHandles(vars []*handle.Var, ts []*Tensor) []*handle.Var {
+	for _, t := range ts {
+		vars = append(vars, t.handle())
+	}
+	return vars
+}
 
 // node returns the value of t for op to build on.
 func (t *Tensor) node(op string) *graph.Node {
@@ -83,6 +86,15 @@ func wrapAll(ns []*graph.Node) []*Tensor {
 	}
 	return ts
 }
+
+// A Shape is the size of each axis. Convert an []int to one to count or print it.
+type Shape []int
+
+// Size returns the number of elements.
+func (s Shape) Size() int { return graph.Count(s) }
+
+// String formats s as errors do: (), (3,) or (2, 3).
+func (s Shape) String() string { return graph.Tuple(s) }
 
 // Shape returns the size of each axis, in a new slice.
 func (t *Tensor) Shape() []int { return append([]int{}, t.peek().Shape...) }
@@ -132,6 +144,22 @@ func (t *Tensor) Realize() *Tensor {
 	Realize(t)
 	return t
 }
+
+// IsRealized reports whether the elements of t are stored.
+func (t *Tensor) IsRealized() bool { return t.peek().Detach().Storage() != nil }
+
+// Retain has t stored by whichever plan first computes it on the way to something else, and returns t.
+// Reading it afterwards then costs nothing, where otherwise it would be computed again.
+func (t *Tensor) Retain() *Tensor {
+	t.node("Retain").Set(graph.KeepAlong)
+	return t
+}
+
+// A Version stands for the value that a tensor had at some time, and holds none of its memory. It can only be compared.
+type Version struct{ node weak.Pointer[graph.Node] }
+
+// Version returns the version of t, by which a cache can tell that t has been given another value since.
+func (t *Tensor) Version() Version { return Version{weak.Make(t.handle().Identity())} }
 
 // Assign makes t hold value, and returns t. The value is broadcast, cast and moved to fit.
 // No other tensor changes: not a view of t, nor an expression written before.

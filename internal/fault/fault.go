@@ -20,3 +20,8 @@ func Errorf(op, format string, args ...any) *Error {
 	cause := fmt.Errorf(format, args...)
 	return &Error{op + ": " + cause.Error(), cause}
 }
+
+// OnSnapshot is the error of an op that was given a snapshot of a parameter, and so would leave the parameter as it is.
+func OnSnapshot(op string) *Error {
+	return Errorf(op, "a tensor from state.Of is a snapshot, so this would not reach the model; take the tensor from nn.NamedParameters, or Detach it to make one of your own")
+}

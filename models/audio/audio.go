@@ -6,8 +6,8 @@ import (
 	"math"
 	"os"
 
-	"github.com/tinyrepl/tinyrepl/compiler/graph"
 	"github.com/tinyrepl/tinyrepl/internal/fault"
+	"github.com/tinyrepl/tinyrepl/tensor"
 )
 
 // The sampling rates that the package takes, in hertz.
@@ -41,7 +41,7 @@ func Load(path string, rate int) ([]float32, error) {
 // It panics unless both rates are from 1,000 to 768,000.
 func Resample(samples []float32, from, to int) []float32 {
 	if min(from, to) < minRate || max(from, to) > maxRate {
-		panic(graph.Errorf("Resample", "the rates %d and %d must be from %d to %d", from, to, minRate, maxRate))
+		panic(tensor.Errorf("Resample", "the rates %d and %d must be from %d to %d", from, to, minRate, maxRate))
 	}
 	if from == to {
 		return samples

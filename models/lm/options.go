@@ -3,8 +3,8 @@ package lm
 import (
 	"math"
 
-	"github.com/tinyrepl/tinyrepl/compiler/graph"
 	"github.com/tinyrepl/tinyrepl/models/internal/generation"
+	"github.com/tinyrepl/tinyrepl/tensor"
 )
 
 // An Option changes how tokens are generated, and wins over the model's generation_config.json. Where neither
@@ -40,7 +40,7 @@ func configure(a advice, opts []Option) settings {
 	apply := func(fallback bool) {
 		for _, o := range opts {
 			if o.set == nil {
-				panic(graph.Errorf("lm", "an option is empty"))
+				panic(tensor.Errorf("lm", "an option is empty"))
 			}
 			if o.fallback == fallback {
 				o.set(&s)
@@ -55,7 +55,7 @@ func configure(a advice, opts []Option) settings {
 
 func option(name string, value any, valid bool, wanted string, set func(*settings)) Option {
 	if !valid {
-		panic(graph.Errorf(name, "%v is not %s", value, wanted))
+		panic(tensor.Errorf(name, "%v is not %s", value, wanted))
 	}
 	return Option{set: set}
 }

@@ -5,10 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"time"
-	"weak"
 
-	"github.com/tinyrepl/tinyrepl/compiler/graph"
-	"github.com/tinyrepl/tinyrepl/internal/engine/handle"
 	"github.com/tinyrepl/tinyrepl/internal/walk"
 	"github.com/tinyrepl/tinyrepl/jit"
 	"github.com/tinyrepl/tinyrepl/models/internal/generation"
@@ -21,7 +18,7 @@ import (
 // The cache is Float32. It starts with room for the prompt and up to 1,024 new tokens, and grows when it must.
 type Session struct {
 	network  Network
-	weights  []weak.Pointer[graph.Node] // that the caches were computed with
+	weights  []tensor.Version // that the caches were computed with
 	seen     []int
 	capacity int
 	device   string
@@ -36,7 +33,7 @@ func NewSession(network Network) *Session { return &Session{network: network} }
 func (s *Session) Sample(prompt []int, opts ...Option) (ids []int, err error) {
 	how := configure(advice{}, opts)
 	if how.stream != nil {
-		panic(graph.Errorf("Sample", "the option Stream does not apply to ids"))
+		panic(tensor.Errorf("Sample", "the option Stream does not apply to ids"))
 	}
 	err = s.sample(prompt, how, func(id int) bool {
 		ids = append(ids, id)
@@ -82,9 +79,9 @@ func (s *Session) Logits(ids []int) ([]float32, error) {
 
 // forgetIfStale empties the session if a weight has been given another value, added or removed.
 func (s *Session) forgetIfStale() {
-	var weights []weak.Pointer[graph.Node]
+	var weights []tensor.Version
 	for _, t := range walk.All[tensor.Tensor](s.network) {
-		weights = append(weights, weak.Make((*handle.Var)(t).Load())) // which a jitted step does not overwrite once it has been seen
+		weights = append(weights, t.Version())
 	}
 	if !slices.Equal(weights, s.weights) {
 		*s = Session{network: s.network, weights: weights}

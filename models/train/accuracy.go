@@ -4,7 +4,6 @@ import (
 	"iter"
 	"slices"
 
-	"github.com/tinyrepl/tinyrepl/compiler/graph"
 	"github.com/tinyrepl/tinyrepl/nn"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
@@ -18,7 +17,7 @@ func Accuracy(model nn.Layer, batches iter.Seq2[*tensor.Tensor, *tensor.Tensor])
 		for x, y := range batches {
 			guesses := model.Forward(x).ArgMax(-1)
 			if !slices.Equal(guesses.Shape(), y.Shape()) { // they would broadcast
-				panic(graph.Errorf("Accuracy", "needs labels of shape %s, not %s", graph.Tuple(guesses.Shape()), graph.Tuple(y.Shape())))
+				panic(tensor.Errorf("Accuracy", "needs labels of shape %s, not %s", tensor.Shape(guesses.Shape()), tensor.Shape(y.Shape())))
 			}
 			correct += guesses.Eq(y).Sum().Item()
 			total += y.Size()

@@ -93,7 +93,7 @@ func (r *Run) startLoop(opt *optim.Optimizer, rate optim.Schedule, samples datas
 			value = loss(x, y)
 		}
 		if !r.alone() {
-			value = r.overAllRanks(value, share)
+			value = r.world.Reweight(value, share)
 		}
 		opt.Backward(value) // which loss scaling asks for even of a rank without samples
 		if !r.alone() {

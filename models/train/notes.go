@@ -10,9 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tinyrepl/tinyrepl/compiler/graph"
 	"github.com/tinyrepl/tinyrepl/datasets"
-	"github.com/tinyrepl/tinyrepl/internal/engine/handle"
 	"github.com/tinyrepl/tinyrepl/internal/weights"
 	"github.com/tinyrepl/tinyrepl/state"
 	"github.com/tinyrepl/tinyrepl/tensor"
@@ -71,7 +69,7 @@ func (r *Run) NoteWeights(pretrained any) {
 func lookup(op, name string) *flag.Flag {
 	f := flag.Lookup(name)
 	if f == nil {
-		panic(graph.Errorf(op, "there is no flag -%s", name))
+		panic(tensor.Errorf(op, "there is no flag -%s", name))
 	}
 	return f
 }
@@ -180,19 +178,13 @@ func fingerprint(samples datasets.Split) string {
 		fmt.Fprint(sum, t.Shape())
 		rowBytes += t.Size() / n * t.DType().Size()
 	}
-	add := func(data []byte) error {
-		_, err := sum.Write(data)
-		return err
-	}
 	rows := max(fingerprinted/stretches/max(rowBytes, 1), 1) // in a stretch
 	all := samples.Slice(0, n)                               // which is fetched from a GPU once, for all its slices
 	for i := range stretches {
 		start, end := i*n/stretches, (i+1)*n/stretches
 		for x, y := range all.Slice(start, min(end, start+rows)).Batches(rows) {
 			for _, t := range present(x, y) {
-				if err := handle.Read("Fit", (*handle.Var)(t).Load(), add); err != nil {
-					panic(graph.Errorf("Fit", "%w", err))
-				}
+				t.ViewBytes(func(data []byte) { sum.Write(data) })
 			}
 		}
 	}

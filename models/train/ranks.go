@@ -6,7 +6,6 @@ import (
 	"encoding/gob"
 	"errors"
 
-	"github.com/tinyrepl/tinyrepl/internal/engine/handle"
 	"github.com/tinyrepl/tinyrepl/internal/launch"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
@@ -33,11 +32,11 @@ func (r *Run) lead(task func() error) error {
 	}
 	var failure error
 	var message bytes.Buffer
-	seed, _ := handle.RandomState()
+	seed, _ := tensor.RandomState()
 	if r.Leads() {
 		failure = task()
 		told := report{Step: r.Step, Notes: r.Notes, SeedBefore: seed}
-		if told.Seed, told.Drawn = handle.RandomState(); failure != nil {
+		if told.Seed, told.Drawn = tensor.RandomState(); failure != nil {
 			told.Error = failure.Error()
 		}
 		_ = gob.NewEncoder(&message).Encode(told) // it takes any report
@@ -54,7 +53,7 @@ func (r *Run) lead(task func() error) error {
 		return errors.New("on rank 0: " + told.Error)
 	}
 	r.Step, r.Notes = told.Step, told.Notes
-	handle.SetRandomState(told.Seed^told.SeedBefore^seed, told.Drawn)
+	tensor.SetRandomState(told.Seed^told.SeedBefore^seed, told.Drawn)
 	return nil
 }
 

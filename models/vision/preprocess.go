@@ -7,7 +7,6 @@ import (
 	"math"
 	"slices"
 
-	"github.com/tinyrepl/tinyrepl/compiler/graph"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
 
@@ -40,17 +39,17 @@ func imageNet() Preprocessor {
 // Resizing and cropping read the images, so such a preprocessor belongs outside a jitted function.
 func (p Preprocessor) Forward(x *tensor.Tensor) *tensor.Tensor {
 	if x.Rank() < 3 || x.DType() != tensor.Uint8 || x.Size() == 0 {
-		panic(graph.Errorf("Preprocessor", "needs Uint8 images, C×H×W, not %v of shape %s", x.DType(), graph.Tuple(x.Shape())))
+		panic(tensor.Errorf("Preprocessor", "needs Uint8 images, C×H×W, not %v of shape %s", x.DType(), tensor.Shape(x.Shape())))
 	}
 	if err := p.check(); err != nil {
-		panic(graph.Errorf("Preprocessor", "%w", err))
+		panic(tensor.Errorf("Preprocessor", "%w", err))
 	}
 	height, width := cmp.Or(p.Height, x.Dim(-2)), cmp.Or(p.Width, x.Dim(-1))
 	if short := min(height, width); p.Shortest > 0 {
 		height, width = height*p.Shortest/short, width*p.Shortest/short
 	}
 	if height < 1 || width < 1 || height > maxPixels/width {
-		panic(graph.Errorf("Preprocessor", "cannot resize an image of %d×%d pixels to %d×%d", x.Dim(-1), x.Dim(-2), width, height))
+		panic(tensor.Errorf("Preprocessor", "cannot resize an image of %d×%d pixels to %d×%d", x.Dim(-1), x.Dim(-2), width, height))
 	}
 	x = p.resize(x, p.crop(height), p.crop(width))
 	perChannel := func(values []float64) *tensor.Tensor { return tensor.New(values, len(values), 1, 1).To(x.Device()) }
@@ -65,7 +64,7 @@ func (p Preprocessor) crop(length int) side {
 	case p.Crop == 0:
 		return side{length, 0, length}
 	case length < p.Crop:
-		panic(graph.Errorf("Preprocessor", "a crop of %d pixels does not fit a side of %d", p.Crop, length))
+		panic(tensor.Errorf("Preprocessor", "a crop of %d pixels does not fit a side of %d", p.Crop, length))
 	case p.Pillow:
 		return side{length, int(math.RoundToEven(float64(length-p.Crop) / 2)), p.Crop}
 	}

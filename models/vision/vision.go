@@ -13,7 +13,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/tinyrepl/tinyrepl/compiler/graph"
 	"github.com/tinyrepl/tinyrepl/datasets"
 	"github.com/tinyrepl/tinyrepl/models/hub"
 	"github.com/tinyrepl/tinyrepl/models/internal/keys"
@@ -208,7 +207,7 @@ func (m *Model) ClassifyImage(image *tensor.Tensor, k int) (best []Prediction, e
 	err = tensor.Try(func() {
 		logits := m.Forward(image.Unsqueeze(0))
 		if logits.Size() != len(m.Labels) {
-			panic(graph.Errorf("Classify", "the network gives %d logits, but there are %d labels", logits.Size(), len(m.Labels)))
+			panic(tensor.Errorf("Classify", "the network gives %d logits, but there are %d labels", logits.Size(), len(m.Labels)))
 		}
 		top, classes := m.scores(logits).TopK(min(k, len(m.Labels)), -1)
 		tensor.Realize(top, classes)

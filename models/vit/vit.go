@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"fmt"
 
-	"github.com/tinyrepl/tinyrepl/compiler/graph"
 	"github.com/tinyrepl/tinyrepl/models/hub"
 	"github.com/tinyrepl/tinyrepl/models/internal/keys"
 	"github.com/tinyrepl/tinyrepl/models/internal/loading"
@@ -83,7 +82,7 @@ func (m *Model) Forward(x *tensor.Tensor) *tensor.Tensor { return m.Classifier.F
 // Features returns what Classifier is given, the last state of the class token: (batch, Width).
 func (m *Model) Features(x *tensor.Tensor) *tensor.Tensor {
 	if size := m.Config.ImageSize; x.Rank() != 4 || x.Dim(2) != size || x.Dim(3) != size {
-		panic(graph.Errorf("ViT", "needs a batch of images of %d×%d pixels, not shape %s", size, size, graph.Tuple(x.Shape())))
+		panic(tensor.Errorf("ViT", "needs a batch of images of %d×%d pixels, not shape %s", size, size, tensor.Shape(x.Shape())))
 	}
 	x = m.patches.Forward(x).Flatten(2).Transpose(1, 2)               // (batch, patches, width)
 	x = tensor.Cat(1, m.class.Expand(x.Dim(0), 1, m.Config.Width), x) // (batch, 1+patches, width)

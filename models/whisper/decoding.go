@@ -5,7 +5,6 @@ import (
 	"math"
 	"slices"
 
-	"github.com/tinyrepl/tinyrepl/compiler/graph"
 	"github.com/tinyrepl/tinyrepl/jit"
 	"github.com/tinyrepl/tinyrepl/models/internal/generation"
 	"github.com/tinyrepl/tinyrepl/nn"
@@ -43,7 +42,7 @@ func (d *decoding) recognise(window *tensor.Tensor, madeUp func(guess) bool) (to
 	after := func(token, position int) (logits []float32) {
 		logits = d.step(tensor.New([]int{token}, 1, 1).To(window.Device()), tensor.New([]int{position}).To(window.Device()), heard).Float32s()
 		if slices.ContainsFunc(logits, func(x float32) bool { return x != x }) {
-			panic(graph.Errorf("Whisper", "the model's weights are not finite"))
+			panic(tensor.Errorf("Whisper", "the model's weights are not finite"))
 		}
 		return logits
 	}

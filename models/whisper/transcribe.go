@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tinyrepl/tinyrepl/compiler/graph"
 	"github.com/tinyrepl/tinyrepl/models/audio"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
@@ -72,7 +71,7 @@ func (m *Model) Segments(samples []float32, opts ...Option) iter.Seq2[Segment, e
 	var s settings
 	for _, o := range opts {
 		if o.set == nil {
-			panic(graph.Errorf("whisper", "an option is empty"))
+			panic(tensor.Errorf("whisper", "an option is empty"))
 		}
 		o.set(&s)
 	}

@@ -13,7 +13,7 @@ var plainPasses atomic.Uint64
 
 // A pass is one call of Backward.
 type pass struct {
-	losses []*graph.Node // its own, and what WithLoss added
+	loss   *graph.Node
 	leaves []*Var
 	run    uint64 // outside a trace, the latest that had begun
 }
@@ -30,8 +30,9 @@ func (v *Var) GradVar() *Var {
 func (v *Var) Owner() *Var { return v.owner }
 
 // Grad returns the gradient that has arrived at v, or nil. It panics if that is stale.
-func (v *Var) Grad() *graph.Node {
-	t := currentTrace()
+func (v *Var) Grad() *graph.Node { return v.gradIn(currentTrace()) }
+
+func (v *Var) gradIn(t *Context) *graph.Node {
 	shape := v.peek(t).Shape // which panics if v has no value
 	grad := v.GradVar().lookup(t, (*Var).current)
 	if t == nil {
@@ -57,8 +58,8 @@ func (v *Var) GradCopy() *Var {
 	return c
 }
 
-// CheckGrad panics if the user has meant to change the gradient of v, and changed only a copy.
-func (v *Var) CheckGrad(op string) {
+// checkGrad panics if the user has meant to change the gradient of v, and changed only a copy.
+func (v *Var) checkGrad(op string) {
 	if v.Has(bypassed) {
 		panic(graph.Errorf(op, "Assign to what Grad returns changes only that copy, and not the gradient of shape %s; use SetGrad", graph.Tuple(v.Peek().Shape)))
 	}
@@ -107,10 +108,10 @@ func Backward(loss, seed *graph.Node) {
 	t, ends := currentTrace(), endsOf(loss)
 	checkNotSpent("Backward", ends)
 	leaves, grads := gradients(loss, seed, slices.DeleteFunc(slices.Clone(ends), func(n *graph.Node) bool { return n.Op != graph.Leaf }))
-	p := &pass{losses: []*graph.Node{loss}, leaves: make([]*Var, len(leaves))}
+	p := &pass{loss: loss, leaves: make([]*Var, len(leaves))}
 	for i, leaf := range leaves {
 		p.leaves[i] = leaf.Ref.(*Var)
-		p.leaves[i].CheckGrad("Backward")
+		p.leaves[i].checkGrad("Backward")
 	}
 	if t == nil {
 		p.run = runCount.Load()
@@ -200,23 +201,10 @@ func Passes(params []*Var) (losses []*graph.Node, reached []*Var) {
 	t, seen := currentTrace(), []*pass(nil)
 	for _, param := range params {
 		if p := param.GradVar().lastPass(t); p != nil && !slices.Contains(seen, p) {
-			seen, losses, reached = append(seen, p), append(losses, p.losses...), append(reached, p.leaves...)
+			seen, losses, reached = append(seen, p), append(losses, p.loss), append(reached, p.leaves...)
 		}
 	}
 	return losses, reached
-}
-
-// WithLoss adds n to the losses that Passes returns for params, so that the step computes it too.
-func WithLoss(params []*Var, n *graph.Node) {
-	t, extended := currentTrace(), map[*pass]*pass{}
-	for _, param := range params {
-		if p := param.GradVar().lastPass(t); p != nil {
-			if extended[p] == nil {
-				extended[p] = &pass{append(slices.Clip(p.losses), n), p.leaves, p.run}
-			}
-			param.GradVar().setPass(t, extended[p])
-		}
-	}
 }
 
 // Gradient returns the gradient of y, whose own is seed, for each handle: zeros if y does not depend on it.
@@ -230,7 +218,7 @@ func Gradient(y, seed *graph.Node, xs []*Var) []*graph.Node {
 	}
 	sums, wanted := map[any]*graph.Node{}, []*graph.Node(nil)
 	for _, x := range xs {
-		x.Set(Listed, true) // so it is no weight that a model has lost
+		x.Set(Registered, true) // so it is no weight that a model has lost
 		n := x.Peek()
 		if sums[identity(n)] = nil; n.Op != graph.Leaf {
 			wanted = append(wanted, n)

@@ -15,7 +15,7 @@ import (
 type effect struct {
 	order  uint64
 	state  *Var
-	update func(old *Var) *Var
+	update func(old *Var) *graph.Node
 	done   atomic.Bool
 }
 
@@ -31,7 +31,7 @@ const maxQueued = 1024
 
 // After returns the value of out, and replaces state by update(state) in the first plan that computes it.
 // Updates take effect in the order of the calls, each from the result of the last. update may use no handle that could change in the meantime.
-func After(out, state *Var, update func(old *Var) *Var) *Var {
+func After(out, state *Var, update func(old *Var) *graph.Node) *Var {
 	n, e := out.Load(), &effect{state: state, update: update}
 	if t := currentTrace(); t != nil { // whose one plan computes it all
 		state.store(t, e.apply(state.Peek()), state.IsLeaf())
@@ -128,7 +128,7 @@ func flushUpTo(effects []*effect, end *effect) {
 
 // apply returns what the state becomes.
 func (e *effect) apply(old *graph.Node) (value *graph.Node) {
-	internally(func() { value = e.update(New(old.Detach())).Load().Detach().Beside(old) })
+	internally(func() { value = e.update(New(old.Detach())).Detach().Beside(old) })
 	return value
 }
 
@@ -181,6 +181,7 @@ func realizeWithEffects(nodes []*graph.Node, g *plan.Subgraph, effects []*effect
 	g.Execute()
 	for _, e := range effects {
 		e.done.Store(true)
+		e.update = nil // and with it the handles that it uses, which a kept history would hold
 	}
 	for v, value := range updated {
 		v.node, v.owned = v.holding(value, HistoryOf(v, v.node) == Leaf, v.version.Load()), false

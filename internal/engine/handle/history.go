@@ -83,12 +83,12 @@ func (v *Var) noteFeeding(source *graph.Node) {
 	}
 	for _, end := range ends {
 		if owner, isLeaf := end.Ref.(*Var); isLeaf {
-			owner.Set(Feeds, true)
+			owner.Set(feeds, true)
 		}
 	}
 }
 
-// NoteEnclosed marks the parameters that a closure has used in making y of x, as far as no model has listed them.
+// NoteEnclosed marks the parameters that a closure has used in making y of x, as far as they are not registered.
 func NoteEnclosed(y, x *Var) {
 	out, in := y.Peek(), x.Peek()
 	if !out.Tracked {
@@ -102,11 +102,11 @@ func NoteEnclosed(y, x *Var) {
 	}
 	var ofInput []*graph.Node
 	for _, end := range ends {
-		if owner, isLeaf := end.Ref.(*Var); isLeaf && !owner.Has(Listed|Optimized|Enclosed) {
+		if owner, isLeaf := end.Ref.(*Var); isLeaf && !owner.Has(Registered|enclosed) {
 			if ofInput == nil {
 				ofInput = in.Ends()
 			}
-			owner.Set(Enclosed, !slices.Contains(ofInput, end)) // such as the input of a network that is differentiated
+			owner.Set(enclosed, !slices.Contains(ofInput, end)) // such as the input of a network that is differentiated
 		}
 	}
 }

@@ -50,23 +50,6 @@ func (s *scope) onTape(key *graph.Key, nodes []*graph.Node, inputs []*Var) ([]*g
 	return nodes, true
 }
 
-// Update returns the nodes that build returns, which the caller may not change. They must follow from the owner, the handles,
-// and the gradients of the first so many of those. Without an owner, build is the user's own, and is always called. Nodes may be nil.
-func Update(owner any, handles []*Var, withGradients int, build func() []*graph.Node) (nodes []*graph.Node) {
-	t := currentTrace()
-	if t == nil || owner == nil {
-		internally(func() { nodes = build() })
-		return nodes
-	}
-	inputs := make([]*graph.Node, 0, len(handles)+withGradients)
-	for i, v := range handles {
-		if inputs = append(inputs, v.peek(t)); i < withGradients {
-			inputs = append(inputs, v.GradVar().lookup(t, (*Var).Glance))
-		}
-	}
-	return t.Memoize(graph.Key{Name: "update", Owner: owner}, inputs, true, build)
-}
-
 // SideEffect says that the user's own Go code is taking part, so that a jitted function must not skip it.
 func SideEffect() {
 	if t := currentTrace(); t != nil {

@@ -8,7 +8,6 @@
 package handle
 
 import (
-	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -40,16 +39,14 @@ type Note uint32
 
 // The notes.
 const (
-	Parameter  Note = 1 << iota // gradients have been wanted for it, though it may be frozen now
-	Snapshot                    // it has a value that a parameter had, and does not follow that
-	Optimized                   // an optimizer holds it
-	Scaled                      // the latest one to be given it scales the loss
-	Listed                      // it has been found among the parameters of a model
-	BesideFunc                  // of one that has a closure as a layer
-	Enclosed                    // such a layer uses it, though it has not been listed
-	Feeds                       // a result of it has been assigned to a parameter
-	bypassed                    // a copy of its gradient has been assigned to, which has not changed the gradient
-	hasEffect                   // an effect on it is still to happen
+	Parameter     Note = 1 << iota // gradients have been wanted for it, though it may be frozen now
+	Snapshot                       // it has a value that a parameter had, and does not follow that
+	Registered                     // a model has listed it, or an optimizer holds it
+	BesideClosure                  // that model has a closure as a layer
+	enclosed                       // such a layer uses it, though it is not registered
+	feeds                          // a result of it has been assigned to a parameter
+	bypassed                       // a copy of its gradient has been assigned to, which has not changed the gradient
+	hasEffect                      // an effect on it is still to happen
 )
 
 // Has reports whether v has a note.
@@ -62,11 +59,6 @@ func (v *Var) Set(n Note, on bool) {
 	} else {
 		v.notes.And(^uint32(n))
 	}
-}
-
-// OnSnapshot is the error of an op that was given a Snapshot, and so would leave the parameter as it is.
-func OnSnapshot(op string) *graph.Error {
-	return graph.Errorf(op, "a tensor from state.Of is a snapshot, so this would not reach the model; take the tensor from nn.NamedParameters, or Detach it to make one of your own")
 }
 
 // New returns a new handle on n.
@@ -94,20 +86,6 @@ func (s *scope) newVar(n *graph.Node) *Var {
 	return v
 }
 
-// Filled returns a new handle on a stored tensor of one value. Unlike a constant it needs no kernel,
-// and the first plan to read it is the same as those that read what replaces it.
-func Filled(x float64, dtype graph.DType, shape []int, device string) *Var {
-	return New(graph.NewData(dtype, slices.Clone(shape), device, func(dst []byte) error {
-		if len(dst) > 0 {
-			dtype.Put(dst, 0, dtype.FromFloat(x))
-		}
-		for done := dtype.Size(); done < len(dst); done *= 2 {
-			copy(dst[done:], dst[:done])
-		}
-		return nil
-	}))
-}
-
 // Peek returns the node that v holds, for a look at its shape, type, device or history.
 // It must not be built on.
 func (v *Var) Peek() *graph.Node { return v.peek(currentTrace()) }
@@ -133,6 +111,9 @@ func (v *Var) Load() *graph.Node {
 	}
 	return n
 }
+
+// Identity returns what stands for the present value of v, for comparing only. No replay will overwrite its buffer.
+func (v *Var) Identity() *graph.Node { return present(v.lookup(currentTrace(), (*Var).Latest)) }
 
 // usable readies the node of a handle to be built on by a caller that is in the trace t, or in none.
 func usable(t *Context, n *graph.Node) *graph.Node {
@@ -292,12 +273,13 @@ func (v *Var) Convert(value *graph.Node, requiresGrad bool) {
 	v.store(currentTrace(), v.readied(value, requiresGrad), requiresGrad)
 }
 
-// Move is Convert that leaves gradients as they were: a parameter stays one, and any other tensor keeps its history.
+// Move is Convert that leaves gradients as they were: a parameter stays one if it can, and any other tensor keeps its history.
 func (v *Var) Move(change func(*graph.Node) *graph.Node) {
 	if n := v.Load(); HistoryOf(v, v.Peek()) == HasHistory {
 		v.hold(currentTrace(), New(change(n)).node)
 	} else {
-		v.Convert(change(n.Detach()), v.IsLeaf())
+		value := change(n.Detach())
+		v.Convert(value, v.IsLeaf() && value.DType.IsFloat())
 	}
 }
 

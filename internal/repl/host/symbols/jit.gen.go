@@ -12,6 +12,8 @@ func init() {
 			{"Frozen", jit.Frozen},
 			{"New", jit.New[any]},
 			{"Option", (*jit.Option)(nil)},
+			{"Reset", jit.Reset},
+			{"Tracing", jit.Tracing},
 		}
 	})
 }

@@ -1,4 +1,4 @@
-package train
+package distributed
 
 import (
 	"cmp"
@@ -12,13 +12,14 @@ import (
 // maxMeans is how many weighted means a loss may have. All ranks exchange so many, since one without samples cannot know.
 const maxMeans = 256
 
-// overAllRanks returns a rank's loss such that its mean over the ranks, each weighted by its samples, is the loss of the whole batch.
+// Reweight returns a rank's loss such that its mean over the ranks, each weighted by its samples, is the loss of the whole batch.
 // A plain mean is so already. A weighted one, such as a CrossEntropy, is divided by the rank's part of all ranks' weights in place of its own.
-func (r *Run) overAllRanks(loss *tensor.Tensor, samples int) *tensor.Tensor {
-	root := (*handle.Var)(loss).Load()
+// Every rank must call it, before Backward and [World.AverageGradients].
+func (w *World) Reweight(loss *tensor.Tensor, samples int) *tensor.Tensor {
+	root := varOf(loss).Load()
 	means := weightedMeans(root, samples)
 	if len(means) > maxMeans {
-		panic(graph.Errorf("Fit", "under a launcher a loss may add up %d weighted means, but this has %d", maxMeans, len(means)))
+		panic(graph.Errorf("Reweight", "a loss may add up %d weighted means, but this has %d", maxMeans, len(means)))
 	}
 	var rows []*graph.Node // of a mean's weight, and the samples that it is over
 	for _, mean := range means {
@@ -26,7 +27,7 @@ func (r *Run) overAllRanks(loss *tensor.Tensor, samples int) *tensor.Tensor {
 		rows = append(rows, graph.Join(1, weight, weight.Like(float64(samples))))
 	}
 	rows = append(rows, graph.NewConst(graph.Float32, []int{maxMeans + 1 - len(means), 2}, root.Device, 0))
-	totals := (*handle.Var)(r.world.AllReduce((*tensor.Tensor)(handle.New(graph.Join(0, rows...))))).Load()
+	totals := varOf(w.AllReduce((*tensor.Tensor)(handle.New(graph.Join(0, rows...))))).Load()
 	changed := map[*graph.Node]*graph.Node{}
 	for i, mean := range means {
 		row := totals.Slice(0, i, 1, 1).To(mean.Device).Cast(mean.DType)
