@@ -74,11 +74,55 @@ func BenchmarkCheck(b *testing.B) {
 					}
 				}
 			}
-			median := func(i int) float64 { return slices.Sorted(slices.Values(times[i]))[len(times[i])/2].Seconds() }
 			b.ReportMetric(0, "ns/op")
-			b.ReportMetric(1e6*median(1), "frozen-µs")
-			b.ReportMetric(1e6*(median(0)-median(1)), "check-µs")
-			b.ReportMetric(100*(median(0)/median(1)-1), "check-%")
+			b.ReportMetric(1e6*median(times[1]), "frozen-µs")
+			b.ReportMetric(1e6*(median(times[0])-median(times[1])), "check-µs")
+			b.ReportMetric(100*(median(times[0])/median(times[1])-1), "check-%")
 		})
 	}
+}
+
+// BenchmarkNewSize times the first call at each of many sizes, and the second right after it.
+func BenchmarkNewSize(b *testing.B) {
+	mlp := func() nn.Layer { return nn.Sequential{nn.NewLinear(256, 512), nn.ReLU(), nn.NewLinear(512, 1)} }
+	table := tensor.Randn(20000, 256).Realize()
+	for _, c := range []struct {
+		name  string
+		model nn.Layer
+		input func(n int) *tensor.Tensor
+	}{
+		{"length", transformer(1, 96), func(n int) *tensor.Tensor { return tensor.Randn(8, n, 96) }},
+		{"narrow-length", transformer(4, 32), func(n int) *tensor.Tensor { return tensor.Randn(1, n, 32) }},
+		{"batch", mlp(), func(n int) *tensor.Tensor { return tensor.Randn(n, 256) }},
+		{"offset", mlp(), func(n int) *tensor.Tensor { return table.Narrow(0, 128*n, 128) }},
+	} {
+		b.Run(c.name, func(b *testing.B) {
+			opt := optim.NewAdam(nn.Parameters(c.model), 1e-5)
+			step := jit.New(func(n int) *tensor.Tensor {
+				opt.ZeroGrad()
+				loss := c.model.Forward(c.input(n)).Square().Mean()
+				loss.Backward()
+				opt.Step()
+				return loss
+			})
+			for _, n := range []int{57, 60, 63, 66} {
+				step(n)
+			}
+			var times [2][]time.Duration
+			for n := 0; b.Loop(); n++ {
+				for i := range times {
+					start := time.Now()
+					step(24 + n*37%100)
+					times[i] = append(times[i], time.Since(start))
+				}
+			}
+			b.ReportMetric(0, "ns/op")
+			b.ReportMetric(1e6*median(times[1]), "known-µs")
+			b.ReportMetric(median(times[0])/median(times[1]), "new/known")
+		})
+	}
+}
+
+func median(times []time.Duration) float64 {
+	return slices.Sorted(slices.Values(times))[len(times)/2].Seconds()
 }

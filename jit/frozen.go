@@ -51,7 +51,7 @@ func argumentFrame(args []reflect.Value) trace.Frame {
 	return frame
 }
 
-// results is what a traced function returned.
+// results is what a traced function returned, with blanks in place of its tensors.
 type results struct {
 	values []reflect.Value
 	number map[*handle.Var]int // of each tensor in them
@@ -60,9 +60,11 @@ type results struct {
 func resultFrame(values []reflect.Value) trace.Frame {
 	tensors, key, _ := walk.Split[tensor.Tensor](values)
 	vars := handles(tensors)
-	r := results{rebuilt(values, func(v *handle.Var) *handle.Var { return v }), map[*handle.Var]int{}}
+	r, blanks := results{number: map[*handle.Var]int{}}, map[*handle.Var]*handle.Var{}
 	for i, v := range vars {
-		r.number[v] = i
+		blanks[v] = new(handle.Var)
+		r.number[blanks[v]] = i
 	}
+	r.values = rebuilt(values, func(v *handle.Var) *handle.Var { return blanks[v] })
 	return trace.Frame{Tensors: vars, Key: key, Values: r}
 }

@@ -20,7 +20,8 @@ type Option struct{ frozen bool }
 // New returns a function that does what fn does, as one plan.
 //
 // Each call runs the Go code of fn, on tensors that have no values yet, and computes them when fn returns.
-// A Go number or data that has changed is an argument of the plan. Other shapes, or other ops, get a plan of their own.
+// A Go number or data that has changed is an argument of the plan. Other ops get a plan of their own,
+// and so do the first three shapes; others that are near them share the third's.
 // Tensors count as arguments and results wherever they are, in slices, maps and structs too.
 // Random numbers advance as they would without the JIT. Results belong to the caller, and cannot be differentiated.
 //

@@ -14,7 +14,7 @@ import (
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
 
-// A world is what a random program acts on. Every tensor in it is a square, large enough to be a steady weight.
+// A world is what a random program acts on. Every tensor in it is a square, large enough to be a constant weight.
 type world struct {
 	state tensors // weights, then buffers
 	norm  *nn.BatchNorm

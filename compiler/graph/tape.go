@@ -102,7 +102,7 @@ func (t *Tape) follow(fits func(step) bool) (s step, ok bool) {
 			return other.steps[t.at-1], true
 		}
 	}
-	t.trace, t.isNew = &Trace{steps: slices.Clone(t.trace.steps[:t.at])}, true
+	t.trace, t.isNew = &Trace{steps: append(make([]step, 0, len(t.trace.steps)), t.trace.steps[:t.at]...)}, true
 	return s, false
 }
 

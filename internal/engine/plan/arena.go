@@ -41,8 +41,8 @@ func (p *Plan) layOut() {
 			}
 			s := &p.slots[b]
 			a := p.place(live, s)
-			a.bytes, live = max(a.bytes, s.offset+s.bytes), append(live, b)
-			slices.SortFunc(live, func(x, y int) int { return cmp.Compare(p.slots[x].offset, p.slots[y].offset) })
+			at, _ := slices.BinarySearchFunc(live, s.offset+1, func(other, offset int) int { return cmp.Compare(p.slots[other].offset, offset) })
+			a.bytes, live = max(a.bytes, s.offset+s.bytes), slices.Insert(live, at, b)
 		}
 	}
 }

@@ -107,10 +107,22 @@ func (p *Plan) keepFolded(folded []compiler.Step) []step {
 	return p.steps[:count]
 }
 
-// Constants holds what one plan has folded from its latest inputs. Its zero value holds nothing.
+// Constants holds what a plan has folded from its latest inputs. That does not depend on any size that is open.
 type Constants struct {
+	program  *compiled
 	last     atomic.Pointer[folding]
 	foldings atomic.Int64
+}
+
+// Constants returns a place for the constants of p, which may be nil. That is other, if other is for p at any size.
+func (p *Plan) Constants(other *Constants) *Constants {
+	switch {
+	case p == nil:
+		return new(Constants)
+	case other != nil && other.program == p.compiled:
+		return other
+	}
+	return &Constants{program: p.compiled}
 }
 
 // A folding is what the folded steps of a plan made of some inputs.

@@ -21,9 +21,19 @@ import (
 
 // A Plan is a compiled program with its memory laid out. It holds no data, so many goroutines may run it at once.
 type Plan struct {
+	*compiled
+	slots  []slot // of each buffer: the inputs, the outputs, then the intermediates
+	arenas []arena
+
+	// Of an open plan, at one size:
+	given  []Binding // the last of its inputs, which its callers know nothing of
+	warmup *warmup   // nil if it is never to be replaced
+}
+
+// compiled is the part of a plan that is the same at all sizes.
+type compiled struct {
 	inputs, outputs int
-	slots           []slot // of each buffer: the inputs, the outputs, then the intermediates
-	arenas          []arena
+	symbolArrays    int // how many of the last inputs hold the values of the symbols
 	steps           []step
 	args            int       // of all the steps
 	checked         int       // the steps that it takes to compute the witnesses of asserts
@@ -31,11 +41,6 @@ type Plan struct {
 
 	producers map[int]*foldedStep // of each buffer that comes from constant inputs alone
 	constants []int               // those of them that the steps read
-
-	// Of an open plan, at one size:
-	given        []Binding // the last of its inputs, which its callers know nothing of
-	symbolArrays int       // how many of those hold the values of the symbols
-	warmup       *warmup   // nil if it is never to be replaced
 
 	described *profile.Run // nil unless it was compiled for a profile
 }
@@ -65,7 +70,7 @@ func newPlan(g *Subgraph, samples [][]int, profiled bool) (*Plan, *openPlan) {
 	job := compiler.Job{Target: device.TargetOf, Profiled: profiled, Tune: tuner(), Dump: debugLog(debugPasses)}
 	var nodes []*graph.Node
 	nodes, job.Inputs, job.Outputs = g.graph()
-	p, pattern := new(Plan), patternOf(nodes, samples)
+	p, pattern := &Plan{compiled: new(compiled)}, patternOf(nodes, samples)
 	inputs := p.shard(&job, g)
 	if job.Constant = g.constant; pattern != nil {
 		more, arrays := pattern.Apply(nodes)
@@ -92,7 +97,7 @@ func newPlan(g *Subgraph, samples [][]int, profiled bool) (*Plan, *openPlan) {
 		}
 		return p, nil
 	}
-	opened, work := &openPlan{Plan: p, pattern: pattern}, 0
+	opened, work := &openPlan{Plan: p, pattern: pattern, layouts: cache[Plan]{generation: minLayouts}}, 0
 	for _, b := range program.Buffers {
 		opened.bytes = append(opened.bytes, b.Bytes)
 	}
@@ -153,14 +158,14 @@ func (p *Plan) load(steps []compiler.Step) {
 			byDevice[d] = append(byDevice[d], s.Kernel)
 		}
 	}
-	compiled := map[*device.Device][]*device.Kernel{}
+	loaded := map[*device.Device][]*device.Kernel{}
 	for d, sources := range byDevice {
-		compiled[d] = d.Kernels(sources, debugLog(debugCode))
+		loaded[d] = d.Kernels(sources, debugLog(debugCode))
 	}
 	for i, s := range steps {
 		if step, d := &p.steps[i], p.steps[i].device; s.Kernel != nil {
 			step.name, step.recording = s.Kernel.Name, d.NewRecording()
-			step.code, compiled[d] = compiled[d][0], compiled[d][1:]
+			step.code, loaded[d] = loaded[d][0], loaded[d][1:]
 		}
 	}
 }

@@ -18,11 +18,11 @@ import (
 // At the third it gets a plan in which the sizes that differ are open, and any further size in their range costs only a new layout of memory.
 // A size that is then used for long gets an exact plan too, which is a little faster.
 var (
-	plans    cache[cachedPlan] // by signature and numbers
-	families cache[family]     // by signature
+	exactPlans = cache[exactPlan]{generation: 512} // by signature and numbers
+	families   = cache[family]{generation: 512}    // by signature
 )
 
-type cachedPlan struct {
+type exactPlan struct {
 	sync.Mutex
 	plan *Plan
 }
@@ -39,6 +39,7 @@ const (
 	minSamples   = 3
 	maxSamples   = 6
 	maxOpenPlans = 8
+	minLayouts   = 128 // that an open plan keeps
 	maxExact     = 16  // plans for sizes that an open one serves
 	compileWork  = 2e6 // in instructions for each node, five times what compiling takes
 )
@@ -49,6 +50,7 @@ type openPlan struct {
 	pattern *pattern.Pattern
 	bytes   []size.Size // of each slot
 	payoff  int64       // the runs after which an exact plan is worth compiling, or 0 if none is
+	layouts cache[Plan] // by symbols and arguments
 }
 
 // A warmup counts down the runs of an open plan at one size.
@@ -63,19 +65,26 @@ func (g *Subgraph) Plan() *Plan {
 		return nil
 	}
 	profiled := profile.On()
-	cached := plans.entry(g.key(profiled))
-	cached.Lock()
-	defer cached.Unlock()
-	switch {
-	case cached.plan == nil && !profiled && tuner() == nil && !g.hasGroups():
-		cached.plan = families.entry(g.signature).planFor(g)
-	case cached.plan == nil:
-		cached.plan, _ = newPlan(g, nil, profiled)
-	case cached.plan.IsHot():
-		cached.plan.warmup.family.exact.Add(1)
-		cached.plan, _ = newPlan(g, nil, profiled)
+	key := g.key(profiled)
+	if !profiled && !exactPlans.has(key) && tuner() == nil {
+		if p := families.entry(g.signature).planFor(g, key); p != nil {
+			return p
+		}
 	}
-	return cached.plan
+	return exactPlans.entry(key).get(func() *Plan {
+		p, _ := newPlan(g, nil, profiled)
+		return p
+	})
+}
+
+// get returns the plan, which it compiles the first time.
+func (e *exactPlan) get(compile func() *Plan) *Plan {
+	e.Lock()
+	defer e.Unlock()
+	if e.plan == nil {
+		e.plan = compile()
+	}
+	return e.plan
 }
 
 // IsHot reports whether p, which may be nil, is an open plan that has run so often that Subgraph.Plan would now give an exact one.
@@ -83,20 +92,27 @@ func (p *Plan) IsHot() bool {
 	return p != nil && p.warmup != nil && p.warmup.left.Load() <= 0 && p.warmup.family.exact.Load() < maxExact
 }
 
-func (f *family) planFor(g *Subgraph) *Plan {
+// planFor returns the plan of g, which has a key, or nil if that is to be an exact one and no sample of the family.
+func (f *family) planFor(g *Subgraph, key []byte) *Plan {
 	f.Lock()
 	defer f.Unlock()
 	for _, p := range slices.Backward(f.open) {
-		if sized := p.at(g.numbers, f); sized != nil {
+		if sized := p.at(g.numbers, f); sized.IsHot() {
+			f.exact.Add(1)
+			return nil
+		} else if sized != nil {
 			return sized
 		}
+	}
+	if g.hasGroups() || exactPlans.has(key) { // another goroutine may have been first
+		return nil
 	}
 	// The same numbers come again if their plan has left the cache.
 	samples := slices.DeleteFunc(slices.Clone(f.samples), func(s []int) bool { return slices.Equal(s, g.numbers) })
 	samples = append(samples[max(len(samples)+1-maxSamples, 0):], g.numbers)
 	p, opened := newPlan(g, samples, false)
 	if f.samples = samples; opened == nil {
-		return p
+		return exactPlans.entry(key).get(func() *Plan { return p })
 	}
 	f.open = append(f.open[max(len(f.open)+1-maxOpenPlans, 0):], opened)
 	return opened.at(g.numbers, f)
@@ -113,12 +129,25 @@ func patternOf(nodes []*graph.Node, samples [][]int) *pattern.Pattern {
 	return nil
 }
 
-// at returns the plan laid out for a graph's numbers, or nil if it does not serve those.
+// at returns the plan laid out for a graph's numbers, or nil if it does not serve those. The family is locked.
 func (p *openPlan) at(numbers []int, f *family) *Plan {
 	symbols, arguments, ok := p.pattern.Bind(numbers)
 	if !ok {
 		return nil
 	}
+	key := appendInts(nil, symbols)
+	for _, value := range arguments {
+		key = binary.AppendUvarint(key, value)
+	}
+	sized := p.layouts.entry(key)
+	if sized.compiled == nil {
+		*sized = p.bind(symbols, arguments, f)
+	}
+	return sized
+}
+
+// bind lays out the plan for the values of its symbols and arguments.
+func (p *openPlan) bind(symbols []int, arguments []uint64, f *family) Plan {
 	sized := *p.Plan
 	sized.slots = slices.Clone(p.slots)
 	for i, bytes := range p.bytes {
@@ -147,7 +176,7 @@ func (p *openPlan) at(numbers []int, f *family) *Plan {
 		sized.warmup = &warmup{family: f}
 		sized.warmup.left.Store(p.payoff)
 	}
-	return &sized
+	return sized
 }
 
 // payoffOf returns after how many runs of so much work a plan of so many nodes has cost enough to be compiled again.

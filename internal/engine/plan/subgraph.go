@@ -28,8 +28,8 @@ type Subgraph struct {
 
 type entry struct {
 	node    *graph.Node
-	sources []int
-	input   int // its number among the inputs, or -1
+	sources int32 // how many it has
+	input   int32 // its number among the inputs, or -1
 }
 
 // An Input is a node that is bound when the plan runs: stored, loadable, a scalar or a placeholder.
@@ -58,21 +58,31 @@ const (
 
 // Extract returns what the nodes need. Its first targets are those nodes.
 func Extract(nodes []*graph.Node, rule KeepRule) *Subgraph {
-	number := numberMaps.Get().(map[*graph.Node]int)
-	g := &Subgraph{signature: make([]byte, 0, 1024), numbers: make([]int, 0, 64)}
+	s, g := scratches.Get().(*scratch), new(Subgraph)
+	g.signature, g.numbers, g.entries, g.sources = s.signature[:0], s.numbers[:0], s.entries[:0], s.sources[:0]
 	graph.Hold(func() {
-		w := extractor{Subgraph: g, rule: rule, number: number, wanted: slices.Clone(nodes), onStored: map[*graph.Node]bool{}}
+		w := extractor{Subgraph: g, rule: rule, number: s.number, wanted: slices.Clone(nodes), onStored: map[*graph.Node]bool{}}
 		w.run()
 	})
-	if len(number) < 1<<14 { // clearing a larger one would slow every small subgraph after it
-		clear(number)
-		numberMaps.Put(number)
+	if len(s.number) < 1<<14 { // clearing a larger one would slow every small subgraph after it
+		s.signature, s.numbers, s.entries, s.sources = g.signature, g.numbers, g.entries, g.sources
+		g.signature, g.numbers, g.entries, g.sources = slices.Clone(s.signature), slices.Clone(s.numbers), slices.Clone(s.entries), slices.Clone(s.sources)
+		clear(s.number)
+		clear(s.entries)
+		scratches.Put(s)
 	}
 	return g
 }
 
-// numberMaps spares each step of a loop the growing of a map.
-var numberMaps = sync.Pool{New: func() any { return map[*graph.Node]int{} }}
+// A scratch spares each step of a loop the growing of what Extract fills.
+type scratch struct {
+	number           map[*graph.Node]int
+	signature        []byte
+	numbers, sources []int
+	entries          []entry
+}
+
+var scratches = sync.Pool{New: func() any { return &scratch{number: map[*graph.Node]int{}} }}
 
 // An extractor holds the state of Extract. It walks without recursion, so a graph may be of any depth.
 type extractor struct {
@@ -170,7 +180,7 @@ func (w *extractor) addInput(n *graph.Node) {
 		in.Scalar = in.Scalar || n.Op == graph.Scalar
 	}
 	w.number[n] = len(w.entries)
-	w.entries = append(w.entries, entry{node: n, input: len(w.Inputs)})
+	w.entries = append(w.entries, entry{node: n, input: int32(len(w.Inputs))})
 	w.Inputs = append(w.Inputs, in)
 	w.signature = append(w.signature, byte(graph.Input), byte(n.DType), byte(graph.BoolBits(in.Scalar)))
 	w.signature, w.numbers = pattern.Describe(&graph.Node{Shape: n.Shape}, w.signature, w.numbers)
@@ -203,7 +213,7 @@ func (w *extractor) add(n *graph.Node) {
 		w.sources = append(w.sources, w.number[s])
 	}
 	w.number[n] = len(w.entries)
-	w.entries = append(w.entries, entry{node: n, sources: w.sources[start:], input: -1})
+	w.entries = append(w.entries, entry{node: n, sources: int32(len(n.Src)), input: -1})
 	w.signature = append(w.signature, byte(n.Op), byte(n.DType), byte(n.Fn))
 	w.signature = appendInts(w.signature, w.sources[start:])
 	if !n.Op.IsElementwise() {
@@ -218,7 +228,7 @@ func (w *extractor) addTargets() {
 	for _, n := range w.wanted {
 		t := Target{nodes: sameBytes(n), Output: -1}
 		number := w.number[t.nodes[len(t.nodes)-1]]
-		if t.Input = w.entries[number].input; t.Input < 0 || w.Inputs[t.Input].Scalar {
+		if t.Input = int(w.entries[number].input); t.Input < 0 || w.Inputs[t.Input].Scalar {
 			var known bool
 			if t.Output, known = outputOf[number]; !known {
 				t.Output, outputOf[number] = len(w.outputs), len(w.outputs)
@@ -241,14 +251,14 @@ func appendInts(key []byte, ints []int) []byte {
 
 // graph returns a copy of the subgraph that holds on to no data and that nothing else shares, with a node for each entry.
 func (g *Subgraph) graph() (nodes, inputs, outputs []*graph.Node) {
-	nodes = make([]*graph.Node, len(g.entries))
+	nodes, sources := make([]*graph.Node, len(g.entries)), g.sources
 	for i, e := range g.entries {
 		if e.input < 0 {
-			src := make([]*graph.Node, len(e.sources))
-			for j, s := range e.sources {
+			src := make([]*graph.Node, e.sources)
+			for j, s := range sources[:e.sources] {
 				src[j] = nodes[s]
 			}
-			nodes[i] = e.node.With(src...)
+			nodes[i], sources = e.node.With(src...), sources[e.sources:]
 			continue
 		}
 		placeholder := e.node.Blank(graph.Input)
@@ -276,5 +286,10 @@ func AppendForm(key []byte, n *graph.Node) []byte {
 	return appendPlace(appendInts(append(key, byte(n.DType)), n.Shape), n)
 }
 
-// Key returns a string that is the same for subgraphs that differ only in their inputs.
-func (g *Subgraph) Key() string { return string(g.key(false)) }
+// Signature returns the structure of g, as bytes that mean nothing else.
+func (g *Subgraph) Signature() string { return string(g.signature) }
+
+// Sizes is Signature for the rest of what decides the plan of g: its lengths, offsets and constants.
+func (g *Subgraph) Sizes() string {
+	return string(appendInts(make([]byte, 0, 2*len(g.numbers)), g.numbers))
+}

@@ -10,7 +10,7 @@ var Plans, Kernels, Captures, Runs, Launches, Copied atomic.Int64
 type Counts struct {
 	Plans    int64 // scheduled and lowered
 	Kernels  int64 // handed to a device to compile
-	Captures int64 // of jitted functions
+	Captures int64 // of jitted functions, each for all sizes
 	Runs     int64 // of plans
 	Launches int64 // of kernels
 	Copied   int64 // bytes, by the copy steps of plans

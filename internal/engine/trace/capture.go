@@ -2,159 +2,103 @@ package trace
 
 import (
 	"slices"
+	"sync"
+	"sync/atomic"
+	"weak"
 
 	"github.com/tinyrepl/tinyrepl/compiler/graph"
-	"github.com/tinyrepl/tinyrepl/internal/engine/handle"
 	"github.com/tinyrepl/tinyrepl/internal/engine/plan"
 	"github.com/tinyrepl/tinyrepl/internal/engine/stats"
 )
 
-// A capture is what a run of a jitted function did: a plan, and where the plan's inputs and outputs go.
-// It knows handles only by the numbers of their slots. Nothing in it changes but its constants.
+// A capture is what a run of a jitted function did, whatever its sizes were: a signature, and where the inputs of
+// its plans come from and their outputs go. It knows handles only by the numbers of their slots.
 type capture struct {
-	key      string     // of the plan
-	plan     *plan.Plan // nil if there is nothing to compute
-	failures []graph.Failure
+	signature      string
+	draws, results int
+	sources        []source // of each input
+	targets        []target // the results, and then the value of each write that has one
+	writes         []write
 
-	draws   int
-	sources []source // of each input
-	writes  []write
-	results []result
-
-	constants plan.Constants
+	latest atomic.Pointer[plan.Constants] // those of the latest instance, for the next to share
 }
 
 // A source supplies an input: a slot, a random key, or else a number or data that the function made.
 type source struct {
-	slot, draw int         // or -1
-	made       *graph.Node // on the tape, so it has the latest run's value
-	passedOn   bool        // it is handed out as it is
+	slot, draw int  // or -1
+	passedOn   bool // it is handed out as it is
 }
 
-// A result is a value that a replay hands out.
-type result struct {
-	output, input int         // as in a plan.Target
-	form          *graph.Node // its shape, type and device; nil for an absent gradient
-	leaves        *leaves     // nil if it has no history, or is a parameter
-}
-
-// leaves is a handle.Reach by the slots of its parameters.
-type leaves struct {
-	slots   []int
-	unknown bool
-}
-
-// reach returns the reach of l, which may be nil, in a replay.
-func (l *leaves) reach(varOf func(slot int) *handle.Var) handle.Reach {
-	if l == nil {
-		return handle.Reach{}
-	}
-	r := handle.Reach{Parameters: make([]*handle.Var, len(l.slots)), Unknown: l.unknown}
-	for i, slot := range l.slots {
-		r.Parameters[i] = varOf(slot)
-	}
-	return r
-}
+// A target is a plan.Target without its nodes.
+type target struct{ output, input int }
 
 type write struct {
-	result
 	slot      int
+	target    int  // or -1 for an absent gradient
 	oldInput  int  // the input that the slot's old value is, or -1
 	exclusive bool // nothing else gets its buffer
 }
 
-// capture compiles the run that has just returned the given nodes.
-func (t *tracer) capture(returned []*graph.Node, args []*handle.Var) *capture {
-	stats.Captures.Add(1)
-	nodes := slices.Clone(returned)
-	for _, s := range t.slots {
-		if s.written && s.node != nil {
-			nodes = append(nodes, s.node)
-		}
-	}
-	g := plan.Extract(append(nodes, t.forced...), plan.KeepNone)
-	c := &capture{key: g.Key(), failures: g.Failures, draws: t.Draws}
+// newCapture returns the capture of a run, given its subgraph, whose first targets are so many results.
+func (t *tracer) newCapture(g *plan.Subgraph, results int) *capture {
+	c := &capture{signature: g.Signature(), draws: t.Draws, results: results, sources: make([]source, len(g.Inputs))}
 	inputOf := slices.Repeat([]int{-1}, len(t.slots))
 	for i, in := range g.Inputs {
-		src := source{slot: -1, draw: -1}
+		c.sources[i] = source{slot: -1, draw: -1}
 		switch number := int(in.Node.Bits); {
 		case in.Node.Op == graph.Scalar || number == 0:
-			src.made = in.Node
 		case number%2 == 1:
-			src.slot, inputOf[number/2] = number/2, i
+			c.sources[i].slot, inputOf[number/2] = number/2, i
 		default:
-			src.draw = number/2 - 1
-		}
-		c.sources = append(c.sources, src)
-	}
-
-	results, uses := make([]result, len(nodes)), map[int]int{}
-	for i, n := range nodes {
-		results[i] = result{g.Targets[i].Output, g.Targets[i].Input, n.Blank(graph.Data), nil}
-		if n.Tracked && (i < len(returned) || n.Op != graph.Leaf) {
-			results[i].leaves = t.leavesOf(n)
-		}
-		if uses[results[i].output]++; results[i].output < 0 {
-			c.sources[results[i].input].passedOn = true
+			c.sources[i].draw = number/2 - 1
 		}
 	}
-	c.results, results = results[:len(returned)], results[len(returned):]
-	for i, s := range t.slots {
-		if s.written {
-			w := write{slot: i, oldInput: inputOf[i]}
+	targets := results
+	for i := range t.slots {
+		if s := &t.slots[i]; s.written {
+			w := write{slot: i, target: -1, oldInput: inputOf[i]}
 			if s.node != nil {
-				w.result, results = results[0], results[1:]
-				w.exclusive = w.output >= 0 && uses[w.output] == 1
+				w.target, targets = targets, targets+1
 			}
 			c.writes = append(c.writes, w)
 		}
 	}
-	g.MarkConstant(t.constantInputs(c.sources, args))
-	c.plan = g.Plan()
+	uses := make(map[int]int, targets)
+	for _, to := range g.Targets[:targets] {
+		if c.targets = append(c.targets, target{to.Output, to.Input}); to.Output < 0 {
+			c.sources[to.Input].passedOn = true
+		} else {
+			uses[to.Output]++
+		}
+	}
+	for i, w := range c.writes {
+		c.writes[i].exclusive = w.target >= 0 && uses[c.targets[w.target].output] == 1
+	}
 	return c
 }
 
-// constantInputs says which inputs are likely to be the same in the next call: the handles that the function captures and does not
-// write, and its numbers. A buffer that a replay has read through a handle is never overwritten, as constant folding requires.
-func (t *tracer) constantInputs(sources []source, args []*handle.Var) []bool {
-	constant := make([]bool, len(sources))
-	for i, src := range sources {
-		if src.slot >= 0 {
-			constant[i] = !t.slots[src.slot].written && placeOf(t.slots[src.slot].v, args).captured != nil
-		} else if src.made != nil {
-			constant[i] = t.frozen || src.made.Op == graph.Scalar
+func (c *capture) equals(other *capture) bool {
+	return c.signature == other.signature && c.draws == other.draws && c.results == other.results &&
+		slices.Equal(c.sources, other.sources) && slices.Equal(c.targets, other.targets) && slices.Equal(c.writes, other.writes)
+}
+
+// captures lists those of one function, for as long as they have instances.
+type captures struct {
+	mu  sync.Mutex
+	all []weak.Pointer[capture]
+}
+
+// intern returns the function's capture that equals c, which is c itself if it had none.
+func (cs *captures) intern(c *capture) *capture {
+	cs.mu.Lock()
+	defer cs.mu.Unlock()
+	cs.all = slices.DeleteFunc(cs.all, func(p weak.Pointer[capture]) bool { return p.Value() == nil })
+	for _, p := range cs.all {
+		if known := p.Value(); known != nil && known.equals(c) {
+			return known
 		}
 	}
-	return constant
-}
-
-func (t *tracer) leavesOf(n *graph.Node) *leaves {
-	reach := t.ReachOf(n)
-	l := &leaves{unknown: reach.Unknown}
-	for _, p := range reach.Parameters {
-		if slot, known := t.find(p); known {
-			l.slots = append(l.slots, slot)
-		} else if t.IsOutside(p) {
-			l.unknown = true
-		}
-	}
-	return l
-}
-
-// sameAs reports whether two captures compute the same of their slots.
-func (c *capture) sameAs(other *capture) bool {
-	sameResult := func(a, b result) bool {
-		return a.output == b.output && a.input == b.input && (a.leaves == nil) == (b.leaves == nil) && sameForm(a.form, b.form)
-	}
-	return c.key == other.key && c.draws == other.draws &&
-		slices.EqualFunc(c.sources, other.sources, func(a, b source) bool { return a.slot == b.slot && a.draw == b.draw }) &&
-		slices.EqualFunc(c.results, other.results, sameResult) &&
-		slices.EqualFunc(c.writes, other.writes, func(a, b write) bool { return a.slot == b.slot && sameResult(a.result, b.result) })
-}
-
-func sameForm(a, b *graph.Node) bool {
-	if a == nil || b == nil {
-		return a == b
-	}
-	return a.DType == b.DType && a.Device == b.Device && a.Layout == b.Layout && slices.Equal(a.Shape, b.Shape)
+	stats.Captures.Add(1)
+	cs.all = append(cs.all, weak.Make(c))
+	return c
 }

@@ -7,12 +7,13 @@ import (
 	"github.com/tinyrepl/tinyrepl/internal/engine/handle"
 )
 
-// A Checked function runs against the record of its earlier runs, and then replays the plan of the run that it was like.
+// A Checked function runs against the record of its earlier runs, and then replays the instance of the run that it was like.
 // Its zero value is ready for use.
 type Checked struct {
-	mu    sync.Mutex
-	idle  []*tracer // as many as there have been calls at once
-	epoch int64
+	mu       sync.Mutex
+	idle     []*tracer // as many as there have been calls at once
+	epoch    int64
+	captures captures
 }
 
 // Call runs fn, and gives their values to the handles that it made and that it returned or left in its arguments.
@@ -24,17 +25,17 @@ func (f *Checked) Call(fn func() (returned, inArguments []*handle.Var), argument
 	defer f.giveBack(t, epoch)
 	for {
 		var left []*handle.Var
-		c := t.follow(func() []*handle.Var {
+		in := t.follow(func() []*handle.Var {
 			returned, inArguments := fn()
 			left = append(returned, slices.DeleteFunc(inArguments, t.IsOutside)...)
 			return left
 		}, arguments)
-		foldings := c.constants.Foldings()
-		values, ok := c.replay(t.slots, func(slot int) *handle.Var { return t.slots[slot].v }, t.switchesSet)
+		foldings := in.constants.Foldings()
+		values, ok := in.replay(t.slots, func(slot int) *handle.Var { return t.slots[slot].v }, t.switchesSet)
 		if !ok {
 			continue
 		}
-		if c.constants.Foldings() != foldings {
+		if in.constants.Foldings() != foldings {
 			f.dropStaleConstants(t)
 		}
 		for i, v := range left {
@@ -58,7 +59,7 @@ func (f *Checked) take() (t *tracer, epoch int64) {
 		f.idle, f.epoch = nil, now
 	}
 	if len(f.idle) == 0 {
-		return newTracer(false), f.epoch
+		return newTracer(&f.captures, false), f.epoch
 	}
 	t, f.idle = f.idle[len(f.idle)-1], f.idle[:len(f.idle)-1]
 	return t, f.epoch
@@ -78,8 +79,8 @@ func (f *Checked) dropStaleConstants(own *tracer) {
 	defer f.mu.Unlock()
 	for _, t := range append(slices.Clip(f.idle), own) {
 		for _, trace := range t.Traces() {
-			if c, compiled := trace.Value.(*capture); compiled {
-				c.constants.DropStale()
+			if in, ok := trace.Value.(*instance); ok {
+				in.dropStaleConstants()
 			}
 		}
 	}

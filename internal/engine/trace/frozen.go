@@ -25,14 +25,18 @@ type Frozen struct {
 	mu              sync.Mutex
 	specializations []*specialization // the latest used first
 	epoch           int64
+	captures        captures
 }
 
-// A specialization is a capture and the calls that it serves.
+// maxSpecializations is enough for the lengths of most data. Each is small, since it keeps no graph.
+const maxSpecializations = 256
+
+// A specialization is an instance and the calls that it serves.
 type specialization struct {
-	*capture
-	key     string
-	args    any // kept alive, since the key may hold their addresses
-	results Frame
+	*instance
+	key      string
+	args     any   // kept alive, since the key may hold their addresses
+	returned Frame // without its Tensors
 
 	slots                     []slot
 	places                    []place // of each slot
@@ -98,7 +102,7 @@ func (f *Frozen) Call(args Frame, fn func() Frame) (values any, tensors []*handl
 		for i, n := range results {
 			tensors[i] = handle.New(n)
 		}
-		return sp.results.Values, tensors
+		return sp.returned.Values, tensors
 	}
 }
 
@@ -109,13 +113,13 @@ func (f *Frozen) choose(args Frame, fn func() Frame) *specialization {
 	if sp != nil && !doubtful {
 		return sp
 	}
-	later := specialize(key, args, fn)
+	later := f.specialize(key, args, fn)
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if sp != nil && sp.fits(args.Tensors) && sp.confirm(later, args.Tensors) {
 		return sp
 	}
-	f.specializations = slices.Insert(f.specializations[:min(len(f.specializations), graph.MaxTraces-1)], 0, later)
+	f.specializations = slices.Insert(f.specializations[:min(len(f.specializations), maxSpecializations-1)], 0, later)
 	return later
 }
 
@@ -150,13 +154,15 @@ func (f *Frozen) find(key string, args Frame) (sp *specialization, doubtful bool
 	return sp, doubtful
 }
 
-func specialize(key string, args Frame, fn func() Frame) *specialization {
-	t := newTracer(true)
+func (f *Frozen) specialize(key string, args Frame, fn func() Frame) *specialization {
+	t := newTracer(&f.captures, true)
 	sp := &specialization{key: key, args: args.Values, captured: map[*handle.Var]bool{}, sets: map[int]*handle.Switch{}, switchesRead: t.switchesRead, switchesSet: t.switchesSet}
-	sp.capture = t.follow(func() []*handle.Var {
-		sp.results = fn()
-		return sp.results.Tensors
+	sp.instance = t.follow(func() []*handle.Var {
+		sp.returned = fn()
+		return sp.returned.Tensors
 	}, func() []*handle.Var { return args.Tensors })
+	defer func() { *t = tracer{} }() // the instance's nodes point to its tape, which would keep the whole graph and the arguments
+	sp.returned.Tensors = nil
 	for _, s := range t.slots {
 		p := placeOf(s.v, args.Tensors)
 		s.v, s.node, s.Shadow = nil, nil, handle.Shadow{Updates: s.Updates}
@@ -215,7 +221,7 @@ func (sp *specialization) fits(args []*handle.Var) bool {
 
 // confirm reports whether a later trace shows that sp serves its arguments too, and settles the guards that they fail.
 func (sp *specialization) confirm(later *specialization, args []*handle.Var) (same bool) {
-	same = sp.sameAs(later.capture) && slices.Equal(sp.places, later.places) && sp.results.Key == later.results.Key &&
+	same = sp.sameAs(later.instance) && slices.Equal(sp.places, later.places) && sp.returned.Key == later.returned.Key &&
 		len(sp.switchesSet) == len(later.switchesSet)
 	for i, g := range sp.guards {
 		if !g.lifted && g.fails(args[i]) {
@@ -229,6 +235,6 @@ func (f *Frozen) dropStaleConstants() {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for _, sp := range f.specializations {
-		sp.constants.DropStale()
+		sp.dropStaleConstants()
 	}
 }

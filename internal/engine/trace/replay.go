@@ -9,42 +9,43 @@ import (
 
 // replay does what the captured run did, to the handles that now take the place of its slots' own, and returns its results.
 // It does nothing and is not ok if another goroutine has changed a handle such that it no longer fits its slot.
-func (c *capture) replay(slots []slot, varOf func(slot int) *handle.Var, switches map[*handle.Switch]bool) (results []*graph.Node, ok bool) {
+func (in *instance) replay(slots []slot, varOf func(slot int) *handle.Var, switches map[*handle.Switch]bool) (results []*graph.Node, ok bool) {
 	noteUses(slots, varOf, switches)
-	written := make([]*handle.Var, len(c.writes))
-	for i, w := range c.writes {
+	written := make([]*handle.Var, len(in.writes))
+	for i, w := range in.writes {
 		written[i] = varOf(w.slot)
 		written[i].FlushEffects()
 	}
 	defer handle.ReleaseKept()
 	// The handles to write stay locked throughout, so that no one sees a buffer that is being reused.
-	bound, locked, ok := c.bind(slots, varOf, written)
+	bound, locked, ok := in.bind(slots, varOf, written)
 	if !ok {
 		return nil, false
 	}
 	defer locked.Unlock()
-	outputs := c.plan.Run(bound, c.failures, &c.constants)
+	outputs := in.plan.Run(bound, in.failures, in.constants)
 
-	value := func(r result) *graph.Node {
-		if r.form == nil {
-			return nil
-		}
-		return r.form.Stored(plan.Target{Output: r.output, Input: r.input}.Result(bound, outputs))
+	stored := func(i int) *graph.Node {
+		return in.values[i].form.Stored(plan.Target{Output: in.targets[i].output, Input: in.targets[i].input}.Result(bound, outputs))
 	}
-	for i, w := range c.writes {
+	for i, w := range in.writes {
 		// A handle that owns its buffer is the last to use it, unless the buffer lives on in a result.
 		if locked.Owns(i) && (w.oldInput < 0 || bound[w.oldInput].Donated) {
 			device.BufferOf(locked.Node(i).Detach()).Release()
 		}
 		locked.CountUpdates(i, slots[w.slot].Updates)
 	}
-	for i, w := range c.writes {
-		locked.Put(i, value(w.result), slots[w.slot].becomes, w.leaves.reach(varOf), w.exclusive)
+	for i, w := range in.writes {
+		if w.target < 0 {
+			locked.Put(i, nil, handle.NoHistory, handle.Reach{}, false)
+		} else {
+			locked.Put(i, stored(w.target), slots[w.slot].becomes, in.values[w.target].leaves.reach(varOf), w.exclusive)
+		}
 	}
-	results = make([]*graph.Node, len(c.results))
-	for i, r := range c.results {
-		if results[i] = value(r); r.leaves != nil {
-			results[i] = r.leaves.reach(varOf).Result(results[i])
+	results = make([]*graph.Node, in.results)
+	for i := range results {
+		if results[i] = stored(i); in.values[i].leaves != nil {
+			results[i] = in.values[i].leaves.reach(varOf).Result(results[i])
 		}
 	}
 	for s, on := range switches {
@@ -59,21 +60,21 @@ func (s *slot) fits(v *handle.Var, n *graph.Node) bool {
 }
 
 // bind finds the plan's inputs, realizing those that are pending, and locks the written handles.
-func (c *capture) bind(slots []slot, varOf func(slot int) *handle.Var, written []*handle.Var) (bound []plan.Binding, locked handle.Locked, ok bool) {
-	nodes := make([]*graph.Node, len(c.sources))
-	for i, src := range c.sources {
+func (in *instance) bind(slots []slot, varOf func(slot int) *handle.Var, written []*handle.Var) (bound []plan.Binding, locked handle.Locked, ok bool) {
+	nodes := make([]*graph.Node, len(in.sources))
+	for i, src := range in.sources {
 		if src.slot >= 0 && !slots[src.slot].written {
 			v := varOf(src.slot)
 			if nodes[i] = v.Latest(); !slots[src.slot].fits(v, nodes[i]) {
 				return nil, locked, false
 			}
-		} else if src.made != nil && src.made.Op == graph.Input {
-			nodes[i] = src.made.Ref.(*graph.Node)
+		} else if made := in.made[i]; made != nil && made.Op == graph.Input {
+			nodes[i] = made.Ref.(*graph.Node)
 		}
 	}
 	for {
 		locked = handle.Lock(written)
-		for i, w := range c.writes {
+		for i, w := range in.writes {
 			if !slots[w.slot].fits(written[i], locked.Node(i)) {
 				locked.Unlock()
 				return nil, locked, false
@@ -97,21 +98,21 @@ func (c *capture) bind(slots []slot, varOf func(slot int) *handle.Var, written [
 		handle.Store(pending)
 	}
 
-	keys := handle.DrawKeys(c.draws)
-	bound = make([]plan.Binding, len(c.sources))
-	for i, src := range c.sources {
+	keys := handle.DrawKeys(in.draws)
+	bound = make([]plan.Binding, len(in.sources))
+	for i, src := range in.sources {
 		switch {
 		case nodes[i] != nil:
 			bound[i].Buffer = device.BufferOf(nodes[i])
 		case src.draw >= 0:
 			bound[i].Bits = keys[src.draw]
 		default:
-			bound[i].Bits = src.made.Bits
+			bound[i].Bits = in.made[i].Bits
 		}
 	}
-	for i, w := range c.writes {
+	for i, w := range in.writes {
 		if w.oldInput >= 0 {
-			bound[w.oldInput].Donated = locked.Owns(i) && !c.sources[w.oldInput].passedOn
+			bound[w.oldInput].Donated = locked.Owns(i) && !in.sources[w.oldInput].passedOn
 		}
 	}
 	return bound, locked, true

@@ -1,7 +1,8 @@
 // Package trace is the JIT. A tracer runs a function on placeholders, and records on a graph.Tape what it builds.
-// A capture of that trace is one plan, with where its inputs come from and its outputs go, and each call ends by replaying one.
+// A capture says where the inputs of that graph come from and its outputs go. Traces that differ only in their sizes share
+// one, and each has an instance of it with a plan for its own. Each call ends by replaying an instance.
 //
-// A [Checked] function runs its Go code at each call to see which capture that is. A [Frozen] one looks only at its arguments.
+// A [Checked] function runs its Go code at each call to see which one that is. A [Frozen] one looks only at its arguments.
 package trace
 
 import (
@@ -13,7 +14,8 @@ import (
 // A tracer follows the runs of a jitted function, one at a time. It implements handle.Tracer.
 type tracer struct {
 	handle.Context
-	frozen bool // the function will not run again for calls like this one
+	captures *captures // of the function
+	frozen   bool      // the function will not run again for calls like this one
 
 	slots  []slot
 	slotOf map[*handle.Var]int // of the first slots; see find
@@ -39,15 +41,15 @@ type slot struct {
 	handle.Shadow
 }
 
-func newTracer(frozen bool) *tracer {
-	return &tracer{frozen: frozen, slotOf: map[*handle.Var]int{}, switchesRead: map[*handle.Switch]bool{}, switchesSet: map[*handle.Switch]bool{}}
+func newTracer(cs *captures, frozen bool) *tracer {
+	return &tracer{captures: cs, frozen: frozen, slotOf: map[*handle.Var]int{}, switchesRead: map[*handle.Switch]bool{}, switchesSet: map[*handle.Switch]bool{}}
 }
 
-// follow runs a function, and returns the capture of what it did. arguments lists the handles that are likely to differ in each call.
-func (t *tracer) follow(fn, arguments func() []*handle.Var) (c *capture) {
+// follow runs a function, and returns the instance that does what it did. arguments lists the handles that are likely to differ in each call.
+func (t *tracer) follow(fn, arguments func() []*handle.Var) (in *instance) {
 	t.forget()
-	t.Enter(t, func() { c = t.end(fn(), arguments) })
-	return c
+	t.Enter(t, func() { in = t.end(fn(), arguments) })
+	return in
 }
 
 // forget lets go of the last run's handles.
@@ -175,7 +177,7 @@ func (t *tracer) SideEffect() {
 var unwritten = &graph.Node{Origin: new(graph.Tape)}
 
 // end ends the run of a function that returned the given handles.
-func (t *tracer) end(returned []*handle.Var, arguments func() []*handle.Var) *capture {
+func (t *tracer) end(returned []*handle.Var, arguments func() []*handle.Var) *instance {
 	t.checkOthers()
 	roots := t.roots[:0]
 	for _, v := range returned {
@@ -190,8 +192,8 @@ func (t *tracer) end(returned []*handle.Var, arguments func() []*handle.Var) *ca
 	}
 	t.roots = append(roots, t.forced...)
 	trace := t.End(graph.KeyOf("return", float64(len(returned)), float64(len(t.slots))), t.roots)
-	if c, _ := trace.Value.(*capture); c == nil || c.plan.IsHot() {
-		trace.Value = t.capture(t.roots[:len(returned)], arguments())
+	if in, _ := trace.Value.(*instance); in == nil || in.plan.IsHot() {
+		trace.Value = t.instantiate(t.roots[:len(returned)], arguments())
 	}
-	return trace.Value.(*capture)
+	return trace.Value.(*instance)
 }

@@ -125,10 +125,10 @@ func (b *bench) reserve(c *candidate) error {
 	return nil
 }
 
-// run runs a candidate, and returns the time of the steps that are not steady. Only a first run does those too.
+// run runs a candidate, and returns the time of the steps that are not constant. Only a first run does those too.
 func (b *bench) run(c *candidate, first bool) (total time.Duration, _ error) {
 	for i, s := range c.program.Steps {
-		if c.steady[i] && !first {
+		if c.constant[i] && !first {
 			continue
 		}
 		launch := accel.Launch{Code: c.codes[i]}
@@ -139,7 +139,7 @@ func (b *bench) run(c *candidate, first bool) (total time.Duration, _ error) {
 		if err != nil {
 			return 0, err
 		}
-		if !c.steady[i] {
+		if !c.constant[i] {
 			total += took
 		}
 	}

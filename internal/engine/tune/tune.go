@@ -49,7 +49,7 @@ func (t Tuner) Tune(piece *compiler.Piece) []int {
 	searching.Lock()
 	defer searching.Unlock()
 	untuned := &candidate{program: piece.Untuned()}
-	untuned.findSteady(piece)
+	untuned.findConstant(piece)
 	key := t.Identity + "\n" + untuned.fingerprint()
 	var known tuning
 	if entry, ok := cachedir.Tunings.Get(key); ok && json.Unmarshal(entry, &known) == nil && known.Width >= t.Width &&
@@ -111,22 +111,22 @@ func (t Tuner) search(piece *compiler.Piece, untuned *candidate) (best *candidat
 
 // A candidate is one plan of a piece.
 type candidate struct {
-	choices []int
-	options [][]int
-	program *compiler.Program
-	codes   []accel.Code // of its steps
-	steady  []bool       // of its steps: those that a program would run only once, and that are not timed
-	time    time.Duration
+	choices  []int
+	options  [][]int
+	program  *compiler.Program
+	codes    []accel.Code // of its steps
+	constant []bool       // of its steps: those that a program would run only once, and that are not timed
+	time     time.Duration
 }
 
 func newCandidate(piece *compiler.Piece, choices []int) *candidate {
 	c := &candidate{choices: choices}
 	c.program, c.options = piece.With(choices)
-	c.findSteady(piece)
+	c.findConstant(piece)
 	return c
 }
 
-func (c *candidate) findSteady(piece *compiler.Piece) {
+func (c *candidate) findConstant(piece *compiler.Piece) {
 	varies := make([]bool, len(c.program.Buffers))
 	for i, in := range piece.Inputs {
 		varies[i] = !in.Constant
@@ -135,11 +135,11 @@ func (c *candidate) findSteady(piece *compiler.Piece) {
 		varies[len(piece.Inputs)+i] = true
 	}
 	for _, s := range c.program.Steps {
-		steady := !slices.ContainsFunc(s.Args, func(b int) bool { return varies[b] }) && slices.Contains(varies[:len(piece.Inputs)], false)
+		constant := !slices.ContainsFunc(s.Args, func(b int) bool { return varies[b] }) && slices.Contains(varies[:len(piece.Inputs)], false)
 		for i, b := range s.Args {
-			varies[b] = varies[b] || !steady && s.Kernel.Params[i].Written
+			varies[b] = varies[b] || !constant && s.Kernel.Params[i].Written
 		}
-		c.steady = append(c.steady, steady)
+		c.constant = append(c.constant, constant)
 	}
 }
 
@@ -157,7 +157,7 @@ func (c *candidate) variations(decision int) (all [][]int) {
 func (c *candidate) fingerprint() string {
 	hash := sha256.New()
 	for i, s := range c.program.Steps {
-		fmt.Fprint(hash, s.Kernel.Hash(), s.Args, c.steady[i])
+		fmt.Fprint(hash, s.Kernel.Hash(), s.Args, c.constant[i])
 	}
 	return fmt.Sprintf("%x", hash.Sum(nil))
 }
