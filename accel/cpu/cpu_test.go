@@ -178,8 +178,8 @@ func TestLibrariesAreUnloadedWithTheirPlans(t *testing.T) {
 	if runtime.GC(); !loaded() {
 		t.Fatal("no library is loaded")
 	}
-	for size := range 1100 { // more plans than the cache keeps
-		tensor.Zeros(size).To("interp").Realize()
+	for step := range 1100 { // more plans than the cache keeps, since no plan is open in a step
+		tensor.Zeros(2400).To("interp").Index(tensor.Slice(nil, nil, step+1)).Realize()
 	}
 	for rounds := 0; loaded(); rounds++ {
 		if runtime.GC(); rounds == 500 {
