@@ -43,6 +43,7 @@ func TestAnUpdateMustFitItsTensor(t *testing.T) {
 	}
 	expect.Error(t, "Step: the rule returned 0 values for 1 tensors", update())
 	expect.Error(t, "Step: the new value is float32 (3,), but its tensor is float32 (2,)", update(tensor.Ones(3)))
+	expect.Error(t, "Step: a tensor or the rule is nil", func() { tensor.Update("Step", nil, []*tensor.Tensor{nil}, nil) })
 	expect.Error(t, "WithUpdate: the new value is bool", func() {
 		tensor.Ones(1).WithUpdate(x, func(old *tensor.Tensor) *tensor.Tensor { return old.Gt(0) }).Realize()
 	})
@@ -137,6 +138,7 @@ func TestWhatAModelKnowsOfATensor(t *testing.T) {
 		y.Backward()
 		tensor.Update("Step", nil, []*tensor.Tensor{w}, func() []*tensor.Tensor { return []*tensor.Tensor{nil} })
 	}
+	expect.Error(t, "Register: a tensor is nil", func() { tensor.Register([]*tensor.Tensor{nil}, false) })
 	tensor.Register([]*tensor.Tensor{w}, true)
 	expect.Error(t, "would not be trained", step)
 	tensor.Register([]*tensor.Tensor{hidden}, false)

@@ -1,6 +1,11 @@
 package tensor
 
-import "github.com/tinyrepl/tinyrepl/internal/engine/handle"
+import (
+	"slices"
+
+	"github.com/tinyrepl/tinyrepl/compiler/graph"
+	"github.com/tinyrepl/tinyrepl/internal/engine/handle"
+)
 
 // IsLeaf reports whether t has no history. Of the tensors that require gradients, [Tensor.Backward] leaves one only for these.
 func (t *Tensor) IsLeaf() bool { return handle.HistoryOf(t.handle(), t.peek()) != handle.HasHistory }
@@ -14,6 +19,9 @@ func (t *Tensor) IsSnapshot() bool { return t != nil && t.handle().Has(handle.Sn
 // Register says that params have been listed for training. If they are those of a model that has closures among its layers,
 // an [Update] of them panics when the loss also reaches a weight that a closure has used, and that nothing has registered.
 func Register(params []*Tensor, hasClosures bool) {
+	if slices.Contains(params, nil) {
+		panic(graph.Errorf("Register", "a tensor is nil"))
+	}
 	for _, p := range params {
 		if p.handle().Set(handle.Registered, true); hasClosures {
 			p.handle().Set(handle.BesideClosure, true)

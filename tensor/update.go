@@ -26,6 +26,9 @@ func (t *Tensor) Convert(change func(*Tensor) *Tensor) *Tensor {
 //
 // A key that is not nil is a promise, as for [Memoize], that the values follow from it, ts and their gradients alone.
 func Update(op string, key any, ts []*Tensor, rule func() []*Tensor) {
+	if slices.Contains(ts, nil) || rule == nil {
+		panic(graph.Errorf(op, "a tensor or the rule is nil"))
+	}
 	handle.Update(op, key, appendHandles(make([]*handle.Var, 0, len(ts)), ts), func() []*graph.Node {
 		values := make([]*graph.Node, len(ts))
 		NoGrad(func() {

@@ -55,7 +55,7 @@ func (b *Buffer) Disown() {
 // Read shows use the bytes of b, which it may not keep or change.
 func (b *Buffer) Read(use func([]byte) error) error {
 	if b.shards != nil {
-		return b.shards.Read(b.Span.Size, use)
+		return b.shards.read(b.Span.Size, use)
 	}
 	defer runtime.KeepAlive(b)
 	return b.Device.Read(b.Span, use)

@@ -89,7 +89,7 @@ func (s *shards) exchange(whole []byte, access func(*Buffer, func([]byte) error)
 	return nil
 }
 
-func (s *shards) Read(bytes int, use func([]byte) error) error {
+func (s *shards) read(bytes int, use func([]byte) error) error {
 	if s.rows == 0 {
 		return s.parts[0].Read(use)
 	}
