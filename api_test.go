@@ -31,7 +31,7 @@ func TestTheAPIOfTheManualIsAsRecorded(t *testing.T) {
 	recorded := strings.FieldsFunc(read(t, apiFile), func(r rune) bool { return r == '\n' || r == '\r' })
 	present := slices.Concat(goNames(t), commands(t), variables(t))
 	for _, line := range recorded {
-		if !strings.HasPrefix(line, "#") && !slices.Contains(present, line) && !(*record && inChangelog[nameIn(line)]) {
+		if !strings.HasPrefix(line, "#") && !slices.Contains(present, line) && (!*record || !inChangelog[nameIn(line)]) {
 			t.Errorf("programs may rely on this, which is gone; keep it, or name it in CHANGELOG.md and record again: %s", line)
 		}
 	}

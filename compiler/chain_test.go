@@ -29,7 +29,7 @@ func TestChainsOfContractionsRunInSlabs(t *testing.T) {
 		} {
 			t.Run(fmt.Sprint(name, s), func(t *testing.T) {
 				got := fn(q, k, v)
-				if !strings.Contains(codeOf(got), "slabs_") {
+				if !strings.Contains(codeOf(got), "chain_") {
 					t.Error("the scores are stored whole")
 				}
 				// With a gradient to come, what lies between is stored, and each step is a kernel.

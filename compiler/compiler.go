@@ -8,6 +8,7 @@ import (
 
 	"github.com/tinyrepl/tinyrepl/compiler/graph"
 	"github.com/tinyrepl/tinyrepl/compiler/ir"
+	"github.com/tinyrepl/tinyrepl/compiler/loop"
 	"github.com/tinyrepl/tinyrepl/compiler/nest"
 	"github.com/tinyrepl/tinyrepl/compiler/partition"
 	"github.com/tinyrepl/tinyrepl/compiler/schedule"
@@ -58,9 +59,12 @@ type Job struct {
 // A unit is a job on its way through the passes.
 type unit struct {
 	Job
-	grouped bool // some node was on a group of devices
-	nests   *nest.Program
-	program *Program
+	grouped   bool // some node was on a group of devices
+	nests     *nest.Program
+	unplanned []*nest.Nest // copies of the nests, for a search to plan again
+	planned   *tile.Schedule
+	kernels   []*loop.Tree
+	program   *Program
 }
 
 var passes = []struct {
@@ -88,9 +92,20 @@ var passes = []struct {
 	}},
 	{"fuse", func(u *unit) { schedule.Fuse(u.nests) }},
 	{"limit", func(u *unit) { schedule.Limit(u.nests) }},
-	{"tile", (*unit).tile},
-	{"group", func(u *unit) { tile.Group(u.nests, u.Target) }},
-	{"lower", func(u *unit) { u.program = lowerAll(u.nests, u.Target, u.Profiled) }},
+	{"tile", func(u *unit) {
+		if u.Tune != nil {
+			u.unplanned = nest.Clone(u.nests.Nests)
+		}
+		u.planned = tile.Plan(u.nests, u.Target, nil)
+		u.kernels = u.planned.Kernels
+	}},
+	{"group", func(u *unit) { u.kernels = u.planned.Group() }},
+	{"tune", func(u *unit) {
+		if u.Tune != nil {
+			u.tune()
+		}
+	}},
+	{"lower", func(u *unit) { u.program = lowerAll(u.nests, u.kernels, u.Target, u.Profiled) }},
 }
 
 // Compile compiles a job.
@@ -121,6 +136,8 @@ func (u *unit) verify() error {
 				return fmt.Errorf("%s: %w", step.Kernel.Name, err)
 			}
 		}
+	case u.kernels != nil:
+		return loop.Verify(u.nests, u.kernels)
 	case u.nests != nil:
 		return u.nests.Verify()
 	}
@@ -138,6 +155,10 @@ func (u *unit) String() string {
 			} else {
 				text = append(text, step.Kernel.String()...)
 			}
+		}
+	case u.kernels != nil:
+		for _, t := range u.kernels {
+			text = fmt.Appendf(text, "%s:\n%v", t.Name, t)
 		}
 	case u.nests != nil:
 		return u.nests.String()

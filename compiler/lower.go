@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 
 	"github.com/tinyrepl/tinyrepl/compiler/ir"
+	"github.com/tinyrepl/tinyrepl/compiler/loop"
 	"github.com/tinyrepl/tinyrepl/compiler/lower"
 	"github.com/tinyrepl/tinyrepl/compiler/nest"
 )
@@ -13,12 +14,12 @@ import (
 // kernelsPerCore is the fewest kernels that are worth waking another core for.
 const kernelsPerCore = 8
 
-func lowerAll(nests *nest.Program, target func(device string) ir.Target, profiled bool) *Program {
-	kernels, params := make([]*ir.Kernel, len(nests.Kernels)), make([][]*nest.Buffer, len(nests.Kernels))
+func lowerAll(nests *nest.Program, trees []*loop.Tree, target func(device string) ir.Target, profiled bool) *Program {
+	kernels, params := make([]*ir.Kernel, len(trees)), make([][]*nest.Buffer, len(trees))
 	var distinct sync.Map // the layers of a model repeat the same few kernels, so keep one of each
 	inParallel(len(kernels), func(i int) {
-		if k := nests.Kernels[i]; k.Nests[0].Kind != nest.Copy {
-			device := k.Nests[0].Device()
+		if k := trees[i]; k.Stage.Kind != nest.Copy {
+			device := k.Stage.Device()
 			kernels[i], params[i] = lower.Kernel(k, nests.SymbolsOn(device), target(device))
 			first, _ := distinct.LoadOrStore(kernels[i].Hash(), kernels[i])
 			kernels[i] = first.(*ir.Kernel)
@@ -37,8 +38,8 @@ func lowerAll(nests *nest.Program, target func(device string) ir.Target, profile
 	}
 	number(nests.Inputs...)
 	number(nests.Outputs...)
-	for i, k := range nests.Kernels {
-		if n := k.Nests[0]; n.Kind == nest.Copy {
+	for i, k := range trees {
+		if n := k.Stage; n.Kind == nest.Copy {
 			p.Steps = append(p.Steps, Step{Args: number(n.Stores[0].Place.Buffer, n.Stores[0].Value.Buffer), Collective: n.Collective})
 			continue
 		}

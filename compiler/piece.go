@@ -5,6 +5,7 @@ import (
 
 	"github.com/tinyrepl/tinyrepl/compiler/graph"
 	"github.com/tinyrepl/tinyrepl/compiler/ir"
+	"github.com/tinyrepl/tinyrepl/compiler/loop"
 	"github.com/tinyrepl/tinyrepl/compiler/nest"
 	"github.com/tinyrepl/tinyrepl/compiler/size"
 	"github.com/tinyrepl/tinyrepl/compiler/tile"
@@ -16,9 +17,9 @@ type Piece struct {
 	Inputs  []Operand
 	Outputs []Operand
 
-	whole          nest.Program // with this piece's inputs and outputs
-	target         func(device string) ir.Target
-	nests, planned []*nest.Nest
+	whole   nest.Program // with this piece's inputs, outputs and nests
+	target  func(device string) ir.Target
+	planned []*loop.Tree // as the rules have it
 }
 
 // An Operand is a buffer that a piece reads or writes.
@@ -30,32 +31,23 @@ type Operand struct {
 }
 
 // Untuned returns the piece as the rules plan it. Its Buffers start with the Inputs and the Outputs.
-func (p *Piece) Untuned() *Program { return p.lower(p.planned) }
+func (p *Piece) Untuned() *Program { return lowerAll(&p.whole, p.planned, p.target, false) }
 
 // With returns the piece as planned with a choice at each of its first decisions, where 0 is what
 // the rules say. It also returns the other choices that each of its decisions offers.
 func (p *Piece) With(choices []int) (program *Program, options [][]int) {
-	search := &nest.Search{Choices: choices}
-	return p.lower(p.plan(search)), search.Options()
+	search := &tile.Search{Choices: choices}
+	return lowerAll(&p.whole, p.plan(search), p.target, false), search.Options()
 }
 
-func (p *Piece) plan(search *nest.Search) []*nest.Nest {
+func (p *Piece) plan(search *tile.Search) []*loop.Tree {
 	defer p.exposeOutputs()()
 	part := p.whole
-	part.Nests, part.Search = nest.Clone(p.nests), search
-	tile.Plan(&part, p.target)
-	return part.Nests
+	part.Nests = nest.Clone(part.Nests)
+	return tile.Plan(&part, p.target, search).Group()
 }
 
-func (p *Piece) lower(planned []*nest.Nest) *Program {
-	defer p.exposeOutputs()()
-	part := p.whole
-	part.Nests = nest.Clone(planned)
-	tile.Group(&part, p.target)
-	return lowerAll(&part, p.target, false)
-}
-
-// exposeOutputs makes the outputs Visible for a while. Their readers are not in the piece, so a kernel of rows or slabs would keep them to itself.
+// exposeOutputs makes the outputs Visible for a while. Their readers are not in the piece, so a kernel of several nests would keep them to itself.
 func (p *Piece) exposeOutputs() (undo func()) {
 	hidden := slices.DeleteFunc(slices.Clone(p.whole.Outputs), func(b *nest.Buffer) bool { return b.Visible })
 	set := func(visible bool) {
@@ -67,87 +59,84 @@ func (p *Piece) exposeOutputs() (undo func()) {
 	return func() { set(false) }
 }
 
-// tile plans the nests by the rules, and then lets the job tune each piece.
-func (u *unit) tile() {
-	if u.Tune == nil {
-		tile.Plan(u.nests, u.Target)
-		return
-	}
-	unplanned := nest.Clone(u.nests.Nests)
-	tile.Plan(u.nests, u.Target)
-	tuned := map[*graph.Node][]*nest.Nest{}
-	for _, p := range u.pieces(unplanned) {
+// tune lets the job plan each piece in another way.
+func (u *unit) tune() {
+	pieces, pieceOf := u.pieces()
+	tuned := map[*Piece][]*loop.Tree{}
+	for _, p := range pieces {
 		if choices := u.Tune(p); choices != nil {
-			for _, n := range p.plan(&nest.Search{Choices: choices}) {
-				tuned[n.Node] = append(tuned[n.Node], n)
-			}
+			tuned[p] = p.plan(&tile.Search{Choices: choices})
 		}
 	}
-	// Nothing reads a node until the last of its nests has run, so the new ones take the place of that.
-	last, planned := map[*graph.Node]*nest.Nest{}, u.nests.Nests
-	for _, n := range planned {
-		last[n.Node] = n
-	}
-	u.nests.Nests = nil
-	for _, n := range planned {
-		if tuned[n.Node] == nil {
-			u.nests.Nests = append(u.nests.Nests, n)
-		} else if last[n.Node] == n {
-			u.nests.Nests = append(u.nests.Nests, tuned[n.Node]...)
+	// Nothing reads what a piece gives until the last of its kernels has run, so the new ones take the place of that.
+	planned := u.kernels
+	u.kernels = nil
+	for _, t := range planned {
+		if p := pieceOf[t]; tuned[p] == nil {
+			u.kernels = append(u.kernels, t)
+		} else if t == p.planned[len(p.planned)-1] {
+			u.kernels = append(u.kernels, tuned[p]...)
 		}
 	}
 }
 
-// pieces cuts the planned program into pieces. Nodes whose nests share a kernel are in the same one.
-func (u *unit) pieces(unplanned []*nest.Nest) (pieces []*Piece) {
-	grouped := *u.nests
-	grouped.Nests = nest.Clone(grouped.Nests)
-	tile.Group(&grouped, u.Target)
+// pieces cuts the planned program into pieces, and returns those that can be tuned. Nodes whose nests share a kernel are in the same one.
+func (u *unit) pieces() (pieces []*Piece, pieceOf map[*loop.Tree]*Piece) {
 	joined := map[*graph.Node]*graph.Node{}
-	root := func(n *nest.Nest) *graph.Node {
-		node := n.Node
+	root := func(node *graph.Node) *graph.Node {
 		for joined[node] != nil {
 			node = joined[node]
 		}
 		return node
 	}
-	for _, k := range grouped.Kernels {
-		for _, n := range k.Nests {
-			if first := root(k.Nests[0]); root(n) != first {
-				joined[root(n)] = first
+	for _, t := range u.kernels {
+		for _, n := range t.Nests {
+			if first := root(t.Nests[0].Node); root(n.Node) != first {
+				joined[root(n.Node)] = first
 			}
 		}
 	}
 
-	pieceOf, readers := map[*graph.Node]*Piece{}, map[*nest.Buffer][]*Piece{}
-	for _, n := range unplanned {
-		p := pieceOf[root(n)]
+	byNode, readers := map[*graph.Node]*Piece{}, map[*nest.Buffer][]*Piece{}
+	for _, n := range u.unplanned {
+		p := byNode[root(n.Node)]
 		if p == nil {
 			p = &Piece{whole: nest.Program{Table: u.nests.Table}, target: u.Target}
-			pieceOf[root(n)], pieces = p, append(pieces, p)
+			byNode[root(n.Node)], pieces = p, append(pieces, p)
 		}
-		p.nests = append(p.nests, n)
+		p.whole.Nests = append(p.whole.Nests, n)
 		for _, load := range n.Loads() {
 			readers[load.Buffer] = append(readers[load.Buffer], p)
 		}
 	}
-	for _, n := range u.nests.Nests {
-		pieceOf[root(n)].planned = append(pieceOf[root(n)].planned, n)
+	pieceOf = map[*loop.Tree]*Piece{}
+	for _, t := range u.kernels {
+		p := byNode[root(t.Nests[0].Node)]
+		pieceOf[t], p.planned = p, append(p.planned, t)
 	}
 	for _, p := range pieces {
 		p.findOperands(readers)
 	}
 	return slices.DeleteFunc(pieces, func(p *Piece) bool {
-		return p.Outputs == nil || slices.ContainsFunc(p.nests, func(n *nest.Nest) bool { return n.Kind == nest.Copy || n.Node == nil })
+		return p.Outputs == nil || p.isReadEarly(u.kernels, pieceOf) ||
+			slices.ContainsFunc(p.whole.Nests, func(n *nest.Nest) bool { return n.Kind == nest.Copy || n.Node == nil })
+	}), pieceOf
+}
+
+// isReadEarly reports whether another piece reads some of what p gives before the last of its kernels.
+func (p *Piece) isReadEarly(kernels []*loop.Tree, pieceOf map[*loop.Tree]*Piece) bool {
+	between := kernels[slices.Index(kernels, p.planned[0]):slices.Index(kernels, p.planned[len(p.planned)-1])]
+	return slices.ContainsFunc(between, func(t *loop.Tree) bool {
+		return pieceOf[t] != p && slices.ContainsFunc(t.Loads(), func(load *nest.Value) bool { return slices.Contains(p.whole.Outputs, load.Buffer) })
 	})
 }
 
 func (p *Piece) findOperands(readers map[*nest.Buffer][]*Piece) {
-	seen, bounds := map[*nest.Buffer]bool{}, boundsIn(p.nests)
+	seen, bounds := map[*nest.Buffer]bool{}, boundsIn(p.whole.Nests)
 	add := func(buffers *[]*nest.Buffer, operands *[]Operand, b *nest.Buffer) {
 		*buffers, *operands = append(*buffers, b), append(*operands, Operand{Buffer{Device: b.Device, Bytes: b.Bytes()}, b.DType, b.Constant, bounds[b]})
 	}
-	for _, n := range p.nests {
+	for _, n := range p.whole.Nests {
 		for _, place := range n.Places() {
 			if b := place.Buffer; !seen[b] && (b.Visible || slices.ContainsFunc(readers[b], func(reader *Piece) bool { return reader != p })) {
 				add(&p.whole.Outputs, &p.Outputs, b)
@@ -155,7 +144,7 @@ func (p *Piece) findOperands(readers map[*nest.Buffer][]*Piece) {
 			seen[place.Buffer] = true
 		}
 	}
-	for _, n := range p.nests {
+	for _, n := range p.whole.Nests {
 		for _, load := range n.Loads() {
 			if !seen[load.Buffer] {
 				add(&p.whole.Inputs, &p.Inputs, load.Buffer)

@@ -11,7 +11,7 @@ import (
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
 
-var byWinograd = regexp.MustCompile(`slabs_|contract_(4|6|16|24|36)x`)
+var byWinograd = regexp.MustCompile(`winograd_|contract_(4|6|16|24|36)x`)
 
 func codeOf(t *tensor.Tensor) string { return plan.Describe((*handle.Var)(t).Load()) }
 

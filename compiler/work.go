@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/tinyrepl/tinyrepl/compiler/graph"
+	"github.com/tinyrepl/tinyrepl/compiler/loop"
 	"github.com/tinyrepl/tinyrepl/compiler/nest"
 )
 
@@ -14,10 +15,10 @@ type Work struct {
 	Bytes int        // of memory that it touches, each counted once
 }
 
-func workOf(k *nest.Kernel, params []*nest.Buffer) (w Work) {
+func workOf(k *loop.Tree, params []*nest.Buffer) (w Work) {
 	touched, most := map[*nest.Buffer]int{}, -1
 	for _, n := range k.Nests {
-		flops := flopsOf(n)
+		flops := flopsOf(n, k.Splits)
 		if w.Flops += flops; flops > most && n.Node != nil {
 			most, w.Site = flops, n.Node.Site()
 		}
@@ -32,7 +33,7 @@ func workOf(k *nest.Kernel, params []*nest.Buffer) (w Work) {
 }
 
 // flopsOf counts neither the work that a mask or a length saves, nor what a tile at an edge does twice.
-func flopsOf(n *nest.Nest) (flops int) {
+func flopsOf(n *nest.Nest, splits int) (flops int) {
 	count := func(roots []*nest.Value, times int) {
 		nest.Walk(roots, false, func(v *nest.Value) {
 			if v.Kind == nest.Compute && v.DType.IsFloat() && !slices.Contains([]graph.Op{graph.Const, graph.Cast, graph.Bitcast, graph.Where}, v.Op) {
@@ -40,10 +41,7 @@ func flopsOf(n *nest.Nest) (flops int) {
 			}
 		})
 	}
-	results, terms := nest.Typical(n.Axes), nest.Typical(n.Axes)*nest.Typical(n.Over)
-	if n.Part != nil {
-		terms /= n.Part.Size.Fixed()
-	}
+	results, terms := nest.Typical(n.Axes), nest.Typical(n.Axes)*nest.Typical(n.Over)/splits
 	if n.Kind == nest.Serial {
 		results = terms
 	}

@@ -146,9 +146,7 @@ type (
 		maxStorageBuffersPerShaderStage   uint32
 		_                                 [2]uint64
 		maxStorageBufferBindingSize       int
-		_                                 uint32
-		minStorageBufferOffsetAlignment   uint32
-		_                                 uint32
+		_                                 [3]uint32
 		maxBufferSize                     int
 		_                                 [5]uint32
 		maxComputeWorkgroupStorageSize    uint32

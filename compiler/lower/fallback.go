@@ -6,17 +6,22 @@ import (
 
 	"github.com/tinyrepl/tinyrepl/compiler/index"
 	"github.com/tinyrepl/tinyrepl/compiler/ir"
+	"github.com/tinyrepl/tinyrepl/compiler/loop"
 	"github.com/tinyrepl/tinyrepl/compiler/nest"
 )
 
 // doubts has a variable for each type of vector, which turns to NaN on meeting a value that is not finite.
 type doubts struct{ all, used []*ir.Instr }
 
-// optimistically writes body, which does some of a nest's stores, first without its fallbacks and then, in case one was needed, with them.
-// So finite data pays one instruction for each vector of results.
-func (l *lowerer) optimistically(n *nest.Nest, body func()) { l.unlessFinite(n, body, body) }
+func (l *lowerer) speculate(n *loop.Node, points []*point) {
+	l.unlessFinite(n.Stage.Nest, func() { l.body(n.Body, points) }, func() {
+		l.retrying = true
+		l.body(n.Body, points)
+		l.retrying = false
+	})
+}
 
-// unlessFinite is optimistically with another way to write the second attempt.
+// unlessFinite writes some of a nest's stores: first without its fallbacks and then, in case one was needed, with them.
 func (l *lowerer) unlessFinite(n *nest.Nest, first, second func()) {
 	d := &doubts{}
 	for _, v := range n.Values(nest.Fallback) {
@@ -62,19 +67,23 @@ func (p *point) addUntilNaN(sum *ir.Instr, term *nest.Value, over []*index.Var) 
 		p.ifAny(p.Do(ir.Equal, soFar, soFar), body)
 	}
 	outer := slices.MaxFunc(over, func(a, b *index.Var) int { return a.Size.Typical() - b.Size.Typical() })
-	var inner []nest.Loop
-	for _, v := range over {
-		if v != outer {
-			inner = append(inner, nest.NewLoop(v))
-		}
-	}
+	inner := slices.DeleteFunc(slices.Clone(over), func(v *index.Var) bool { return v == outer })
 	step := func(i index.Expr) {
 		run := p.Var(p.Splat(p.Float(sum.Kind, 0), sum.Lanes))
-		p.loops([]*point{p.at(nest.NewLoop(outer), i)}, inner, func(at []*point) { p.Set(run, p.Do(ir.Add, p.Get(run), at[0].value(term))) })
+		p.moved(outer, i).forAll(inner, func(q *point) { p.Set(run, p.Do(ir.Add, p.Get(run), q.value(term))) })
 		p.Set(sum, p.Do(ir.Add, p.Get(sum), p.Get(run)))
 	}
 	unlessNaN(func() {
 		step(index.Const(0))
 		unlessNaN(func() { p.between(index.Const(1), index.Of(outer.Size), nil, outer.Size, step) })
 	})
+}
+
+// forAll writes nested loops over some variables.
+func (p *point) forAll(vars []*index.Var, body func(*point)) {
+	if len(vars) == 0 {
+		body(p)
+		return
+	}
+	p.each(vars[0].Size, func(i index.Expr) { p.moved(vars[0], i).forAll(vars[1:], body) })
 }

@@ -20,6 +20,13 @@ func (l *lowerer) variable(value *ir.Instr, bound size.Size) index.Expr {
 // lane returns an index expression for the number of each lane.
 func (l *lowerer) lane(lanes int) index.Expr { return l.variable(l.Ramp(lanes), size.Of(lanes)) }
 
+func (l *lowerer) inFirstLane(v *index.Var) index.Expr {
+	if l.values[v].Op == ir.Ramp {
+		return index.Const(0)
+	}
+	return v.Expr()
+}
+
 // lanesOf returns how many lanes an expression has.
 func (l *lowerer) lanesOf(e index.Expr) int {
 	lanes := 1

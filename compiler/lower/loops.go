@@ -1,13 +1,106 @@
 package lower
 
 import (
-	"slices"
-
 	"github.com/tinyrepl/tinyrepl/compiler/index"
 	"github.com/tinyrepl/tinyrepl/compiler/ir"
+	"github.com/tinyrepl/tinyrepl/compiler/loop"
 	"github.com/tinyrepl/tinyrepl/compiler/nest"
 	"github.com/tinyrepl/tinyrepl/compiler/size"
 )
+
+// minShares is the fewest tasks that a device is told of if their real number is open.
+const minShares = 256
+
+// tasks writes the parallel loops of a tree, which are its outermost, as the kernel's one loop over tasks.
+// A device is told a fixed number of tasks, so if the count is open, each of those takes its share of the real ones, which may be none.
+func (l *lowerer) tasks(t *loop.Tree) {
+	var vars []*index.Var
+	body := t.Root.Body
+	for ; len(body) == 1 && body[0].Loop() != nil && body[0].Loop().Kind == loop.Parallel; body = body[0].Body {
+		vars = append(vars, body[0].Loop().Var)
+	}
+	do := func(task index.Expr) {
+		for i, digit := range task.Digits(nest.Sizes(vars)) {
+			l.loops[vars[i]] = l.variable(l.index(digit), vars[i].Size)
+		}
+		l.body(body, []*point{{lowerer: l}})
+	}
+	count := nest.Count(vars)
+	shares := min(count.Most(), max(count.Typical(), minShares))
+	l.Tasks(shares, t.Threads, func(task *ir.Instr) {
+		share := l.variable(task, size.Of(shares))
+		if !count.IsOpen() {
+			do(share)
+			return
+		}
+		first, _ := share.Scale(count).Div(shares)
+		end, _ := share.Plus(1).Scale(count).Div(shares)
+		l.between(first, end, nil, count, func(task index.Expr) {
+			if do(task); t.Threads > 0 && len(l.Locals()) > 0 {
+				l.Barrier() // before the next task writes what the threads share
+			}
+		})
+	})
+}
+
+func (l *lowerer) loop(n *loop.Node, f *loop.For, points []*point) {
+	at := func(i index.Expr) {
+		l.loops[f.Var] = i
+		l.body(n.Body, points)
+	}
+	switch kind := f.Kind; {
+	case kind == loop.Vector:
+		l.vectors = append(l.vectors, f.Var)
+		at(l.lane(f.Steps.Fixed()))
+		l.vectors = l.vectors[:len(l.vectors)-1]
+	case kind == loop.Unrolled && (f.Summed || !l.retrying): // a fallback is too much code to repeat for each register
+		var steps []*point
+		for _, p := range points {
+			for i := range f.Steps.Fixed() {
+				steps = append(steps, p.moved(f.Var, index.Const(i)))
+			}
+		}
+		l.unrolled = append(l.unrolled, f.Var)
+		l.body(n.Body, steps)
+		l.unrolled = l.unrolled[:len(l.unrolled)-1]
+	case kind == loop.Thread:
+		l.threadLoop(f, points[0].in(n.Stage), at)
+	default:
+		p := points[0].in(n.Stage)
+		from, limit := p.resolve(f.From), l.limit(n.Stage, f, points)
+		if limit == nil && f.To.Equal(f.From.Shift(f.Steps)) {
+			l.each(f.Steps, func(i index.Expr) { at(from.Add(i)) })
+		} else {
+			l.between(from, p.resolve(f.To), limit, f.Var.Size, at)
+		}
+	}
+}
+
+// threadLoop takes a loop's variable from the next digit of the thread's number.
+func (l *lowerer) threadLoop(f *loop.For, p *point, body func(i index.Expr)) {
+	steps := f.Steps.Fixed()
+	l.alike /= steps
+	leading, _ := l.thread.Div(l.alike)
+	if _, digit := leading.Div(steps); f.IsTile {
+		i := p.resolve(f.From).Add(digit)
+		l.between(i, i.Plus(1).Min(f.Var.Size), nil, f.Var.Size, body)
+	} else {
+		body(digit)
+	}
+	l.alike *= steps
+}
+
+// limit returns how far these points need a loop to run, or nil if they need all of it.
+func (l *lowerer) limit(s *loop.Stage, f *loop.For, points []*point) *ir.Instr {
+	if f.Limit == nil || f.Var.Size.Is(1) && f.Per > 1 {
+		return nil
+	}
+	end := l.Int(ir.I64, 0)
+	for _, p := range points {
+		end = l.Do(ir.Max, end, l.Greatest(p.in(s).value(f.Limit)))
+	}
+	return l.with(ir.Div, l.with(ir.Add, end, f.Per-1), f.Per)
+}
 
 // count writes a loop from 0 to end-1.
 func (l *lowerer) count(end int, body func(i index.Expr)) { l.each(size.Of(end), body) }
@@ -15,39 +108,6 @@ func (l *lowerer) count(end int, body func(i index.Expr)) { l.each(size.Of(end),
 // each is count for a size.
 func (l *lowerer) each(end size.Size, body func(i index.Expr)) {
 	l.between(index.Const(0), index.Of(end), nil, end, body)
-}
-
-// anyLane returns 1 if a condition holds in some lane, and otherwise 0.
-func (l *lowerer) anyLane(condition *ir.Instr) *ir.Instr {
-	return l.Greatest(l.Do(ir.Select, condition, l.Int(ir.I32, 1), l.Int(ir.I32, 0)))
-}
-
-// ifAny writes code that runs if a condition holds in some lane.
-func (l *lowerer) ifAny(condition *ir.Instr, body func()) {
-	l.Loop(l.Int(ir.I32, 0), l.anyLane(condition), func(*ir.Instr) { body() })
-}
-
-// tasks writes the loop over the tasks of a CPU's kernel.
-func (l *lowerer) tasks(count size.Size, body func(task index.Expr)) { l.groups(count, 0, body) }
-
-// groups writes the loop over tasks of so many threads each. A device is told a fixed number of tasks,
-// so if the count is open, each of those takes its share of the real ones, which may be none.
-func (l *lowerer) groups(count size.Size, threads int, body func(task index.Expr)) {
-	shares := min(count.Most(), max(count.Typical(), minShares))
-	l.Tasks(shares, threads, func(task *ir.Instr) {
-		share := l.variable(task, size.Of(shares))
-		if !count.IsOpen() {
-			body(share)
-			return
-		}
-		first, _ := share.Scale(count).Div(shares)
-		end, _ := share.Plus(1).Scale(count).Div(shares)
-		l.between(first, end, nil, count, func(task index.Expr) {
-			if body(task); threads > 0 && len(l.Locals()) > 0 {
-				l.Barrier() // before the next task writes what the threads share
-			}
-		})
-	})
 }
 
 // between writes a loop from start up to end, or up to limit if that is set and less. Its values lie in [0, bound).
@@ -63,106 +123,20 @@ func (l *lowerer) between(start, end index.Expr, limit *ir.Instr, bound size.Siz
 	l.Loop(l.index(start), last, func(i *ir.Instr) { body(l.variable(i, bound)) })
 }
 
-// piece writes a loop over one of the pieces of the given length into which [0, whole) is cut.
-func (l *lowerer) piece(number index.Expr, length int, whole size.Size, limit *ir.Instr, body func(i index.Expr)) {
-	start := number.Times(length)
-	if limit == nil && whole.IsMultipleOf(length) {
-		l.count(length, func(i index.Expr) { body(start.Add(i)) })
-		return
-	}
-	l.between(start, start.Plus(length).Min(whole), limit, whole, body)
+// anyLane returns 1 if a condition holds in some lane, and otherwise 0.
+func (l *lowerer) anyLane(condition *ir.Instr) *ir.Instr {
+	return l.Greatest(l.Do(ir.Select, condition, l.Int(ir.I32, 1), l.Int(ir.I32, 0)))
 }
 
-// vectors returns the numbers of the vectors of a step that this thread takes.
-func (l *lowerer) vectors(loop nest.Loop) []index.Expr {
-	if loop.ByTeam {
-		return []index.Expr{l.member}
-	}
-	numbers := make([]index.Expr, loop.Vectors)
-	for i := range numbers {
-		numbers[i] = index.Const(i)
-	}
-	return numbers
+// ifAny writes code that runs if a condition holds in some lane.
+func (l *lowerer) ifAny(condition *ir.Instr, body func()) {
+	l.Loop(l.Int(ir.I32, 0), l.anyLane(condition), func(*ir.Instr) { body() })
 }
 
-// step returns, for each point in turn, a point for each vector of a step of a loop.
-func step(points []*point, loop nest.Loop, number index.Expr) []*point {
-	var result []*point
-	for _, p := range points {
-		lane := p.lane(loop.Lanes)
-		for _, vector := range p.vectors(loop) {
-			position := loop.Start(number, vector).Add(lane)
-			q := p.at(loop, position)
-			if loop.Lanes > 1 {
-				q.lanes = append(slices.Clip(p.lanes), lane)
-			}
-			if !loop.Size().IsMultipleOf(loop.Lanes * loop.Vectors) {
-				due := number.Times(loop.Vectors).Add(vector).Times(loop.Lanes)
-				if loop.Size().IsMultipleOf(loop.Lanes) {
-					q.fresh = p.withSize(ir.Less, p.index(due), loop.Size())
-				} else {
-					ahead := p.index(position.Add(due.Times(-1)))
-					q.fresh = p.Do(ir.LessEq, p.Int(ahead.Kind, 0), ahead)
-				}
-			}
-			result = append(result, q)
-		}
-	}
-	return result
-}
-
-// limit returns how many steps of a loop these points need, or nil if they need all.
-func (l *lowerer) limit(points []*point, loop nest.Loop) *ir.Instr {
-	if len(loop.Vars) != 1 || points[0].nest.LimitOf(loop.Vars[0]) == nil {
+// below returns whether e, which is not negative, is less than end; or nil if it always is.
+func (l *lowerer) below(e index.Expr, end size.Size) *ir.Instr {
+	if e.Within(end) {
 		return nil
 	}
-	end := l.Int(ir.I64, 0)
-	for _, p := range points {
-		end = l.Do(ir.Max, end, l.Greatest(p.value(p.nest.LimitOf(loop.Vars[0]))))
-	}
-	return l.ceilDiv(end, loop.Lanes*loop.Vectors)
-}
-
-func (l *lowerer) ceilDiv(x *ir.Instr, c int) *ir.Instr {
-	return l.with(ir.Div, l.with(ir.Add, x, c-1), c)
-}
-
-// loops writes nested loops around body.
-func (l *lowerer) loops(points []*point, loops []nest.Loop, body func([]*point)) {
-	if len(loops) == 0 {
-		body(points)
-		return
-	}
-	steps := loops[0].Steps()
-	l.between(index.Const(0), index.Of(steps), l.limit(points, loops[0]), steps, func(i index.Expr) { l.loops(step(points, loops[0], i), loops[1:], body) })
-}
-
-// block writes the loops of one block around body.
-func (l *lowerer) block(points []*point, b nest.Blocks, number index.Expr, body func([]*point)) {
-	digits := number.Digits(b.Counts())
-	for i, loop := range b.Loops[:b.Cut] {
-		points = step(points, loop, digits[i])
-	}
-	cut := b.Loops[b.Cut]
-	l.piece(digits[b.Cut], b.Size, cut.Steps(), l.limit(points, cut), func(i index.Expr) { l.loops(step(points, cut, i), b.Loops[b.Cut+1:], body) })
-}
-
-// blocks writes a loop over the blocks of the totals at some points: all that they need, or those of their part.
-func (l *lowerer) blocks(points []*point, body func(number index.Expr)) {
-	p := points[0]
-	count, limit := p.nest.Inner.Count(), l.limit(points, p.nest.Inner.Loops[0])
-	if count.Is(1) {
-		limit = nil // a lone block runs even with no terms, since it may be what writes the results
-	} else if limit != nil {
-		limit = l.ceilDiv(limit, p.nest.Inner.Size) // a total with a limit has only that loop
-	}
-	if p.Target.Threads > 0 {
-		limit = p.skipPastLimits(limit)
-	}
-	start, end := index.Const(0), index.Of(count)
-	if part := p.nest.Part; part != nil {
-		start, _ = p.vars[part].Scale(count).DivMod(part.Size)
-		end, _ = p.vars[part].Plus(1).Scale(count).DivMod(part.Size)
-	}
-	p.between(start, end, limit, count, body)
+	return l.withSize(ir.Less, l.index(e), end)
 }

@@ -1,190 +1,167 @@
-// Package lower turns planned nests into kernel instructions.
+// Package lower writes a loop tree as kernel instructions. It decides nothing: each statement has one way to be written.
+// What is inside an unrolled loop is written once for each step, with variables of its own, and a vector loop gives its values lanes:
+//
+//	unrolled i < 2             s0 = var 0;  s1 = var 0
+//	  vector j < 8             loop k from 0 to 100
+//	    sum                      b = load 8 lanes of w[8*k]
+//	      for k < 100            set s0, muladd(x[k], b, s0)
+//	        term                 set s1, muladd(x[100+k], b, s1)
+//	    store                  store y[0], s0;  store y[8], s1
 package lower
 
 import (
-	"slices"
-	"strings"
-
 	"github.com/tinyrepl/tinyrepl/compiler/index"
 	"github.com/tinyrepl/tinyrepl/compiler/ir"
+	"github.com/tinyrepl/tinyrepl/compiler/loop"
 	"github.com/tinyrepl/tinyrepl/compiler/nest"
+	"github.com/tinyrepl/tinyrepl/compiler/size"
 )
 
-// A task has about taskCost instructions, to outweigh finding where it starts. It has down to minTaskCost if there would be few tasks.
-const (
-	taskCost    = 2048
-	minTaskCost = 256
-	minShares   = 256  // of an open number of tasks
-	gpuLanes    = 1024 // about how many elements a GPU does in the time of a CPU's instruction
-)
+// gpuLanes is about how many elements a GPU does in the time of a CPU's instruction.
+const gpuLanes = 1024
 
 type lowerer struct {
 	ops
 	buffers map[*nest.Buffer]*ir.Buffer
+	locals  map[*nest.Buffer]local
 	params  []*nest.Buffer
-	values  map[*index.Var]*ir.Instr
 	symbols *nest.Buffer
-	ahead   *lookahead
-	doubts  *doubts // set while fallbacks are put off
 
-	// On a GPU: which team of its group a thread is in, and which member of that.
-	team, member index.Expr
-	exchange     map[ir.Kind]*ir.Buffer // through which the threads of a team combine their totals
+	values    map[*index.Var]*ir.Instr  // of the variables that stand for instructions
+	loops     map[*index.Var]index.Expr // where the loops around the place of writing are, but for the unrolled ones
+	positions map[use]index.Expr        // see position
+
+	unrolled []*index.Var // the unrolled loops around the place of writing
+	vectors  []*index.Var // and the vector loops
+	sum      *runningSum  // the innermost Sum
+	tile     *groupTile   // the GroupTile
+	doubts   *doubts      // set while fallbacks are put off
+	retrying bool         // they are being done
+
+	threads  int        // of a group; 1 on a CPU
+	thread   index.Expr // the number of this one
+	alike    int        // how many neighbouring threads no loop has told apart
+	exchange map[ir.Kind]*ir.Buffer
 }
 
-// Kernel returns the code of a kernel, and the buffer for each of its parameters.
-func Kernel(k *nest.Kernel, symbols *nest.Buffer, target ir.Target) (*ir.Kernel, []*nest.Buffer) {
-	l := &lowerer{ops: ops{ir.NewBuilder(name(k), target)}, buffers: map[*nest.Buffer]*ir.Buffer{}, values: map[*index.Var]*ir.Instr{}, symbols: symbols}
-	l.declare(k)
-	n := k.Nests[0]
-	switch {
-	case n.Shared != nil:
-		l.sharedTile(n)
-	case n.Threads > 0:
-		l.teams(k)
-	case n.Slab != nil:
-		turns := n.Slab.Turn.Size
-		l.tasks(k.Rows.Share(turns), func(task index.Expr) {
-			l.each(turns, func(turn index.Expr) { l.row(k, task.Scale(turns).Add(turn)) })
-		})
-	case !k.Rows.Is(0):
-		l.tasks(k.Rows, func(row index.Expr) { l.row(k, row) })
-	case n.Kind == nest.Contract:
-		l.start(n).contraction(l.tasks)
-	default:
-		tasks := nest.NewBlocks(n.Outer, min(max(nest.Steps(n.Outer).Typical()/nest.WantedTasks, minTaskCost/stepCost(n)), taskCost/stepCost(n)))
-		l.tasks(tasks.Count(), func(task index.Expr) {
-			l.optimistically(n, func() { l.block([]*point{l.start(n)}, tasks, task, l.results) })
-		})
+// A local says how to find the current share of a buffer that is in a task's own memory.
+type local struct {
+	shares []*index.Var
+	start  index.Expr // each team of a GPU's threads has a share in the group's memory
+}
+
+// Kernel returns the code of a tree, and the buffer for each of its parameters.
+func Kernel(t *loop.Tree, symbols *nest.Buffer, target ir.Target) (*ir.Kernel, []*nest.Buffer) {
+	l := &lowerer{
+		ops: ops{ir.NewBuilder(t.Name, target)}, symbols: symbols, threads: max(t.Threads, 1), alike: max(t.Threads, 1),
+		buffers: map[*nest.Buffer]*ir.Buffer{}, locals: map[*nest.Buffer]local{}, exchange: map[ir.Kind]*ir.Buffer{},
+		values: map[*index.Var]*ir.Instr{}, loops: map[*index.Var]index.Expr{}, positions: map[use]index.Expr{},
 	}
+	l.declare(t)
+	if t.Threads == 0 {
+		l.tasks(t)
+		return l.Finish(t.Root.Cost()), l.params
+	}
+	l.thread = l.variable(l.Thread(), size.Of(t.Threads))
+	l.tasks(t)
 	work := 0
-	for _, n := range k.Nests {
-		if target.Threads > 0 {
-			work += nest.Typical(n.Axes) * nest.Typical(n.Over) / gpuLanes
-		} else {
-			work += nest.Typical(n.Row) * nest.Steps(n.Outer).Typical() * stepCost(n)
-		}
+	for _, n := range t.Nests {
+		work += nest.Typical(n.Axes) * nest.Typical(n.Over) / gpuLanes
 	}
-	if target.Threads > 0 {
-		return ir.Scalarize(l.Finish(work)), l.params
-	}
-	return l.Finish(work), l.params
+	return ir.Scalarize(l.Finish(work)), l.params
 }
 
-func name(k *nest.Kernel) string {
-	n := k.Nests[0]
-	kind := n.Kind.String()
-	switch {
-	case n.Slab != nil:
-		kind, n = "slabs", k.Nests[max(0, slices.IndexFunc(k.Nests, func(n *nest.Nest) bool { return n.Kind == nest.Contract }))]
-	case !k.Rows.Is(0):
-		kind = "rows"
-	case n.Kind == nest.Map && len(n.Over) > 0:
-		kind = "reduce"
+// declare declares the parameters of a kernel.
+func (l *lowerer) declare(t *loop.Tree) {
+	stages := t.Root.Stages()
+	for _, b := range t.Locals() {
+		l.locals[b] = local{}
 	}
-	sizes := func(vars []*index.Var) string {
-		parts := make([]string, len(vars))
-		for i, v := range vars {
-			if parts[i] = "n"; !v.Size.IsOpen() {
-				parts[i] = v.Size.String()
-			}
-		}
-		return strings.Join(parts, "x")
-	}
-	return strings.TrimRight(kind+"_"+sizes(n.Axes)+"_"+sizes(n.Over), "_")
-}
-
-// declare declares the buffers of a kernel.
-func (l *lowerer) declare(k *nest.Kernel) {
-	signed := signedBytes(k)
+	signed := signedBytes(stages)
 	add := func(b *nest.Buffer, written bool) {
-		if b == nil || l.buffers[b] != nil {
+		if _, isLocal := l.locals[b]; b == nil || isLocal || l.buffers[b] != nil {
 			return
 		}
-		declared := ir.Buffer{Elem: elems[b.DType], Size: b.Size().Most(), Written: written, Local: k.Local[b]}
+		declared := ir.Buffer{Elem: elems[b.DType], Size: b.Size().Most(), Written: written}
 		if signed[b] && !written {
 			declared.Elem = ir.I8
 		}
-		if declared.Local {
-			declared.Size = b.Size().Share(k.Rows).Most() * teamsOf(k.Nests[0])
-		} else {
-			l.params = append(l.params, b)
-		}
-		l.buffers[b] = l.Declare(declared)
+		l.buffers[b], l.params = l.Declare(declared), append(l.params, b)
 	}
-	for _, n := range k.Nests {
-		if stage := n.Stage(); stage != nil {
-			b := stage.Stores[0].Place.Buffer
-			l.buffers[b] = l.Declare(ir.Buffer{Elem: elems[b.DType], Size: b.Size().Share(nest.Count(stage.Row)).Most(), Written: true, Local: true})
-		}
-		for _, place := range n.Places() {
-			add(place.Buffer, true)
-		}
-		add(n.Scratch, true)
-		for _, load := range n.Loads() {
+	for _, b := range t.Root.Produced() {
+		add(b, true)
+	}
+	for _, s := range stages {
+		add(s.Scratch, true)
+		for _, load := range s.Loads() {
 			add(load.Buffer, false)
 		}
 	}
 }
 
-// stepCost is roughly how many instructions one step of a nest's outer loops takes.
-func stepCost(n *nest.Nest) int {
-	inner, stores := nest.Steps(n.Inner.Loops).Typical(), nest.CostOf(n.Roots()...)+len(n.Stores)
-	if n.Part != nil {
-		inner = nest.CeilDiv(inner, n.Part.Size.Fixed())
-	}
-	terms, vectors := n.Terms(), 1
-	for _, loop := range slices.Concat(n.Outer, n.Inner.Loops) {
-		vectors *= loop.Vectors
-	}
-	if n.Crossed != nil {
-		vectors = n.Outer[len(n.Outer)-1].Lanes
-	}
-	switch n.Kind {
-	case nest.Contract:
-		return n.Tile.Rows.Size().Mul(n.Tile.Columns.Steps()).Typical() * n.Tile.Columns.Vectors * (inner + stores)
-	case nest.Sort:
-		return inner * passes(inner) * 20
-	case nest.Serial:
-		return inner * (nest.CostOf(terms...) + stores)
-	}
-	return vectors * (inner*(nest.CostOf(terms...)+len(terms)) + stores)
-}
-
-// row takes one row through each nest of a kernel.
-func (l *lowerer) row(k *nest.Kernel, row index.Expr) {
-	l.ahead = l.lookAhead(k, row)
-	for _, n := range k.Nests {
-		start := func() *point { return l.start(n).at(nest.NewLoop(n.Row...), row) }
-		if n.Kind == nest.Contract {
-			start().contraction(l.each)
-		} else {
-			l.optimistically(n, func() { l.loops([]*point{start()}, n.Outer, l.results) })
-		}
-		for _, place := range n.Places() {
-			l.Seal(l.buffers[place.Buffer])
+// body writes statements, for all the steps of the unrolled loops around them. There is a point for each combination of those.
+func (l *lowerer) body(body []*loop.Node, points []*point) {
+	for _, n := range body {
+		switch op := n.Op.(type) {
+		case *loop.For:
+			l.loop(n, op, points)
+		case *loop.Sum:
+			l.sumOf(n, op, points)
+		case *loop.GroupTile:
+			l.groupTile(n, op, points[0])
+		case *loop.Term:
+			l.term(n.Stage, points)
+		case *loop.Store:
+			l.store(n.Stage, op, points)
+		case *loop.If:
+			holds := l.Int(ir.Bool, 0)
+			for _, p := range points {
+				holds = l.Do(ir.Or, holds, p.in(n.Stage).value(op.Condition))
+			}
+			l.ifAny(holds, func() { l.body(n.Body, points) })
+		case *loop.Speculate:
+			l.speculate(n, points)
+		case *loop.Produce:
+			l.produce(n, op, points)
+		case *loop.Prefetch:
+			for _, at := range op.At {
+				l.Prefetch(l.buffers[op.Buffer], l.index(points[0].in(n.Stage).resolve(at).Subst(l.inFirstLane)))
+			}
 		}
 	}
 }
 
-// results computes and stores what a nest gives at one step of its outer loops.
-func (l *lowerer) results(points []*point) {
-	switch n := points[0].nest; {
-	case n.Kind == nest.Sort:
-		points[0].sort()
-	case n.Kind == nest.Merge:
-		points[0].merge()
-	case n.Kind == nest.Serial:
-		points[0].serial()
-	case n.Crossed != nil:
-		points[0].storeSquare()
-	default:
-		if totals := n.Values(nest.Total); len(totals) > 0 {
-			l.totals(points, totals)
-		} else {
-			l.fetchNextRow(n)
+func (l *lowerer) produce(n *loop.Node, op *loop.Produce, points []*point) {
+	team, _ := l.thread.Div(l.alike)
+	for _, b := range op.Local {
+		share := b.Size().Share(nest.Count(op.Shares)).Most()
+		l.buffers[b] = l.Declare(ir.Buffer{Elem: elems[b.DType], Size: share * l.threads / l.alike, Written: true, Local: true})
+		l.locals[b] = local{op.Shares, team.Times(share)}
+	}
+	if l.body(n.Body, points); l.Target.Threads > 0 {
+		l.Barrier()
+	}
+	for _, b := range n.Produced() {
+		l.Seal(l.buffers[b])
+	}
+}
+
+func (l *lowerer) store(s *loop.Stage, op *loop.Store, points []*point) {
+	for _, p := range points {
+		if p = p.in(s); l.Target.Threads > 0 { // of the threads that come to one result, the first stores it
+			_, member := l.thread.Div(l.alike)
+			if p.owns = l.below(member, size.Of(1)); s.FirstResult != nil {
+				p.owns = l.both(p.owns, p.value(s.FirstResult))
+			}
 		}
-		for _, p := range points {
+		switch {
+		case s.Kind == nest.Sort:
+			p.sort()
+		case s.Kind == nest.Merge:
+			p.pinned().merge()
+		case op.Transposed != nil:
+			p.storeSquare(op.Transposed)
+		default:
 			p.store()
 		}
 	}

@@ -7,38 +7,53 @@ import (
 	"github.com/tinyrepl/tinyrepl/compiler/graph"
 	"github.com/tinyrepl/tinyrepl/compiler/index"
 	"github.com/tinyrepl/tinyrepl/compiler/ir"
+	"github.com/tinyrepl/tinyrepl/compiler/loop"
 	"github.com/tinyrepl/tinyrepl/compiler/nest"
 	"github.com/tinyrepl/tinyrepl/compiler/size"
 )
 
-// A point is a place in a nest's loops, where its variables have values: one position, or a vector of them.
+// A point is a place in the loops, where all variables have values: one position, or a vector of them.
 type point struct {
 	*lowerer
-	nest  *nest.Nest
-	vars  map[*index.Var]index.Expr
+	stage *loop.Stage
+	vars  map[*index.Var]index.Expr // those that it has for itself, such as the steps of unrolled loops
 	known map[*nest.Value]*ir.Instr
-	lanes []index.Expr // of the vector loops around it, outermost first
-	owns  *ir.Instr    // if set, whether this thread is the one to store here
-	fresh *ir.Instr    // if set, the lanes that an earlier vector has not done already
+	owns  *ir.Instr // if set, whether this thread is the one to store here
 }
 
-func (l *lowerer) start(n *nest.Nest) *point {
-	return &point{lowerer: l, nest: n, vars: map[*index.Var]index.Expr{}, known: map[*nest.Value]*ir.Instr{}}
+// in returns the point at which to write a statement of a stage. It knows no values but the totals that p does.
+func (p *point) in(s *loop.Stage) *point {
+	return &point{lowerer: p.lowerer, stage: s, vars: p.vars, known: maps.Clone(p.known)}
 }
 
-// at returns the point with a loop's variables at a position.
-func (p *point) at(loop nest.Loop, position index.Expr) *point {
-	q := p.start(p.nest)
-	q.lanes, q.owns, q.fresh = p.lanes, p.owns, p.fresh
+// moved returns the point with a variable at another position.
+func (p *point) moved(v *index.Var, position index.Expr) *point {
+	q := &point{lowerer: p.lowerer, stage: p.stage, owns: p.owns, vars: map[*index.Var]index.Expr{}}
 	maps.Copy(q.vars, p.vars)
-	loop.Bind(q.vars, position)
+	q.vars[v] = position
 	return q
+}
+
+// pinned returns the same point, at which a variable of the nest itself can be given another position.
+func (p *point) pinned() *point {
+	q := &point{lowerer: p.lowerer, stage: &loop.Stage{Nest: p.stage.Nest}, owns: p.owns, vars: map[*index.Var]index.Expr{}}
+	for _, v := range p.stage.Axes {
+		q.vars[v] = p.resolve(v.Expr())
+	}
+	return q
+}
+
+func (p *point) know(v *nest.Value, x *ir.Instr) {
+	if p.known == nil {
+		p.known = map[*nest.Value]*ir.Instr{}
+	}
+	p.known[v] = x
 }
 
 // value computes v at this point.
 func (p *point) value(v *nest.Value) *ir.Instr {
 	if p.known[v] == nil {
-		p.known[v] = p.lower(v)
+		p.know(v, p.lower(v))
 	}
 	return p.known[v]
 }
@@ -52,9 +67,9 @@ func (p *point) lower(v *nest.Value) *ir.Instr {
 	case isSignedByte(v):
 		return p.load(v.Args[0], v.DType)
 	case v.Kind == nest.Position:
-		return p.Convert(p.index(p.resolve(v.At[0])), kindOf(v.DType))
+		return p.Convert(p.index(p.position(v)), kindOf(v.DType))
 	case v.Kind == nest.Inside:
-		position, end := p.resolve(v.At[0]), v.At[1].Const
+		position, end := p.position(v), v.At[1].Const
 		if lo, hi := position.Range(); position.Within(end) || hi.Most() < 0 || end.AtMost(lo) {
 			return p.Bits(ir.Bool, graph.BoolBits(position.Within(end)))
 		}
@@ -76,27 +91,48 @@ func (p *point) lower(v *nest.Value) *ir.Instr {
 }
 
 // resolve returns e in terms of the kernel's values.
-func (p *point) resolve(e index.Expr) index.Expr {
-	return e.Subst(func(v *index.Var) index.Expr {
-		if v.Def != nil {
-			return p.variable(p.value(v.Def.(*nest.Value)), v.Size)
+func (p *point) resolve(e index.Expr) index.Expr { return p.stage.InLoops(e).Subst(p.at) }
+
+func (p *point) at(v *index.Var) index.Expr {
+	if v.Def != nil {
+		return p.variable(p.value(v.Def.(*nest.Value)), v.Size)
+	}
+	if position, isOwn := p.vars[v]; isOwn {
+		return position
+	}
+	position, bound := p.loops[v]
+	if !bound {
+		panic("lower: a variable is used outside its loop")
+	}
+	return position
+}
+
+// A use is a value in a stage.
+type use struct {
+	*loop.Stage
+	*nest.Value
+}
+
+// position resolves the address of a Load, or else the first expression of a value.
+func (p *point) position(v *nest.Value) index.Expr {
+	e, known := p.positions[use{p.stage, v}]
+	if !known {
+		if own, isLocal := p.locals[v.Buffer]; isLocal {
+			e, _ = loop.InShare(v, own.shares)
+		} else if v.Kind == nest.Load {
+			e = v.Address()
+		} else {
+			e = v.At[0]
 		}
-		value, bound := p.vars[v]
-		if !bound {
-			panic("lower: a variable is used outside its loop")
-		}
-		return value
-	})
+		e = p.stage.InLoops(e)
+		p.positions[use{p.stage, v}] = e
+	}
+	return e.Subst(p.at)
 }
 
 // place returns the address of a Load.
 func (p *point) place(v *nest.Value) ir.Address {
-	var a ir.Address
-	if buffer := p.buffers[v.Buffer]; buffer.Local {
-		a = p.address(buffer, p.resolve(v.InRow(cmp.Or(p.nest.Stage(), p.nest).Row)).Add(p.team.Times(buffer.Size/teamsOf(p.nest))))
-	} else {
-		a = p.address(buffer, p.resolve(v.Address()))
-	}
+	a := p.address(p.buffers[v.Buffer], p.position(v).Add(p.locals[v.Buffer].start))
 	if len(v.Args) > 0 {
 		a.Mask = p.value(v.Args[0])
 	}
@@ -106,12 +142,12 @@ func (p *point) place(v *nest.Value) ir.Address {
 // store does the nest's stores at this point. If the registers can hold all the values, it computes them first,
 // so that no load has to wait on a store.
 func (p *point) store() {
-	if len(p.nest.Stores) <= p.Target.Registers/4 {
-		for _, s := range p.nest.Stores {
+	if len(p.stage.Stores) <= p.Target.Registers/4 {
+		for _, s := range p.stage.Stores {
 			p.value(s.Value)
 		}
 	}
-	for _, s := range p.nest.Stores {
+	for _, s := range p.stage.Stores {
 		value := p.value(s.Value)
 		if s.Value.DType == graph.Bool {
 			value = p.number(value, graph.Bool)
@@ -130,34 +166,20 @@ func (l *lowerer) both(x, y *ir.Instr) *ir.Instr {
 	return l.Do(ir.And, x, y)
 }
 
-// inLane returns the point at just one lane of a vector loop.
-func (p *point) inLane(lane index.Expr, i int) *point {
-	q := p.start(p.nest)
-	for v, e := range p.vars {
-		q.vars[v] = e.Subst(func(x *index.Var) index.Expr {
-			if x == lane.Terms[0].Var {
-				return index.Const(i)
-			}
-			return x.Expr()
-		})
+// storeSquare does the stores at a point that has the lanes of two loops, with some values computed along the inner one.
+func (p *point) storeSquare(transposed []*nest.Value) {
+	side := p.vectors[0].Size.Fixed()
+	across, along := make([]*point, side), make([]*point, side)
+	for i := range side {
+		across[i], along[i] = p.moved(p.vectors[0], index.Const(i)), p.moved(p.vectors[1], index.Const(i))
 	}
-	return q
-}
-
-// storeSquare does the stores of a nest with Crossed values, at a point that has the lanes of two loops.
-func (p *point) storeSquare() {
-	size := p.nest.Outer[len(p.nest.Outer)-1].Lanes
-	across, along := make([]*point, size), make([]*point, size)
-	for i := range size {
-		across[i], along[i] = p.inLane(p.lanes[0], i), p.inLane(p.lanes[1], i)
-	}
-	for _, v := range p.nest.Crossed {
-		vectors := make([]*ir.Instr, size)
+	for _, v := range transposed {
+		vectors := make([]*ir.Instr, side)
 		for i, q := range across {
 			vectors[i] = q.value(v)
 		}
 		for i, vector := range p.Transpose(vectors) {
-			along[i].known[v] = vector
+			along[i].know(v, vector)
 		}
 	}
 	for _, q := range along {

@@ -3,19 +3,16 @@ package lower
 import (
 	"github.com/tinyrepl/tinyrepl/compiler/graph"
 	"github.com/tinyrepl/tinyrepl/compiler/ir"
+	"github.com/tinyrepl/tinyrepl/compiler/loop"
 	"github.com/tinyrepl/tinyrepl/compiler/nest"
 )
 
 // signedBytes returns the buffers of Uint8 that a kernel reads mostly as Int8. It declares them so,
 // since a load extends a sign for nothing.
-func signedBytes(k *nest.Kernel) map[*nest.Buffer]bool {
+func signedBytes(stages []*loop.Stage) map[*nest.Buffer]bool {
 	lead := map[*nest.Buffer]int{} // of the signed loads over the others
-	for _, n := range k.Nests {
-		roots := n.Roots()
-		if stage := n.Stage(); stage != nil {
-			roots = append(roots, stage.Roots()...)
-		}
-		nest.Walk(roots, true, func(v *nest.Value) {
+	for _, s := range stages {
+		nest.Walk(s.Roots(), true, func(v *nest.Value) {
 			if v.Kind == nest.Load && v.DType == graph.Uint8 {
 				lead[v.Buffer] -= nest.Typical(v.Deps)
 			} else if isSignedByte(v) {

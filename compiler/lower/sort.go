@@ -14,15 +14,15 @@ func passes(length int) int { return bits.Len(uint(length - 1)) }
 // sort orders the positions of one row by a bottom-up merge sort, which passes them back and forth
 // between the two halves of the scratch buffer.
 func (p *point) sort() {
-	n := p.nest
-	along, length := nest.NewLoop(n.Over...), nest.Count(n.Over)
+	n := p.stage
+	along, length := n.Over[0], nest.Count(n.Over)
 	last, rounds := length.Plus(-1), passes(length.Most())
 	row := p.resolve(nest.Flat(n.Axes)).Scale(length)
 	slot := func(half, i index.Expr) ir.Address {
 		return p.address(p.buffers[n.Scratch], half.Scale(n.Scratch.Shape[1]).Add(row).Add(i))
 	}
 	key := func(position *ir.Instr) *ir.Instr {
-		return p.at(along, p.variable(position, length)).value(n.Stores[0].Value)
+		return p.moved(along, p.variable(position, length)).value(n.Stores[0].Value)
 	}
 
 	p.each(length, func(i index.Expr) { p.Store(slot(index.Const(0), i), p.index(i)) })
@@ -49,22 +49,22 @@ func (p *point) sort() {
 		})
 	})
 	p.each(length, func(i index.Expr) {
-		p.Store(p.at(along, i).place(n.Stores[0].Place), p.Load(slot(index.Const(rounds%2), i)))
+		p.Store(p.moved(along, i).place(n.Stores[0].Place), p.Load(slot(index.Const(rounds%2), i)))
 	})
 }
 
 // merge finds one result of merging two sorted runs. A binary search tells how many of the results
 // before it come from the left run; then it is the lesser of the next ones of the two runs.
 func (p *point) merge() {
-	n := p.nest
-	along, store := nest.NewLoop(n.Axes[len(n.Axes)-1]), n.Stores[0]
-	length, position := along.Size(), p.vars[along.Vars[0]]
+	n := p.stage
+	along, store := n.Axes[len(n.Axes)-1], n.Stores[0]
+	length, position := along.Size, p.vars[along]
 	pair, _ := position.Div(2 * n.Run)
 	start := pair.Times(2 * n.Run)
 	long := func(e index.Expr) *ir.Instr { return p.Convert(p.index(e), ir.I64) }
 	middle, end := long(start.Plus(n.Run).Min(length)), long(start.Plus(2*n.Run).Min(length))
 	at := func(place *ir.Instr) *point {
-		return p.at(along, p.variable(p.with(ir.Max, p.withSize(ir.Min, place, length.Plus(-1)), 0), length))
+		return p.moved(along, p.variable(p.with(ir.Max, p.withSize(ir.Min, place, length.Plus(-1)), 0), length))
 	}
 	// If the left run has come to a place, the right one has come to this one.
 	opposite := func(left *ir.Instr) *ir.Instr { return p.Do(ir.Sub, p.Do(ir.Add, middle, long(position)), left) }
@@ -80,6 +80,6 @@ func (p *point) merge() {
 		p.Set(found, p.Do(ir.Select, taken, more, p.Get(found)))
 	})
 	left := p.Get(found)
-	p.known[store.Value] = at(p.Do(ir.Select, leftFirst(left, opposite(left)), left, opposite(left))).value(store.Value.Args[0])
+	p.know(store.Value, at(p.Do(ir.Select, leftFirst(left, opposite(left)), left, opposite(left))).value(store.Value.Args[0]))
 	p.store()
 }

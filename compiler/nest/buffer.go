@@ -38,14 +38,3 @@ func (v *Value) Address() index.Expr { return index.Dot(v.At, v.Buffer.Strides) 
 
 // Number returns which element of its buffer a Load is, in row-major order, whatever the layout.
 func (v *Value) Number() index.Expr { return index.Dot(v.At, size.Strides(v.Buffer.Shape)) }
-
-// InRow returns where a Load is, counted from the start of the current row's equal share of its buffer.
-func (v *Value) InRow(row []*index.Var) index.Expr {
-	return v.Address().Add(Flat(row).Scale(v.Buffer.Size().Share(Count(row)).Times(-1)))
-}
-
-// StaysInRow reports whether a Load keeps to the current row's share of its buffer.
-func (v *Value) StaysInRow(row []*index.Var) bool {
-	share, equal := v.Buffer.Size().Over(Count(row))
-	return equal && v.InRow(row).Within(share)
-}

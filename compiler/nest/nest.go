@@ -1,5 +1,8 @@
-// Package nest is the compiler's middle form: loop nests that store scalar expressions to buffers.
-// Package schedule makes them from a graph, tile decides how their loops run, and lower turns them into kernels.
+// Package nest is the compiler's middle form: what to compute, as stores of scalar expressions for all values of some variables.
+//
+//	y[i, j] = max(total over k of x[i, k] * w[j, k], 0)
+//
+// Package schedule makes nests from a graph. In what order their work is done is said by the trees of package loop.
 package nest
 
 import (
@@ -8,6 +11,13 @@ import (
 	"github.com/tinyrepl/tinyrepl/compiler/graph"
 	"github.com/tinyrepl/tinyrepl/compiler/index"
 	"github.com/tinyrepl/tinyrepl/compiler/size"
+)
+
+const (
+	// MaxBuffers is the most that nests may have between them if they are to be joined, since a GPU's kernel takes few.
+	MaxBuffers = 28
+	// MaxUnrolled is the most elements in a reduction that is written out.
+	MaxUnrolled = 9
 )
 
 // A Store writes Value to where the Load Place would read.
@@ -22,7 +32,7 @@ const (
 	Contract             // a Map whose one Total is a sum of products of loads, each used many times
 	Serial               // it stores at each step of the one variable, in order; a Total is the running one
 	Sort                 // it stores the stable order, along the one variable, of its one store's Value
-	Merge                // one pass of a sort, of which each result is found alone; see Plan.Run
+	Merge                // one pass of a sort, of which each result is found alone; see Run
 	Copy                 // it has none: its one store copies a whole row-major buffer, perhaps between devices
 )
 
@@ -51,14 +61,14 @@ type Nest struct {
 	Limits []Limit
 	Guard  *Value // if set, a Bool: where it is false, the stores make no use of a Contract's total
 
-	Collective uint64 // if not 0, a Copy stands for the collective of this number; those keep their order
+	Collective uint64  // if not 0, a Copy stands for the collective of this number; those keep their order
+	Run        int     // of a Merge: the length of the runs that are sorted already
+	Scratch    *Buffer // of a Sort: two arrays like its result
 
 	Node *graph.Node // what it was made for, or the nest that it was made for was; nil for a copy of an output
-
-	Plan
 }
 
-// Clone returns copies of nests that can be planned and grouped without changing them.
+// Clone returns copies of nests that can be planned without changing them.
 func Clone(nests []*Nest) []*Nest {
 	copies := make([]*Nest, len(nests))
 	for i, n := range nests {
@@ -76,11 +86,7 @@ func (n *Nest) Roots() []*Value {
 		roots = append(roots, limit.End)
 	}
 	for _, s := range n.Stores {
-		roots = append(roots, s.Value)
-		roots = append(roots, s.Place.Args...)
-		for _, data := range s.Place.Data {
-			roots = append(roots, data.Def.(*Value))
-		}
+		roots = append(append(roots, s.Value), s.Place.Operands()...)
 	}
 	return roots
 }
@@ -105,19 +111,8 @@ func (n *Nest) Terms() []*Value {
 	return terms
 }
 
-// Stage returns the nest that runs at the start of each of this one's tasks, or nil.
-func (n *Nest) Stage() *Nest {
-	if n.Tile == nil {
-		return nil
-	}
-	return n.Tile.Stage
-}
-
-// Loads returns where the nest, its stage and its fallbacks read.
+// Loads returns where the nest and its fallbacks read.
 func (n *Nest) Loads() (loads []*Value) {
-	if stage := n.Stage(); stage != nil {
-		loads = stage.Loads()
-	}
 	var visit func(v *Value)
 	visit = func(v *Value) {
 		switch v.Kind {
@@ -192,8 +187,6 @@ type Program struct {
 	Inputs, Outputs []*Buffer
 	Symbols         []*Buffer // the inputs, one on each device, with an Int64 for each symbol in its sizes
 	Nests           []*Nest
-	Kernels         []*Kernel // the nests again, in groups
-	Search          *Search   // if set, overrules the planning
 }
 
 // SymbolsOn returns the input that has the values of the symbols on a device, or nil.
@@ -204,18 +197,4 @@ func (p *Program) SymbolsOn(device string) *Buffer {
 		}
 	}
 	return nil
-}
-
-// Attribute gives a node to the nests that were added since there were so many.
-func (p *Program) Attribute(since int, node *graph.Node) {
-	for _, n := range p.Nests[since:] {
-		n.Node = node
-	}
-}
-
-// A Kernel is one nest, or several that run one after another on each of the rows that they share.
-type Kernel struct {
-	Nests []*Nest
-	Rows  size.Size        // 0 for a single nest
-	Local map[*Buffer]bool // those that nothing else reads, so that one row is enough
 }

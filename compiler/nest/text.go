@@ -12,8 +12,6 @@ func (k Kind) String() string {
 	return [...]string{"map", "contract", "serial", "sort", "merge", "copy"}[k]
 }
 
-func (l Loop) String() string { return fmt.Sprintf("%v by %dx%d", l.Vars, l.Vectors, l.Lanes) }
-
 // String lists the program's nests.
 func (p *Program) String() string {
 	var text strings.Builder
@@ -24,12 +22,6 @@ func (p *Program) String() string {
 	}
 	for _, n := range p.Nests {
 		fmt.Fprintf(&text, "%v %v of %v over %v of %v\n", n.Kind, n.Axes, Sizes(n.Axes), n.Over, Sizes(n.Over))
-		if n.Inner.Loops != nil {
-			fmt.Fprintf(&text, "  row %v, outer %v, inner %v in %v blocks\n", n.Row, n.Outer, n.Inner.Loops, n.Inner.Count())
-		}
-		if t := n.Tile; t != nil {
-			fmt.Fprintf(&text, "  rows %v, columns %v, %d tiles a task\n", t.Rows, t.Columns, t.Stack)
-		}
 		Walk(n.Roots(), true, func(v *Value) {
 			fmt.Fprintf(&text, "  v%d %v = ", v.id, v.DType)
 			switch v.Kind {
@@ -57,7 +49,7 @@ func (p *Program) String() string {
 			fmt.Fprintf(&text, "  %v stops at v%d\n", limit.Var, limit.End.id)
 		}
 		for _, s := range n.Stores {
-			fmt.Fprintf(&text, "  %s = v%d, strides %v\n", place(s.Place), s.Value.id, s.Place.Buffer.Strides)
+			fmt.Fprintf(&text, "  %s = v%d\n", place(s.Place), s.Value.id)
 		}
 	}
 	return text.String()

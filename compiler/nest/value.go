@@ -1,6 +1,7 @@
 package nest
 
 import (
+	"cmp"
 	"encoding/binary"
 	"slices"
 
@@ -41,6 +42,15 @@ const (
 // Mentions reports whether the value depends on any of the variables.
 func (v *Value) Mentions(vars ...*index.Var) bool {
 	return slices.ContainsFunc(vars, func(x *index.Var) bool { return slices.Contains(v.Deps, x) })
+}
+
+// Operands returns the values that v is computed from.
+func (v *Value) Operands() []*Value {
+	operands := slices.Clip(v.Args)
+	for _, data := range v.Data {
+		operands = append(operands, data.Def.(*Value))
+	}
+	return operands
 }
 
 // A Table makes values.
@@ -155,13 +165,22 @@ func (t *Table) Inside(at []index.Expr, shape []size.Size) *Value {
 		if e.Within(shape[i]) {
 			continue
 		}
-		inside := t.Make(Value{Kind: Inside, DType: graph.Bool, At: []index.Expr{e, index.Of(shape[i])}})
-		if all != nil {
-			inside = t.Compute(graph.And, graph.Bool, all, inside)
-		}
-		all = inside
+		all = t.Both(all, t.Make(Value{Kind: Inside, DType: graph.Bool, At: []index.Expr{e, index.Of(shape[i])}}))
 	}
 	return all
+}
+
+// Both returns whether two conditions hold, where nil is one that always does.
+func (t *Table) Both(x, y *Value) *Value {
+	if x == nil || y == nil {
+		return cmp.Or(x, y)
+	}
+	return t.Compute(graph.And, graph.Bool, x, y)
+}
+
+// NewArray returns the current element of a new row-major buffer with an axis for each variable.
+func (t *Table) NewArray(dtype graph.DType, device string, vars []*index.Var) *Value {
+	return t.Load((&Buffer{DType: dtype, Shape: Sizes(vars), Device: device}).RowMajor(), index.Exprs(vars))
 }
 
 // Load returns an element of a buffer. A position outside it gives 0, so no load ever strays.

@@ -116,13 +116,9 @@ func guardOf(n *nest.Nest, total *nest.Value) *nest.Value {
 		return guard, needed
 	}
 	nest.Walk(n.Roots(), false, func(v *nest.Value) {
-		operands := slices.Clone(v.Args)
-		for _, data := range v.Data {
-			operands = append(operands, data.Def.(*nest.Value))
-		}
 		if is(v, graph.Where) && needs(v.Args[1]) && !needs(v.Args[0]) && !needs(v.Args[2]) {
 			guards[v] = v.Args[0]
-		} else if guard, needed := common(operands); needed {
+		} else if guard, needed := common(v.Operands()); needed {
 			guards[v] = guard
 		}
 	})

@@ -64,7 +64,11 @@ func Nests(inputs, outputs []*graph.Node, target func(device string) ir.Target) 
 
 // store adds the nests that compute n into a buffer.
 func (s *scheduler) store(n *graph.Node, b *nest.Buffer) {
-	defer s.Attribute(len(s.Nests), n)
+	defer func(since int) {
+		for _, added := range s.Nests[since:] {
+			added.Node = n
+		}
+	}(len(s.Nests))
 	switch n.Op {
 	case graph.Transfer:
 		s.copy(b, s.buffers[n.Src[0]])

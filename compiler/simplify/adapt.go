@@ -35,9 +35,10 @@ func scanInBlocks(x *graph.Node, fn graph.Op, axis int) *graph.Node {
 	// with returns an op whose shape is that of x with other sizes in place of the axis.
 	with := func(op graph.Op, lengths, ints []size.Size, src ...*graph.Node) *graph.Node {
 		n := &graph.Node{Op: op, DType: x.DType, Device: x.Device, Src: src}
-		if op == graph.Scan {
+		switch op {
+		case graph.Scan:
 			n.Fn = fn
-		} else if op == graph.Pad {
+		case graph.Pad:
 			n.Bits = fn.Identity(x.DType)
 		}
 		return n.Sized(slices.Concat(shape[:axis], lengths, shape[axis+1:]), ints...)

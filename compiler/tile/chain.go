@@ -9,33 +9,40 @@ import (
 )
 
 const (
-	chainRows     = 48 // of a slab: whole register tiles, and whole vectors
+	chainRows     = 48 // of a tile: whole register tiles, and whole vectors
 	minChainRows  = 16
-	maxChainBytes = 4 * cacheBytes // of all that lies between the contractions, for one slab
+	minChainTiles = 16             // fewer would leave cores idle
+	maxChainBytes = 4 * cacheBytes // of all that lies between the contractions, for one tile
 )
 
 // A chain is a contraction, work on each row of its result, and a second contraction along those rows, with nothing
-// else using what lies between. Attention is one. It runs a slab of rows at a time, so its scores are never stored whole.
+// else using what lies between. Attention is one. All its nests are computed at one loop over tiles of rows, so its scores are never stored whole.
 type chain struct {
 	nests   []*nest.Nest
 	between map[*nest.Buffer]bool
 	rows    size.Size
+	length  size.Size // of the last axis of the rows, which is the one that is tiled
+	height  int       // of a tile
 }
 
-// cutChains cuts the chains of a program into slabs, where that saves a pass over memory.
-func cutChains(p *nest.Program, isCPU func(*nest.Nest) bool) {
+// findChains returns the chain of each nest that is in one, where that saves a pass over memory.
+func findChains(p *nest.Program, isCPU func(*nest.Nest) bool) map[*nest.Nest]*chain {
 	var readers, writers nest.Users
+	chains := map[*nest.Nest]*chain{}
 	for _, n := range p.Nests {
-		if n.Kind != nest.Contract || n.Slab != nil || !isCPU(n) || n.Stores[0].Place.Buffer.Bytes().Typical() < 2*cacheBytes {
+		if n.Kind != nest.Contract || chains[n] != nil || !isCPU(n) || n.Stores[0].Place.Buffer.Bytes().Typical() < 2*cacheBytes {
 			continue
 		}
 		if readers == nil {
 			readers, writers = p.Users()
 		}
-		if c := chainFrom(n, p.Nests, readers, writers); c != nil {
-			c.cut(p.Table)
+		if c := chainFrom(n, p.Nests, readers, writers); c != nil && !slices.ContainsFunc(c.nests, func(m *nest.Nest) bool { return chains[m] != nil }) && c.chooseHeight() {
+			for _, member := range c.nests {
+				chains[member] = c
+			}
 		}
 	}
+	return chains
 }
 
 // chainFrom returns the chain that a contraction starts, or nil.
@@ -80,10 +87,10 @@ func (c *chain) rowOf(n *nest.Nest) []*index.Var {
 	return nil
 }
 
-// admits reports whether a nest keeps to its row, and whether a slab would find the rest of what it multiplies in the cache.
+// admits reports whether a nest keeps to its row, and whether a tile would find the rest of what it multiplies in the cache.
 func (c *chain) admits(n *nest.Nest) bool {
 	row, lead := c.rowOf(n), c.rowOf(c.nests[0])
-	if row == nil || lead == nil || n.Slab != nil || !row[len(row)-1].Size.Equal(lead[len(lead)-1].Size) ||
+	if row == nil || lead == nil || !row[len(row)-1].Size.Equal(lead[len(lead)-1].Size) ||
 		slices.ContainsFunc(row, func(v *index.Var) bool { return n.LimitOf(v) != nil }) ||
 		slices.ContainsFunc(n.Accesses(), func(a *nest.Value) bool {
 			share, equal := a.Buffer.Size().Over(c.rows)
@@ -105,38 +112,47 @@ func (c *chain) inRow(access *nest.Value, row []*index.Var) index.Expr {
 	return access.Number().Add(nest.Flat(row).Scale(access.Buffer.Size().Share(c.rows).Times(-1)))
 }
 
-// cut gives the nests a slab of their last row variable, and the buffers between them an axis for the slabs.
-func (c *chain) cut(table *nest.Table) {
+// chooseHeight chooses how many rows a tile has, and reports whether there is a good number.
+func (c *chain) chooseHeight() bool {
 	lead, rowBytes := c.rowOf(c.nests[0]), 0
 	for b := range c.between {
 		rowBytes += b.Bytes().Typical() / c.rows.Typical()
 	}
-	length := lead[len(lead)-1].Size
-	height := min(chainRows, maxChainBytes/rowBytes/minChainRows*minChainRows, length.Least())
-	if height < minChainRows || c.rows.Typical()/height < minSlabs {
-		return
+	c.length = lead[len(lead)-1].Size
+	c.height = min(chainRows, maxChainBytes/rowBytes/minChainRows*minChainRows, c.length.Least())
+	if c.height < minChainRows || c.rows.Typical()/c.height < minChainTiles {
+		return false
 	}
-	if even := length.CeilDiv(length.CeilDiv(height).Typical()); !even.IsOpen() && even.IsMultipleOf(minChainRows) {
-		height = even.Fixed()
+	if even := c.length.CeilDiv(c.length.CeilDiv(c.height).Typical()); !even.IsOpen() && even.IsMultipleOf(minChainRows) {
+		c.height = even.Fixed()
 	}
-	group, block, j := index.Over(c.rows.Share(length)), index.Over(length.CeilDiv(height)), index.NewVar(height)
-	slab, buffers := &nest.Slab{Task: []*index.Var{group, block}, Turn: index.NewVar(1)}, map[*nest.Buffer]*nest.Buffer{}
+	return true
+}
+
+// planChain gives the nests a variable for the tile, and the buffers between them an axis for it.
+// So each tile has a share of its own, though the last overlaps the one before.
+func (p planner) planChain(c *chain) {
+	group, block, j := index.Over(c.rows.Share(c.length)), index.Over(c.length.CeilDiv(c.height)), index.NewVar(c.height)
+	tile, buffers := varying(group, block), map[*nest.Buffer]*nest.Buffer{}
 	for b := range c.between {
-		buffers[b] = &nest.Buffer{DType: b.DType, Shape: []size.Size{nest.Count(slab.Task), j.Size, b.Size().Share(c.rows)}, Device: b.Device}
+		buffers[b] = &nest.Buffer{DType: b.DType, Shape: []size.Size{nest.Count(tile), j.Size, b.Size().Share(c.rows)}, Device: b.Device}
 	}
+	p = p.within(tile...)
 	for _, n := range c.nests {
 		row := c.rowOf(n)
-		n.Rewrite(&nest.Rewriter{Table: table, Replace: func(v *nest.Value) *nest.Value {
+		n.Rewrite(&nest.Rewriter{Table: p.Table, Replace: func(v *nest.Value) *nest.Value {
 			if v.Kind != nest.Load || !c.between[v.Buffer] {
 				return v
 			}
 			moved := *v
-			moved.Buffer, moved.At = buffers[v.Buffer], []index.Expr{nest.Flat(slab.Task), j.Expr(), c.inRow(v, row)}
-			return table.Make(moved)
+			moved.Buffer, moved.At = buffers[v.Buffer], []index.Expr{nest.Flat(tile), j.Expr(), c.inRow(v, row)}
+			return p.Make(moved)
 		}})
-		vars := map[*index.Var]index.Expr{row[len(row)-1]: block.Expr().Times(height).Min(length.Plus(-height)).Add(j.Expr())}
-		nest.NewLoop(row[:len(row)-1]...).Bind(vars, group.Expr())
-		n.Rewrite(&nest.Rewriter{Table: table, Vars: vars})
-		n.Slab, n.Row, n.Axes = slab, varying(slab.Task...), slices.Concat([]*index.Var{j}, n.Axes[len(row):])
+		vars := digitsOf(row[:len(row)-1], group.Expr())
+		vars[row[len(row)-1]] = block.Expr().Times(c.height).Min(c.length.Plus(-c.height)).Add(j.Expr())
+		n.Rewrite(&nest.Rewriter{Table: p.Table, Vars: vars})
+		n.Axes = slices.Concat(tile, []*index.Var{j}, n.Axes[len(row):])
+		p.plan(n)
 	}
+	p.join("chain", tile)
 }

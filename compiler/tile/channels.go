@@ -33,7 +33,7 @@ func (v *view) suitsColumns(x, other *nest.Value, last *index.Var) bool {
 func axisOf(load *nest.Value, v *index.Var) int { return slices.IndexFunc(load.At, v.Expr().Equal) }
 
 // putChannelsLast has the factors of a convolution read copies in which the channels that it sums come last, unless they do already.
-func (t tiler) putChannelsLast(v *view, factors []*nest.Value) {
+func (p planner) putChannelsLast(v *view, factors []*nest.Value) {
 	windowed := slices.IndexFunc(factors, v.isWindowed)
 	if windowed < 0 {
 		return
@@ -46,16 +46,16 @@ func (t tiler) putChannelsLast(v *view, factors []*nest.Value) {
 		return
 	}
 	channel := whole[len(whole)-1]
-	if !slices.Contains(v.Over, channel) || !channel.Size.Times(picture.DType.Size()).IsMultipleOf(t.target.VectorBytes) {
+	if !slices.Contains(v.Over, channel) || !channel.Size.Times(picture.DType.Size()).IsMultipleOf(p.target.VectorBytes) {
 		return
 	}
-	r := &nest.Rewriter{Table: t.Table, Replace: func(x *nest.Value) *nest.Value {
+	r := &nest.Rewriter{Table: p.Table, Replace: func(x *nest.Value) *nest.Value {
 		if x.Kind != nest.Load || axisOf(x, channel) < 0 || x.Buffer.Strides[axisOf(x, channel)].Is(1) || x.Buffer.Size().Typical() > nest.Typical(x.Deps) {
 			return x
 		}
 		moved := *x
-		moved.Buffer = t.withAxisLast(x.Buffer, axisOf(x, channel))
-		return t.Make(moved)
+		moved.Buffer = p.withAxisLast(x.Buffer, axisOf(x, channel))
+		return p.Make(moved)
 	}}
 	for i, x := range factors {
 		factors[i] = r.Value(x)

@@ -45,8 +45,7 @@ func firstMasked(total *nest.Value) (masked *nest.Value) {
 // writtenOut returns the sum of a term over some variables as an expression without them.
 func writtenOut(t *nest.Table, term *nest.Value, over []*index.Var) (sum *nest.Value) {
 	for i := range nest.Count(over).Fixed() {
-		r := &nest.Rewriter{Table: t, Vars: map[*index.Var]index.Expr{}}
-		if nest.NewLoop(over...).Bind(r.Vars, index.Const(i)); i == 0 {
+		if r := (&nest.Rewriter{Table: t, Vars: digitsOf(over, index.Const(i))}); i == 0 {
 			sum = r.Value(term)
 		} else {
 			sum = t.Compute(graph.Add, sum.DType, sum, r.Value(term))
@@ -56,9 +55,9 @@ func writtenOut(t *nest.Table, term *nest.Value, over []*index.Var) (sum *nest.V
 }
 
 // keepPlainSum gives a contraction its own sum to fall back on, unless it has a fallback already.
-func (t tiler) keepPlainSum(v *view) {
+func (p planner) keepPlainSum(v *view) {
 	if total := v.totals[0]; len(v.Values(nest.Fallback)) == 0 {
-		v.Rewrite(t.Replacing(total, t.Fallback(total, total.Args[0], v.Over)))
+		v.Rewrite(p.Replacing(total, p.Fallback(total, total.Args[0], v.Over)))
 	}
 }
 

@@ -11,41 +11,6 @@ import (
 	"github.com/tinyrepl/tinyrepl/compiler/size"
 )
 
-// A view is a nest and what its planning keeps asking about.
-type view struct {
-	*nest.Nest
-	accesses   []*nest.Value
-	free       []*nest.Value // places in buffers whose layout this nest chooses
-	totals     []*nest.Value
-	body, tail []*nest.Value // the values under the totals, and the rest with the places
-	apart      bool          // the nest is to store only its totals, and leave the rest to another
-}
-
-func newView(n *nest.Nest) *view {
-	v := &view{Nest: n, accesses: n.Accesses(), totals: n.Values(nest.Total), tail: n.Places()}
-	for _, place := range v.tail {
-		if place.Buffer.Strides == nil {
-			v.free = append(v.free, place)
-		}
-	}
-	nest.Walk(n.Terms(), false, func(x *nest.Value) { v.body = append(v.body, x) })
-	nest.Walk(n.Roots(), false, func(x *nest.Value) { v.tail = append(v.tail, x) })
-	return v
-}
-
-// forms returns the index expressions that the nest computes, as far as layouts are known.
-func (v *view) forms() []index.Expr {
-	var forms []index.Expr
-	for _, x := range slices.Concat(v.body, v.tail) {
-		if x.Kind != nest.Load {
-			forms = append(forms, x.At...)
-		} else if x.Buffer.Strides != nil {
-			forms = append(forms, x.Address())
-		}
-	}
-	return forms
-}
-
 // ordered sorts variables so that those with the longer strides in the accesses come first.
 // Where accesses disagree, the one that touches more memory wins.
 func ordered(vars []*index.Var, accesses ...*nest.Value) []*index.Var {
@@ -82,18 +47,18 @@ func ordered(vars []*index.Var, accesses ...*nest.Value) []*index.Var {
 }
 
 // runs groups ordered variables into loops, joining neighbours that every form treats as the digits of one number.
-func runs(order []*index.Var, forms []index.Expr) []nest.Loop {
-	var loops []nest.Loop
+func runs(order []*index.Var, forms []index.Expr) []strip {
+	var loops []strip
 	for i, v := range order {
 		if i == 0 || slices.ContainsFunc(forms, func(e index.Expr) bool {
 			outer, evenOuter := e.Stride(order[i-1])
 			inner, evenInner := e.Stride(v)
 			return !evenOuter || !evenInner || !outer.Equal(inner.Mul(v.Size))
 		}) {
-			loops = append(loops, nest.NewLoop())
+			loops = append(loops, newStrip())
 		}
 		last := &loops[len(loops)-1]
-		last.Vars = append(last.Vars, v)
+		last.vars = append(last.vars, v)
 	}
 	return loops
 }
@@ -120,15 +85,15 @@ func (v *view) layOut(order []*index.Var) {
 }
 
 // isContiguous reports whether the lanes of a loop are neighbours in an access, or all the same element.
-func isContiguous(access *nest.Value, l nest.Loop) bool {
+func isContiguous(access *nest.Value, l strip) bool {
 	address := access.Address()
-	return hasStride(address, l, 1) || !slices.ContainsFunc(l.Vars, address.Mentions)
+	return hasStride(address, l, 1) || !slices.ContainsFunc(l.vars, address.Mentions)
 }
 
 // hasStride reports whether an address moves by so many elements at each step of a loop.
-func hasStride(address index.Expr, l nest.Loop, elements int) bool {
+func hasStride(address index.Expr, l strip, elements int) bool {
 	next := size.Of(elements)
-	for _, v := range slices.Backward(l.Vars) {
+	for _, v := range slices.Backward(l.vars) {
 		if stride, even := address.Stride(v); !even || !stride.Equal(next) {
 			return false
 		}
@@ -138,13 +103,13 @@ func hasStride(address index.Expr, l nest.Loop, elements int) bool {
 }
 
 // cost is roughly how many instructions one vector of the values takes.
-func cost(values []*nest.Value, vector nest.Loop) float64 {
+func cost(values []*nest.Value, vector strip) float64 {
 	total := 0
 	for _, x := range values {
 		switch {
 		case x.Kind == nest.Compute:
 			total += nest.Cost(x.Op, x.DType)
-		case x.Kind == nest.Load && vector.Lanes > 1 && !isContiguous(x, vector):
+		case x.Kind == nest.Load && vector.lanes > 1 && !isContiguous(x, vector):
 			total += stridedCost(x, vector)
 		case x.Kind != nest.Fallback:
 			total++
@@ -154,37 +119,37 @@ func cost(values []*nest.Value, vector nest.Loop) float64 {
 }
 
 // stridedCost is that of a vector of elements that are not neighbours. Every second one, or a run backward, takes only a shuffle.
-func stridedCost(access *nest.Value, vector nest.Loop) int {
+func stridedCost(access *nest.Value, vector strip) int {
 	if address := access.Address(); len(access.Args) == 0 && access.DType.Size() == 4 && (hasStride(address, vector, 2) || hasStride(address, vector, -1)) {
 		return 3
 	}
-	return 2 * vector.Lanes
+	return 2 * vector.lanes
 }
 
 // lanes returns the most lanes with which a loop's values fit the target's registers.
-func (t tiler) lanes(values []*nest.Value, l nest.Loop) int {
+func (p planner) lanes(values []*nest.Value, l strip) int {
 	widest := 4
 	for _, x := range withFallbackTerms(values) {
-		if x.Mentions(l.Vars...) {
-			if widest = max(widest, x.DType.Size()); x.Kind == nest.Compute && nest.UsesFloat64(x.Op, x.DType) && !t.target.NoFloat64 {
+		if x.Mentions(l.vars...) {
+			if widest = max(widest, x.DType.Size()); x.Kind == nest.Compute && nest.UsesFloat64(x.Op, x.DType) && !p.target.NoFloat64 {
 				widest = 8
 			}
 		}
 	}
-	return max(1, min(t.target.VectorBytes/widest, 1<<bits.Len(uint(l.Size().Least()))/2))
+	return max(1, min(p.target.VectorBytes/widest, 1<<bits.Len(uint(l.size().Least()))/2))
 }
 
 // withAxisLast adds a nest that copies a buffer to one in which an axis is contiguous, and returns that.
-func (t tiler) withAxisLast(b *nest.Buffer, axis int) *nest.Buffer {
+func (p planner) withAxisLast(b *nest.Buffer, axis int) *nest.Buffer {
 	vars := index.NewVars(b.Shape)
-	from := t.Load(b, index.Exprs(vars))
-	to := t.Load(&nest.Buffer{DType: b.DType, Shape: b.Shape, Device: b.Device, Constant: b.Constant}, from.At)
+	from := p.Load(b, index.Exprs(vars))
+	to := p.Load(&nest.Buffer{DType: b.DType, Shape: b.Shape, Device: b.Device, Constant: b.Constant}, from.At)
 	order := append(ordered(varying(slices.Concat(vars[:axis], vars[axis+1:])...), from), vars[axis])
 	copier := &nest.Nest{Axes: varying(vars...), Stores: []nest.Store{{Place: to, Value: from}}}
-	if t.target.Threads > 0 {
+	if p.target.Threads > 0 {
 		copier.Axes = order // where costs tie, the threads run along the stores
 	}
 	newView(copier).layOut(order)
-	t.plan(copier)
+	p.plan(copier)
 	return to.Buffer
 }

@@ -3,7 +3,9 @@ package tile
 import (
 	"slices"
 
+	"github.com/tinyrepl/tinyrepl/compiler/index"
 	"github.com/tinyrepl/tinyrepl/compiler/ir"
+	"github.com/tinyrepl/tinyrepl/compiler/loop"
 	"github.com/tinyrepl/tinyrepl/compiler/nest"
 	"github.com/tinyrepl/tinyrepl/compiler/size"
 )
@@ -14,125 +16,170 @@ const (
 	maxRowBytes     = 128 << 10 // of all that a kernel writes for one row
 )
 
-// Group gathers nests into kernels. Nests around a reduction over rows, as in a softmax or a layer
-// norm, share a kernel that takes one row through all of them while it is in the cache.
-func Group(p *nest.Program, target func(device string) ir.Target) {
-	writer, writes := map[*nest.Buffer]int{}, map[*nest.Buffer]int{}
-	slabs := map[*nest.Slab][]*nest.Nest{}
-	for _, n := range p.Nests {
-		for _, place := range n.Places() {
-			writes[place.Buffer]++
+// A group is a kernel that later ones may join.
+type group struct {
+	tree    *loop.Tree
+	members []*order   // nil if none may
+	row     *index.Var // the loop that they share, once there are two
+}
+
+// Group returns the kernels, with those around a reduction over rows joined into one that takes a row at a time
+// through all of them while it is in the cache. A softmax is three nests:
+//
+//	parallel i: m[i] = max over j of x[i, j]                  parallel i
+//	parallel i: s[i] = sum over j of exp(x[i, j] - m[i])        produce local m
+//	parallel i, j: y[i, j] = exp(x[i, j] - m[i]) / s[i]         produce local s
+//	                                                            for j: store y[i, j]
+func (s *Schedule) Group() (kernels []*loop.Tree) {
+	writes := map[*nest.Buffer]int{}
+	for _, t := range s.Kernels {
+		for _, b := range t.Root.Produced() {
+			writes[b]++
 		}
-		slabs[n.Slab] = append(slabs[n.Slab], n)
 	}
-	// Only the last of a slab's nests has readers outside the slab, so the others can wait for it.
-	var order []*nest.Nest
-	for _, n := range p.Nests {
-		if members := slabs[n.Slab]; n.Slab == nil {
-			order = append(order, n)
-		} else if n == members[len(members)-1] {
-			order = append(order, members...)
+	var groups []*group
+	writer, readers := map[*nest.Buffer]int{}, map[*nest.Buffer][]*group{}
+	for _, t := range s.Kernels {
+		own, loads, results := &group{tree: t}, t.Loads(), t.Root.Produced()
+		if o := s.orders[t]; o != nil && !slices.ContainsFunc(results, func(b *nest.Buffer) bool { return writes[b] > 1 }) {
+			own.members = []*order{o}
 		}
-	}
-	readers := map[*nest.Buffer][]*nest.Kernel{}
-	for _, n := range order {
-		// A nest can move up as far as the latest kernel that it needs.
-		at, loads := -1, n.Loads()
+		at := -1 // a kernel can move up as far as the latest one that it needs
 		for _, load := range loads {
 			if i, ok := writer[load.Buffer]; ok {
 				at = max(at, i)
 			}
 		}
-		if last := len(p.Kernels) - 1; n.Slab != nil {
-			if at = last; at < 0 || p.Kernels[at].Nests[0].Slab != n.Slab {
-				at, p.Kernels = last+1, append(p.Kernels, &nest.Kernel{Rows: nest.Count(n.Row), Local: map[*nest.Buffer]bool{}})
-			}
-			p.Kernels[at].Nests = append(p.Kernels[at].Nests, n)
-		} else if at < 0 || !joinRows(p.Kernels[at], n, writes, target(n.Device())) {
-			at, p.Kernels = len(p.Kernels), append(p.Kernels, &nest.Kernel{Nests: []*nest.Nest{n}})
+		if at < 0 || own.members == nil || !s.join(groups[at], own.members[0]) {
+			at, groups = len(groups), append(groups, own)
 		}
 		for _, load := range loads {
-			readers[load.Buffer] = append(readers[load.Buffer], p.Kernels[at])
+			readers[load.Buffer] = append(readers[load.Buffer], groups[at])
 		}
-		for _, place := range n.Places() {
-			writer[place.Buffer] = at
-		}
-	}
-	for b, at := range writer {
-		k := p.Kernels[at]
-		if !k.Rows.Is(0) && !b.Visible && !slices.ContainsFunc(readers[b], func(reader *nest.Kernel) bool { return reader != k }) {
-			k.Local[b] = true
+		for _, b := range results {
+			writer[b] = at
 		}
 	}
+	for _, g := range groups {
+		if g.row != nil {
+			g.finish(s.target(g.tree.Stage.Device()), func(b *nest.Buffer) bool {
+				return !b.Visible && !slices.ContainsFunc(readers[b], func(reader *group) bool { return reader != g })
+			})
+		}
+		kernels = append(kernels, g.tree)
+	}
+	return kernels
 }
 
-// joinRows adds n to a kernel if all their nests can run one row at a time.
-func joinRows(k *nest.Kernel, n *nest.Nest, writes map[*nest.Buffer]int, target ir.Target) bool {
-	nests, rows := append(slices.Clone(k.Nests), n), k.Rows
-	newcomers := nests[len(k.Nests):]
-	first := slices.IndexFunc(nests, reducesRows)
-	if first < 0 || nests[0].Slab != nil { // slabs may overlap, so they are not equal shares of their results
+// join adds a nest to a group if all their nests can run one row at a time, and gain by it.
+func (s *Schedule) join(g *group, newcomer *order) bool {
+	members := append(slices.Clip(g.members), newcomer)
+	first := slices.IndexFunc(members, (*order).reducesRows)
+	if g.members == nil || first < 0 || g.tree.Stage.Device() != newcomer.Device() {
 		return false
 	}
-	leader := nests[first].Plan
-	if rows.Is(0) {
-		rows, newcomers = nest.Count(nests[first].Axes), nests
-	}
-	written, bytes := map[*nest.Buffer]bool{}, size.Of(0)
-	for _, m := range nests {
-		for _, place := range m.Places() {
-			share, equal := place.Buffer.Size().Over(rows)
-			if m.Kind != nest.Map || m.Part != nil || m.Crossed != nil || m.Device() != n.Device() || writes[place.Buffer] > 1 || !equal {
-				return false
-			}
-			written[place.Buffer], bytes = true, bytes.Add(share.Times(place.DType.Size()))
-		}
-	}
-	if len(nests) > maxRowNests || bytes.Typical() > maxRowBytes || bytes.Most() > 8*maxRowBytes || target.Threads > 0 && !fitsGroup(nests, leader, bytes.Most(), target) {
+	leader, tree, row := members[first], g.tree, g.row
+	rows := nest.Count(leader.Axes)
+	if !fit(members, leader, rows, s.target(newcomer.Device())) {
 		return false
 	}
-	plans := make([]nest.Plan, len(newcomers))
-	for i, m := range newcomers {
-		if typical := rows.Typical(); typical < nest.WantedTasks && nest.Steps(m.Outer).Mul(nest.Steps(m.Inner.Loops)).Typical() > typical*maxLoneRowSteps {
-			return false // a few rows would leave cores idle on work that is worth sharing, as a matrix times a vector is
-		}
-		var ok bool
-		if plans[i], ok = peel(m, rows); !ok || slices.ContainsFunc(m.Accesses(), func(a *nest.Value) bool {
-			return written[a.Buffer] && !a.StaysInRow(plans[i].Row)
-		}) {
+	if row == nil {
+		if tree, row = members[0].byRows(s.Table, leader, rows); tree == nil {
 			return false
 		}
 	}
-	for i, m := range newcomers {
-		if m.Plan = plans[i]; target.Threads > 0 {
-			joinTeam(m, leader)
-		}
+	joined, row := newcomer.byRows(s.Table, leader, rows)
+	if joined == nil || joined.ComputeAt(row, tree, row) != nil {
+		return false
 	}
-	k.Nests, k.Rows, k.Local = nests, rows, map[*nest.Buffer]bool{}
+	g.tree, g.members, g.row = joined, members, row
 	return true
 }
 
-// reducesRows reports whether n runs its vectors along what it reduces.
-func reducesRows(n *nest.Nest) bool {
-	return slices.ContainsFunc(n.Inner.Loops, func(l nest.Loop) bool { return l.Lanes > 1 || l.ByTeam })
-}
-
-// peel returns the plan of n with its outermost variables, which must have rows combinations, taken out of its loops.
-func peel(n *nest.Nest, rows size.Size) (plan nest.Plan, ok bool) {
-	plan = n.Plan
-	plan.Outer = slices.Clone(n.Outer)
-	for nest.Typical(plan.Row) < rows.Typical() && len(plan.Outer) > 0 {
-		first := &plan.Outer[0]
-		plan.Row, first.Vars = append(plan.Row, first.Vars[0]), first.Vars[1:]
-		if first.Lanes > first.Size().Least() && len(n.Over) > 0 {
-			return plan, false // it would lose its vectors
-		}
-		for first.Lanes > max(first.Size().Least(), 1) || n.Threads > 0 && !first.Size().IsMultipleOf(first.Lanes) {
-			first.Lanes /= 2
-		}
-		if len(first.Vars) == 0 {
-			plan.Outer = plan.Outer[1:]
+// fit reports whether all that some nests write for one row stays in a core's cache, or in the shared memory of a GPU's group.
+func fit(members []*order, leader *order, rows size.Size, target ir.Target) bool {
+	bytes := size.Of(0)
+	for _, m := range members {
+		for _, place := range m.Places() {
+			share, equal := place.Buffer.Size().Over(rows)
+			if !equal {
+				return false
+			}
+			bytes = bytes.Add(share.Times(place.DType.Size()))
 		}
 	}
-	return plan, nest.Count(plan.Row).Equal(rows)
+	return len(members) <= maxRowNests && bytes.Typical() <= maxRowBytes && bytes.Most() <= 8*maxRowBytes &&
+		(target.Threads == 0 || fitsGroup(members, leader, bytes.Most(), target))
+}
+
+// reducesRows reports whether the nest runs its vectors along what it reduces.
+func (o *order) reducesRows() bool {
+	return slices.ContainsFunc(o.inner, func(s strip) bool { return s.lanes > 1 || s.byTeam })
+}
+
+// byRows returns a tree of the nest whose outermost loop, which it also returns, runs over so many rows. It is nil if there is no good one.
+func (o *order) byRows(table *nest.Table, leader *order, rows size.Size) (t *loop.Tree, row *index.Var) {
+	if typical := rows.Typical(); typical < wantedTasks && stepsOf(o.outer)*stepsOf(o.inner) > typical*maxLoneRowSteps {
+		return nil, nil // a few rows would leave cores idle on work that is worth sharing, as a matrix times a vector is
+	}
+	rest, vars := o.peel(rows)
+	if rest == nil {
+		return nil, nil
+	}
+	if leader.team > 0 && !o.reducesRows() {
+		rest.outer = byTeam(rest.outer, leader.team)
+	}
+	t = loop.New(table, o.Nest)
+	t.Reorder(slices.Concat(vars, varsOf(rest.outer...))...)
+	row = t.Fuse(vars...)
+	if slices.ContainsFunc(o.Places(), func(place *nest.Value) bool { return !t.Stage.KeepsToShare(place, []*index.Var{row}) }) {
+		return nil, nil
+	}
+	if rest.apply(t); leader.team > 0 {
+		t.SkipUnused()
+	} else {
+		t.Speculate(row)
+	}
+	return t, row
+}
+
+// peel returns the order without its outermost variables, which must have rows combinations, and those variables. It is nil if there is none.
+func (o *order) peel(rows size.Size) (rest *order, vars []*index.Var) {
+	rest = new(*o)
+	rest.outer = slices.Clone(o.outer)
+	for nest.Typical(vars) < rows.Typical() && len(rest.outer) > 0 {
+		first := &rest.outer[0]
+		vars, first.vars = append(vars, first.vars[0]), first.vars[1:]
+		if first.lanes > first.size().Least() && len(o.Over) > 0 {
+			return nil, nil // it would lose its vectors
+		}
+		for first.lanes > max(first.size().Least(), 1) || o.team > 0 && !first.size().IsMultipleOf(first.lanes) {
+			first.lanes /= 2
+		}
+		if len(first.vars) == 0 {
+			rest.outer = rest.outer[1:]
+		}
+	}
+	if !nest.Count(vars).Equal(rows) {
+		return nil, nil
+	}
+	return rest, vars
+}
+
+// finish gives each row of a group a task, or a team of threads, and keeps there the buffers that nothing else needs.
+func (g *group) finish(target ir.Target, isPrivate func(*nest.Buffer) bool) {
+	t, last := g.tree, len(g.members)-1
+	for _, m := range g.members[:last] {
+		for _, place := range m.Places() {
+			if isPrivate(place.Buffer) {
+				t.Localize(place.Buffer)
+			}
+		}
+	}
+	if t.Name = nameOf("rows", g.members[0].Nest); target.Threads > 0 {
+		g.members[slices.IndexFunc(g.members, (*order).reducesRows)].inTeams(t, g.row)
+		return
+	}
+	prefetchNextStep(t, []*index.Var{g.row}, false)
+	t.Parallelize(0, g.row)
 }

@@ -5,106 +5,127 @@ import (
 	"slices"
 
 	"github.com/tinyrepl/tinyrepl/compiler/graph"
+	"github.com/tinyrepl/tinyrepl/compiler/index"
 	"github.com/tinyrepl/tinyrepl/compiler/ir"
+	"github.com/tinyrepl/tinyrepl/compiler/loop"
 	"github.com/tinyrepl/tinyrepl/compiler/nest"
 )
 
 const (
 	groupThreads   = 256
 	wantedThreads  = 1 << 16 // to fill a GPU
-	minThreadSteps = 16      // the least of a sum that is worth a part of its own
+	minThreadSteps = 16      // the least of a sum that is worth a split of its own
 	coalescedBytes = 128     // what neighbouring threads fetch together
 )
 
 func ceilPowerOfTwo(n int) int { return 1 << bits.Len(uint(n-1)) }
 
-// planThreads is planLoops for a GPU. The loop that would be a CPU's vector goes to neighbouring threads, so that
+// planThreads plans any nest for a GPU. The loop that would be a CPU's vector goes to neighbouring threads, so that
 // their accesses coalesce. If the totals run along that loop, a team of threads shares each; otherwise one thread does it all.
-func (t tiler) planThreads(v *view) (parts int) {
-	wide := t
-	wide.target.VectorBytes = coalescedBytes
-	wide.planLoops(v)
+func (p planner) planThreads(n *nest.Nest) bool {
+	if n.Kind == nest.Serial {
+		p.spreadScatter(n)
+	}
+	p.addThreads(p.linear(n))
+	return true
+}
 
-	inner, along := v.Inner.Loops, reducesRows(v.Nest)
-	v.Chains = 0 // a thread takes one vector at a step
-	for _, loops := range [][]nest.Loop{v.Outer, inner} {
-		for i, l := range loops {
-			l.Lanes, l.Vectors = min(l.Lanes, t.lanes(slices.Concat(v.body, v.tail), l)), 1
-			for !l.Size().IsMultipleOf(l.Lanes) {
-				l.Lanes /= 2
+func (p planner) addThreads(v *view) {
+	o := p.chooseThreads(v)
+	threads, terms, splits := stepsOf(o.outer)*o.team, stepsOf(o.inner), 1
+	if v.Kind == nest.Map && len(v.totals) > 0 {
+		splits = p.search.Vary(max(1, min(wantedThreads/threads, terms/minThreadSteps)), 1, max(1, terms/4))
+	}
+	o.block = min(blockSteps, ceilDiv(terms, splits))
+
+	t := loop.New(p.Table, v.Nest)
+	steps, blocks := o.apply(t)
+	if blocks != nil {
+		splits = min(splits, blocks.Size.Typical())
+	}
+	o.threads = max(o.team, min(ceilPowerOfTwo(threads*splits), p.search.Either(groupThreads, 32, 64, 128), p.target.Threads))
+	steps, rest := p.splitSum(t, o, steps, blocks, splits)
+	t.SkipUnused()
+	o.inTeams(t, t.Fuse(steps...))
+	p.addThen(t, rest)
+}
+
+// chooseThreads is chooseOrder for vectors as wide as what neighbouring threads fetch together. A thread takes one aligned vector at a step.
+func (p planner) chooseThreads(v *view) *order {
+	wide := p
+	wide.target.VectorBytes = coalescedBytes
+	o := wide.chooseOrder(v)
+	along := o.reducesRows()
+	for _, strips := range [][]strip{o.outer, o.inner} {
+		for i, s := range strips {
+			s.lanes, s.vectors = min(s.lanes, p.lanes(slices.Concat(v.body, v.epilogue), s)), 1
+			for !s.size().IsMultipleOf(s.lanes) {
+				s.lanes /= 2
 			}
-			loops[i] = l
+			strips[i] = s
 		}
 	}
-	v.Team = 1
-	if along {
-		shared := flatten(inner)
-		v.Team = min(ceilPowerOfTwo(nest.CeilDiv(shared.Steps().Typical(), 2)), groupThreads, t.target.Threads)
-		v.Team = t.Search.Vary(v.Team, 1, min(ceilPowerOfTwo(shared.Steps().Typical()), groupThreads, t.target.Threads))
-		inner = []nest.Loop{byTeam(shared, v.Team)}
+	if o.team, o.accumulators = 1, 0; along {
+		steps, most := byTeam(o.inner, 1)[0].steps().Typical(), min(groupThreads, p.target.Threads)
+		o.team = p.search.Vary(min(ceilPowerOfTwo(ceilDiv(steps, 2)), most), 1, min(ceilPowerOfTwo(steps), most))
+		o.inner = byTeam(o.inner, o.team)
 	}
-	threads := nest.Steps(v.Outer).Typical() * v.Team
-	parts = 1
-	if v.Kind == nest.Map && len(v.totals) > 0 {
-		parts = max(1, min(wantedThreads/threads, nest.Steps(inner).Typical()/minThreadSteps))
-		parts = t.Search.Vary(parts, 1, max(1, nest.Steps(inner).Typical()/4))
-	}
-	v.Inner = nest.NewBlocks(inner, min(blockSteps, nest.CeilDiv(nest.Steps(inner).Typical(), parts)))
-	parts = min(parts, v.Inner.Count().Typical())
-	v.Threads = max(v.Team, min(ceilPowerOfTwo(threads*parts), t.Search.Either(groupThreads, 32, 64, 128), t.target.Threads))
-	return parts
+	return o
 }
 
-// flatten returns nested loops as one, with the lanes of the innermost, which divide its size.
-func flatten(loops []nest.Loop) nest.Loop {
-	flat := nest.NewLoop(nest.VarsOf(loops...)...)
-	if len(loops) > 0 {
-		flat.Lanes = loops[len(loops)-1].Lanes
+// byTeam returns nested strips as one that a team shares. It has the lanes of the innermost, which divide its size.
+func byTeam(strips []strip, team int) []strip {
+	if len(strips) == 0 {
+		return nil
 	}
-	return flat
+	return []strip{{vars: varsOf(strips...), vectors: team, lanes: strips[len(strips)-1].lanes, byTeam: true}}
 }
 
-func byTeam(l nest.Loop, team int) nest.Loop {
-	l.Vectors, l.ByTeam = team, true
-	return l
+// inTeams gives each step of a tree's outermost loop a team, and as many teams to a group as it has room for.
+func (o *order) inTeams(t *loop.Tree, items *index.Var) {
+	teams := o.threads / o.team
+	if o.team == 1 && len(t.Nests) == 1 {
+		t.Parallelize(o.threads, t.Tile(items, teams))
+		t.Thread(items)
+		return
+	}
+	// A team with nothing to do repeats the last item, since the others need it at their barriers.
+	loops := t.Split(items, teams, 1)
+	t.Parallelize(o.threads, loops[0])
+	t.Thread(loops[1])
 }
 
 // fitsGroup reports whether the teams of a group can each take a row, of the given bytes, through the nests.
-func fitsGroup(nests []*nest.Nest, leader nest.Plan, bytes int, target ir.Target) bool {
+func fitsGroup(members []*order, leader *order, bytes int, target ir.Target) bool {
 	buffers := map[*nest.Buffer]bool{}
-	for _, n := range nests {
-		if reducesRows(n) && n.Team != leader.Team {
+	for _, m := range members {
+		if m.reducesRows() && m.team != leader.team {
 			return false
 		}
-		for _, access := range append(n.Loads(), n.Places()...) {
+		for _, access := range append(m.Loads(), m.Places()...) {
 			buffers[access.Buffer] = true
 		}
 	}
-	return len(buffers) <= nest.MaxBuffers && bytes*leader.Threads/leader.Team <= target.SharedBytes/2
-}
-
-// joinTeam makes a nest that has been peeled work with the team of its kernel's leader.
-func joinTeam(n *nest.Nest, leader nest.Plan) {
-	if n.Team, n.Threads = leader.Team, leader.Threads; !reducesRows(n) {
-		n.Outer = []nest.Loop{byTeam(flatten(n.Outer), n.Team)}
-	}
+	return len(buffers) <= nest.MaxBuffers && bytes*leader.threads/leader.team <= target.SharedBytes/2
 }
 
 // planMerges replaces a Sort by a pass for each doubling of the sorted runs.
-func (t tiler) planMerges(n *nest.Nest) {
+func (p planner) planMerges(n *nest.Nest) bool {
+	if n.Kind != nest.Sort {
+		return false
+	}
 	along, store := n.Over[0], n.Stores[0]
 	axes := append(slices.Clone(n.Axes), along)
-	order := t.Position(graph.Int64, along.Expr())
+	order := p.Position(graph.Int64, along.Expr())
 	for run := 1; run < along.Size.Most(); run *= 2 {
 		place := store.Place
 		if 2*run < along.Size.Most() {
-			place = t.newBuffer(n, graph.Int64, axes)
+			place = p.NewArray(graph.Int64, n.Device(), axes)
 		}
 		// A pass is given the order so far, and the key at each place in that order.
-		key := t.With(along, t.Index(order, along.Size)).Value(store.Value)
-		pass := &nest.Nest{Kind: nest.Merge, Axes: axes, Stores: []nest.Store{{Place: place, Value: t.Compute(graph.ArgSort, graph.Int64, order, key)}}}
-		pass.Run = run
-		t.planThreads(newView(pass))
-		t.Nests, order = append(t.Nests, pass), place
+		key := p.With(along, p.Index(order, along.Size)).Value(store.Value)
+		p.addThreads(newView(&nest.Nest{Kind: nest.Merge, Run: run, Axes: axes, Stores: []nest.Store{{Place: place, Value: p.Compute(graph.ArgSort, graph.Int64, order, key)}}}))
+		order = place
 	}
+	return true
 }

@@ -1,169 +1,199 @@
-// Package tile decides how nests run: the order of their loops, which one is the vector, the layout
-// of the buffers that they write, and how contractions and long sums are cut up.
+// Package tile plans how nests run. It gives each a loop tree, by a cost model of the device, and each buffer a layout.
+//
+//	y[i, j] = total over k of x[i, k] * w[j, k]      packed[j0, k, j1] = w[16*j0+j1, k]
+//
+//	                                                 parallel i0 < 10
+//	                                                   parallel j0 < 4
+//	                                                     unrolled i1 < 6
+//	                                                       vector j1 < 16
+//	                                                         sum over k of x[6*i0+i1, k] * packed[j0, k, j1]
 //
 // A nest runs in the order in which its inputs lie in memory, and lays out its results in the order
 // in which it runs. So the layout that suits a contraction spreads to the work after it.
 package tile
 
 import (
+	"cmp"
 	"slices"
+	"strings"
 
-	"github.com/tinyrepl/tinyrepl/compiler/graph"
 	"github.com/tinyrepl/tinyrepl/compiler/index"
 	"github.com/tinyrepl/tinyrepl/compiler/ir"
+	"github.com/tinyrepl/tinyrepl/compiler/loop"
 	"github.com/tinyrepl/tinyrepl/compiler/nest"
-	"github.com/tinyrepl/tinyrepl/compiler/size"
 )
 
 const (
-	blockSteps = 256       // the most terms that one lane adds before it starts a fresh sum
-	cacheBytes = 512 << 10 // about what stays near one core
+	blockSteps  = 256       // the most terms that one lane adds before it starts a fresh sum
+	cacheBytes  = 512 << 10 // about what stays near one core
+	lineBytes   = 64        // of a CPU's cache
+	wantedTasks = 64        // enough for any number of threads; results must not depend on that number
 )
 
-type tiler struct {
+// A strategy plans the nests that it suits, and reports whether it did.
+type strategy func(planner, *nest.Nest) bool
+
+// strategies lists what is tried for a nest, in order. The last takes any. A new fast path is a new entry.
+func strategies(target ir.Target) []strategy {
+	if target.Threads > 0 {
+		return []strategy{planner.planCopy, planner.planMerges, planner.planGroupTile, planner.planThreads}
+	}
+	return []strategy{planner.planCopy, planner.planWinograd, planner.planRegisterTile, planner.planVectors}
+}
+
+// A Schedule is the kernels of a program, in the order in which they must run.
+type Schedule struct {
 	*nest.Program
+	Kernels []*loop.Tree
+
+	target func(device string) ir.Target
+	orders map[*loop.Tree]*order // of the kernels that could take their rows one at a time
+}
+
+// A planner adds kernels to a schedule.
+type planner struct {
+	*Schedule
 	target ir.Target
+	search *Search
+	host   *host // if set, is to run the nests whose first axes are its loops
 }
 
-// Plan plans each nest. It adds those that pack an operand, or finish a sum that was cut into parts.
-func Plan(p *nest.Program, target func(device string) ir.Target) {
-	for _, n := range p.Nests {
-		unmask(p.Table, n)
-	}
-	cutChains(p, func(n *nest.Nest) bool { return target(n.Device()).Threads == 0 })
-	nests := p.Nests
-	p.Nests = nil
-	for _, n := range nests {
-		since := len(p.Nests)
-		tiler{p, target(n.Device())}.plan(n)
-		p.Attribute(since, n.Node)
-	}
+// A host is some loops at which several nests are computed.
+type host struct {
+	loops []*index.Var
+	trees []*loop.Tree
 }
 
-// plan plans n and appends it to the program.
-func (t tiler) plan(n *nest.Nest) {
-	if n.Kind == nest.Copy {
-		t.Nests = append(t.Nests, n)
-		return
+// Plan plans the nests of a program, which it changes. A search, unless it is nil, overrules the cost models.
+// The nests that it adds get the Node of those that they work for.
+func Plan(program *nest.Program, target func(device string) ir.Target, search *Search) *Schedule {
+	s := &Schedule{Program: program, target: target, orders: map[*loop.Tree]*order{}}
+	for _, n := range s.Nests {
+		unmask(s.Table, n)
 	}
-	if n.Kind == nest.Sort && t.target.Threads > 0 {
-		t.planMerges(n)
-		return
+	chains := findChains(program, func(n *nest.Nest) bool { return target(n.Device()).Threads == 0 })
+	for _, n := range s.Nests {
+		p, since := planner{s, target(n.Device()), search, nil}, len(s.Kernels)
+		if c := chains[n]; c == nil {
+			p.plan(n)
+		} else if n == c.nests[len(c.nests)-1] { // only the last has readers outside the chain, so the others can wait for it
+			p.planChain(c)
+		}
+		for _, t := range s.Kernels[since:] {
+			for _, made := range t.Nests {
+				made.Node = cmp.Or(made.Node, n.Node)
+			}
+		}
 	}
-	if n.Kind == nest.Serial && t.target.Threads > 0 {
-		t.spreadScatter(n)
-	}
-	if n.Kind == nest.Contract && t.target.Threads == 0 && n.Slab == nil && t.planWinograd(n) {
-		return
-	}
-	t.splitVars(n)
-	view := newView(n)
-	planContraction, planLoops := t.planContraction, t.planLoops
-	if t.target.Threads > 0 {
-		planContraction, planLoops = t.planSharedTile, t.planThreads
-	}
-	var parts int
-	if n.Kind == nest.Contract {
-		parts = planContraction(view) // which may find that it is better off as a Map
-	}
-	if n.Kind != nest.Contract {
-		parts = planLoops(view)
-	}
-	if t.addTo(n.Slab, n); n.Slab == nil && (parts > 1 || view.apart) {
-		t.plan(t.cutIntoParts(n, parts))
-	}
+	return s
 }
 
-// addTo appends a planned nest to the program, as a step of a slab if there is one.
-func (t tiler) addTo(slab *nest.Slab, n *nest.Nest) {
-	n.Slab, n.Row = slab, varying(slab.Vars()...)
-	n.Axes = slices.Concat(n.Row, n.Axes)
-	t.Nests = append(t.Nests, n)
-}
-
-// splitVars splits each variable that is divided by a factor of its size into the quotient and the
-// remainder. That makes nearly all addresses linear, whatever reshapes came between.
-func (t tiler) splitVars(n *nest.Nest) {
-	for {
-		list, i, factor := findSplit(n)
-		if list == nil {
+func (p planner) plan(n *nest.Nest) {
+	if p.host != nil && !p.host.runs(n) {
+		p.host = nil
+	}
+	for _, try := range strategies(p.target) {
+		if try(p, n) {
 			return
 		}
-		v := (*list)[i]
-		pair := []*index.Var{index.Over(v.Size.Share(factor)), index.Over(factor)}
-		*list = slices.Concat((*list)[:i], pair, (*list)[i+1:])
-		n.Rewrite(t.With(v, nest.Flat(pair)))
 	}
 }
 
-func findSplit(n *nest.Nest) (list *[]*index.Var, i int, factor size.Size) {
-	lists := []*[]*index.Var{&n.Axes}
-	if n.Kind == nest.Map || n.Kind == nest.Contract {
-		lists = append(lists, &n.Over)
+func (p planner) planCopy(n *nest.Nest) bool {
+	if n.Kind == nest.Copy {
+		p.add(loop.New(p.Table, n))
 	}
-	consider := func(a *index.Atom) {
-		for _, term := range a.X.Terms {
-			if list != nil || a.Kind == index.Minimum || term.Var == nil {
-				continue
-			}
-			f, exact := a.C.Over(term.Times.Magnitude())
-			if !exact || f.Least() < 2 {
-				continue
-			}
-			if rest, exact := term.Var.Size.Over(f); !exact || rest.Least() < 2 {
-				continue
-			}
-			for _, l := range lists {
-				if at := slices.Index(*l, term.Var); at >= 0 && n.LimitOf(term.Var) == nil {
-					list, i, factor = l, at, f
-				}
-			}
-		}
-	}
-	for _, e := range newView(n).forms() {
-		e.Atoms(consider)
-	}
-	return list, i, factor
+	return n.Kind == nest.Copy
 }
 
-// cutIntoParts makes n store partial totals, one for each part of its blocks, and returns the nest that finishes its work.
-func (t tiler) cutIntoParts(n *nest.Nest, parts int) *nest.Nest {
-	rest := &nest.Nest{Axes: n.Axes}
-	if parts > 1 {
-		n.Part = index.NewVar(parts)
-		rest.Over = []*index.Var{n.Part}
-		n.Axes, n.Outer = slices.Concat(rest.Over, n.Axes), slices.Insert(n.Outer, 0, nest.NewLoop(n.Part))
+// add adds a tree to the host if there is one, and otherwise makes it a kernel.
+func (p planner) add(t *loop.Tree) {
+	if p.host != nil {
+		p.host.trees = append(p.host.trees, t)
+		return
 	}
-	order := nest.VarsOf(n.Outer...)
-	if n.Tile != nil {
-		order = append(order, nest.VarsOf(n.Tile.Rows, n.Tile.Columns)...)
+	if n := t.Nests[len(t.Nests)-1]; t.Name == "" && n.Kind == nest.Map && len(n.Over) > 0 {
+		t.Name = nameOf("reduce", n)
+	} else if t.Name == "" {
+		t.Name = nameOf(n.Kind.String(), n)
 	}
-	if n.Shared != nil {
-		order = append(order, nest.VarsOf(n.Shared.Sides[0].Loop, n.Shared.Sides[1].Loop)...)
-	}
-	var partials []nest.Store
-	rest.Stores = (&nest.Rewriter{Table: t.Table, Replace: func(v *nest.Value) *nest.Value {
-		if v.Kind != nest.Total {
-			return v
-		}
-		place := t.newBuffer(n, v.DType, order)
-		if partials = append(partials, nest.Store{Place: place, Value: v}); parts == 1 {
-			return place
-		}
-		return t.Total(v.Op, place)
-	}}).Stores(n.Stores)
-	n.Stores = partials
-	rest.Limits = slices.DeleteFunc(slices.Clone(n.Limits), func(l nest.Limit) bool { return slices.Contains(n.Over, l.Var) })
-	return rest
+	p.Kernels = append(p.Kernels, t)
 }
 
-// newBuffer returns the current element of a new row-major buffer with an axis for each variable.
-func (t tiler) newBuffer(n *nest.Nest, dtype graph.DType, vars []*index.Var) *nest.Value {
-	b := &nest.Buffer{DType: dtype, Shape: nest.Sizes(vars), Device: n.Device()}
-	return t.Load(b.RowMajor(), index.Exprs(vars))
+// nameOf returns a name such as contract_64x10_784, which has the sizes of a nest's results and of its sums.
+func nameOf(kind string, n *nest.Nest) string {
+	sizes := func(vars []*index.Var) string {
+		parts := make([]string, len(vars))
+		for i, v := range vars {
+			if parts[i] = "n"; !v.Size.IsOpen() {
+				parts[i] = v.Size.String()
+			}
+		}
+		return strings.Join(parts, "x")
+	}
+	return strings.TrimRight(kind+"_"+sizes(n.Axes)+"_"+sizes(n.Over), "_")
+}
+
+// within returns a planner whose nests are to be computed at some loops.
+func (p planner) within(loops ...*index.Var) planner {
+	p.host = &host{loops: loops}
+	return p
+}
+
+// shared returns the loops of the host. A nil one has none.
+func (h *host) shared() []*index.Var {
+	if h == nil {
+		return nil
+	}
+	return h.loops
+}
+
+// innermost returns the last of the host's loops in a tree, or else a new outermost one.
+func (h *host) innermost(t *loop.Tree) *index.Var {
+	if len(h.loops) == 0 {
+		return t.Fuse()
+	}
+	return h.loops[len(h.loops)-1]
+}
+
+func (h *host) runs(n *nest.Nest) bool {
+	return !slices.ContainsFunc(h.loops, func(v *index.Var) bool { return !slices.Contains(n.Axes, v) && !slices.Contains(n.Over, v) })
+}
+
+// join makes one kernel of the host's trees, with a task for each step of the parallel ones among its loops.
+// All that they store is for each other, but for the results of the last.
+func (p planner) join(kind string, parallel []*index.Var) {
+	loops, trees := p.host.loops, p.host.trees
+	t := trees[len(trees)-1]
+	for _, producer := range slices.Backward(trees[:len(trees)-1]) {
+		computeLocally(t, loops[len(loops)-1], producer, loops)
+	}
+	t.Parallelize(0, parallel...)
+	t.Name = nameOf(kind, t.Nests[max(0, slices.IndexFunc(t.Nests, func(n *nest.Nest) bool { return n.Kind == nest.Contract }))])
+	prefetchNextStep(t, loops, true)
+	p.host = nil
+	p.add(t)
+}
+
+// computeLocally computes a producer at a loop, in local buffers. The planner has made both trees for that.
+func computeLocally(t *loop.Tree, at *index.Var, producer *loop.Tree, loops []*index.Var) {
+	results := producer.Stage.Places()
+	if err := t.ComputeAt(at, producer, loops...); err != nil {
+		panic(err)
+	}
+	for i, place := range results {
+		if !slices.ContainsFunc(results[:i], func(earlier *nest.Value) bool { return earlier.Buffer == place.Buffer }) {
+			t.Localize(place.Buffer)
+		}
+	}
 }
 
 // varying returns the variables that have more than one value.
 func varying(vars ...*index.Var) []*index.Var {
 	return slices.DeleteFunc(slices.Clone(vars), func(v *index.Var) bool { return v.Size.Is(1) })
+}
+
+// without returns the variables that are not among some others.
+func without(vars, others []*index.Var) []*index.Var {
+	return slices.DeleteFunc(slices.Clone(vars), func(v *index.Var) bool { return slices.Contains(others, v) })
 }

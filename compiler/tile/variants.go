@@ -10,17 +10,17 @@ import (
 // The ways to plan in this file are taken only by a search.
 
 // reordered returns independent loops as they are, or with one of them moved outermost.
-func (t tiler) reordered(loops []nest.Loop) []nest.Loop {
-	if t.Search == nil || len(loops) < 2 {
+func (p planner) reordered(loops []strip) []strip {
+	if p.search == nil || len(loops) < 2 {
 		return loops
 	}
-	i := t.Search.Either(0, graph.Axes(len(loops))[1:]...)
+	i := p.search.Either(0, graph.Axes(len(loops))[1:]...)
 	return slices.Concat(loops[i:i+1], loops[:i], loops[i+1:])
 }
 
 // sourceOf returns where a candidate finds its second factor.
-func (t tiler) sourceOf(v *view, c candidate) source {
-	if t.Search == nil || c.b.Kind != nest.Load {
+func (p planner) sourceOf(v *view, c candidate) source {
+	if p.search == nil || c.b.Kind != nest.Load {
 		return c.source
 	}
 	others := []int{int(packed)}
@@ -30,18 +30,18 @@ func (t tiler) sourceOf(v *view, c candidate) source {
 	if c.canStage(nest.Typical(v.Over)) {
 		others = append(others, int(staged))
 	}
-	return source(t.Search.Either(int(c.source), others...))
+	return source(p.search.Either(int(c.source), others...))
 }
 
 // unroll may give the vector loop of a Map another number of vectors at a step.
-func (t tiler) unroll(v *view, outer, inner []nest.Loop) {
-	if t.Search == nil || t.target.Threads > 0 || v.Kind != nest.Map || v.Crossed != nil {
+func (p planner) unroll(o *order) {
+	if p.search == nil || p.target.Threads > 0 || o.Kind != nest.Map || o.transposed != nil {
 		return
 	}
-	for _, loops := range [][]nest.Loop{outer, inner} {
-		if last := len(loops) - 1; last >= 0 && loops[last].Lanes > 1 {
+	for _, loops := range [][]strip{o.outer, o.inner} {
+		if last := len(loops) - 1; last >= 0 && loops[last].lanes > 1 {
 			l := &loops[last]
-			l.Vectors = min(t.Search.Either(l.Vectors, 1, 2, 3, 4, 8), nest.CeilDiv(nest.Typical(l.Vars), l.Lanes))
+			l.vectors = min(p.search.Either(l.vectors, 1, 2, 3, 4, 8), ceilDiv(nest.Typical(l.vars), l.lanes))
 		}
 	}
 }

@@ -10,14 +10,14 @@ import (
 )
 
 const (
-	minGain       = 1.15 // over the plain sum, by the estimate; a search may try down to half of it
-	maxJoinedTail = 32   // the most that the work after a convolution may cost, if it is to be written out for each position of a tile
+	minGain           = 1.15 // over the plain sum, by the estimate; a search may try down to half of it
+	maxJoinedEpilogue = 32   // the most that the work after a convolution may cost, if it is to be written out for each position of a tile
 )
 
 // A winograd does a convolution in tiles of two positions each way. It takes both factors to the points of a basis,
 // multiplies matrices there, and takes the products back: 16 products in place of 36 for 3×3 taps, and 36 in place of 100 for 5×5.
 type winograd struct {
-	tiler
+	planner
 	*convolution
 	bases     []basis
 	sides     []int       // the points along each axis
@@ -25,42 +25,47 @@ type winograd struct {
 	ins, outs int         // the channels
 	tiles     []size.Size // the batch, and the tiles along each axis
 
-	slab        *nest.Slab // nil if all the tiles go through each step together
-	tile        *index.Var // within the slab
+	// A task takes blocks of tiles in turn, each through all the steps. These are nil if all the tiles go through each step together.
+	task, turn *index.Var
+
+	tile        *index.Var // within the block
 	point       *index.Var
 	panel, lane *index.Var // the digits of out
 }
 
-func (t tiler) newWinograd(c *convolution) *winograd {
-	w := &winograd{tiler: t, convolution: c, tiles: nest.Sizes(c.batch), ins: c.in.Size.Fixed(), outs: c.out.Size.Fixed()}
+func (p planner) newWinograd(c *convolution) *winograd {
+	w := &winograd{planner: p, convolution: c, tiles: nest.Sizes(c.batch), ins: c.in.Size.Fixed(), outs: c.out.Size.Fixed()}
 	for i, tap := range c.taps {
-		b := basis{t.Table, pairsFor[tap.Size.Fixed()]}
+		b := basis{p.Table, pairsFor[tap.Size.Fixed()]}
 		w.kernel = append(w.kernel, tap.Size.Fixed())
 		w.bases, w.sides, w.tiles = append(w.bases, b), append(w.sides, b.size()), append(w.tiles, c.positions[i].Size.CeilDiv(2))
 	}
 	width := w.outs
-	if lanes := t.target.VectorBytes / 4; width%lanes == 0 {
-		width = lanes * share(width/lanes, t.target.Registers/8)
+	if lanes := p.target.VectorBytes / 4; width%lanes == 0 {
+		width = lanes * share(width/lanes, p.target.Registers/8)
 	}
 	if w.outs%width != 0 {
-		width = t.target.VectorBytes / 4
+		width = p.target.VectorBytes / 4
 	}
 	w.point, w.panel, w.lane = index.NewVar(graph.Count(w.sides)), index.NewVar(w.outs/width), index.NewVar(width)
-	w.cutIntoSlabs()
+	w.cutIntoBlocks()
 	return w
 }
 
 // planWinograd plans a Contract by Winograd's method if that applies and is faster, and reports whether it did.
-func (t tiler) planWinograd(n *nest.Nest) bool {
+func (p planner) planWinograd(n *nest.Nest) bool {
+	if n.Kind != nest.Contract || p.host != nil {
+		return false
+	}
 	c := convolutionOf(newView(n))
 	if c == nil {
 		return false
 	}
-	w := t.newWinograd(c)
-	if gain := w.gain(); gain < minGain/2 || t.Search.Flip(gain < minGain) {
+	w := p.newWinograd(c)
+	if gain := w.gain(); gain < minGain/2 || p.search.Flip(gain < minGain) {
 		return false
 	}
-	t.keepPlainSum(c.view)
+	p.keepPlainSum(c.view)
 	w.image, w.other = w.withLast(w.image, w.in), w.withLast(w.other, w.out)
 	if w.gradient {
 		w.planGradient()
@@ -78,61 +83,64 @@ func (w *winograd) planForward() {
 		}
 		return (&nest.Rewriter{Table: w.Table, Vars: vars}).Value(w.other)
 	})
-	filters := w.newBuffer(w.Nest, graph.Float32, []*index.Var{w.point, w.panel, w.in, w.lane})
+	filters := w.NewArray(graph.Float32, w.Device(), []*index.Var{w.point, w.panel, w.in, w.lane})
 	taps = alongEachAxis(taps, w.kernel, w.bases, func(b basis, g line) line { return b.scaled(b.evaluate(g)) })
-	w.transform(nil, w.storesAt(filters, taps), w.panel, w.in, w.lane)
+	w.transform(w.storesAt(filters, taps), w.panel, w.in, w.lane)
 
+	w.beginBlocks()
 	data, products := w.spreadImage(), w.newTiles(w.out)
 	w.multiplyAt(w.inPanels(products), data, filters, w.tile, w.in)
 	results := alongEachAxis(w.eachPoint(products), w.sides, w.bases, func(b basis, m line) line { return b.gather(m, 2) })
 
-	tail, joined := w.Stores, w.canJoinTail()
+	epilogue, joined := w.Stores, w.canJoinEpilogue()
 	var result *nest.Value
 	if !joined {
-		result = w.newBuffer(w.Nest, graph.Float32, slices.Concat(w.batch, w.positions, []*index.Var{w.out}))
-		tail = []nest.Store{{Place: result, Value: w.totals[0]}}
+		result = w.NewArray(graph.Float32, w.Device(), slices.Concat(w.batch, w.positions, []*index.Var{w.out}))
+		epilogue = []nest.Store{{Place: result, Value: w.totals[0]}}
 	}
 	var stores []nest.Store
 	for i, offsets := range corners(w.twos()) {
 		r, inside := w.at(offsets)
 		r.Replace = replacingTotal(results[i])
-		for _, s := range r.Stores(tail) {
+		for _, s := range r.Stores(epilogue) {
 			stores = append(stores, nest.Store{Place: w.masked(s.Place, inside), Value: s.Value})
 		}
 	}
-	w.transform(w.slab, stores, w.tile, w.out)
-	if !joined {
+	w.transform(stores, w.tile, w.out)
+	if w.endBlocks(); !joined {
 		w.finishFrom(result)
 	}
 }
 
-// canJoinTail lays out the results with the channels last, and reports whether the work after the sum can run that way.
-func (w *winograd) canJoinTail() bool {
+// canJoinEpilogue lays out the results with the channels last, and reports whether the work after the sum can run that way.
+func (w *winograd) canJoinEpilogue() bool {
 	w.layOut(slices.Concat(w.batch, w.positions, []*index.Var{w.out}))
-	return nest.CostOf(w.Roots()...) <= maxJoinedTail && !slices.ContainsFunc(w.tail, func(x *nest.Value) bool {
-		return x.Kind == nest.Load && !isContiguous(x, nest.NewLoop(w.out))
+	return nest.CostOf(w.Roots()...) <= maxJoinedEpilogue && !slices.ContainsFunc(w.epilogue, func(x *nest.Value) bool {
+		return x.Kind == nest.Load && !isContiguous(x, newStrip(w.out))
 	})
 }
 
 func (w *winograd) planGradient() {
+	w.beginBlocks()
 	data, weights := w.spreadImage(), w.newTiles(w.out)
 	tile := w.eachIn(w.twos(), func(offsets []int) *nest.Value {
 		r, inside := w.at(offsets)
 		return w.masked(r.Value(w.other), inside)
 	})
-	w.transform(w.slab, w.storesAt(weights, alongEachAxis(tile, w.twos(), w.bases, basis.evaluate)), w.tile, w.out)
+	w.transform(w.storesAt(weights, alongEachAxis(tile, w.twos(), w.bases, basis.evaluate)), w.tile, w.out)
 
 	vars := []*index.Var{w.point, w.in, w.out}
-	products := w.newBuffer(w.Nest, graph.Float32, vars)
-	if w.slab == nil {
+	products := w.NewArray(graph.Float32, w.Device(), vars)
+	if w.task == nil {
 		w.multiplyAt(w.inPanels(products), data, w.inPanels(weights), w.in, w.tile)
 	} else {
-		parts := w.newBuffer(w.Nest, graph.Float32, slices.Concat(w.slab.Task, vars))
-		w.multiplyAt(w.inPanels(parts), data, w.inPanels(weights), w.in, w.tile)
-		w.plan(&nest.Nest{Axes: vars, Over: w.slab.Task, Stores: []nest.Store{{Place: products, Value: w.Total(graph.Add, parts)}}})
+		partial := w.NewArray(graph.Float32, w.Device(), slices.Insert(slices.Clone(vars), 0, w.task))
+		w.multiplyAt(w.inPanels(partial), data, w.inPanels(weights), w.in, w.tile)
+		w.endBlocks()
+		w.plan(&nest.Nest{Axes: vars, Over: []*index.Var{w.task}, Stores: []nest.Store{{Place: products, Value: w.Total(graph.Add, partial)}}})
 	}
 
-	result := w.newBuffer(w.Nest, graph.Float32, slices.Concat(w.taps, vars[1:]))
+	result := w.NewArray(graph.Float32, w.Device(), slices.Concat(w.taps, vars[1:]))
 	taps := alongEachAxis(w.eachPoint(products), w.sides, w.bases, func(b basis, m line) line { return b.gather(b.scaled(m), len(m)-1) })
 	var stores []nest.Store
 	for i, offsets := range corners(w.kernel) {
@@ -142,7 +150,7 @@ func (w *winograd) planGradient() {
 		}
 		stores = append(stores, nest.Store{Place: w.Load(result.Buffer, at), Value: taps[i]})
 	}
-	w.transform(nil, stores, w.in, w.out)
+	w.transform(stores, w.in, w.out)
 	w.finishFrom(result)
 }
 
@@ -173,12 +181,12 @@ func (w *winograd) spreadImage() *nest.Value {
 		}
 		return (&nest.Rewriter{Table: w.Table, Vars: vars}).Value(w.image)
 	})
-	w.transform(w.slab, w.storesAt(data, alongEachAxis(tile, w.sides, w.bases, basis.spread)), w.tile, w.in)
+	w.transform(w.storesAt(data, alongEachAxis(tile, w.sides, w.bases, basis.spread)), w.tile, w.in)
 	return data
 }
 
-// number is that of the current tile among all. The last slab may go past the end.
-func (w *winograd) number() index.Expr { return nest.Flat(append(w.slab.Vars(), w.tile)) }
+// number is that of the current tile among all. The last block may go past the end.
+func (w *winograd) number() index.Expr { return nest.Flat(append(w.block(), w.tile)) }
 
 // start returns the batch of the current tile, and its first positions.
 func (w *winograd) start() (vars map[*index.Var]index.Expr, starts []index.Expr) {

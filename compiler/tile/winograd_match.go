@@ -85,10 +85,10 @@ func (c *convolution) findChannels() bool {
 }
 
 // withLast returns a load like the given one whose elements are neighbours along a variable. That may take a copy of its buffer.
-func (t tiler) withLast(load *nest.Value, v *index.Var) *nest.Value {
+func (p planner) withLast(load *nest.Value, v *index.Var) *nest.Value {
 	axis := slices.IndexFunc(load.At, func(e index.Expr) bool { return e.Mentions(v) })
-	if axis < 0 || isContiguous(load, nest.NewLoop(v)) {
+	if axis < 0 || isContiguous(load, newStrip(v)) {
 		return load
 	}
-	return t.Load(t.withAxisLast(load.Buffer, axis), load.At)
+	return p.Load(p.withAxisLast(load.Buffer, axis), load.At)
 }

@@ -1,6 +1,8 @@
 package tile
 
 import (
+	"slices"
+
 	"github.com/tinyrepl/tinyrepl/compiler/graph"
 	"github.com/tinyrepl/tinyrepl/compiler/index"
 	"github.com/tinyrepl/tinyrepl/compiler/nest"
@@ -8,8 +10,8 @@ import (
 )
 
 const (
-	minSlabTiles, maxSlabTiles = 12, 48
-	minSlabs                   = 16 // fewer would leave cores idle
+	minBlockTiles, maxBlockTiles = 12, 48
+	minBlocks                    = 16 // fewer would leave cores idle
 )
 
 // share returns the largest divisor of total from half of most up to most, or else most.
@@ -22,27 +24,49 @@ func share(total, most int) int {
 	return most
 }
 
-// cutIntoSlabs decides how many tiles go through all the steps together, so that what lies between the steps stays in the cache.
-func (w *winograd) cutIntoSlabs() {
+// cutIntoBlocks decides how many tiles go through all the steps together, so that what lies between the steps stays in the cache.
+func (w *winograd) cutIntoBlocks() {
 	all := size.Product(w.tiles)
 	tiles, tileBytes := all.Typical(), 4*graph.Count(w.sides)*(w.ins+w.outs)
 	matrixBytes := 4 * graph.Count(w.sides) * w.ins * w.outs
-	height := min(max(cacheBytes/2/tileBytes, minSlabTiles), maxSlabTiles, max(tiles/nest.WantedTasks, minSlabTiles))
+	height := min(max(cacheBytes/2/tileBytes, minBlockTiles), maxBlockTiles, max(tiles/wantedTasks, minBlockTiles))
 	if matrixBytes > cacheBytes || w.gradient {
-		height = maxSlabTiles // each slab passes over all the matrices
+		height = maxBlockTiles // each block passes over all the matrices
 	}
 	height = share(all.Factor(), height)
-	slabs, turns := nest.CeilDiv(tiles, height), 1
+	blocks, turns := ceilDiv(tiles, height), 1
 	if w.gradient {
-		turns = share(slabs, max(slabs/nest.WantedTasks, 1))
+		turns = share(blocks, max(blocks/wantedTasks, 1))
 	}
 	// A task of a gradient adds to matrices of its own, which must not outweigh the tiles, nor have register tiles that overlap.
-	tasks := nest.CeilDiv(slabs, turns)
-	if slabs < minSlabs || height*tileBytes > 4*cacheBytes || w.gradient && (2*tasks*matrixBytes > tiles*tileBytes || w.outs%(w.target.VectorBytes/4) != 0) {
+	tasks := ceilDiv(blocks, turns)
+	if blocks < minBlocks || height*tileBytes > 4*cacheBytes || w.gradient && (2*tasks*matrixBytes > tiles*tileBytes || w.outs%(w.target.VectorBytes/4) != 0) {
 		w.tile = index.Over(all)
 		return
 	}
-	w.tile, w.slab = index.NewVar(height), &nest.Slab{Task: []*index.Var{index.Over(all.CeilDiv(height * turns))}, Turn: index.NewVar(turns)}
+	w.task, w.turn, w.tile = index.Over(all.CeilDiv(height*turns)), index.NewVar(turns), index.NewVar(height)
+}
+
+// block returns the variables that number the blocks.
+func (w *winograd) block() []*index.Var {
+	if w.task == nil {
+		return nil
+	}
+	return append([]*index.Var{w.task}, varying(w.turn)...)
+}
+
+// beginBlocks has the steps up to endBlocks computed at the loops over the blocks, if there are any.
+func (w *winograd) beginBlocks() {
+	if w.task != nil {
+		w.planner = w.within(w.block()...)
+	}
+}
+
+func (w *winograd) endBlocks() {
+	if w.task != nil {
+		w.join("winograd", []*index.Var{w.task})
+		w.host = nil
+	}
 }
 
 // gain estimates how many times as fast as the plain sum the method is.
@@ -52,12 +76,12 @@ func (w *winograd) gain() float64 {
 		return 0
 	}
 	in, out, perVector := float64(w.ins), float64(w.outs), 1/float64(lanes)
-	tiles, points := float64(nest.Typical(append(w.slab.Vars(), w.tile))), float64(graph.Count(w.sides))
+	tiles, points := float64(nest.Typical(append(w.block(), w.tile))), float64(graph.Count(w.sides))
 	plain := float64(nest.Typical(w.Axes)*nest.Typical(w.Over)) * perVector / 2
 
 	perValue := 2.5 // cycles to take one vector to or from a point
 	switch {
-	case w.slab != nil:
+	case w.task != nil:
 	case tiles*points*(in+out)*4 < 16*cacheBytes:
 		perValue = 5
 	default:
@@ -75,51 +99,46 @@ func (w *winograd) gain() float64 {
 // newTiles returns the current element of a new buffer with a value for each point, tile and channel.
 func (w *winograd) newTiles(channel *index.Var) *nest.Value {
 	// With an odd number of lines from one point to the next, a tile's values do not compete for a set of the cache.
-	const perLine = nest.LineBytes / 4
+	const perLine = lineBytes / 4
 	lines := w.tile.Size.Mul(channel.Size).CeilDiv(perLine).Div(2).Times(2).Plus(1)
-	b := &nest.Buffer{DType: graph.Float32, Shape: []size.Size{nest.Count(w.slab.Vars()), w.point.Size, lines.Times(perLine)}, Device: w.Device()}
-	return w.Load(b.RowMajor(), []index.Expr{nest.Flat(w.slab.Vars()), w.point.Expr(), nest.Flat([]*index.Var{w.tile, channel})})
+	b := &nest.Buffer{DType: graph.Float32, Shape: []size.Size{nest.Count(w.block()), w.point.Size, lines.Times(perLine)}, Device: w.Device()}
+	return w.Load(b.RowMajor(), []index.Expr{nest.Flat(w.block()), w.point.Expr(), nest.Flat([]*index.Var{w.tile, channel})})
 }
 
 // transform adds an elementwise nest with vectors along the last of its axes.
-func (w *winograd) transform(slab *nest.Slab, stores []nest.Store, axes ...*index.Var) {
-	n := &nest.Nest{Axes: varying(axes...), Stores: stores}
-	for _, axis := range n.Axes {
-		n.Outer = append(n.Outer, nest.NewLoop(axis))
+func (w *winograd) transform(stores []nest.Store, axes ...*index.Var) {
+	o := &order{Nest: &nest.Nest{Axes: slices.Concat(w.host.shared(), varying(axes...)), Stores: stores}}
+	for _, axis := range varying(axes...) {
+		o.outer = append(o.outer, newStrip(axis))
 	}
-	vector := &n.Outer[len(n.Outer)-1]
-	vector.Lanes, n.Inner = w.lanes(newView(n).tail, *vector), nest.NewBlocks(nil, blockSteps)
-	w.addTo(slab, n)
+	vector := &o.outer[len(o.outer)-1]
+	vector.lanes = w.lanes(newView(o.Nest).epilogue, *vector)
+	w.addVectors(o)
 }
 
-// multiplyAt adds the nest that multiplies matrices at each point. Over the turns of a task, it adds up the products.
+// multiplyAt adds the nest that multiplies matrices at each point. It sums over the turns of a task too.
 func (w *winograd) multiplyAt(place, a, b *nest.Value, rows, terms *index.Var) {
-	value, inTurns := w.Total(graph.Add, w.Compute(graph.Mul, a.DType, a, b)), w.slab != nil && !w.slab.Turn.Size.Is(1)
-	if inTurns {
-		later := w.Inside([]index.Expr{w.slab.Turn.Expr().Plus(-1)}, []size.Size{w.slab.Turn.Size})
-		value = w.Compute(graph.Add, a.DType, w.masked(place, later), value)
+	n := &nest.Nest{Kind: nest.Contract, Axes: varying(w.point, w.panel, rows, w.lane), Over: []*index.Var{terms}}
+	n.Stores = []nest.Store{{Place: place, Value: w.Total(graph.Add, w.Compute(graph.Mul, a.DType, a, b))}}
+	c := candidate{a: a, b: b, rows: newStrip(rows), columns: newStrip(w.lane)}
+	if w.task != nil {
+		n.Axes, n.Over, c.exact = slices.Insert(n.Axes, 0, w.task), append(varying(w.turn), terms), !w.turn.Size.Is(1)
 	}
-	n := &nest.Nest{Kind: nest.Contract, Axes: varying(w.point, w.panel, rows, w.lane), Over: []*index.Var{terms}, Stores: []nest.Store{{Place: place, Value: value}}}
-	c := candidate{a: a, b: b, rows: nest.NewLoop(rows), columns: nest.NewLoop(w.lane), exact: inTurns}
 	for _, axis := range varying(w.point, w.panel) {
-		c.outer = append(c.outer, nest.NewLoop(axis))
+		c.outer = append(c.outer, newStrip(axis))
 	}
-	c.columns.Lanes = w.lanes([]*nest.Value{b}, c.columns)
+	c.columns.lanes = w.lanes([]*nest.Value{b}, c.columns)
 	w.shape(&c, terms.Size.Typical())
-	n.Slab = w.slab
-	parts := w.adopt(newView(n), c)
-	if w.addTo(w.slab, n); parts > 1 {
-		w.plan(w.cutIntoParts(n, parts))
-	}
+	w.addRegisterTile(newView(n, w.block()...), c)
 }
 
 // masked returns a load or place that is used only where a condition holds. A nil one always does.
-func (t tiler) masked(load, condition *nest.Value) *nest.Value {
+func (p planner) masked(load, condition *nest.Value) *nest.Value {
 	if condition == nil {
 		return load
 	}
 	if len(load.Args) > 0 {
-		condition = t.Compute(graph.And, graph.Bool, load.Args[0], condition)
+		condition = p.Both(load.Args[0], condition)
 	}
-	return t.Make(nest.Value{Kind: nest.Load, DType: load.DType, Buffer: load.Buffer, At: load.At, Args: []*nest.Value{condition}})
+	return p.Make(nest.Value{Kind: nest.Load, DType: load.DType, Buffer: load.Buffer, At: load.At, Args: []*nest.Value{condition}})
 }

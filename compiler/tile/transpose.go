@@ -9,21 +9,21 @@ import (
 )
 
 const (
-	transposeCost  = 4  // for each vector of a square
-	maxCrossedCost = 48 // of a nest that transposes, since its code is repeated for each lane
+	transposeCost      = 4  // for each vector of a square
+	maxTransposingCost = 48 // of a nest that transposes, since its code is repeated for each lane
 )
 
-// cross plans an elementwise nest whose loads run across its vector loop, which is the last of the given
+// transposing plans an elementwise nest whose loads run across its vector loop, which is the last of the given
 // ones. It returns other loops, the values to transpose, and the cost for each result, which is infinite if that cannot be done.
-func (t tiler) cross(v *view, loops []nest.Loop) (crossing []nest.Loop, crossed []*nest.Value, each float64) {
-	if t.target.Threads > 0 || v.Kind != nest.Map || len(v.Over) > 0 || len(loops) < 2 || nest.CostOf(v.Roots()...) > maxCrossedCost {
+func (p planner) transposing(v *view, loops []strip) (strips []strip, transposed []*nest.Value, each float64) {
+	if p.target.Threads > 0 || v.Kind != nest.Map || len(v.Over) > 0 || len(loops) < 2 || nest.CostOf(v.Roots()...) > maxTransposingCost {
 		return nil, nil, math.Inf(1)
 	}
 	along := loops[len(loops)-1]
 	strided := slices.DeleteFunc(v.Values(nest.Load), func(load *nest.Value) bool { return isContiguous(load, along) })
-	rest := nest.VarsOf(loops[:len(loops)-1]...)
+	rest := varsOf(loops[:len(loops)-1]...)
 	across := innermostRun(rest, strided)
-	if across.Lanes = along.Lanes; len(strided) == 0 || along.Lanes < 4 || t.lanes(v.tail, across) < along.Lanes {
+	if across.lanes = along.lanes; len(strided) == 0 || along.lanes < 4 || p.lanes(v.epilogue, across) < along.lanes {
 		return nil, nil, math.Inf(1)
 	}
 
@@ -31,9 +31,9 @@ func (t tiler) cross(v *view, loops []nest.Loop) (crossing []nest.Loop, crossed 
 	var find func(x *nest.Value)
 	find = func(x *nest.Value) {
 		switch loads := loadsOf(x); {
-		case slices.Contains(crossed, x), !slices.ContainsFunc(loads, func(load *nest.Value) bool { return slices.Contains(strided, load) }):
+		case slices.Contains(transposed, x), !slices.ContainsFunc(loads, func(load *nest.Value) bool { return slices.Contains(strided, load) }):
 		case !slices.ContainsFunc(loads, func(load *nest.Value) bool { return !isContiguous(load, across) }):
-			crossed = append(crossed, x)
+			transposed = append(transposed, x)
 			each += transposeCost
 		case x.Kind == nest.Load:
 			each = math.Inf(1)
@@ -48,23 +48,23 @@ func (t tiler) cross(v *view, loops []nest.Loop) (crossing []nest.Loop, crossed 
 	for _, s := range v.Stores {
 		find(s.Value)
 	}
-	if crossed == nil {
+	if transposed == nil {
 		return nil, nil, math.Inf(1)
 	}
 	each += float64(nest.CostOf(v.Roots()...)) + cost(v.Places(), along)
-	for _, l := range []nest.Loop{along, across} {
-		each *= l.MeanSteps() * float64(l.Lanes) / float64(nest.Typical(l.Vars))
+	for _, l := range []strip{along, across} {
+		each *= l.meanSteps() * float64(l.lanes) / float64(nest.Typical(l.vars))
 	}
-	rest = slices.DeleteFunc(rest, func(x *index.Var) bool { return slices.Contains(across.Vars, x) })
-	return append(runs(rest, v.forms()), along, across), crossed, each / float64(along.Lanes)
+	rest = slices.DeleteFunc(rest, func(x *index.Var) bool { return slices.Contains(across.vars, x) })
+	return append(runs(rest, v.forms()), along, across), transposed, each / float64(along.lanes)
 }
 
 // innermostRun returns the loop, over some of the variables, along which loads are nearest to contiguous.
-func innermostRun(vars []*index.Var, loads []*nest.Value) nest.Loop {
+func innermostRun(vars []*index.Var, loads []*nest.Value) strip {
 	addresses := addressesOf(loads)
 	vars = slices.DeleteFunc(slices.Clone(vars), func(v *index.Var) bool {
 		return !slices.ContainsFunc(addresses, func(e index.Expr) bool { return e.Mentions(v) })
 	})
-	loops := append([]nest.Loop{nest.NewLoop()}, runs(ordered(vars, loads...), addresses)...)
+	loops := append([]strip{newStrip()}, runs(ordered(vars, loads...), addresses)...)
 	return loops[len(loops)-1]
 }

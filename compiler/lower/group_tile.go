@@ -3,13 +3,14 @@ package lower
 import (
 	"github.com/tinyrepl/tinyrepl/compiler/index"
 	"github.com/tinyrepl/tinyrepl/compiler/ir"
+	"github.com/tinyrepl/tinyrepl/compiler/loop"
 	"github.com/tinyrepl/tinyrepl/compiler/nest"
 	"github.com/tinyrepl/tinyrepl/compiler/size"
 )
 
 // A side is the rows or the columns of the tile that a group is summing.
 type side struct {
-	nest.Side
+	loop.Side
 	factor *nest.Value
 	shared *ir.Buffer
 	// The strides in shared of a position and of a term, or a word of terms. One is padded, to spread accesses over the memory's banks.
@@ -17,6 +18,8 @@ type side struct {
 	first   index.Expr // the tile's first position
 	thread  index.Expr // which of the side's threads or warps this is
 }
+
+func (s side) length() size.Size { return s.Loop.Var.Size }
 
 // offset returns where in the tile one of this thread's vectors, or this warp's matrices, starts.
 func (s side) offset(vector int) index.Expr { return s.thread.Plus(vector * s.Threads).Times(s.Lanes) }
@@ -39,65 +42,73 @@ type summer interface {
 	add(sums []sum)
 }
 
-// sharedTile writes a Contract for a GPU.
-func (l *lowerer) sharedTile(n *nest.Nest) {
-	tile, total := n.Shared, n.Values(nest.Total)[0]
-	thread := l.variable(l.Thread(), size.Of(n.Threads))
-	owners := []int{tile.Sides[0].Threads, tile.Sides[1].Threads}
-	digits := thread.Digits(size.List(append(owners, n.Threads/owners[0]/owners[1])...))
-	var sides [2]side
-	for i := range sides {
-		s := side{Side: tile.Sides[i], factor: total.Args[0].Args[i], strides: []int{1, tile.Sides[i].Width() + 4}, thread: digits[i]}
-		elem, words := elems[total.DType], tile.Terms.Lanes
-		if tile.Unit != nil {
+// A groupTile is a GroupTile that is being written.
+type groupTile struct {
+	*loop.GroupTile
+	summer
+	sides [2]side
+	sums  []sum
+}
+
+func (l *lowerer) groupTile(n *loop.Node, op *loop.GroupTile, p *point) {
+	p = p.in(n.Stage)
+	total := n.Stage.Values(nest.Total)[0]
+	t := p.newGroupTile(op, total)
+	t.sums, l.tile = t.start(), t
+	l.body(n.Body[:len(n.Body)-1], []*point{p})
+	l.tile = nil
+
+	rows, columns := t.sides[0], t.sides[1]
+	store := func(s sum, value *ir.Instr) {
+		row, column := rows.first.Add(s.row), columns.first.Add(s.column)
+		q := p.moved(rows.Loop.Var, row.Min(rows.length().Plus(-1))).moved(columns.Loop.Var, column.Min(columns.length().Plus(-s.Lanes)).Add(l.lane(s.Lanes)))
+		q.know(total, value)
+		q.owns = l.both(l.below(row, rows.length()), l.below(column, columns.length()))
+		q.store()
+	}
+	l.unlessFinite(n.Stage.Nest, func() {
+		for _, s := range t.sums {
+			store(s, l.Get(s.Instr))
+		}
+	}, func() { // in a loop, since a fallback is too much code to repeat for each register
+		l.count(len(t.sums), func(i index.Expr) {
+			s := l.oneOf(t.sums, i, rows.Width(), columns.Width())
+			store(s, s.Instr)
+		})
+	})
+}
+
+// newGroupTile declares the shared memory of a tile.
+func (p *point) newGroupTile(op *loop.GroupTile, total *nest.Value) *groupTile {
+	t, owners := &groupTile{GroupTile: op}, []int{op.Sides[0].Threads, op.Sides[1].Threads}
+	digits := p.thread.Digits(size.List(append(owners, p.threads/owners[0]/owners[1])...))
+	for i, plan := range op.Sides {
+		s := side{Side: plan, factor: total.Args[0].Args[i], strides: []int{1, plan.Width() + 4}, first: p.resolve(plan.Loop.From), thread: digits[i]}
+		elem, words := elems[total.DType], op.Depth
+		if op.Unit != nil {
 			// A unit's threads fetch single words, so the tile can lie as the factor does, and be copied in vectors.
-			elem, words = ir.U32, words/tile.Unit.Input.PerWord()
+			elem, words = ir.U32, words/op.Unit.Input.PerWord()
 			if s.strides[1] = s.Width() + 8; s.AlongTerms {
 				s.strides = []int{words + 4, 1}
 			}
 		}
-		s.shared = l.Declare(ir.Buffer{Elem: elem, Size: max(s.Width()*s.strides[0], words*s.strides[1]), Local: true, Written: true})
-		sides[i] = s
+		s.shared = p.Declare(ir.Buffer{Elem: elem, Size: max(s.Width()*s.strides[0], words*s.strides[1]), Local: true, Written: true})
+		t.sides[i] = s
 	}
-	var adder summer = registers{l, sides, tile.Terms.Lanes, total}
-	if tile.Unit != nil {
-		adder = matrices{l, sides, tile.Terms.Lanes, tile.Unit, digits[2]}
+	if t.summer = (registers{p.lowerer, t.sides, op.Depth, total}); op.Unit != nil {
+		t.summer = matrices{p.lowerer, t.sides, op.Depth, op.Unit, digits[2]}
 	}
+	return t
+}
 
-	rows, columns := &sides[0], &sides[1]
-	counts := []size.Size{nest.Steps(n.Outer), rows.Tiles(), columns.Tiles()}
-	l.groups(size.Product(counts), n.Threads, func(task index.Expr) {
-		digits := task.Digits(counts)
-		p := l.start(n).at(nest.NewLoop(nest.VarsOf(n.Outer...)...), l.named(digits[0]))
-		rows.first, columns.first = l.named(digits[1]).Times(rows.Width()), l.named(digits[2]).Times(columns.Width())
-		sums := adder.start()
-		l.blocks([]*point{p}, func(block index.Expr) {
-			l.piece(block, n.Inner.Size, tile.Terms.Steps(), nil, func(step index.Expr) {
-				for _, s := range sides {
-					p.share(s, thread, step.Times(tile.Terms.Lanes))
-				}
-				l.Barrier()
-				adder.add(sums)
-				l.Barrier()
-			})
-		})
-		store := func(s sum, value *ir.Instr) {
-			row, column := rows.first.Add(s.row), columns.first.Add(s.column)
-			q := p.at(rows.Loop, row.Min(rows.Size().Plus(-1))).at(columns.Loop, column.Min(columns.Size().Plus(-s.Lanes)).Add(l.lane(s.Lanes)))
-			q.known[total], q.owns = value, l.both(l.below(row, rows.Size()), l.below(column, columns.Size()))
-			q.store()
-		}
-		l.unlessFinite(n, func() {
-			for _, s := range sums {
-				store(s, l.Get(s.Instr))
-			}
-		}, func() { // in a loop, since a fallback is too much code to repeat for each register
-			l.count(len(sums), func(i index.Expr) {
-				s := l.oneOf(sums, i, rows.Width(), columns.Width())
-				store(s, s.Instr)
-			})
-		})
-	})
+// addTerms takes the current tile of terms through shared memory.
+func (t *groupTile) addTerms(p *point) {
+	for _, s := range t.sides {
+		t.share(p, s)
+	}
+	p.Barrier()
+	t.add(t.sums)
+	p.Barrier()
 }
 
 // oneOf returns the value and the place of a sum, in a tile of the given size, whose number is known only at run time.
@@ -113,28 +124,28 @@ func (l *lowerer) oneOf(sums []sum, number index.Expr, rows, columns int) sum {
 
 // share has the group copy some terms of a factor to shared memory. Neighbouring threads take elements
 // that are neighbours in the factor. Past the last position it repeats that one, and past the last term it puts zeros.
-func (p *point) share(s side, thread, firstTerm index.Expr) {
-	terms, unit, threads := p.nest.Shared.Terms, p.nest.Shared.Unit, p.nest.Threads
+func (t *groupTile) share(p *point, s side) {
+	terms, firstTerm, unit := t.Terms.Var, p.resolve(t.Terms.From), t.Unit
 	factor, perWord := s.factor, 1
 	if unit != nil && unit.Input.PerWord() == 2 {
 		factor, perWord = factor.Args[0], 2
 	}
 	// These are by word and by position.
-	shape, lanes, fast := []int{terms.Lanes / perWord, s.Width()}, []int{1, 1}, 1
+	shape, lanes, fast := []int{t.Depth / perWord, s.Width()}, []int{1, 1}, 1
 	if s.AlongTerms {
 		fast = 0
 	}
 	lanes[fast] = s.CopyLanes
 	copies := size.Of(shape[0] * shape[1] / s.CopyLanes)
-	for round := range copies.CeilDiv(threads).Fixed() {
-		element, digits := thread.Plus(round*threads), make([]index.Expr, 2)
+	for round := range copies.CeilDiv(p.threads).Fixed() {
+		element, digits := p.thread.Plus(round*p.threads), make([]index.Expr, 2)
 		digits[1-fast], digits[fast] = element.Min(copies.Plus(-1)).Times(s.CopyLanes).Div(shape[fast])
 		wordLane, positionLane := p.lane(lanes[0]), p.lane(lanes[1])
-		q := p.at(s.Loop, s.first.Add(digits[1]).Min(s.Size().Plus(-lanes[1])).Add(positionLane))
+		q := p.moved(s.Loop.Var, s.first.Add(digits[1]).Min(s.length().Plus(-lanes[1])).Add(positionLane))
 		run := func(skip, length int) *ir.Instr { // of terms
 			number := firstTerm.Add(digits[0].Times(perWord)).Plus(skip)
-			value := q.at(terms, number.Min(terms.Size().Plus(-length)).Add(p.lane(length))).value(factor)
-			if exists := p.below(number, terms.Size()); exists != nil {
+			value := q.moved(terms, number.Min(terms.Size.Plus(-length)).Add(p.lane(length))).value(factor)
+			if exists := p.below(number, terms.Size); exists != nil {
 				value = p.Do(ir.Select, exists, value, p.Bits(value.Kind, 0))
 			}
 			return p.Bitcast(value, s.shared.Elem)

@@ -1,0 +1,131 @@
+package lower
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/tinyrepl/tinyrepl/compiler/graph"
+	"github.com/tinyrepl/tinyrepl/compiler/ir"
+	"github.com/tinyrepl/tinyrepl/compiler/loop"
+	"github.com/tinyrepl/tinyrepl/compiler/nest"
+)
+
+// A runningSum is the variables of a Sum that is being written.
+type runningSum struct {
+	totals []*nest.Value
+	vars   [][]*ir.Instr // a set of one for each total; each point has so many sets in a row
+	each   int
+}
+
+// accumulators returns a variable that holds the identity for each total, in each of count sets.
+func (l *lowerer) accumulators(count int, totals []*nest.Value, lanes int) [][]*ir.Instr {
+	sets := make([][]*ir.Instr, count)
+	for i := range sets {
+		for _, total := range totals {
+			sets[i] = append(sets[i], l.Var(l.Splat(l.constant(total.DType, total.Op.Identity(total.DType)), lanes)))
+		}
+	}
+	return sets
+}
+
+func (l *lowerer) combine(total *nest.Value, x, y *ir.Instr) *ir.Instr {
+	return l.compute(total.Op, total.DType, total.DType, x, y)
+}
+
+// inside returns how many steps the loops of a kind have between a Sum and its Term, and whether another Sum lies there too.
+func inside(sum *loop.Node, kind loop.Kind) (steps int, hasBlocks bool) {
+	steps = 1
+	for _, n := range sum.Path(loop.Is[loop.Term])[1:] {
+		if hasBlocks = hasBlocks || loop.Is[loop.Sum](n); n.Loop() != nil && n.Loop().Kind == kind {
+			steps *= n.Loop().Steps.Fixed()
+		}
+	}
+	return steps, hasBlocks
+}
+
+// sumOf writes a Sum. It adds the totals to those of the Sum around it, or else makes them known at the points.
+func (l *lowerer) sumOf(n *loop.Node, op *loop.Sum, points []*point) {
+	lanes, hasBlocks := inside(n, loop.Vector)
+	s, outer := &runningSum{totals: n.Stage.Values(nest.Total), each: 1}, l.sum
+	if unrolled, _ := inside(n, loop.Unrolled); !hasBlocks {
+		s.each = cmp.Or(op.Accumulators, unrolled)
+	}
+	s.vars, l.sum = l.accumulators(len(points)*s.each, s.totals, lanes*nest.Typical(l.vectors)), s
+	l.body(n.Body, points)
+	l.sum = outer
+
+	team, _ := inside(n, loop.Thread)
+	for i, p := range points {
+		for t, total := range s.totals {
+			combine := func(x, y *ir.Instr) *ir.Instr { return l.combine(total, x, y) }
+			x := l.Get(s.vars[i*s.each][t])
+			for _, set := range s.vars[i*s.each+1 : (i+1)*s.each] {
+				x = combine(x, l.Get(set[t]))
+			}
+			switch {
+			case outer != nil:
+				l.Set(outer.vars[i][t], combine(l.Get(outer.vars[i][t]), x))
+			case lanes > 1:
+				p.know(total, l.acrossTeam(team, l.Fold(x, combine), combine))
+			default:
+				p.know(total, l.acrossTeam(team, x, combine))
+			}
+		}
+	}
+}
+
+// term adds the term at each point to its totals. In a scan, those are then known there.
+func (l *lowerer) term(stage *loop.Stage, points []*point) {
+	if l.tile != nil {
+		l.tile.addTerms(points[0].in(stage))
+		return
+	}
+	s, at := l.sum, make([]*point, len(points))
+	for i, p := range points {
+		at[i] = p.in(stage)
+	}
+	operands := map[*nest.Value]func(i int) *ir.Instr{}
+	operand := func(v *nest.Value, i int) *ir.Instr {
+		if operands[v] == nil {
+			operands[v] = l.sharedAmong(at, v)
+		}
+		return operands[v](i)
+	}
+	steps := len(points) / (len(s.vars) / s.each) // for each result
+	for i := range points {
+		for t, total := range s.totals {
+			running, term := s.vars[i/steps*s.each+i%steps%s.each][t], total.Args[0]
+			var after *ir.Instr
+			if total.Op == graph.Add && term.Kind == nest.Compute && term.Op == graph.Mul && term.DType.IsFloat() {
+				after = l.Do(ir.MulAdd, operand(term.Args[0], i), operand(term.Args[1], i), l.Get(running))
+			} else {
+				x := at[i].value(term)
+				after = l.combine(total, l.Get(running), x)
+			}
+			if stage.FirstTerm != nil && !total.Op.IsIdempotent() {
+				after = l.Do(ir.Select, at[i].value(stage.FirstTerm), after, l.Get(running))
+			}
+			if l.Set(running, after); stage.Kind == nest.Serial {
+				points[i].know(total, after)
+			}
+		}
+	}
+}
+
+// sharedAmong returns what computes a value at one of the points. It does so once for all that differ only along loops which the value does not use.
+func (l *lowerer) sharedAmong(points []*point, v *nest.Value) func(i int) *ir.Instr {
+	var unused [][2]int // the stride and the steps of each such loop
+	stride := 1
+	for _, loop := range slices.Backward(l.unrolled) {
+		if !points[0].stage.Uses(v, loop) {
+			unused = append(unused, [2]int{stride, loop.Size.Fixed()})
+		}
+		stride *= loop.Size.Fixed()
+	}
+	return func(i int) *ir.Instr {
+		for _, u := range unused {
+			i -= i / u[0] % u[1] * u[0]
+		}
+		return points[i].value(v)
+	}
+}
