@@ -239,7 +239,7 @@ func simplify(op Op, args []*Instr) *Instr {
 		return args[2]
 	case op == Add && is(args[0], 0):
 		return args[1]
-	case (op == Add || op == Shl || op == Shr) && is(args[1], 0), op == Mul && is(args[1], 1):
+	case (op == Add || op == Shl || op == Shr) && is(args[1], 0), (op == Mul || op == Div) && is(args[1], 1):
 		return args[0]
 	}
 	return nil

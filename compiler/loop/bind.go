@@ -41,7 +41,7 @@ func (t *Tree) Transpose(values []*nest.Value) {
 		}
 	}
 	need("Transpose", len(lanes) == 2 && lanes[0] == lanes[1] && own[Sum](t) == nil, "the store is not that of a square of elements")
-	store.Op = &Store{values}
+	store.Op = &Store{values, lanes[0]}
 }
 
 // Parallelize makes a task of each step of the outermost loops. On a GPU, a group of so many threads does each.

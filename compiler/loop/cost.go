@@ -37,13 +37,13 @@ func (n *Node) StepCost() (cost int) {
 }
 
 func (s *Stage) storeCost(store *Store) int {
-	const compareCost, squareSide = 20, 8
+	const compareCost = 20
 	cost := nest.CostOf(s.Roots()...) + len(s.Stores)
 	switch length := nest.Typical(s.Over); {
 	case s.Kind == nest.Sort:
 		return length * bits.Len(uint(length-1)) * compareCost
 	case store.Transposed != nil:
-		return cost * squareSide
+		return cost * store.Side
 	}
 	return cost
 }

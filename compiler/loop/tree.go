@@ -90,6 +90,7 @@ type Term struct{}
 // A Store does the stores of its stage.
 type Store struct {
 	Transposed []*nest.Value // are computed along the inner of two vector loops, and transposed to lie along the outer
+	Side       int           // the lanes of each of those loops
 }
 
 // An If runs its body if a condition holds in some lane or unrolled step.

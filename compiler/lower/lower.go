@@ -160,7 +160,7 @@ func (l *lowerer) store(s *loop.Stage, op *loop.Store, points []*point) {
 		case s.Kind == nest.Merge:
 			p.pinned().merge()
 		case op.Transposed != nil:
-			p.storeSquare(op.Transposed)
+			p.storeSquare(op.Transposed, op.Side)
 		default:
 			p.store()
 		}

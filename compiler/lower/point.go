@@ -167,8 +167,7 @@ func (l *lowerer) both(x, y *ir.Instr) *ir.Instr {
 }
 
 // storeSquare does the stores at a point that has the lanes of two loops, with some values computed along the inner one.
-func (p *point) storeSquare(transposed []*nest.Value) {
-	side := p.vectors[0].Size.Fixed()
+func (p *point) storeSquare(transposed []*nest.Value, side int) {
 	across, along := make([]*point, side), make([]*point, side)
 	for i := range side {
 		across[i], along[i] = p.moved(p.vectors[0], index.Const(i)), p.moved(p.vectors[1], index.Const(i))

@@ -94,16 +94,18 @@ func (l *lowerer) term(stage *loop.Stage, points []*point) {
 	steps := len(points) / (len(s.vars) / s.each) // for each result
 	for i := range points {
 		for t, total := range s.totals {
-			running, term := s.vars[i/steps*s.each+i%steps%s.each][t], total.Args[0]
-			var after *ir.Instr
-			if total.Op == graph.Add && term.Kind == nest.Compute && term.Op == graph.Mul && term.DType.IsFloat() {
-				after = l.Do(ir.MulAdd, operand(term.Args[0], i), operand(term.Args[1], i), l.Get(running))
+			running := s.vars[i/steps*s.each+i%steps%s.each][t]
+			var before, after *ir.Instr
+			if term := total.Args[0]; total.Op == graph.Add && term.Kind == nest.Compute && term.Op == graph.Mul && term.DType.IsFloat() {
+				a, b := operand(term.Args[0], i), operand(term.Args[1], i)
+				before = l.Get(running)
+				after = l.Do(ir.MulAdd, a, b, before)
 			} else {
-				x := at[i].value(term)
-				after = l.combine(total, l.Get(running), x)
+				before = l.Get(running)
+				after = l.combine(total, before, at[i].value(term))
 			}
 			if stage.FirstTerm != nil && !total.Op.IsIdempotent() {
-				after = l.Do(ir.Select, at[i].value(stage.FirstTerm), after, l.Get(running))
+				after = l.Do(ir.Select, at[i].value(stage.FirstTerm), after, before)
 			}
 			if l.Set(running, after); stage.Kind == nest.Serial {
 				points[i].know(total, after)

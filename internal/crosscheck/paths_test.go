@@ -66,11 +66,11 @@ func pathsOf(k *ir.Kernel, later []*ir.Kernel) (s pathSet) {
 		}
 	})
 	widens := func(bytes int) bool { // a task starts by filling a buffer of its own from narrow elements
-		return kind == "contract" && firstStore.Buffer.Local && len(k.Locals) > 1 &&
+		return kind == "contract" && firstStore.Buffer.Local &&
 			dependsOn(firstStore, func(x *ir.Instr) bool { return x.Op == ir.Load && x.Buffer.Elem.Size() == bytes })
 	}
 	s[halfPath], s[quantisedPath] = widens(2), widens(1)
-	s[chainPath], s[rowsPath] = kind == "slabs" && !s[winogradPath], kind == "rows"
+	s[chainPath], s[rowsPath] = kind == "chain", kind == "rows"
 	s[epiloguePath] = (kind == "contract" || s[chainPath]) && firstResult != nil && firstResult.Op != ir.Load && firstResult.Op != ir.Get
 	s[splitPath] = len(later) > 0 && isFinishedBy(k, later[0])
 	return s
@@ -101,7 +101,7 @@ func dependsOn(value *ir.Instr, matches func(*ir.Instr) bool) bool {
 // isFinishedBy reports whether the next kernel sums over the first axis of one that sums, as in contract_4x8x8_5000 and reduce_8x8_4.
 func isFinishedBy(k, next *ir.Kernel) bool {
 	name, nextName := strings.Split(k.Name, "_"), strings.Split(next.Name, "_")
-	if len(name) != 3 || name[0] == "slabs" || len(nextName) != 3 || nextName[0] != "reduce" && nextName[0] != "rows" {
+	if len(name) != 3 || name[0] == "chain" || name[0] == "winograd" || len(nextName) != 3 || nextName[0] != "reduce" && nextName[0] != "rows" {
 		return false
 	}
 	parts, rest, _ := strings.Cut(name[1], "x")
