@@ -29,9 +29,10 @@ type Buffer struct {
 	Bytes  size.Size
 }
 
-// A Step launches a kernel on some of the program's buffers. Without a kernel, it copies Args[1] to Args[0].
+// A Step launches a kernel on some of the program's buffers. Without a kernel or a loop, it copies Args[1] to Args[0].
 type Step struct {
 	Kernel *ir.Kernel
+	Loop   *Loop
 	Args   []int
 
 	Collective uint64 // if not 0, the number of the collective that takes the copy's place
@@ -40,7 +41,13 @@ type Step struct {
 
 // Writes reports whether the step writes one of its Args.
 func (s Step) Writes(arg int) bool {
-	return s.Kernel == nil && arg == 0 || s.Kernel != nil && s.Kernel.Params[arg].Written
+	switch {
+	case s.Kernel != nil:
+		return s.Kernel.Params[arg].Written
+	case s.Loop != nil:
+		return arg < s.Loop.Written
+	}
+	return arg == 0
 }
 
 // A Job is a graph to compile.
@@ -67,52 +74,63 @@ type unit struct {
 	program   *Program
 }
 
-var passes = []struct {
+// A pass takes a unit from one form to the next. The package of each shows an example.
+type pass struct {
 	name string
-	run  func(*unit)
-}{
-	{"partition", func(u *unit) {
-		if u.grouped = partition.Applies(u.Outputs); u.grouped {
-			u.Inputs, u.Outputs = partition.Graph(u.Inputs, u.Outputs)
-		}
-	}},
-	{"adapt", func(u *unit) { u.Outputs = simplify.Adapt(u.Outputs, u.Target) }},
-	{"simplify", func(u *unit) { u.Outputs = simplify.Graph(u.Outputs) }},
-	{"schedule", func(u *unit) {
-		u.nests = schedule.Nests(u.Inputs, u.Outputs, u.Target)
-		for i, constant := range u.Constant {
-			u.nests.Inputs[i].Constant = constant
-		}
-		u.nests.Symbols = u.nests.Inputs[len(u.Inputs)-u.Symbols:]
-	}},
-	{"rounds", func(u *unit) {
-		if u.grouped {
-			partition.Rounds(u.nests)
-		}
-	}},
-	{"fuse", func(u *unit) { schedule.Fuse(u.nests) }},
-	{"limit", func(u *unit) { schedule.Limit(u.nests) }},
-	{"tile", func(u *unit) {
-		if u.Tune != nil {
-			u.unplanned = nest.Clone(u.nests.Nests)
-		}
-		u.planned = tile.Plan(u.nests, u.Target, nil)
-		u.kernels = u.planned.Kernels
-	}},
-	{"group", func(u *unit) { u.kernels = u.planned.Group() }},
-	{"tune", func(u *unit) {
-		if u.Tune != nil {
-			u.tune()
-		}
-	}},
-	{"lower", func(u *unit) { u.program = lowerAll(u.nests, u.kernels, u.Target, u.Profiled) }},
+	run  func()
+}
+
+// passes lists them in their order.
+func (u *unit) passes() []pass {
+	return []pass{
+		// From graph to graph:
+		{"partition", func() {
+			if u.grouped = partition.Applies(u.Outputs); u.grouped {
+				u.Inputs, u.Outputs = partition.Graph(u.Inputs, u.Outputs)
+			}
+		}},
+		{"decompose", func() { u.Outputs = simplify.Decompose(u.Outputs) }},
+		{"adapt", func() { u.Outputs = simplify.Adapt(u.Outputs, u.Target) }},
+		{"simplify", func() { u.Outputs = simplify.Graph(u.Outputs) }},
+		// To nests:
+		{"schedule", u.schedule},
+		{"rounds", func() {
+			if u.grouped {
+				partition.Rounds(u.nests)
+			}
+		}},
+		{"fuse", func() { schedule.Fuse(u.nests) }},
+		{"limit", func() { schedule.Limit(u.nests) }},
+		// To loop trees:
+		{"tile", u.tile},
+		{"group", func() { u.kernels = u.planned.Group() }},
+		{"tune", u.tune},
+		// To kernel IR:
+		{"lower", func() { u.program = lowerAll(u.Job, u.nests, u.kernels) }},
+	}
+}
+
+func (u *unit) schedule() {
+	u.nests = schedule.Nests(u.Inputs, u.Outputs, u.Target)
+	for i, constant := range u.Constant {
+		u.nests.Inputs[i].Constant = constant
+	}
+	u.nests.Symbols = u.nests.Inputs[len(u.Inputs)-u.Symbols:]
+}
+
+func (u *unit) tile() {
+	if u.Tune != nil {
+		u.unplanned = nest.Clone(u.nests.Nests)
+	}
+	u.planned = tile.Plan(u.nests, u.Target, nil)
+	u.kernels = u.planned.Kernels
 }
 
 // Compile compiles a job.
 func Compile(job Job) *Program {
 	u := &unit{Job: job}
-	for _, pass := range passes {
-		pass.run(u)
+	for _, pass := range u.passes() {
+		pass.run()
 		if job.Dump != nil {
 			fmt.Fprintf(job.Dump, "== after %s\n%v", pass.name, u)
 		}
@@ -150,7 +168,9 @@ func (u *unit) String() string {
 	switch {
 	case u.program != nil:
 		for _, step := range u.program.Steps {
-			if text = fmt.Appendf(text, "on buffers %v: ", step.Args); step.Kernel == nil {
+			if text = fmt.Appendf(text, "on buffers %v: ", step.Args); step.Loop != nil {
+				text = append(text, "loop\n"...)
+			} else if step.Kernel == nil {
 				text = append(text, "copy\n"...)
 			} else {
 				text = append(text, step.Kernel.String()...)

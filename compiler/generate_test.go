@@ -110,7 +110,7 @@ func (g *generator) apply(x *graph.Node) *graph.Node {
 	}
 	axis := g.IntN(len(x.Shape))
 	size := x.Shape[axis]
-	switch g.IntN(25) {
+	switch g.IntN(29) {
 	case 0, 1:
 		return g.unary(x)
 	case 2, 3, 4:
@@ -162,6 +162,8 @@ func (g *generator) apply(x *graph.Node) *graph.Node {
 		return choose(g, total, g.before(total, last).Where(total, g.partner(total, x.DType)))
 	case 21, 22:
 		return g.contract(x)
+	case 24, 25, 26, 27:
+		return g.composite(x)
 	}
 	return choose(g,
 		x.Add(graph.NewIota(x.DType, x.Size(), g.device).Reshape(x.Shape)),
@@ -268,6 +270,10 @@ func (g *generator) grow(count int) {
 // isSound reports whether every back end must come close to the reference on n.
 func (g *generator) isSound(root *graph.Node) bool {
 	for _, n := range graph.Sorted([]*graph.Node{root}) {
+		if n.Op == graph.Loop {
+			g.inexact[n] = slices.ContainsFunc(n.Src, func(s *graph.Node) bool { return g.inexact[s] || !g.isWhole(s) })
+			continue
+		}
 		whole := true
 		for _, bits := range g.values.Of(n) {
 			x := n.DType.Float(bits)
@@ -277,8 +283,9 @@ func (g *generator) isSound(root *graph.Node) bool {
 		}
 		fromInexact := slices.ContainsFunc(n.Src, func(s *graph.Node) bool { return g.inexact[s] })
 		jumps := slices.Contains([]graph.Op{graph.Cast, graph.Bitcast, graph.Floor, graph.Round, graph.Rem, graph.Less, graph.LessEq, graph.Equal}, n.Op)
-		approximate := graph.Exp <= n.Op && n.Op <= graph.Erf || n.Op == graph.Pow
-		reordered := (n.Fn == graph.Add || n.Fn == graph.Mul) && n.DType.IsFloat() && (!whole || !g.isWhole(n.Src[0]))
+		approximate := graph.Exp <= n.Op && n.Op <= graph.Erf || n.Op == graph.Pow || n.Op == graph.Attend || n.Op == graph.AttendGrad
+		reordered := (n.Fn == graph.Add || n.Fn == graph.Mul || n.Op.IsComposite() && n.Op != graph.Result) && n.DType.IsFloat() &&
+			(!whole || slices.ContainsFunc(n.Src, func(s *graph.Node) bool { return !g.isWhole(s) }))
 		if g.inexact[n] = fromInexact || approximate || reordered; !g.smooth && (fromInexact && jumps || g.inexact[n] && n.DType.IsSmallFloat()) {
 			return false
 		}

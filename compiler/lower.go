@@ -14,41 +14,58 @@ import (
 // kernelsPerCore is the fewest kernels that are worth waking another core for.
 const kernelsPerCore = 8
 
-func lowerAll(nests *nest.Program, trees []*loop.Tree, target func(device string) ir.Target, profiled bool) *Program {
+// A writer writes a program.
+type writer struct {
+	Job
+	Program
+	nests   *nest.Program
+	numbers map[*nest.Buffer]int
+}
+
+func lowerAll(job Job, nests *nest.Program, trees []*loop.Tree) *Program {
 	kernels, params := make([]*ir.Kernel, len(trees)), make([][]*nest.Buffer, len(trees))
 	var distinct sync.Map // the layers of a model repeat the same few kernels, so keep one of each
 	inParallel(len(kernels), func(i int) {
-		if k := trees[i]; k.Stage.Kind != nest.Copy {
-			device := k.Stage.Device()
-			kernels[i], params[i] = lower.Kernel(k, nests.SymbolsOn(device), target(device))
+		if t := trees[i]; t.Stage.IsKernel() {
+			device := t.Stage.Device()
+			kernels[i], params[i] = lower.Kernel(t, nests.SymbolsOn(device), job.Target(device))
 			first, _ := distinct.LoadOrStore(kernels[i].Hash(), kernels[i])
 			kernels[i] = first.(*ir.Kernel)
 		}
 	})
 
-	p, numbers := &Program{}, map[*nest.Buffer]int{}
-	number := func(buffers ...*nest.Buffer) (list []int) {
-		for _, b := range buffers {
-			if _, known := numbers[b]; !known {
-				numbers[b], p.Buffers = len(p.Buffers), append(p.Buffers, Buffer{b.Device, b.Bytes()})
+	w := &writer{Job: job, nests: nests, numbers: map[*nest.Buffer]int{}}
+	w.number(nests.Inputs...)
+	w.number(nests.Outputs...)
+	for i, t := range trees {
+		switch n := t.Stage.Nest; n.Kind {
+		case nest.Copy:
+			w.Steps = append(w.Steps, Step{Args: w.number(n.Stores[0].Place.Buffer, n.Stores[0].Value.Buffer), Collective: n.Collective})
+		case nest.Repeat:
+			w.writeLoop(n)
+		default:
+			if w.Steps = append(w.Steps, Step{Kernel: kernels[i], Args: w.number(params[i]...)}); job.Profiled {
+				w.Steps[len(w.Steps)-1].Work = workOf(t, params[i])
 			}
-			list = append(list, numbers[b])
-		}
-		return list
-	}
-	number(nests.Inputs...)
-	number(nests.Outputs...)
-	for i, k := range trees {
-		if n := k.Stage; n.Kind == nest.Copy {
-			p.Steps = append(p.Steps, Step{Args: number(n.Stores[0].Place.Buffer, n.Stores[0].Value.Buffer), Collective: n.Collective})
-			continue
-		}
-		p.Steps = append(p.Steps, Step{Kernel: kernels[i], Args: number(params[i]...)})
-		if profiled {
-			p.Steps[len(p.Steps)-1].Work = workOf(k, params[i])
 		}
 	}
-	return p
+	return &Program{w.Buffers, w.Steps}
+}
+
+// number returns the places of some buffers among the program's, to which it adds those that are new.
+func (w *writer) number(buffers ...*nest.Buffer) (list []int) {
+	for _, b := range buffers {
+		if _, known := w.numbers[b]; !known {
+			w.numbers[b] = w.newBuffer(Buffer{b.Device, b.Bytes()})
+		}
+		list = append(list, w.numbers[b])
+	}
+	return list
+}
+
+func (w *writer) newBuffer(b Buffer) int {
+	w.Buffers = append(w.Buffers, b)
+	return len(w.Buffers) - 1
 }
 
 // inParallel calls do for each number up to count. A panic of any call is passed on to the caller.

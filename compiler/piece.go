@@ -31,13 +31,13 @@ type Operand struct {
 }
 
 // Untuned returns the piece as the rules plan it. Its Buffers start with the Inputs and the Outputs.
-func (p *Piece) Untuned() *Program { return lowerAll(&p.whole, p.planned, p.target, false) }
+func (p *Piece) Untuned() *Program { return lowerAll(Job{Target: p.target}, &p.whole, p.planned) }
 
 // With returns the piece as planned with a choice at each of its first decisions, where 0 is what
 // the rules say. It also returns the other choices that each of its decisions offers.
 func (p *Piece) With(choices []int) (program *Program, options [][]int) {
 	search := &tile.Search{Choices: choices}
-	return lowerAll(&p.whole, p.plan(search), p.target, false), search.Options()
+	return lowerAll(Job{Target: p.target}, &p.whole, p.plan(search)), search.Options()
 }
 
 func (p *Piece) plan(search *tile.Search) []*loop.Tree {
@@ -61,6 +61,9 @@ func (p *Piece) exposeOutputs() (undo func()) {
 
 // tune lets the job plan each piece in another way.
 func (u *unit) tune() {
+	if u.Tune == nil {
+		return
+	}
 	pieces, pieceOf := u.pieces()
 	tuned := map[*Piece][]*loop.Tree{}
 	for _, p := range pieces {
@@ -119,7 +122,7 @@ func (u *unit) pieces() (pieces []*Piece, pieceOf map[*loop.Tree]*Piece) {
 	}
 	return slices.DeleteFunc(pieces, func(p *Piece) bool {
 		return p.Outputs == nil || p.isReadEarly(u.kernels, pieceOf) ||
-			slices.ContainsFunc(p.whole.Nests, func(n *nest.Nest) bool { return n.Kind == nest.Copy || n.Node == nil })
+			slices.ContainsFunc(p.whole.Nests, func(n *nest.Nest) bool { return !n.IsKernel() || n.Node == nil })
 	}), pieceOf
 }
 

@@ -53,7 +53,7 @@ func TestRandomGraphsAgreeWithTheReference(t *testing.T) {
 				used[n.Op] = true
 			}
 		}
-		for op := graph.Const; op < graph.Replace; op++ {
+		for op := graph.Const; op < graph.Param; op++ {
 			if !used[op] && !op.IsMark() && op != graph.Collective { // which takes several processes
 				t.Errorf("no graph has %v", op)
 			}

@@ -15,6 +15,11 @@ type Work struct {
 	Bytes int        // of memory that it touches, each counted once
 }
 
+// plus returns the work with another done so many times.
+func (w Work) plus(other Work, times int) Work {
+	return Work{w.Site, w.Flops + times*other.Flops, w.Bytes + times*other.Bytes}
+}
+
 func workOf(k *loop.Tree, params []*nest.Buffer) (w Work) {
 	touched, most := map[*nest.Buffer]int{}, -1
 	for _, n := range k.Nests {

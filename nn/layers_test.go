@@ -32,6 +32,7 @@ func subjects() map[string]subject {
 	embedding := nn.NewEmbedding(5, 3, nn.PaddingIndex(2))
 	lstmCell, gruCell := nn.NewLSTMCell(3, 2), nn.NewGRUCell(3, 2, nn.NoBias())
 	lstm, gru := nn.NewLSTM(3, 2, nn.Layers(2), nn.Bidirectional()), nn.NewGRU(3, 2, nn.BatchFirst())
+	rnn, rnnCell := nn.NewRNN(3, 2, nn.Layers(2), nn.Nonlinearity("relu"), nn.Bidirectional()), nn.NewRNNCell(3, 2)
 	cross := nn.NewMultiheadAttention(4, 2, nn.NoBias())
 	keys := tensor.New([]bool{true, true, true, false, true, false, true, true}, 2, 1, 1, 4)
 	return map[string]subject{
@@ -59,6 +60,8 @@ func subjects() map[string]subject {
 		"GRUCell":         {gruCell, func(in tensors) tensors { return list(gruCell.Step(in[0], in[1])) }},
 		"LSTM":            {lstm, func(in tensors) tensors { return list(lstm.Run(in[0], in[1], in[2])) }},
 		"GRU":             {gru, func(in tensors) tensors { return list(gru.Run(in[0], nil)) }},
+		"RNN":             {rnn, func(in tensors) tensors { return list(rnn.Run(in[0], in[1])) }},
+		"RNNCell":         {rnnCell, func(in tensors) tensors { return list(rnnCell.Step(in[0], in[1])) }},
 		"cross attention": {cross, func(in tensors) tensors { return list(cross.Attend(in[0], in[1], in[2], tensor.Mask(keys))) }},
 	}
 }

@@ -100,17 +100,25 @@ func Momentum(share float64) Option { return fraction("Momentum", share) }
 // PaddingIndex names a row of an Embedding that starts at zero and gets no gradient.
 func PaddingIndex(row int) Option { return Option{name: "PaddingIndex", value: row} }
 
-// Layers stacks n layers in an LSTM or a GRU.
+// Layers stacks n layers in an RNN, an LSTM or a GRU.
 func Layers(n int) Option { return Option{name: "Layers", value: n} }
 
-// Bidirectional makes an LSTM or a GRU read its sequence backwards too.
+// Bidirectional makes an RNN, an LSTM or a GRU read its sequence backwards too.
 func Bidirectional() Option { return flag("Bidirectional") }
 
-// BatchFirst makes an LSTM, a GRU or a MultiheadAttention take and return (batch, time, features)
+// Nonlinearity gives an RNN or an RNNCell "relu" in place of "tanh".
+func Nonlinearity(name string) Option {
+	if name != "tanh" && name != "relu" {
+		panic(tensor.Errorf("Nonlinearity", "needs \"tanh\" or \"relu\", not %q", name))
+	}
+	return Option{name: "Nonlinearity", value: name}
+}
+
+// BatchFirst makes a recurrent layer or a MultiheadAttention take and return (batch, time, features)
 // in place of (time, batch, features).
 func BatchFirst() Option { return flag("BatchFirst") }
 
-// DropoutRate sets the dropout, in training, between the layers of an LSTM or a GRU, or on the weights of a MultiheadAttention.
+// DropoutRate sets the dropout, in training, between the layers of an RNN, an LSTM or a GRU, or on the weights of a MultiheadAttention.
 func DropoutRate(p float64) Option { return fraction("DropoutRate", p) }
 
 // Causal keeps a MultiheadAttention from looking at later positions.

@@ -2,6 +2,7 @@ package tensor
 
 import (
 	"math"
+	"slices"
 
 	"github.com/tinyrepl/tinyrepl/compiler/graph"
 )
@@ -48,21 +49,35 @@ func attention(q, k, v *Tensor, s *settings) *Tensor {
 	d := unify(op, floats, &query, &key, &value)
 	heads := newHeads(query, key, value)
 
-	query, key, value = heads.split(query), heads.shared(key), heads.shared(value)
-	scores := heads.merged(matmul(op, query, transposed(key)))
-	scale := 1 / math.Sqrt(float64(max(query.Shape[len(query.Shape)-1], 1)))
+	a := graph.Attention{Query: heads.split(query), Key: heads.shared(key), Value: heads.shared(value), Causal: s.causal}
+	rank := max(len(a.Query.Shape), len(a.Key.Shape), len(a.Value.Shape))
+	a.Query, a.Key, a.Value = withRank(a.Query, rank), withRank(a.Key, rank), withRank(a.Value, rank)
+	queries, keys, dim, out := a.Query.Shape[rank-2], a.Key.Shape[rank-2], a.Key.Shape[rank-1], a.Value.Shape[rank-1]
+	lead := broadcast(op, a.Query.Shape[:rank-2], a.Key.Shape[:rank-2])
+	scores := graph.NewConst(query.DType, slices.Concat(lead, []int{queries, keys}), query.Device, query.DType.FromInt(1)) // ones in their form
+	checkShape(op, append(slices.Clip(scores.Shape), max(dim, out)))
+
+	scale := 1 / math.Sqrt(float64(max(dim, 1)))
 	if s.scale != nil {
 		scale = *s.scale
 	}
-
-	var length *graph.Node
-	if s.length != nil {
-		length = runTimeInt(op, "KeyLength", s.length, scores, scores.Shape[len(scores.Shape)-1])
+	a.Scale = graph.NewScalar(query.DType, nil, query.Device, query.DType.FromFloat(scale))
+	if mask := s.mask.optional(op); mask != nil {
+		sameDevice(op, query, mask)
+		if mask.DType != graph.Bool {
+			only(op, mask.DType, mask.DType.IsFloat(), "a mask of bools or floats")
+			mask = mask.Cast(query.DType)
+		}
+		shape := heads.merged(scores).Shape
+		a.Mask = expand(op, mask, shape[len(shape)-max(len(query.Shape), len(key.Shape)):]).Reshape(scores.Shape)
 	}
-	p := newPairs(scores, heads, s, length)
-	scores = heads.merged(p.asScores(heads.split(scores), query, key))
-	weights := dropout(op, attentionWeights(scores.Mul(argument(scores, scale)), s, length), s.dropout)
-	return wrap(heads.merged(p.mix(heads.split(weights), value)).Cast(d))
+	if s.length != nil {
+		a.Length = runTimeInt(op, "KeyLength", s.length, scores, keys)
+	}
+	if s.dropout != 0 {
+		a.Dropout = dropout(op, scores, s.dropout)
+	}
+	return wrap(heads.merged(a.Node(slices.Concat(broadcast(op, lead, a.Value.Shape[:rank-2]), []int{queries, out}))).Cast(d))
 }
 
 // heads is how many heads of the query share one of the keys and values.
@@ -119,50 +134,4 @@ func (h heads) shared(x *graph.Node) *graph.Node {
 		return x
 	}
 	return unsqueeze(x, len(x.Shape)-2)
-}
-
-// causalMask reports which scores are of a key that does not come after its query. length may be nil.
-func causalMask(scores, length *graph.Node) *graph.Node {
-	keys := len(scores.Shape) - 1
-	dtype := indexType(max(scores.Shape[keys], scores.Shape[keys-1]))
-	seen := plus(positions(scores, keys-1, dtype), 1)
-	if length != nil {
-		seen = seen.Add(length.Cast(dtype).Expand(seen.Shape)).Sub(integer(seen, scores.Shape[keys-1]))
-	}
-	return positions(scores, keys, dtype).Less(seen)
-}
-
-// attentionWeights masks the scores and takes their softmax. length may be nil.
-func attentionWeights(scores *graph.Node, s *settings, length *graph.Node) *graph.Node {
-	const op = "Attention"
-	keys, never := len(scores.Shape)-1, math.Inf(-1)
-	if mask := s.mask.optional(op); mask != nil {
-		sameDevice(op, scores, mask)
-		if mask.DType == graph.Bool {
-			scores = masked(expand(op, mask, scores.Shape), scores, never)
-		} else {
-			only(op, mask.DType, mask.DType.IsFloat(), "a mask of bools or floats")
-			scores = scores.Add(expand(op, mask.Cast(scores.DType), scores.Shape))
-		}
-	}
-	if s.causal {
-		scores = masked(causalMask(scores, length), scores, never)
-	}
-	// Each reduction gets the mask of the length anew, since one that it can see becomes the bound of its loop.
-	inUse := func(x *graph.Node, otherwise float64) *graph.Node {
-		if length == nil {
-			return x
-		}
-		return masked(firstOf(x, keys, length), x, otherwise)
-	}
-	scores = inUse(scores, never)
-	axes := []int{keys}
-	if s.mask == nil && length == nil {
-		return softmax(scores, axes)
-	}
-	// A row may be all masked. Its peak is then made finite and its sum 1, which gives zeros, not NaN.
-	peak := inUse(scores, never).Reduce(graph.Max, axes)
-	e := exp(scores.Sub(equals(peak, never).Where(peak.Like(0), peak).Expand(scores.Shape)))
-	mass := sum(inUse(e, 0), axes)
-	return asSoftmax(e.Div(maximum(mass, mass.Like(1)).Expand(e.Shape)), scores, axes)
 }

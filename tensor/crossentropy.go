@@ -94,7 +94,7 @@ func (c classes) labels(x, target *graph.Node) (labels, counted *graph.Node) {
 	only(c.op, target.DType, target.DType.IsInt(), "labels that are integers")
 	labels = indicesFor(c.op, x, target).Cast(graph.Int64)
 	counted = not(labels.Equal(integer(labels, c.ignoreIndex)))
-	return within(masked(counted, labels, 0), 0, c.count, badLabel(c.op, c.count)).Cast(indexType(c.count)), counted
+	return within(masked(counted, labels, 0), 0, c.count, badLabel(c.op, c.count)).Cast(graph.IndexType(c.count)), counted
 }
 
 func (c classes) ofLabels(logp, labels, counted *graph.Node) *graph.Node {

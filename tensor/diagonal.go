@@ -44,7 +44,7 @@ func (t *Tensor) Diag(offset int) *Tensor {
 // offDiagonal returns how far above the main diagonal of the last two axes each element of x is.
 func offDiagonal(x *graph.Node) *graph.Node {
 	last := len(x.Shape) - 1
-	dtype := indexType(max(x.Shape[last], x.Shape[last-1]))
+	dtype := graph.IndexType(max(x.Shape[last], x.Shape[last-1]))
 	return positions(x, last, dtype).Sub(positions(x, last-1, dtype))
 }
 

@@ -2,7 +2,6 @@ package tensor
 
 import (
 	"fmt"
-	"math"
 
 	"github.com/tinyrepl/tinyrepl/compiler/graph"
 )
@@ -123,12 +122,4 @@ func working(d graph.DType) graph.DType {
 		return graph.Float32
 	}
 	return d
-}
-
-// indexType returns the narrowest type that is fit for positions up to size.
-func indexType(size int) graph.DType {
-	if size < math.MaxInt32 {
-		return graph.Int32
-	}
-	return graph.Int64
 }

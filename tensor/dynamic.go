@@ -65,7 +65,7 @@ func placesAt(op string, x *graph.Node, axis int, start any, shape []int, opts [
 // runTimeInt returns an int, or an integer tensor of one element, as a scalar for use with x. It must be from 0 to limit.
 func runTimeInt(op, what string, value any, x *graph.Node, limit int) *graph.Node {
 	fail := func(n int64) *Error { return graph.Errorf(op, "%s must be from 0 to %d, not %d", what, limit, n) }
-	dtype := indexType(slices.Max(x.Shape))
+	dtype := graph.IndexType(slices.Max(x.Shape))
 	o := operandOf(op, value)
 	only(op, o.dtype, o.dtype.IsInt(), "an integer for "+what)
 	if o.node == nil {

@@ -101,16 +101,20 @@ func (t term) arranged(labels []rune) *graph.Node {
 
 // summed adds up the axes of t whose labels are neither in the result nor in one of the other terms.
 func (t term) summed(result []rune, others ...term) term {
-	var axes []int
-	var labels []rune
-	for axis, label := range t.labels {
-		if slices.Contains(result, label) || slices.ContainsFunc(others, func(o term) bool { return slices.Contains(o.labels, label) }) {
-			labels = append(labels, label)
+	axes, kept := unwanted(t.labels, result, others)
+	return term{squeeze(sum(t.Node, axes), axes...), kept}
+}
+
+// unwanted returns the places of the labels that are neither in the result nor in one of some terms, and the other labels.
+func unwanted(labels, result []rune, terms []term) (axes []int, kept []rune) {
+	for axis, label := range labels {
+		if slices.Contains(result, label) || slices.ContainsFunc(terms, func(t term) bool { return slices.Contains(t.labels, label) }) {
+			kept = append(kept, label)
 		} else {
 			axes = append(axes, axis)
 		}
 	}
-	return term{squeeze(sum(t.Node, axes), axes...), labels}
+	return axes, kept
 }
 
 func multiplyOut(terms []term, result []rune) *graph.Node {
@@ -124,7 +128,8 @@ func multiplyOut(terms []term, result []rune) *graph.Node {
 				labels = append(labels, label)
 			}
 		}
-		a = term{contract("Einsum", a.arranged(labels), b.arranged(labels)), labels}.summed(result, later...)
+		axes, kept := unwanted(labels, result, later)
+		a = term{squeeze(contract("Einsum", a.arranged(labels), b.arranged(labels), axes...), axes...), kept}
 	}
 	return a.arranged(result)
 }

@@ -54,7 +54,7 @@ func (t *Tensor) NewtonSchulz(steps int, coefficients ...float64) *Tensor {
 	}
 	return t.apply(op, floats, func(x *graph.Node) *graph.Node {
 		needRank(op, x, 2)
-		axes := axisRange(len(x.Shape)-2, 2)
+		axes := graph.AxesFrom(len(x.Shape)-2, 2)
 		wide := func(x *graph.Node) *graph.Node { return x } // which has the smaller Gram matrix
 		if x.Shape[axes[0]] > x.Shape[axes[1]] {
 			wide = transposed

@@ -36,7 +36,7 @@ func maximum(a, b *graph.Node) *graph.Node { return arithmetic(graph.Max)(a, b) 
 func minimum(a, b *graph.Node) *graph.Node { return arithmetic(graph.Min)(a, b) }
 
 // masked returns x where keep is true, and c elsewhere.
-func masked(keep, x *graph.Node, c float64) *graph.Node { return keep.Where(x, x.Like(c)) }
+func masked(keep, x *graph.Node, c float64) *graph.Node { return x.Masked(keep, c) }
 
 // integer returns the constant c in the form of x.
 func integer(x *graph.Node, c int) *graph.Node {

@@ -15,7 +15,7 @@ func indicesFor(op string, x, index *graph.Node) *graph.Node {
 		index = minimum(index, integer(index, math.MaxInt64))
 	}
 	if index.DType.Size() < 4 || index.DType == graph.Int32 {
-		return index.Cast(indexType(slices.Max(append([]int{0}, x.Shape...))))
+		return index.Cast(graph.IndexType(slices.Max(append([]int{0}, x.Shape...))))
 	}
 	return index.Cast(graph.Int64)
 }

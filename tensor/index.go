@@ -91,7 +91,7 @@ func (t *Tensor) Put(value any, indices ...any) *Tensor {
 		mask = mask.Reshape(slices.Concat(mask.Shape, ones(len(x.Shape)-len(mask.Shape))))
 		return wrap(mask.Expand(x.Shape).Where(v.like(op, x, x.Shape), x))
 	}
-	places := selected(op, graph.NewIota(indexType(x.Size()), x.Size(), x.Device).Reshape(x.Shape), subs)
+	places := selected(op, graph.NewIota(graph.IndexType(x.Size()), x.Size(), x.Device).Reshape(x.Shape), subs)
 	for v.node != nil && len(v.node.Shape) > len(places.Shape) && v.node.Shape[0] == 1 {
 		v.node = squeeze(v.node, 0)
 	}
@@ -242,7 +242,7 @@ func takeJointly(op string, x *graph.Node, axis int, arrays []*graph.Node) *grap
 	for i, array := range arrays[1:] {
 		shape, next := broadcast(op, at.Shape, array.Shape), x.Shape[axis+1+i]
 		size *= next
-		at = at.Cast(indexType(size)).Expand(shape)
+		at = at.Cast(graph.IndexType(size)).Expand(shape)
 		at = at.Mul(integer(at, next)).Add(array.Cast(at.DType).Expand(shape))
 	}
 	return take(op, x.Reshape(spliced(x.Shape, axis, axis+len(arrays), size)), axis, at)

@@ -2,34 +2,15 @@ package tensor
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/tinyrepl/tinyrepl/compiler/graph"
 )
 
-// contract broadcasts a and b together, and sums their products over the given axes, which it
-// leaves with size 1. The compiler tiles exactly this pattern, and its gradients have it too.
+// contract broadcasts a and b together, and sums their products over the given axes, which it leaves with size 1.
 func contract(op string, a, b *graph.Node, axes ...int) *graph.Node {
-	shape := broadcast(op, a.Shape, b.Shape)
-	return a.Expand(shape).Mul(b.Expand(shape)).Reduce(graph.Add, axes)
-}
-
-// contractWhere is contract of only the products for which all the masks are true. In each of the others, one factor must be
-// a zero that stands for no element at all. It is left out so that it cannot meet a NaN or an infinity in the other factor.
-func contractWhere(op string, a, b *graph.Node, axes []int, masks ...*graph.Node) *graph.Node {
-	if len(masks) == 0 || !a.DType.IsFloat() {
-		return contract(op, a, b, axes...)
-	}
-	products := contract(op, a, b)
-	return products.SumMasked(axes, allOf(masks, products.Shape))
-}
-
-// allOf broadcasts one or more masks to a shape, and reports where all are true.
-func allOf(masks []*graph.Node, shape []int) *graph.Node {
-	keep := masks[0].Expand(shape)
-	for _, mask := range masks[1:] {
-		keep = and(keep, mask.Expand(shape))
-	}
-	return keep
+	broadcast(op, a.Shape, b.Shape) // which checks that there are not too many products
+	return graph.NewContract(a, b, axes)
 }
 
 // MatMul returns the matrix product over the last two axes; those before them broadcast. A vector
@@ -82,8 +63,8 @@ func (t *Tensor) linear(weight, bias *Tensor) *Tensor {
 		panic(graph.Errorf(op, "an input of shape %s does not fit a weight of shape %s, which is (out, in)",
 			graph.Tuple(x.Shape), graph.Tuple(w.Shape)))
 	}
-	y := squeeze(contract(op, unsqueeze(x, last), w, last+1), last+1)
-	return wrap(addBias(op, y, b, last).Cast(d))
+	checkShape(op, slices.Concat(x.Shape[:last], w.Shape))
+	return wrap(addBias(op, x.Linear(w), b, last).Cast(d))
 }
 
 // optional is node for a tensor that may be nil.

@@ -25,6 +25,7 @@ type settings struct {
 
 	alignCorners, antialias               bool
 	descending, excludeSelf, fullMatrices bool
+	reverse                               bool
 
 	causal  bool
 	mask    *Tensor

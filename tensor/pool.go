@@ -40,7 +40,7 @@ func (t *Tensor) MaxPool2dWithIndices(kernel int, opts ...Option) (values, indic
 	p := newMaxPool(op, x, 2, kernel, opts)
 	peaks, winners := p.greatest(x)
 	plane := x.Shape[len(x.Shape)-2:]
-	places := windows(graph.NewIota(indexType(graph.Count(plane)), graph.Count(plane), x.Device).Reshape(plane), p.slides, 0)
+	places := graph.NewIota(graph.IndexType(graph.Count(plane)), graph.Count(plane), x.Device).Reshape(plane).Windows(p.slides, 0)
 	won := winners()
 	return wrap(peaks), wrap(squeeze(sum(masked(won, places.Expand(won.Shape), 0), p.axes), p.axes...).Cast(graph.Int64))
 }
@@ -82,28 +82,28 @@ func (t *Tensor) AvgPool3d(kernel int, opts ...Option) *Tensor {
 
 // A pool is the windows over the last axes of a tensor.
 type pool struct {
-	slides []slide // with the padding that CeilMode adds
-	asked  []slide // without
-	axes   []int   // of the windows, which run through one
+	slides []graph.Slide // with the padding that CeilMode adds
+	asked  []graph.Slide // without
+	axes   []int         // of the windows, which run through one
 }
 
 func newPool(op string, x *graph.Node, spatial, kernel int, s *settings) pool {
 	needImages(op, x, spatial)
 	sizes := perAxis(op, "Kernel", s.kernel, slices.Repeat([]int{kernel}, spatial), 1)
-	p := pool{asked: s.slides(op, sizes, sizes), axes: axisRange(len(x.Shape), spatial)}
+	p := pool{asked: s.slides(op, sizes, sizes), axes: graph.AxesFrom(len(x.Shape), spatial)}
 	p.slides = slices.Clone(p.asked)
 	for i, w := range p.asked {
 		length := x.Shape[len(x.Shape)-spatial+i]
 		if length == 0 {
 			panic(graph.Errorf(op, "shape %s has nothing to pool", graph.Tuple(x.Shape)))
 		}
-		if padding := max(w.before, w.after); padding > w.span()/2 {
-			panic(graph.Errorf(op, "Padding %d is more than half of a window of %d", padding, w.span()))
+		if padding := max(w.Before, w.After); padding > w.Span()/2 {
+			panic(graph.Errorf(op, "Padding %d is more than half of a window of %d", padding, w.Span()))
 		}
 		// A further window must start before the padding at the end.
-		last := ceilDiv(w.before+length+w.after-w.span(), w.stride) * w.stride
-		if s.ceil && last < w.before+length && w.before+length+w.after+w.stride > w.span() {
-			p.slides[i].after = max(w.after, last+w.span()-w.before-length)
+		last := ceilDiv(w.Before+length+w.After-w.Span(), w.Stride) * w.Stride
+		if s.ceil && last < w.Before+length && w.Before+length+w.After+w.Stride > w.Span() {
+			p.slides[i].After = max(w.After, last+w.Span()-w.Before-length)
 		}
 	}
 	checkShape(op, slices.Concat(x.Shape[:len(x.Shape)-spatial], windowCounts(op, x.Shape, p.slides), sizes))
@@ -123,14 +123,14 @@ func newMaxPool(op string, x *graph.Node, spatial, kernel int, opts []Option) po
 
 // greatest returns the maximum of each window, and a function that marks the element that it came from.
 func (p pool) greatest(x *graph.Node) (values *graph.Node, winners func() *graph.Node) {
-	w := windows(x, p.slides, x.DType.Lowest())
+	w := x.Windows(p.slides, x.DType.Lowest())
 	winners = func() *graph.Node {
 		found := attains(w, w.Reduce(graph.Max, p.axes))
-		if pads(p.slides) {
-			found = and(found, windows(present(x.Shape, x.Device), p.slides, 0))
+		if graph.Pads(p.slides) {
+			found = and(found, present(x.Shape, x.Device).Windows(p.slides, 0))
 		}
 		kernel := w.Shape[p.axes[0]:]
-		place := graph.NewIota(indexType(graph.Count(kernel)), graph.Count(kernel), x.Device).Reshape(kernel).Expand(w.Shape)
+		place := graph.NewIota(graph.IndexType(graph.Count(kernel)), graph.Count(kernel), x.Device).Reshape(kernel).Expand(w.Shape)
 		return place.Equal(firstWhere(found, place, p.axes).Expand(w.Shape))
 	}
 	values = withGradient(w.Reduce(graph.Max, p.axes), w, func(g, _ *graph.Node) *graph.Node { return masked(winners(), g.Expand(w.Shape), 0) })
@@ -141,19 +141,19 @@ func (t *Tensor) avgPool(op string, spatial, kernel int, opts []Option) *Tensor 
 	s := configure(op, opts, "Kernel", "Stride", "Padding", "CeilMode", "ExcludePadding")
 	return t.apply(op, reals, func(x *graph.Node) *graph.Node {
 		p := newPool(op, x, spatial, kernel, s)
-		w := windows(x, p.slides, 0)
-		if !pads(p.slides) || !s.excludePadding && slices.Equal(p.slides, p.asked) {
+		w := x.Windows(p.slides, 0)
+		if !graph.Pads(p.slides) || !s.excludePadding && slices.Equal(p.slides, p.asked) {
 			return squeeze(meanKeep(w, p.axes), p.axes...)
 		}
 		// The windows differ in how many elements they count, so pool ones to find out.
 		counted, rest := graph.NewConst(x.DType, x.Shape[len(x.Shape)-spatial:], x.Device, x.DType.FromInt(1)), slices.Clone(p.slides)
 		for i, asked := range p.asked {
 			if !s.excludePadding {
-				counted = counted.Pad(i, asked.before, asked.after, x.DType.FromInt(1))
-				rest[i].before, rest[i].after = 0, rest[i].after-asked.after
+				counted = counted.Pad(i, asked.Before, asked.After, x.DType.FromInt(1))
+				rest[i].Before, rest[i].After = 0, rest[i].After-asked.After
 			}
 		}
 		sums := sum(w, p.axes)
-		return squeeze(sums.Div(sum(windows(counted, rest, 0), axisRange(spatial, spatial)).Expand(sums.Shape)), p.axes...)
+		return squeeze(sums.Div(sum(counted.Windows(rest, 0), graph.AxesFrom(spatial, spatial)).Expand(sums.Shape)), p.axes...)
 	})
 }

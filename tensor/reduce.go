@@ -124,7 +124,7 @@ func (t *Tensor) argExtreme(op string, fn graph.Op, axis int) *Tensor {
 
 func argExtreme(op string, fn graph.Op, x *graph.Node, axis int) *graph.Node {
 	axes := []int{axis}
-	return firstWhere(attains(x, extreme(op, fn)(x, axes)), positions(x, axis, indexType(x.Shape[axis])), axes).Cast(graph.Int64)
+	return firstWhere(attains(x, extreme(op, fn)(x, axes)), positions(x, axis, graph.IndexType(x.Shape[axis])), axes).Cast(graph.Int64)
 }
 
 // attains reports which elements of x are the extreme that a reduction or a scan of it found. That must be a node

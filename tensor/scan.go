@@ -34,7 +34,7 @@ func (t *Tensor) runningExtreme(op string, fn graph.Op, axis int) (values, indic
 	whole := t.node(op)
 	x, axis := along(op, asNumber(whole), axis)
 	y := x.Pinned().Scan(fn, axis)
-	latest := masked(attains(x, x.Scan(fn, axis)), positions(x, axis, indexType(x.Shape[axis])), 0).Scan(graph.Max, axis)
+	latest := masked(attains(x, x.Scan(fn, axis)), positions(x, axis, graph.IndexType(x.Shape[axis])), 0).Scan(graph.Max, axis)
 	return wrap(y.Cast(whole.DType).Reshape(whole.Shape)), wrap(latest.Cast(graph.Int64).Reshape(whole.Shape))
 }
 

@@ -39,6 +39,9 @@ func (n *Node) Attains(extreme *Node) *Node {
 // Where returns a where n is true and b elsewhere.
 func (n *Node) Where(a, b *Node) *Node { return derive(Where, a.DType, n.Shape, n, a, b) }
 
+// Masked returns n where keep is true, and c elsewhere.
+func (n *Node) Masked(keep *Node, c float64) *Node { return keep.Where(n, n.Like(c)) }
+
 // Cast converts the elements as DType.Convert does.
 func (n *Node) Cast(dtype DType) *Node { return n.retype(Cast, dtype) }
 
@@ -54,9 +57,7 @@ func (n *Node) retype(op Op, dtype DType) *Node {
 
 // Reduce combines the given axes by Add, Mul, Max or Min, leaving them with size 1.
 // Small floats are combined as Float32 and rounded once.
-func (n *Node) Reduce(fn Op, axes []int) *Node { return n.reduce(fn, axes, 0) }
-
-func (n *Node) reduce(fn Op, axes []int, masks uint64) *Node {
+func (n *Node) Reduce(fn Op, axes []int) *Node {
 	shape := slices.Clone(n.Shape)
 	var combined []int
 	for axis, size := range shape {
@@ -67,19 +68,7 @@ func (n *Node) reduce(fn Op, axes []int, masks uint64) *Node {
 	if combined == nil {
 		return n
 	}
-	return n.combine(Reduce, fn, shape, combined, masks)
-}
-
-// SumMasked adds up the products n over the given axes, but only where each mask is true. Where the first is false, a factor must be zero
-// or NaN. So that one only keeps a zero from meeting a NaN or an infinity, and a kernel may do without it while its sums stay finite.
-func (n *Node) SumMasked(axes []int, masks ...*Node) *Node {
-	for _, mask := range masks {
-		n = mask.Where(n, n.Like(0))
-	}
-	if n.DType.IsSmallFloat() {
-		return n.Reduce(Add, axes)
-	}
-	return n.reduce(Add, axes, uint64(len(masks)))
+	return n.combine(Reduce, fn, shape, combined)
 }
 
 // Scan returns the running results of Add, Mul, Max or Min along an axis.
@@ -87,15 +76,15 @@ func (n *Node) Scan(fn Op, axis int) *Node {
 	if n.Shape[axis] <= 1 {
 		return n
 	}
-	return n.combine(Scan, fn, n.Shape, []int{axis}, 0)
+	return n.combine(Scan, fn, n.Shape, []int{axis})
 }
 
-func (n *Node) combine(op, fn Op, shape, axes []int, bits uint64) *Node {
+func (n *Node) combine(op, fn Op, shape, axes []int) *Node {
 	wide := n
 	if n.DType.IsSmallFloat() {
 		wide = n.Cast(Float32)
 	}
-	return (&Node{Op: op, Fn: fn, DType: wide.DType, Shape: shape, Device: n.Device, Ints: axes, Bits: bits}).build(wide).Cast(n.DType)
+	return (&Node{Op: op, Fn: fn, DType: wide.DType, Shape: shape, Device: n.Device, Ints: axes}).build(wide).Cast(n.DType)
 }
 
 // Gather returns the elements of n at the positions along axis that the integers of index give.

@@ -1,23 +1,58 @@
 package graph
 
-import "slices"
+import (
+	"cmp"
+	"slices"
+)
 
 // Gradients differentiates y, whose own gradient is seed. It returns the wanted nodes that y
 // depends on and the gradient of each. These are ordinary nodes, so they can be differentiated in turn.
 func Gradients(y, seed *Node, wanted func(*Node) bool) (nodes, grads []*Node) {
+	nodes, grads = differentiate([]*Node{y}, []*Node{seed}, history, wanted)
+	if y.InLoop && slices.ContainsFunc(nodes, func(n *Node) bool { return !n.InLoop }) {
+		panic(outOfLoop())
+	}
+	return nodes, grads
+}
+
+func outOfLoop() *Error {
+	return Errorf("Backward", "cannot differentiate from inside a step of Scan to what is outside it; differentiate the results of Scan")
+}
+
+// gradientsWithin differentiates the sum of some results, each times its seed, back to a boundary and no further.
+// It returns the gradients of the wanted nodes of that boundary, as far as they have any.
+func gradientsWithin(results, seeds, boundary, wanted []*Node) map[*Node]*Node {
+	nodes, grads := differentiate(results, seeds, func(n *Node) []*Node {
+		if slices.Contains(boundary, n) {
+			return nil
+		}
+		return history(n)
+	}, func(n *Node) bool { return slices.Contains(wanted, n) })
+	of := map[*Node]*Node{}
+	for i, n := range nodes {
+		of[n] = grads[i]
+	}
+	return of
+}
+
+func differentiate(roots, seeds []*Node, history func(*Node) []*Node, wanted func(*Node) bool) (nodes, grads []*Node) {
 	var order []*Node
 	leads := map[*Node]bool{} // to a wanted node
-	PostOrder([]*Node{y}, history, func(n *Node) {
-		if n.Tracked && (wanted(n) || n.Op == Barrier || slices.ContainsFunc(history(n), func(s *Node) bool { return leads[s] })) {
+	isLeading := func(n *Node) bool { return leads[n] }
+	PostOrder(roots, history, func(n *Node) {
+		if n.Tracked && (wanted(n) || n.Op == Barrier || slices.ContainsFunc(history(n), isLeading)) {
 			leads[n] = true
 			order = append(order, n)
 		}
 	})
 
-	sums := map[*Node]*Node{y: seed}
+	sums, ofLoops := map[*Node]*Node{}, map[*Node][]resultGradient{}
+	for i, root := range roots {
+		sums[root] = plus(sums[root], seeds[i])
+	}
 	for _, n := range slices.Backward(order) {
 		grad := sums[n]
-		if grad == nil {
+		if grad == nil && ofLoops[n] == nil {
 			continue
 		}
 		if wanted(n) {
@@ -25,30 +60,48 @@ func Gradients(y, seed *Node, wanted func(*Node) bool) (nodes, grads []*Node) {
 		} else if n.Op == Barrier {
 			panic(Errorf("Backward", "%s", n.Ref))
 		}
-		var custom []*Node
-		for i, src := range history(n) {
-			var part *Node
-			switch {
-			case !leads[src]:
-			case n.Op == Custom:
-				if custom == nil {
-					custom = n.Ref.(Rule)(grad, n)
+		sources := history(n)
+		var parts []*Node
+		switch {
+		case !slices.ContainsFunc(sources, isLeading):
+			continue
+		case n.Op == Result:
+			ofLoops[n.Src[0]] = append(ofLoops[n.Src[0]], resultGradient{n, grad})
+		case n.Op == Loop:
+			parts = loopRule(n, ofLoops[n], isLeading)
+		case n.Op == Custom:
+			parts = n.Ref.(Rule)(grad, n)
+		default:
+			parts = each(n, grad, isLeading)
+		}
+		for i, part := range parts {
+			if src := sources[i]; part != nil && leads[src] {
+				if sums[src] = plus(sums[src], part); n.Site() != 0 {
+					sums[src].Locate(n.Site() | Backward)
 				}
-				part = custom[i]
-			default:
-				part = pullBack(n, i, grad)
-			}
-			if sum := sums[src]; sum == nil {
-				sums[src] = part
-			} else if part != nil {
-				sums[src] = sum.Add(part)
-			}
-			if part != nil && n.Site() != 0 {
-				sums[src].Locate(n.Site() | Backward)
 			}
 		}
 	}
 	return nodes, grads
+}
+
+// each returns what the gradient of n adds to that of each source that is wanted.
+func each(n, grad *Node, wanted func(*Node) bool) []*Node {
+	parts := make([]*Node, len(n.Src))
+	for i, src := range n.Src {
+		if wanted(src) {
+			parts[i] = pullBack(n, i, grad)
+		}
+	}
+	return parts
+}
+
+// plus adds two gradients, of which nil stands for zero.
+func plus(a, b *Node) *Node {
+	if a == nil || b == nil {
+		return cmp.Or(a, b)
+	}
+	return a.Add(b)
 }
 
 // Ends returns the leaves and barriers at which the history of n ends.

@@ -60,7 +60,7 @@ func (n *Node) Needs(l Layout, i int) (from Layout, ok bool) {
 		return l, false
 	case Permute:
 		l.Axis = n.Ints[l.Axis]
-	case Expand:
+	case Expand, Contract:
 		if l.Axis -= len(n.Shape) - len(shape); l.Axis < 0 || shape[l.Axis] == 1 {
 			return Layout{}, true
 		}

@@ -5,6 +5,7 @@
 package graph
 
 import (
+	"slices"
 	"sync"
 	"sync/atomic"
 )
@@ -29,8 +30,9 @@ type Node struct {
 	Origin  *Tape // set if the node is on one, and so has a value only within a run of it
 	storage atomic.Value
 
-	Terms int32         // see countTerms
-	Since atomic.Uint32 // when the engine first saw that total, or last looked at it
+	InLoop bool          // it depends on a Param, so it has no value of its own
+	Terms  int32         // see countTerms
+	Since  atomic.Uint32 // when the engine first saw that total, or last looked at it
 }
 
 // A Flag is a note about a node. Once set, it stays set.
@@ -81,9 +83,15 @@ func (n *Node) Size() int { return Count(n.Shape) }
 // Bytes is the size of the elements in memory.
 func (n *Node) Bytes() int { return n.Size() * n.DType.Size() }
 
+// IsReduction reports whether each element of n combines many, so that n is costly, and rounds as its kernel happens to.
+func (n *Node) IsReduction() bool { return n.Op == Reduce || n.Op.IsComposite() && n.Op != Dequantize }
+
 // With returns a pending copy of n with other sources.
 func (n *Node) With(src ...*Node) *Node {
 	c := &Node{Op: n.Op, Fn: n.Fn, DType: n.DType, Shape: n.Shape, Device: n.Device, Layout: n.Layout, Ints: n.Ints, Bits: n.Bits, Open: n.Open}
+	if n.Op == Contract || n.Op == Loop {
+		c.Ref = n.Ref
+	}
 	if n.Origin != nil && len(src) > 0 && src[0].Origin != nil {
 		return c.build(src...)
 	}
@@ -126,13 +134,19 @@ func (draft *Node) fresh(src []*Node) *Node {
 	if n.from(own); !n.Op.choosesLayout() {
 		n.Layout = n.inherited()
 	}
+	if slices.ContainsFunc(own, func(s *Node) bool { return s.Open != nil }) {
+		n.inheritSizes()
+	}
 	return n
 }
 
 func (n *Node) from(src []*Node) *Node {
 	n.Src = src
 	for _, s := range src {
-		n.Tracked = n.Tracked || s.Tracked
+		n.Tracked, n.InLoop = n.Tracked || s.Tracked, n.InLoop || s.InLoop
+	}
+	if n.Op == Param { // a later step's may depend on a weight, even if the first one's does not
+		n.Tracked, n.InLoop = true, true
 	}
 	n.Tracked = n.Op == Leaf || n.Op == Barrier || n.Tracked && n.DType.IsFloat() && n.Op != Bitcast && n.Op != Detach
 	return n

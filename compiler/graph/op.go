@@ -65,12 +65,27 @@ const (
 	Gather  // Src[0] with positions along axis Ints[0] taken from Src[1]
 
 	Concat     // along axis Ints[0]
-	Reduce     // combines the axes in Ints by Fn, leaving them with size 1; Bits counts the masks of a SumMasked
+	Reduce     // combines the axes in Ints by Fn, leaving them with size 1
 	Scan       // running results of Fn along axis Ints[0]
 	Scatter    // Src[0], with Src[2] combined in by Fn, in order, at positions Src[1] along axis Ints[0]
 	ArgSort    // the stable ascending order of the last axis of an Int32 or Int64 source
 	Transfer   // a copy on another device
 	Collective // what the engine's collective number Bits makes of Src[0], after Src[1], if there is one
+
+	// Composite ops. See decompose.go.
+
+	Contract         // the sum over the axes in Ints of Src[0] times Src[1], where all other sources are true; see NewContract
+	Conv             // y of Src x and w; Ints holds a Convolution, as it does for the next two
+	ConvTranspose    // x of y and w
+	ConvWeight       // w of x and y
+	Attend           // Ints says which operands of an Attention the sources are
+	AttendGrad       // the gradient of source Ints[last] of an Attend, given that of its result as one more source
+	Dequantize       // the floats in blocks of the Quantization Ints[0]
+	QuantizedProduct // Src[0] times the transpose of the blocks Src[1], of the Quantization Ints[0]
+	Result           // a result of the Loop Src[0]; see Which
+
+	Loop  // runs the Body in Ref Shape[0] times; it has no value but through a Result
+	Param // stands for a state or an element while a loop's step is being written
 
 	Replace // as the Fn of a Scatter: the later value wins
 )
@@ -82,7 +97,9 @@ var opNames = [...]string{
 	"Atan", "Tanh", "Erf", "Add", "Sub", "Mul", "Div", "Rem", "Pow", "Max", "Min", "And", "Or", "Xor", "Shl", "Shr",
 	"Less", "LessEq", "Equal", "Where",
 	"Reshape", "Permute", "Expand", "Slice", "Pad", "Window", "Gather",
-	"Concat", "Reduce", "Scan", "Scatter", "ArgSort", "Transfer", "Collective", "Replace",
+	"Concat", "Reduce", "Scan", "Scatter", "ArgSort", "Transfer", "Collective",
+	"Contract", "Conv", "ConvTranspose", "ConvWeight", "Attend", "AttendGrad", "Dequantize", "QuantizedProduct", "Result",
+	"Loop", "Param", "Replace",
 }
 
 func (op Op) String() string { return opNames[op] }
@@ -95,6 +112,9 @@ func (op Op) IsElementwise() bool { return Cast <= op && op <= Where }
 
 // IsView reports whether op only rearranges or repeats the elements of its one source.
 func (op Op) IsView() bool { return Reshape <= op && op <= Window && op != Pad }
+
+// IsComposite reports whether op has a decomposition.
+func (op Op) IsComposite() bool { return Contract <= op && op <= Result }
 
 // choosesLayout reports whether the layout of a node is given, and does not follow from its sources.
 func (op Op) choosesLayout() bool { return op == Input || op == Transfer }

@@ -14,7 +14,7 @@ func (n *Node) Pinned() *Node {
 				return nil
 			case n.Op.IsMark():
 				return n.Src[:1]
-			case n.Op == Reduce && n.DType.IsFloat() && !n.Fn.IsIdempotent(), budget < 0 && !n.Op.IsView():
+			case n.IsReduction() && n.DType.IsFloat() && !n.Fn.IsIdempotent(), budget < 0 && !n.Op.IsView():
 				n.Set(KeepAlong)
 				return nil
 			}

@@ -24,6 +24,18 @@ func pullBack(n *Node, i int, g *Node) *Node {
 		return binaryRule(n, i == 0, g)
 	case n.Op == Reduce:
 		return reduceRule(n, x, g.Expand(x.Shape))
+	case n.Op == Contract:
+		return contractRule(n, i, g)
+	case n.Op == Conv, n.Op == ConvTranspose, n.Op == ConvWeight:
+		return convRule(n, i, g)
+	case n.Op == Attend:
+		return attentionRule(n, i, g)
+	case n.Op == AttendGrad:
+		return throughDecomposition(n, i, g)
+	case n.Op == QuantizedProduct:
+		return quantizedProductRule(n, g)
+	case n.Op == Param:
+		panic(outOfLoop())
 	case n.Op == Scan:
 		return scanRule(n, x, g)
 	case n.Op == Scatter:

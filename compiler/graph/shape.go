@@ -1,6 +1,7 @@
 package graph
 
 import (
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -39,6 +40,17 @@ func Axes(rank int) []int {
 		axes[i] = i
 	}
 	return axes
+}
+
+// AxesFrom returns count axes, from first on.
+func AxesFrom(first, count int) []int { return Axes(first + count)[first:] }
+
+// IndexType returns the narrowest type that is fit for positions up to size.
+func IndexType(size int) DType {
+	if size < math.MaxInt32 {
+		return Int32
+	}
+	return Int64
 }
 
 // Tuple formats a shape as NumPy does: (), (3,) or (2, 3).

@@ -28,7 +28,11 @@ func (n *Node) Random(dtype DType, size int) *Node { return derive(Random, dtype
 
 // Like returns the constant x with the type, shape and device of n.
 func (n *Node) Like(x float64) *Node {
-	return NewConst(n.DType, n.Shape, n.Device, n.DType.FromFloat(x))
+	c := NewConst(n.DType, n.Shape, n.Device, n.DType.FromFloat(x))
+	if n.Open != nil {
+		c.Sized(n.Open.Shape)
+	}
+	return c
 }
 
 // Blank returns a node without sources that has the type, shape, device and layout of n.

@@ -146,11 +146,15 @@ func (n *Node) is(draft *Node, src []*Node) bool {
 		return false
 	}
 	for i, s := range n.Src {
-		if s != src[i] && (s.Origin != nil || src[i].Origin != nil || !s.isLike(src[i])) {
+		if !isSameSource(s, src[i]) {
 			return false
 		}
 	}
-	return true
+	return n.Op != Loop || n.Body().isLike(draft.Body())
+}
+
+func isSameSource(a, b *Node) bool {
+	return a == b || a.Origin == nil && b.Origin == nil && a.isLike(b)
 }
 
 func (n *Node) isLike(m *Node) bool {

@@ -18,6 +18,8 @@ const (
 	MaxBuffers = 28
 	// MaxUnrolled is the most elements in a reduction that is written out.
 	MaxUnrolled = 9
+	// Alignment is the number of bytes of which the start of every buffer is a multiple.
+	Alignment = 64
 )
 
 // A Store writes Value to where the Load Place would read.
@@ -34,6 +36,7 @@ const (
 	Sort                 // it stores the stable order, along the one variable, of its one store's Value
 	Merge                // one pass of a sort, of which each result is found alone; see Run
 	Copy                 // it has none: its one store copies a whole row-major buffer, perhaps between devices
+	Repeat               // it has none: it stands for a graph.Loop, and its stores and their operands for whole row-major buffers
 )
 
 // A Limit says that a variable need only run while it is less than an Int64. Running further does no harm.
@@ -61,12 +64,24 @@ type Nest struct {
 	Limits []Limit
 	Guard  *Value // if set, a Bool: where it is false, the stores make no use of a Contract's total
 
-	Collective uint64  // if not 0, a Copy stands for the collective of this number; those keep their order
-	Run        int     // of a Merge: the length of the runs that are sorted already
-	Scratch    *Buffer // of a Sort: two arrays like its result
+	Collective  uint64        // if not 0, a Copy stands for the collective of this number; those keep their order
+	Run         int           // of a Merge: the length of the runs that are sorted already
+	Results     []*graph.Node // of a Repeat: the Result that each store is
+	Convolution *Convolution  // of a Contract that was made for one, or nil
+	Scratch     *Buffer       // of a Sort: two arrays like its result
 
 	Node *graph.Node // what it was made for, or the nest that it was made for was; nil for a copy of an output
 }
+
+// A Convolution gives the variables of a nest the parts that graph.ConvAxes gives to axes.
+type Convolution struct {
+	Batch, Positions, Taps []*index.Var
+	In, Out                *index.Var
+	OfTaps                 bool
+}
+
+// IsKernel reports whether the nest becomes code of its own.
+func (n *Nest) IsKernel() bool { return n.Kind != Copy && n.Kind != Repeat }
 
 // Clone returns copies of nests that can be planned without changing them.
 func Clone(nests []*Nest) []*Nest {

@@ -35,7 +35,7 @@ const (
 	Load                      // Buffer at At; 0 if there is an Args[0] and it is false
 	Position                  // At[0]
 	Inside                    // 0 <= At[0] < At[1], which is a size
-	Total                     // Args[0] combined by Op over the nest's Over variables; Bits is that of its Reduce
+	Total                     // Args[0] combined by Op over the nest's Over variables; Bits counts its masks if the innermost is that of a sparse factor
 	Fallback                  // Args[0] where that is finite, and elsewhere the sum of Args[1] over its own Over variables
 )
 

@@ -17,13 +17,11 @@ func (p partitioner) partial(n *graph.Node) (result parts, fn graph.Op) {
 	switch {
 	case n.Op == graph.Reduce && along(x):
 		for _, part := range p.in(x.Layout, x) {
-			total := part.Reduce(n.Fn, n.Ints)
-			if total != part && total.Op == graph.Reduce {
-				total.Bits = n.Bits
-			}
-			result = append(result, total)
+			result = append(result, part.Reduce(n.Fn, n.Ints))
 		}
 		return result, n.Fn
+	case n.Op == graph.Contract:
+		return p.partialProducts(n), graph.Add
 	case n.Op == graph.Gather && along(x): // all devices but one give zero bits
 		index := p.in(whole, n.Src[1])
 		for d, part := range p.in(x.Layout, x) {
@@ -43,6 +41,30 @@ func (p partitioner) partial(n *graph.Node) (result parts, fn graph.Op) {
 		return result, n.Fn
 	}
 	return p.postponed(n), graph.Add
+}
+
+// partialProducts returns each device's part of a Contract's sum, or nil if no source is split along an axis that it sums.
+func (p partitioner) partialProducts(n *graph.Node) (result parts) {
+	lacking := func(s *graph.Node) int { return len(n.Shape) - len(s.Shape) }
+	first := slices.IndexFunc(n.Src, func(s *graph.Node) bool {
+		return s.Layout.IsSplit() && slices.Contains(n.Ints, s.Layout.Axis+lacking(s))
+	})
+	if first < 0 {
+		return nil
+	}
+	axis, units := n.Src[first].Layout.Axis+lacking(n.Src[first]), n.Src[first].Layout.Units
+	for d := range graph.Devices(n.Device) {
+		src := make([]*graph.Node, len(n.Src))
+		for i, s := range n.Src {
+			l := graph.Layout{Axis: axis - lacking(s), Units: units}
+			if l.Axis < 0 || s.Shape[l.Axis] == 1 {
+				l = graph.Layout{}
+			}
+			src[i] = p.in(l, s)[d]
+		}
+		result = append(result, n.ContractOf(src))
+	}
+	return result
 }
 
 // postponed returns the devices' terms of n, if n only adds up or rearranges sums that nothing else uses.

@@ -64,7 +64,9 @@ func dependencies(nests []*nest.Nest) map[*nest.Nest][]*nest.Nest {
 				needs[n] = append(needs[n], w)
 			}
 		}
-		writer[n.Stores[0].Place.Buffer] = n
+		for _, place := range n.Places() {
+			writer[place.Buffer] = n
+		}
 	}
 	return needs
 }

@@ -10,10 +10,10 @@ import (
 	"github.com/tinyrepl/tinyrepl/compiler/size"
 )
 
-// A rule gives the length of an op's result: (the sum of some groups + plus) / over, rounded down.
+// A rule gives the length of an op's result: (times * the sum of some groups + plus) / over, rounded down.
 type rule struct {
-	from       []*group
-	plus, over int
+	from              []*group
+	times, plus, over int
 }
 
 // narrowings is how often the ranges are narrowed before an axis that could get too short ends the attempt.
@@ -67,49 +67,60 @@ func (p *Pattern) gather(nodes []*graph.Node, samples [][]int) (groups []*group)
 		} else if n.Op == graph.Const {
 			add(at+len(n.Shape), group{role: constant, dtype: n.DType, device: n.Device})
 		}
-		p.noteRule(n, shapes)
+		p.noteRules(n, shapes)
 	}
 	return groups
 }
 
-// noteRule gives the length that an op changes its rule. The first op to make a length has the say, so no rules form a cycle.
-func (p *Pattern) noteRule(n *graph.Node, shapes map[*graph.Node]int) {
-	if n.Op != graph.Window && n.Op != graph.Concat && !hasOffset(n) {
-		return
-	}
-	axis, r := n.Ints[0], &rule{over: 1}
-	g := p.groups[shapes[n]+axis]
-	for _, src := range n.Src {
-		if from := p.groups[shapes[src]+axis]; from != nil {
-			r.from = append(r.from, from)
-		} else {
-			r.plus += src.Shape[axis]
+// noteRules gives each length that an op changes its rule.
+func (p *Pattern) noteRules(n *graph.Node, shapes map[*graph.Node]int) {
+	note := func(axis int, r rule, sources ...*graph.Node) {
+		for _, src := range sources {
+			if from := p.groups[shapes[src]+axis]; from != nil {
+				r.from = append(r.from, from)
+			} else {
+				r.plus += src.Shape[axis]
+			}
 		}
+		p.groups[shapes[n]+axis].adopt(r)
 	}
+	growth := func(axis, times int) rule {
+		return rule{times: times, plus: n.Shape[axis] - times*n.Src[0].Shape[axis], over: 1}
+	}
+	switch {
+	case n.Op == graph.Conv:
+		for i, s := range n.Slides() {
+			note(2+i, rule{times: 1, plus: s.Before + s.After - s.Span() + s.Stride, over: s.Stride}, n.Src[0])
+		}
+	case n.Op == graph.ConvTranspose:
+		for i, s := range n.Slides() {
+			note(2+i, growth(2+i, s.Stride), n.Src[0])
+		}
+	case n.Op == graph.Window:
+		note(n.Ints[0], rule{times: 1, plus: n.Ints[1] - (n.Shape[len(n.Shape)-1]-1)*n.Ints[2] - 1, over: n.Ints[1]}, n.Src[0])
+	case n.Op == graph.Concat:
+		note(n.Ints[0], rule{times: 1, over: 1}, n.Src...)
+	case n.Op == graph.Slice && max(n.Ints[2], -n.Ints[2]) > 1:
+		step := max(n.Ints[2], -n.Ints[2])
+		note(n.Ints[0], rule{times: 1, plus: step - 1 - n.Ints[1], over: step}, n.Src[0])
+	case hasOffset(n):
+		note(n.Ints[0], growth(n.Ints[0], 1), n.Src[0])
+	}
+}
+
+// adopt gives g, which may be nil, a rule that holds for its samples. The first op to make a length has the say, so no rules form a cycle.
+func (g *group) adopt(r rule) {
 	if g == nil || g.rule != nil || g.used || r.from == nil || slices.Contains(r.from, g) {
 		return
-	}
-	switch n.Op {
-	case graph.Window:
-		r.over = n.Ints[1]
-		r.plus = r.over - (n.Shape[len(n.Shape)-1]-1)*n.Ints[2] - 1
-	case graph.Slice:
-		if r.over = max(n.Ints[2], -n.Ints[2]); r.over > 1 {
-			r.plus = r.over - 1 - n.Ints[1]
-			break
-		}
-		fallthrough
-	case graph.Pad:
-		r.plus = n.Shape[axis] - n.Src[0].Shape[axis]
 	}
 	if g.holds(func(sample int) int {
 		sum := r.plus
 		for _, from := range r.from {
-			sum += from.samples[sample]
+			sum += r.times * from.samples[sample]
 		}
 		return sum / r.over
 	}) {
-		g.rule = r
+		g.rule = &r
 		for _, from := range r.from {
 			from.used = true
 		}
@@ -199,7 +210,7 @@ func (g *group) follow(known []*group) bool {
 	if r := g.rule; r != nil {
 		g.size = size.Of(r.plus)
 		for _, from := range r.from {
-			g.size = g.size.Add(from.size)
+			g.size = g.size.Add(from.size.Times(r.times))
 		}
 		g.size = g.size.Div(r.over)
 		return !slices.ContainsFunc(r.from, func(from *group) bool { return !from.known })

@@ -37,6 +37,14 @@ func Describe(n *graph.Node, key []byte, numbers []int) ([]byte, []int) {
 			key = binary.AppendVarint(key, int64(x))
 		}
 	}
+	if n.Op == graph.Loop {
+		key = append(key, n.Body().Key...)
+		for _, inner := range n.Body().Nodes {
+			if !inner.Op.IsElementwise() {
+				key, numbers = Describe(inner, key, numbers)
+			}
+		}
+	}
 	if n.Op == graph.Const {
 		return key, append(numbers, int(n.Bits))
 	}
@@ -123,6 +131,11 @@ func (p *Pattern) Apply(nodes []*graph.Node) (inputs []*graph.Node, arrays int) 
 		arguments[g] = &graph.Node{Op: graph.Input, DType: g.dtype, Device: g.device}
 		inputs = append(inputs, arguments[g])
 	}
+	for _, n := range nodes {
+		if n.Op == graph.Loop {
+			n.Ref = n.Body().Clone()
+		}
+	}
 	var devices []string
 	for n, at := range places(nodes) {
 		if at < 0 {
@@ -164,19 +177,22 @@ func (p *Pattern) sizes(at, count int) []size.Size {
 
 // places yields each node with the place of its first number, or -1 if it is elementwise.
 func places(nodes []*graph.Node) func(yield func(*graph.Node, int) bool) {
-	return func(yield func(*graph.Node, int) bool) {
-		var numbers []int
-		for _, n := range nodes {
-			at := -1
-			if !n.Op.IsElementwise() {
-				at = len(numbers)
-				_, numbers = Describe(n, nil, numbers)
-			}
-			if !yield(n, at) {
-				return
-			}
+	return func(yield func(*graph.Node, int) bool) { placesFrom(0, nodes, yield) }
+}
+
+// placesFrom is places for numbers that start at a place. The nodes of a loop's body come right after it.
+func placesFrom(next int, nodes []*graph.Node, yield func(*graph.Node, int) bool) bool {
+	for _, n := range nodes {
+		at := -1
+		if !n.Op.IsElementwise() {
+			_, numbers := Describe(n, nil, nil)
+			at, next = next, next+len(numbers)
+		}
+		if !yield(n, at) || n.Op == graph.Loop && !placesFrom(at+len(n.Shape), n.Body().Nodes, yield) {
+			return false
 		}
 	}
+	return true
 }
 
 // String names the ranges of the symbols, after a comma. A nil pattern has none.

@@ -15,13 +15,13 @@ const maxCost = 400
 // A host is a nest that later ones may join.
 type host struct {
 	*nest.Nest
-	turn     int  // nests run in the order of their turns
+	rank     int  // nests run in the order of their ranks
 	depended bool // a later nest needs it
 }
 
-// An offer is an access by a host that meets each element of a buffer once. A nest that does the
+// An anchor is an access by a host that meets each element of a buffer once. A nest that does the
 // same can take its variables from the host's.
-type offer struct {
+type anchor struct {
 	*host
 	access *nest.Value
 	stores bool
@@ -30,15 +30,19 @@ type offer struct {
 type fuser struct {
 	*nest.Table
 	hosts   []*host
-	turns   int
+	ranks   int
 	writers map[*nest.Buffer][]*host
-	offers  map[*nest.Buffer][]offer
+	anchors map[*nest.Buffer][]anchor
 }
 
 // Fuse merges each nest, if it can, into one that writes or reads the same elements in step with it.
-// So elementwise work joins the reduction or contraction before it, and siblings share one pass over their input.
+// So elementwise work joins the reduction or contraction before it, as its epilogue, and siblings share one pass over their input:
+//
+//	a[i] = total over k of x[i, k]                        y[i] = sqrt(total over k of x[i, k])
+//	b[i] = max over k of x[i, k]           becomes        b[i] = max over k of x[i, k]           in one nest
+//	y[i] = sqrt(a[i])
 func Fuse(p *nest.Program) {
-	f := fuser{Table: p.Table, writers: map[*nest.Buffer][]*host{}, offers: map[*nest.Buffer][]offer{}}
+	f := fuser{Table: p.Table, writers: map[*nest.Buffer][]*host{}, anchors: map[*nest.Buffer][]anchor{}}
 	writes := map[*nest.Buffer]int{}
 	for _, n := range p.Nests {
 		writes[n.Stores[0].Place.Buffer]++
@@ -46,13 +50,15 @@ func Fuse(p *nest.Program) {
 	for _, n := range p.Nests {
 		f.place(n, writes[n.Stores[0].Place.Buffer] == 1)
 	}
-	slices.SortFunc(f.hosts, func(a, b *host) int { return cmp.Compare(a.turn, b.turn) })
+	slices.SortFunc(f.hosts, func(a, b *host) int { return cmp.Compare(a.rank, b.rank) })
 
 	// Going backward, drop the stores that nothing reads any more.
 	read := map[*nest.Buffer]bool{}
 	p.Nests = nil
 	for _, h := range slices.Backward(f.hosts) {
-		h.Stores = slices.DeleteFunc(h.Stores, func(s nest.Store) bool { return !s.Place.Buffer.Visible && !read[s.Place.Buffer] })
+		if h.Kind != nest.Repeat {
+			h.Stores = slices.DeleteFunc(h.Stores, func(s nest.Store) bool { return !s.Place.Buffer.Visible && !read[s.Place.Buffer] })
+		}
 		if len(h.Stores) > 0 {
 			p.Nests = append(p.Nests, h.Nest)
 		}
@@ -64,7 +70,7 @@ func Fuse(p *nest.Program) {
 	inlineRuns(p)
 }
 
-// place gives a nest of one store a host: an earlier one, or itself. A nest that shares its buffer with others stays alone.
+// place gives a nest a host: an earlier one, or itself. A nest that shares its buffer with others stays alone.
 func (f *fuser) place(n *nest.Nest, soleWriter bool) {
 	loads, target := n.Values(nest.Load), n.Stores[0].Place.Buffer
 	var needs []*host
@@ -78,29 +84,31 @@ func (f *fuser) place(n *nest.Nest, soleWriter bool) {
 		h = f.join(n, loads, needs)
 	}
 	if h == nil {
-		h = &host{Nest: n, turn: f.nextTurn()}
+		h = &host{Nest: n, rank: f.nextRank()}
 		f.hosts = append(f.hosts, h)
 	}
 	for _, need := range needs {
 		need.depended = need.depended || need != h
 	}
-	f.writers[target] = append(f.writers[target], h)
+	for _, place := range n.Places() {
+		f.writers[place.Buffer] = append(f.writers[place.Buffer], h)
+	}
 	if !soleWriter || h.Kind != nest.Map && h.Kind != nest.Contract {
 		return
 	}
-	f.offers[target] = []offer{{h, h.Stores[len(h.Stores)-1].Place, true}}
+	f.anchors[target] = []anchor{{h, h.Stores[len(h.Stores)-1].Place, true}}
 	if h.Nest == n && n.Kind == nest.Map {
 		for _, load := range loads {
-			if offers := f.offers[load.Buffer]; !load.Buffer.Size().Is(1) && len(offers) < 16 && covers(load, n) != nil {
-				f.offers[load.Buffer] = append(offers, offer{h, load, false})
+			if anchors := f.anchors[load.Buffer]; !load.Buffer.Size().Is(1) && len(anchors) < 16 && covers(load, n) != nil {
+				f.anchors[load.Buffer] = append(anchors, anchor{h, load, false})
 			}
 		}
 	}
 }
 
-func (f *fuser) nextTurn() int {
-	f.turns++
-	return f.turns
+func (f *fuser) nextRank() int {
+	f.ranks++
+	return f.ranks
 }
 
 // covers returns the row-major stride in its buffer of each variable of a nest, if the load meets
@@ -126,27 +134,27 @@ func covers(load *nest.Value, n *nest.Nest) map[*index.Var]size.Size {
 // join merges n into the latest host that can take it, and returns that, or nil.
 func (f *fuser) join(n *nest.Nest, loads []*nest.Value, needs []*host) *host {
 	type candidate struct {
-		offer
+		anchor
 		strides map[*index.Var]size.Size
 	}
 	var candidates []candidate
 	for _, load := range loads {
 		if strides := covers(load, n); strides != nil {
-			for _, o := range f.offers[load.Buffer] {
+			for _, o := range f.anchors[load.Buffer] {
 				candidates = append(candidates, candidate{o, strides})
 			}
 		}
 	}
-	slices.SortStableFunc(candidates, func(a, b candidate) int { return cmp.Compare(b.turn, a.turn) })
+	slices.SortStableFunc(candidates, func(a, b candidate) int { return cmp.Compare(b.rank, a.rank) })
 	for _, c := range candidates {
 		// What n needs must run first. A host that nothing needs yet can wait for it.
-		waits := slices.ContainsFunc(needs, func(h *host) bool { return h.turn > c.turn })
+		waits := slices.ContainsFunc(needs, func(h *host) bool { return h.rank > c.rank })
 		if waits && (c.depended || !c.stores) {
 			continue
 		}
-		if vars := align(n, c.strides, c.offer); vars != nil && f.merge(c.Nest, n, vars) {
+		if vars := align(n, c.strides, c.anchor); vars != nil && f.merge(c.Nest, n, vars) {
 			if waits {
-				c.turn = f.nextTurn()
+				c.rank = f.nextRank()
 			}
 			return c.host
 		}
@@ -155,8 +163,8 @@ func (f *fuser) join(n *nest.Nest, loads []*nest.Value, needs []*host) *host {
 }
 
 // align returns the variables of n in terms of a host's, such that both are at the same element of the
-// offered buffer, or nil if the two do not reduce the same elements together.
-func align(n *nest.Nest, strides map[*index.Var]size.Size, o offer) map[*index.Var]index.Expr {
+// anchor's buffer, or nil if the two do not reduce the same elements together.
+func align(n *nest.Nest, strides map[*index.Var]size.Size, o anchor) map[*index.Var]index.Expr {
 	if !nest.Count(n.Axes).Equal(nest.Count(o.Axes)) {
 		return nil
 	}

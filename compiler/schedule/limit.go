@@ -12,7 +12,9 @@ import (
 const minTiled = 16
 
 // Limit turns masks of the form "position < length" into loop bounds, so that work follows a
-// run-time length instead of a capacity.
+// run-time length instead of a capacity:
+//
+//	total over k < 4096 of where(k < n, p[k] * v[k], 0)   becomes   the same, where k stops at n
 func Limit(p *nest.Program) {
 	nests := p.Nests
 	p.Nests = nil

@@ -1,6 +1,10 @@
-// Package schedule turns a graph into loop nests. It chooses the nodes to store, and pushes the loop
-// variables of each back to the buffers that it reads, so that a movement op becomes index
-// arithmetic and padding a condition. Then it fuses the nests that run over the same elements.
+// Package schedule turns a graph into loop nests. [Nests] chooses the nodes to store, and pushes the loop variables of each
+// back to the buffers that it reads, so that a movement op becomes index arithmetic and padding a condition:
+//
+//	a = Permute(x)                        y[i, j] = where(j < 3, exp(x[j, i]), 0)
+//	y = Pad(Exp(a))          becomes
+//
+// Then [Fuse] joins the nests that run over the same elements, and [Limit] turns masks into the bounds of loops.
 package schedule
 
 import (
@@ -16,7 +20,7 @@ import (
 type scheduler struct {
 	*nest.Program
 	target  func(device string) ir.Target
-	notes   map[*graph.Node]*note
+	notes   notes
 	buffers map[*graph.Node]*nest.Buffer
 	values  map[element]*nest.Value
 }
@@ -48,12 +52,18 @@ func Nests(inputs, outputs []*graph.Node, target func(device string) ir.Target) 
 		}
 	}
 	for _, n := range order {
-		if s.notes[n].stored && n.Op != graph.Input && n.Size() > 0 {
+		since := len(s.Nests)
+		switch s.values = (map[element]*nest.Value{}); {
+		case n.Op == graph.Loop:
+			s.repeat(n, slices.DeleteFunc(slices.Clone(order), func(m *graph.Node) bool { return m.Op != graph.Result || m.Src[0] != n }))
+		case s.notes[n].isStored() && n.Op != graph.Input && n.Op != graph.Result && n.Size() > 0:
 			if s.buffers[n] == nil {
 				s.buffers[n] = nest.NewBuffer(n)
 			}
-			s.values = map[element]*nest.Value{}
 			s.store(n, s.buffers[n])
+		}
+		for _, added := range s.Nests[since:] {
+			added.Node = n
 		}
 		for _, b := range twins[n] {
 			s.copy(b, s.buffers[n]) // at once, since the engine overwrites nothing until all asserts have their witnesses
@@ -64,19 +74,11 @@ func Nests(inputs, outputs []*graph.Node, target func(device string) ir.Target) 
 
 // store adds the nests that compute n into a buffer.
 func (s *scheduler) store(n *graph.Node, b *nest.Buffer) {
-	defer func(since int) {
-		for _, added := range s.Nests[since:] {
-			added.Node = n
-		}
-	}(len(s.Nests))
 	switch n.Op {
 	case graph.Transfer:
 		s.copy(b, s.buffers[n.Src[0]])
 	case graph.Collective:
-		first := func(b *nest.Buffer) *nest.Value {
-			return s.Load(b.RowMajor(), slices.Repeat([]index.Expr{index.Const(0)}, len(b.Shape)))
-		}
-		s.Nests = append(s.Nests, &nest.Nest{Kind: nest.Copy, Collective: n.Bits, Stores: []nest.Store{{Place: first(b), Value: first(s.buffers[n.Src[0]])}}})
+		s.Nests = append(s.Nests, &nest.Nest{Kind: nest.Copy, Collective: n.Bits, Stores: []nest.Store{{Place: s.first(b), Value: s.first(s.buffers[n.Src[0]])}}})
 	case graph.Concat:
 		axis, start := n.Ints[0], size.Of(0)
 		for _, part := range n.Src {
@@ -104,7 +106,7 @@ func (s *scheduler) store(n *graph.Node, b *nest.Buffer) {
 			})
 		}
 	default:
-		if n.Op == graph.Reduce && !unrolled(n, s.notes[n]) {
+		if own := s.notes[n]; own.reduces() && !own.isUnrolled() {
 			s.reduce(n, b)
 		} else {
 			s.fill(b, func(at []index.Expr) *nest.Value { return s.compute(n, at) })
@@ -134,17 +136,53 @@ func (s *scheduler) copy(dst, src *nest.Buffer) {
 }
 
 func (s *scheduler) reduce(n *graph.Node, b *nest.Buffer) {
-	kind := nest.Map
-	if s.notes[n].contract && !s.notes[n.Src[0]].stored {
-		kind = nest.Contract
+	vars := index.NewVars(n.TermSizes())
+	at, reduction := index.Exprs(vars), &nest.Nest{}
+	total := nest.Value{Kind: nest.Total, Op: combiner(n), DType: n.DType, Args: []*nest.Value{s.term(n, at)}}
+	if n.Bits > 0 {
+		total.Bits = uint64(len(n.Src) - 2)
 	}
-	s.add(kind, n.Src[0].Sizes(), n.Ints, func(at []index.Expr) nest.Store {
-		total := s.Make(nest.Value{Kind: nest.Total, Op: n.Fn, DType: n.DType, Bits: n.Bits, Args: []*nest.Value{s.value(n.Src[0], at)}})
-		for _, axis := range n.Ints {
-			at = with(at, axis, index.Const(0))
-		}
-		return nest.Store{Place: s.Load(b, at), Value: total}
-	})
+	for _, axis := range n.Ints {
+		at = with(at, axis, index.Const(0))
+	}
+	reduction.Stores = []nest.Store{{Place: s.Load(b, at), Value: s.Make(total)}}
+	if reduction.Over, reduction.Axes = partition(vars, n.Ints); s.notes[n].tiled {
+		reduction.Kind, reduction.Convolution = nest.Contract, convolutionOf(n.ConvAxes(), vars)
+	}
+	s.Nests = append(s.Nests, reduction)
+}
+
+func convolutionOf(axes *graph.ConvAxes, vars []*index.Var) *nest.Convolution {
+	if axes == nil {
+		return nil
+	}
+	c := &nest.Convolution{In: vars[axes.In], Out: vars[axes.Out], OfTaps: axes.OfTaps}
+	for i, axis := range axes.Positions {
+		c.Positions, c.Taps = append(c.Positions, vars[axis]), append(c.Taps, vars[axes.Taps[i]])
+	}
+	_, c.Batch = partition(vars, slices.Concat(axes.Positions, axes.Taps, []int{axes.In, axes.Out}))
+	return c
+}
+
+// combiner returns the op by which a Reduce or a Contract combines its terms.
+func combiner(n *graph.Node) graph.Op {
+	if n.Op == graph.Contract {
+		return graph.Add
+	}
+	return n.Fn
+}
+
+// term returns one of the elements that a Reduce or a Contract combines.
+func (s *scheduler) term(n *graph.Node, at []index.Expr) *nest.Value {
+	if n.Op == graph.Reduce {
+		return s.value(n.Src[0], at)
+	}
+	source := func(x *graph.Node) *nest.Value { return s.value(x, broadcastFrom(at, x.Sizes())) }
+	product := s.Compute(graph.Mul, n.DType, source(n.Src[0]), source(n.Src[1]))
+	for _, mask := range n.Src[2:] {
+		product = s.Compute(graph.Where, n.DType, source(mask), product, s.Const(n.DType, 0))
+	}
+	return product
 }
 
 func (s *scheduler) scatter(n *graph.Node, b *nest.Buffer) {
@@ -174,7 +212,7 @@ func (s *scheduler) position(n *graph.Node, at []index.Expr, end size.Size) (pos
 
 // value returns an element of n.
 func (s *scheduler) value(n *graph.Node, at []index.Expr) *nest.Value {
-	if s.notes[n].stored {
+	if s.notes[n].isStored() {
 		return s.Load(s.buffers[n], at)
 	}
 	key := element{n, string(index.AppendKey(nil, at...))}
@@ -206,7 +244,7 @@ func (s *scheduler) compute(n *graph.Node, at []index.Expr) *nest.Value {
 		axis := n.Ints[0]
 		position, valid := s.position(n.Src[1], at, n.Src[0].Sizes()[axis])
 		return orElse(valid, s.value(n.Src[0], with(at, axis, position)))
-	case graph.Reduce:
+	case graph.Reduce, graph.Contract:
 		return s.unroll(n, at, n.Ints)
 	}
 	if n.Op.IsView() {
@@ -226,16 +264,16 @@ func counterType(n *graph.Node) graph.DType {
 	return graph.Int32
 }
 
-// unroll writes out a Reduce over some of its axes.
+// unroll writes out a reduction over some of its axes.
 func (s *scheduler) unroll(n *graph.Node, at []index.Expr, axes []int) *nest.Value {
 	if len(axes) == 0 {
-		return s.value(n.Src[0], at)
+		return s.term(n, at)
 	}
 	var total *nest.Value
-	for i := range n.Src[0].Shape[axes[0]] {
+	for i := range n.TermSizes()[axes[0]].Fixed() {
 		term := s.unroll(n, with(at, axes[0], index.Const(i)), axes[1:])
 		if total != nil {
-			term = s.Compute(n.Fn, n.DType, total, term)
+			term = s.Compute(combiner(n), n.DType, total, term)
 		}
 		total = term
 	}

@@ -11,26 +11,26 @@ import (
 // What lies beyond is then never written, and only a reader that runs further than it needs will see it.
 func limitUnread(p *nest.Program) {
 	readers, writers := p.Users()
-	turns := map[*nest.Nest]int{}
-	for turn, n := range p.Nests {
-		turns[n] = turn
+	ranks := map[*nest.Nest]int{}
+	for rank, n := range p.Nests {
+		ranks[n] = rank
 	}
-	isReady := func(end *nest.Value, turn int) bool {
+	isReady := func(end *nest.Value, rank int) bool {
 		ready := true
 		nest.Walk([]*nest.Value{end}, true, func(v *nest.Value) {
-			ready = ready && !slices.ContainsFunc(writers[v.Buffer], func(writer *nest.Nest) bool { return turns[writer] >= turn })
+			ready = ready && !slices.ContainsFunc(writers[v.Buffer], func(writer *nest.Nest) bool { return ranks[writer] >= rank })
 		})
 		return ready
 	}
 	idle := map[*nest.Nest]bool{}
-	for turn, n := range slices.Backward(p.Nests) {
+	for rank, n := range slices.Backward(p.Nests) {
 		for _, v := range n.Axes {
 			if n.Kind != nest.Map || n.LimitOf(v) != nil {
 				continue
 			}
-			if end := readUpTo(n, v, readers); end != nil && isReady(end, turn) {
+			if end := readUpTo(n, v, readers); end != nil && isReady(end, rank) {
 				n.Limits = append(n.Limits, nest.Limit{Var: v, End: end})
-				idle[n] = idle[n] || turn+1 < len(p.Nests) && overwrites(p.Nests[turn+1], n)
+				idle[n] = idle[n] || rank+1 < len(p.Nests) && overwrites(p.Nests[rank+1], n)
 			}
 		}
 	}

@@ -22,12 +22,7 @@ func through(n *graph.Node, at []index.Expr) []index.Expr {
 		}
 		return from
 	case graph.Expand:
-		for axis, length := range shape {
-			if !length.Is(1) {
-				from[axis] = at[len(at)-len(shape)+axis]
-			}
-		}
-		return from
+		return broadcastFrom(at, shape)
 	}
 	copy(from, at)
 	switch axis := n.Ints[0]; n.Op {
@@ -41,6 +36,17 @@ func through(n *graph.Node, at []index.Expr) []index.Expr {
 		from[axis] = at[axis].Shift(n.Int(1).Times(-1))
 	case graph.Window:
 		from[axis] = index.Dot([]index.Expr{at[axis], at[len(shape)]}, size.List(n.Ints[1:]...))
+	}
+	return from
+}
+
+// broadcastFrom returns the position in a shape of the element that broadcasting puts at a position.
+func broadcastFrom(at []index.Expr, shape []size.Size) []index.Expr {
+	from := make([]index.Expr, len(shape))
+	for axis, length := range shape {
+		if !length.Is(1) {
+			from[axis] = at[len(at)-len(shape)+axis]
+		}
 	}
 	return from
 }

@@ -11,7 +11,10 @@ import (
 // scanBlock is the most elements that one thread of a GPU scans.
 const scanBlock = 64
 
-// Adapt returns nodes with the values of the outputs, in forms that suit their devices. It panics if a device lacks a type.
+// Adapt returns nodes with the values of the outputs, in forms that suit their devices. It panics if a device lacks a type. On a GPU:
+//
+//	Pad(Cast(half))            becomes   Cast(Pad(half))
+//	Scan of 4,096 elements     becomes   64 scans of 64, each combined with a scan of their totals
 func Adapt(outputs []*graph.Node, target func(device string) ir.Target) []*graph.Node {
 	return mapGraph(outputs, func(n *graph.Node) *graph.Node {
 		switch t := target(n.Device); {

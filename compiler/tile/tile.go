@@ -36,9 +36,9 @@ type strategy func(planner, *nest.Nest) bool
 // strategies lists what is tried for a nest, in order. The last takes any. A new fast path is a new entry.
 func strategies(target ir.Target) []strategy {
 	if target.Threads > 0 {
-		return []strategy{planner.planCopy, planner.planMerges, planner.planGroupTile, planner.planThreads}
+		return []strategy{planner.planNoKernel, planner.planMerges, planner.planGroupTile, planner.planThreads}
 	}
-	return []strategy{planner.planCopy, planner.planWinograd, planner.planRegisterTile, planner.planVectors}
+	return []strategy{planner.planNoKernel, planner.planWinograd, planner.planRegisterTile, planner.planVectors}
 }
 
 // A Schedule is the kernels of a program, in the order in which they must run.
@@ -99,11 +99,11 @@ func (p planner) plan(n *nest.Nest) {
 	}
 }
 
-func (p planner) planCopy(n *nest.Nest) bool {
-	if n.Kind == nest.Copy {
+func (p planner) planNoKernel(n *nest.Nest) bool {
+	if !n.IsKernel() {
 		p.add(loop.New(p.Table, n))
 	}
-	return n.Kind == nest.Copy
+	return !n.IsKernel()
 }
 
 // add adds a tree to the host if there is one, and otherwise makes it a kernel.

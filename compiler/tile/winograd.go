@@ -34,11 +34,11 @@ type winograd struct {
 }
 
 func (p planner) newWinograd(c *convolution) *winograd {
-	w := &winograd{planner: p, convolution: c, tiles: nest.Sizes(c.batch), ins: c.in.Size.Fixed(), outs: c.out.Size.Fixed()}
-	for i, tap := range c.taps {
+	w := &winograd{planner: p, convolution: c, tiles: nest.Sizes(c.Batch), ins: c.In.Size.Fixed(), outs: c.Out.Size.Fixed()}
+	for i, tap := range c.Taps {
 		b := basis{p.Table, pairsFor[tap.Size.Fixed()]}
 		w.kernel = append(w.kernel, tap.Size.Fixed())
-		w.bases, w.sides, w.tiles = append(w.bases, b), append(w.sides, b.size()), append(w.tiles, c.positions[i].Size.CeilDiv(2))
+		w.bases, w.sides, w.tiles = append(w.bases, b), append(w.sides, b.size()), append(w.tiles, c.Positions[i].Size.CeilDiv(2))
 	}
 	width := w.outs
 	if lanes := p.target.VectorBytes / 4; width%lanes == 0 {
@@ -54,11 +54,8 @@ func (p planner) newWinograd(c *convolution) *winograd {
 
 // planWinograd plans a Contract by Winograd's method if that applies and is faster, and reports whether it did.
 func (p planner) planWinograd(n *nest.Nest) bool {
-	if n.Kind != nest.Contract || p.host != nil {
-		return false
-	}
-	c := convolutionOf(newView(n))
-	if c == nil {
+	c := suitsWinograd(n)
+	if c == nil || p.host != nil {
 		return false
 	}
 	w := p.newWinograd(c)
@@ -66,8 +63,8 @@ func (p planner) planWinograd(n *nest.Nest) bool {
 		return false
 	}
 	p.keepPlainSum(c.view)
-	w.image, w.other = w.withLast(w.image, w.in), w.withLast(w.other, w.out)
-	if w.gradient {
+	w.image, w.other = w.withLast(w.image, w.In), w.withLast(w.other, w.Out)
+	if w.OfTaps {
 		w.planGradient()
 	} else {
 		w.planForward()
@@ -77,25 +74,25 @@ func (p planner) planWinograd(n *nest.Nest) bool {
 
 func (w *winograd) planForward() {
 	taps := w.eachIn(w.kernel, func(offsets []int) *nest.Value {
-		vars := map[*index.Var]index.Expr{w.out: nest.Flat([]*index.Var{w.panel, w.lane})}
-		for i, tap := range w.taps {
+		vars := map[*index.Var]index.Expr{w.Out: nest.Flat([]*index.Var{w.panel, w.lane})}
+		for i, tap := range w.Taps {
 			vars[tap] = index.Const(offsets[i])
 		}
 		return (&nest.Rewriter{Table: w.Table, Vars: vars}).Value(w.other)
 	})
-	filters := w.NewArray(graph.Float32, w.Device(), []*index.Var{w.point, w.panel, w.in, w.lane})
+	filters := w.NewArray(graph.Float32, w.Device(), []*index.Var{w.point, w.panel, w.In, w.lane})
 	taps = alongEachAxis(taps, w.kernel, w.bases, func(b basis, g line) line { return b.scaled(b.evaluate(g)) })
-	w.transform(w.storesAt(filters, taps), w.panel, w.in, w.lane)
+	w.transform(w.storesAt(filters, taps), w.panel, w.In, w.lane)
 
 	w.beginBlocks()
-	data, products := w.spreadImage(), w.newTiles(w.out)
-	w.multiplyAt(w.inPanels(products), data, filters, w.tile, w.in)
+	data, products := w.spreadImage(), w.newTiles(w.Out)
+	w.multiplyAt(w.inPanels(products), data, filters, w.tile, w.In)
 	results := alongEachAxis(w.eachPoint(products), w.sides, w.bases, func(b basis, m line) line { return b.gather(m, 2) })
 
 	epilogue, joined := w.Stores, w.canJoinEpilogue()
 	var result *nest.Value
 	if !joined {
-		result = w.NewArray(graph.Float32, w.Device(), slices.Concat(w.batch, w.positions, []*index.Var{w.out}))
+		result = w.NewArray(graph.Float32, w.Device(), slices.Concat(w.Batch, w.Positions, []*index.Var{w.Out}))
 		epilogue = []nest.Store{{Place: result, Value: w.totals[0]}}
 	}
 	var stores []nest.Store
@@ -106,7 +103,7 @@ func (w *winograd) planForward() {
 			stores = append(stores, nest.Store{Place: w.masked(s.Place, inside), Value: s.Value})
 		}
 	}
-	w.transform(stores, w.tile, w.out)
+	w.transform(stores, w.tile, w.Out)
 	if w.endBlocks(); !joined {
 		w.finishFrom(result)
 	}
@@ -114,33 +111,33 @@ func (w *winograd) planForward() {
 
 // canJoinEpilogue lays out the results with the channels last, and reports whether the work after the sum can run that way.
 func (w *winograd) canJoinEpilogue() bool {
-	w.layOut(slices.Concat(w.batch, w.positions, []*index.Var{w.out}))
+	w.layOut(slices.Concat(w.Batch, w.Positions, []*index.Var{w.Out}))
 	return nest.CostOf(w.Roots()...) <= maxJoinedEpilogue && !slices.ContainsFunc(w.epilogue, func(x *nest.Value) bool {
-		return x.Kind == nest.Load && !isContiguous(x, newStrip(w.out))
+		return x.Kind == nest.Load && !isContiguous(x, newStrip(w.Out))
 	})
 }
 
 func (w *winograd) planGradient() {
 	w.beginBlocks()
-	data, weights := w.spreadImage(), w.newTiles(w.out)
+	data, weights := w.spreadImage(), w.newTiles(w.Out)
 	tile := w.eachIn(w.twos(), func(offsets []int) *nest.Value {
 		r, inside := w.at(offsets)
 		return w.masked(r.Value(w.other), inside)
 	})
-	w.transform(w.storesAt(weights, alongEachAxis(tile, w.twos(), w.bases, basis.evaluate)), w.tile, w.out)
+	w.transform(w.storesAt(weights, alongEachAxis(tile, w.twos(), w.bases, basis.evaluate)), w.tile, w.Out)
 
-	vars := []*index.Var{w.point, w.in, w.out}
+	vars := []*index.Var{w.point, w.In, w.Out}
 	products := w.NewArray(graph.Float32, w.Device(), vars)
 	if w.task == nil {
-		w.multiplyAt(w.inPanels(products), data, w.inPanels(weights), w.in, w.tile)
+		w.multiplyAt(w.inPanels(products), data, w.inPanels(weights), w.In, w.tile)
 	} else {
 		partial := w.NewArray(graph.Float32, w.Device(), slices.Insert(slices.Clone(vars), 0, w.task))
-		w.multiplyAt(w.inPanels(partial), data, w.inPanels(weights), w.in, w.tile)
+		w.multiplyAt(w.inPanels(partial), data, w.inPanels(weights), w.In, w.tile)
 		w.endBlocks()
 		w.plan(&nest.Nest{Axes: vars, Over: []*index.Var{w.task}, Stores: []nest.Store{{Place: products, Value: w.Total(graph.Add, partial)}}})
 	}
 
-	result := w.NewArray(graph.Float32, w.Device(), slices.Concat(w.taps, vars[1:]))
+	result := w.NewArray(graph.Float32, w.Device(), slices.Concat(w.Taps, vars[1:]))
 	taps := alongEachAxis(w.eachPoint(products), w.sides, w.bases, func(b basis, m line) line { return b.gather(b.scaled(m), len(m)-1) })
 	var stores []nest.Store
 	for i, offsets := range corners(w.kernel) {
@@ -150,7 +147,7 @@ func (w *winograd) planGradient() {
 		}
 		stores = append(stores, nest.Store{Place: w.Load(result.Buffer, at), Value: taps[i]})
 	}
-	w.transform(stores, w.in, w.out)
+	w.transform(stores, w.In, w.Out)
 	w.finishFrom(result)
 }
 
@@ -173,15 +170,15 @@ func replacingTotal(by *nest.Value) func(*nest.Value) *nest.Value {
 
 // spreadImage takes the tiles of the image to the points, and returns the current element there.
 func (w *winograd) spreadImage() *nest.Value {
-	data := w.newTiles(w.in)
+	data := w.newTiles(w.In)
 	tile := w.eachIn(w.sides, func(offsets []int) *nest.Value {
 		vars, starts := w.start()
-		for i, position := range w.positions {
-			vars[position], vars[w.taps[i]] = starts[i].Plus(offsets[i]).Min(position.Size.Plus(w.kernel[i]-2)), index.Const(0)
+		for i, position := range w.Positions {
+			vars[position], vars[w.Taps[i]] = starts[i].Plus(offsets[i]).Min(position.Size.Plus(w.kernel[i]-2)), index.Const(0)
 		}
 		return (&nest.Rewriter{Table: w.Table, Vars: vars}).Value(w.image)
 	})
-	w.transform(w.storesAt(data, alongEachAxis(tile, w.sides, w.bases, basis.spread)), w.tile, w.in)
+	w.transform(w.storesAt(data, alongEachAxis(tile, w.sides, w.bases, basis.spread)), w.tile, w.In)
 	return data
 }
 
@@ -192,8 +189,8 @@ func (w *winograd) number() index.Expr { return nest.Flat(append(w.block(), w.ti
 func (w *winograd) start() (vars map[*index.Var]index.Expr, starts []index.Expr) {
 	vars = map[*index.Var]index.Expr{}
 	for i, digit := range w.number().Min(size.Product(w.tiles).Plus(-1)).Digits(w.tiles) {
-		if i < len(w.batch) {
-			vars[w.batch[i]] = digit
+		if i < len(w.Batch) {
+			vars[w.Batch[i]] = digit
 		} else {
 			starts = append(starts, digit.Times(2))
 		}
@@ -204,14 +201,14 @@ func (w *winograd) start() (vars map[*index.Var]index.Expr, starts []index.Expr)
 // at returns a rewriter to one position of the current tile, and whether there is such a position, or nil if there always is.
 func (w *winograd) at(offsets []int) (r *nest.Rewriter, inside *nest.Value) {
 	vars, at := w.start()
-	for i, position := range w.positions {
+	for i, position := range w.Positions {
 		at[i] = at[i].Plus(offsets[i])
 		vars[position] = at[i].Min(position.Size.Plus(-1))
 	}
-	return &nest.Rewriter{Table: w.Table, Vars: vars}, w.Inside(append(at, w.number()), append(nest.Sizes(w.positions), size.Product(w.tiles)))
+	return &nest.Rewriter{Table: w.Table, Vars: vars}, w.Inside(append(at, w.number()), append(nest.Sizes(w.Positions), size.Product(w.tiles)))
 }
 
-func (w *winograd) twos() []int { return slices.Repeat([]int{2}, len(w.taps)) }
+func (w *winograd) twos() []int { return slices.Repeat([]int{2}, len(w.Taps)) }
 
 // corners lists the positions in a small shape, in row-major order.
 func corners(shape []int) [][]int {
@@ -249,5 +246,5 @@ func (w *winograd) storesAt(place *nest.Value, values []*nest.Value) (stores []n
 }
 
 func (w *winograd) inPanels(load *nest.Value) *nest.Value {
-	return w.With(w.out, nest.Flat([]*index.Var{w.panel, w.lane})).Value(load)
+	return w.With(w.Out, nest.Flat([]*index.Var{w.panel, w.lane})).Value(load)
 }

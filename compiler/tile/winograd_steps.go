@@ -30,17 +30,17 @@ func (w *winograd) cutIntoBlocks() {
 	tiles, tileBytes := all.Typical(), 4*graph.Count(w.sides)*(w.ins+w.outs)
 	matrixBytes := 4 * graph.Count(w.sides) * w.ins * w.outs
 	height := min(max(cacheBytes/2/tileBytes, minBlockTiles), maxBlockTiles, max(tiles/wantedTasks, minBlockTiles))
-	if matrixBytes > cacheBytes || w.gradient {
+	if matrixBytes > cacheBytes || w.OfTaps {
 		height = maxBlockTiles // each block passes over all the matrices
 	}
 	height = share(all.Factor(), height)
 	blocks, turns := ceilDiv(tiles, height), 1
-	if w.gradient {
+	if w.OfTaps {
 		turns = share(blocks, max(blocks/wantedTasks, 1))
 	}
 	// A task of a gradient adds to matrices of its own, which must not outweigh the tiles, nor have register tiles that overlap.
 	tasks := ceilDiv(blocks, turns)
-	if blocks < minBlocks || height*tileBytes > 4*cacheBytes || w.gradient && (2*tasks*matrixBytes > tiles*tileBytes || w.outs%(w.target.VectorBytes/4) != 0) {
+	if blocks < minBlocks || height*tileBytes > 4*cacheBytes || w.OfTaps && (2*tasks*matrixBytes > tiles*tileBytes || w.outs%(w.target.VectorBytes/4) != 0) {
 		w.tile = index.Over(all)
 		return
 	}
@@ -88,7 +88,7 @@ func (w *winograd) gain() float64 {
 		perValue = 10
 	}
 	cycles := tiles*points*in*out*perVector/2*1.1 + tiles*points*(in+out)*perVector*perValue
-	if matrices := points * in * out * perVector; w.gradient || !w.other.Buffer.Constant {
+	if matrices := points * in * out * perVector; w.OfTaps || !w.other.Buffer.Constant {
 		cycles += matrices * 14
 	} else {
 		cycles = max(cycles, matrices*10) // they come from memory

@@ -13,12 +13,12 @@ import (
 // or tokens, (batch, time, channels), so that any can follow any other.
 var aimedLayers = []layer{
 	winograd, winograd, winograd, winograd, selfAttention, selfAttention, selfAttention, feedForward,
-	narrowLinear, narrowLinear, narrowLinear, narrowLinear, covariance, pooledUpToLength, addTransposed, norm, softmax, crop,
+	narrowLinear, narrowLinear, narrowLinear, narrowLinear, covariance, pooledUpToLength, addTransposed, norm, softmax, crop, recurrence,
 }
 
 const (
 	minChannels = 16      // for a vector of any processor
-	minChained  = 300_000 // elements between two products, for them to be cut into slabs
+	minChained  = 300_000 // elements between two products, for them to run as a chain
 )
 
 func (p *program) channels() int { return pick(p, 16, 32, 32, 48, 64, 64, minChannels+p.IntN(64)) }
@@ -72,7 +72,7 @@ func winograd(p *program, x *value) *value {
 	}, "convolution: padding", padding))
 }
 
-// selfAttention has enough heads for slabs. Its keys and values may go through a cache.
+// selfAttention has enough heads to run as a chain. Its keys and values may go through a cache.
 func selfAttention(p *program, x *value) *value {
 	x = p.tokens(x)
 	batch, time := x.Dim(0), x.Dim(1)
@@ -88,7 +88,7 @@ func selfAttention(p *program, x *value) *value {
 	return p.epilogue(p.mergeHeads(p.attend(q, k, v, limited)))
 }
 
-// feedForward is wide enough for slabs.
+// feedForward is wide enough to run as a chain.
 func feedForward(p *program, x *value) *value {
 	x = p.tokens(x)
 	width := x.Dim(2)

@@ -73,7 +73,7 @@ func (p *program) attend(q, k, v *value, limited bool) *value {
 		if q.DType() != tensor.Float64 || p.spoilt { // the products below would take a NaN across the mask
 			return tensor.Attention(q, k, v, options...)
 		}
-		// Alone, Attention would still be limited and cut into slabs.
+		// Alone, Attention would still be limited and run as a chain.
 		scores := q.MatMul(k.RepeatInterleave(1, heads/shared).Realize().Transpose(2, 3)).Realize().Div(math.Sqrt(float64(dim)))
 		if masking == "floats" {
 			scores = scores.Add(bias)

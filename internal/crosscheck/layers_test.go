@@ -12,7 +12,7 @@ type layer = func(p *program, x *value) *value
 // A program takes most of its layers from one family.
 var families = [][]layer{
 	{convolution, convolution, convolution, convolution, window, pool, norm, activation, residual, resize},
-	{attention, attention, linear, linear, quantised, norm, activation, residual, softmax, cache},
+	{attention, attention, linear, linear, quantised, norm, activation, residual, softmax, cache, recurrence},
 	{linear, einsum, einsum, sandwich, sandwich, reshape, softmax, softmax, mask, limitedSum, reduce, residual, activation, gram},
 	{move, move, crop, reshape, cat, index, route, window, outer, typed, typed, reduce, linear, convolution, mask, residual},
 }

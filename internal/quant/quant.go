@@ -1,7 +1,7 @@
-// Package quant packs matrices into the quantised blocks of GGUF, and unpacks them, with tensor ops.
-// So the unpacking fuses into a matrix product, and the floats need not be stored.
+// Package quant packs matrices into the quantised blocks of GGUF, and unpacks them. A product with
+// an unpacked matrix reads the blocks, so the floats need not be stored.
 //
-// A packed matrix is Uint8 (rows, blocks, bytes of a block). No two layouts have blocks of one size.
+// A packed matrix is Uint8 (rows, blocks, bytes of a block). That is how files hold it too, so its shape must tell its quantization.
 package quant
 
 import (
@@ -13,37 +13,39 @@ import (
 // Block is how many values of a row [Pack] gives one scale.
 const Block = 32
 
-type layout struct {
-	values int
-	unpack func(b blocks) *tensor.Tensor
-}
-
-// layouts holds them by the bytes of a block.
-var layouts = map[int]layout{
-	18: {32, q40}, 20: {32, q41}, 22: {32, q50}, 24: {32, q51}, 34: {32, q80},
-	84: {256, q2K}, 110: {256, q3K}, 144: {256, q4K}, 176: {256, q5K}, 210: {256, q6K},
+// quantizationOf returns the quantization of w, if it is a packed matrix.
+func quantizationOf(w *tensor.Tensor) (q graph.Quantization, isPacked bool) {
+	if w == nil || w.DType() != tensor.Uint8 || w.Rank() != 3 {
+		return 0, false
+	}
+	for q := range graph.Quantizations {
+		if q.Bytes() == w.Dim(2) {
+			return q, true
+		}
+	}
+	return 0, false
 }
 
 // IsPacked reports whether w is a packed matrix.
 func IsPacked(w *tensor.Tensor) bool {
-	return w != nil && w.DType() == tensor.Uint8 && w.Rank() == 3 && layouts[w.Dim(2)].values > 0
+	_, isPacked := quantizationOf(w)
+	return isPacked
 }
 
 // Shape returns the shape of [Unpack](w).
 func Shape(w *tensor.Tensor) []int {
-	if !IsPacked(w) {
-		return w.Shape()
+	if q, isPacked := quantizationOf(w); isPacked {
+		return []int{w.Dim(0), w.Dim(1) * q.Values()}
 	}
-	return []int{w.Dim(0), w.Dim(1) * layouts[w.Dim(2)].values}
+	return w.Shape()
 }
 
 // Unpack returns a packed matrix as Float32, and any other tensor as it is.
 func Unpack(w *tensor.Tensor) *tensor.Tensor {
-	if !IsPacked(w) {
-		return w
+	if q, isPacked := quantizationOf(w); isPacked {
+		return (*tensor.Tensor)(handle.New((*handle.Var)(w).Load().Dequantize(q)))
 	}
-	unpack := func() *handle.Var { return (*handle.Var)(layouts[w.Dim(2)].unpack(blocks{w}).Reshape(Shape(w)...)) }
-	return (*tensor.Tensor)(handle.Memoize(graph.KeyOf("Unpack"), unpack, (*handle.Var)(w)))
+	return w
 }
 
 // Pack returns a matrix whose rows are whole blocks as Q8_0 or Q4_0, for 8 or 4 bits.

@@ -123,6 +123,8 @@ def layers() -> dict[str, Any]:
             call=with_pair,
         ),
         "GRU": record(nn.GRU(3, 2, batch_first=True), (2, 3, 3)),
+        "RNN": record(nn.RNN(3, 2, 2, nonlinearity="relu", bidirectional=True), (4, 2, 3), (4, 2, 2)),
+        "RNNCell": record(nn.RNNCell(3, 2), (2, 3), (2, 2)),
         "causal attention": record(
             nn.MultiheadAttention(4, 2, batch_first=True),
             (2, 3, 4),

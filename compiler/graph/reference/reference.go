@@ -1,5 +1,5 @@
 // Package reference evaluates graphs one node and one element at a time, straight from each
-// primitive's definition. Tests hold the compiler to its answers.
+// primitive's definition, and a composite op by its decomposition. Tests hold the compiler to its answers.
 package reference
 
 import (
@@ -14,7 +14,9 @@ type Values map[*graph.Node][]uint64
 
 // Of returns the elements of n, evaluating whatever under it is not in v yet. The nodes must not have settled.
 func (v Values) Of(n *graph.Node) []uint64 {
-	if v[n] == nil {
+	if v[n] == nil && n.Op.IsComposite() {
+		v[n] = v.Of(n.Decompose())
+	} else if v[n] == nil {
 		src := make([][]uint64, len(n.Src))
 		for i, s := range n.Src {
 			src[i] = v.Of(s)

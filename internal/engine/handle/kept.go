@@ -51,7 +51,7 @@ func (v *Var) countUpdates(updates uint32) {
 
 // mayHoldMore reports whether n may hold memory besides that of its value.
 func mayHoldMore(n *graph.Node) bool {
-	if n.Op <= graph.Iota || n.Op == graph.Leaf {
+	if n.Op <= graph.Iota || n.Op == graph.Leaf || n.InLoop {
 		return false
 	}
 	return n.Tracked && n.Op != graph.Barrier || isPending(n.Detach())
@@ -142,7 +142,7 @@ func isWorthComputing(n *graph.Node) bool {
 			if !isPending(m) || m.Op == graph.Data {
 				held += m.Bytes()
 			}
-			old, reduces = old || m.Has(graph.Replaced), reduces || m.Op == graph.Reduce && isPending(m)
+			old, reduces = old || m.Has(graph.Replaced), reduces || m.IsReduction() && isPending(m)
 		})
 	})
 	return old && n.Bytes() <= held || reduces && !n.Has(graph.Keep) && 16*n.Bytes() <= held

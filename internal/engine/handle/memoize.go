@@ -50,6 +50,15 @@ func (s *scope) onTape(key *graph.Key, nodes []*graph.Node, inputs []*Var) ([]*g
 	return nodes, true
 }
 
+// Lift puts nodes on the tape, if the caller is inside a jitted function. What is then built on them is built on the very same nodes.
+func Lift(nodes []*graph.Node) {
+	if t := currentTrace(); t != nil {
+		for i, n := range nodes {
+			nodes[i] = t.Lift(n)
+		}
+	}
+}
+
 // SideEffect says that the user's own Go code is taking part, so that a jitted function must not skip it.
 func SideEffect() {
 	if t := currentTrace(); t != nil {

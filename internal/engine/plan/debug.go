@@ -46,10 +46,16 @@ func Describe(nodes ...*graph.Node) string {
 		return ""
 	}
 	var text strings.Builder
-	for i, s := range p.steps {
-		if fmt.Fprintf(&text, "// step %d: %s on %s\n", i+1, s.name, s.device.Name); s.code != nil {
-			fmt.Fprintln(&text, s.code)
+	list(&text, "step ", p.steps)
+	return text.String()
+}
+
+func list(text io.Writer, prefix string, steps []step) {
+	for i, s := range steps {
+		if fmt.Fprintf(text, "// %s%d: %s on %s\n", prefix, i+1, s.name, s.device.Name); s.code != nil {
+			fmt.Fprintln(text, s.code)
+		} else if s.loop != nil {
+			list(text, fmt.Sprint(prefix, i+1, "."), s.loop.body)
 		}
 	}
-	return text.String()
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/tinyrepl/tinyrepl/compiler"
 	"github.com/tinyrepl/tinyrepl/compiler/graph"
 	"github.com/tinyrepl/tinyrepl/compiler/ir"
+	"github.com/tinyrepl/tinyrepl/compiler/size"
 	"github.com/tinyrepl/tinyrepl/internal/engine/device"
 	"github.com/tinyrepl/tinyrepl/internal/engine/stats"
 	"github.com/tinyrepl/tinyrepl/internal/profile"
@@ -26,8 +27,9 @@ type Plan struct {
 	arenas []arena
 
 	// Of an open plan, at one size:
-	given  []Binding // the last of its inputs, which its callers know nothing of
-	warmup *warmup   // nil if it is never to be replaced
+	symbols []int
+	given   []Binding // the last of its inputs, which its callers know nothing of
+	warmup  *warmup   // nil if it is never to be replaced
 }
 
 // compiled is the part of a plan that is the same at all sizes.
@@ -56,7 +58,8 @@ type slot struct {
 type step struct {
 	device     *device.Device
 	name       string
-	code       *device.Kernel // nil for a copy or a collective
+	code       *device.Kernel // nil for a copy, a collective or a loop
+	loop       *loop
 	args       []int
 	collective Collective // the first of its two steps starts it, and the second waits for it
 	// It copies an input that nothing reads afterwards to an output, so the output may just take over that input's buffer.
@@ -101,13 +104,13 @@ func newPlan(g *Subgraph, samples [][]int, profiled bool) (*Plan, *openPlan) {
 	for _, b := range program.Buffers {
 		opened.bytes = append(opened.bytes, b.Bytes)
 	}
-	for _, s := range steps {
+	eachStep(steps, func(s compiler.Step, times size.Size) {
 		if s.Kernel != nil {
-			work += s.Kernel.Work
+			work += s.Kernel.Work * times.Typical()
 		}
-	}
+	})
 	if pattern.LengthCount() > 0 && work > 0 {
-		opened.payoff = payoffOf(len(nodes), work)
+		opened.payoff = payoffOf(len(nodes)+4*len(steps), work)
 	}
 	return nil, opened
 }
@@ -117,20 +120,19 @@ func (p *Plan) arrange(program *compiler.Program, g *Subgraph) []compiler.Step {
 	isWitness := func(b int) bool { return p.inputs <= b && b < p.inputs+len(g.Failures) }
 	steps, folded := p.splitConstant(g.constant, program.Steps)
 	steps = overlap(steps, isWitness)
-	for i, s := range slices.Concat(steps, folded) {
-		p.steps, p.args = append(p.steps, step{device: p.slots[s.Args[0]].device, name: "copy", args: s.Args}), p.args+len(s.Args)
-		if s.Collective != 0 {
-			p.steps[i].name, p.steps[i].collective = "collective", collectiveOf(s.Collective)
+	p.steps = p.load(slices.Concat(steps, folded))
+	for i, s := range p.steps {
+		if p.args += len(s.args); s.code != nil {
+			p.steps[i].recording = s.device.NewRecording()
 		}
-		if slices.ContainsFunc(s.Args, isWitness) {
+		if slices.ContainsFunc(s.args, isWitness) {
 			p.checked = i + 1
 		}
 	}
-	p.load(slices.Concat(steps, folded))
 	p.steps = p.keepFolded(folded)
 	lastUse := p.lastUses()
 	for i, s := range p.steps {
-		if s.code == nil && s.collective == nil {
+		if s.code == nil && s.collective == nil && s.loop == nil {
 			dst, src := s.args[0], s.args[1]
 			p.steps[i].canAlias = i >= p.checked && src < p.inputs && lastUse[src] == i &&
 				dst < p.inputs+p.outputs && p.slots[src].device == p.slots[dst].device
@@ -150,22 +152,34 @@ func (p *Plan) lastUses() []int {
 	return last
 }
 
-// load gives each step its code, compiling each device's new kernels together.
-func (p *Plan) load(steps []compiler.Step) {
+// load returns steps with their code, compiling each device's new kernels together.
+func (p *Plan) load(steps []compiler.Step) []step {
 	byDevice := map[*device.Device][]*ir.Kernel{}
-	for i, s := range steps {
-		if d := p.steps[i].device; s.Kernel != nil {
+	eachStep(steps, func(s compiler.Step, _ size.Size) {
+		if d := p.slots[s.Args[0]].device; s.Kernel != nil {
 			byDevice[d] = append(byDevice[d], s.Kernel)
 		}
-	}
-	loaded := map[*device.Device][]*device.Kernel{}
+	})
+	kernels := map[*device.Device][]*device.Kernel{}
 	for d, sources := range byDevice {
-		loaded[d] = d.Kernels(sources, debugLog(debugCode))
+		kernels[d] = d.Kernels(sources, debugLog(debugCode))
 	}
+	return p.withCode(steps, kernels)
+}
+
+// withCode returns steps that have taken their kernels off the front of each device's list.
+func (p *Plan) withCode(steps []compiler.Step, kernels map[*device.Device][]*device.Kernel) []step {
+	loaded := make([]step, len(steps))
 	for i, s := range steps {
-		if step, d := &p.steps[i], p.steps[i].device; s.Kernel != nil {
-			step.name, step.recording = s.Kernel.Name, d.NewRecording()
-			step.code, loaded[d] = loaded[d][0], loaded[d][1:]
+		d := p.slots[s.Args[0]].device
+		switch loaded[i] = (step{device: d, name: "copy", args: s.Args}); {
+		case s.Kernel != nil:
+			loaded[i].name, loaded[i].code, kernels[d] = s.Kernel.Name, kernels[d][0], kernels[d][1:]
+		case s.Loop != nil:
+			loaded[i].name, loaded[i].loop = "loop", &loop{s.Loop.Course, p.withCode(s.Loop.Body, kernels), p.withCode(s.Loop.After, kernels)}
+		case s.Collective != 0:
+			loaded[i].name, loaded[i].collective = "collective", collectiveOf(s.Collective)
 		}
 	}
+	return loaded
 }

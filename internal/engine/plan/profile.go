@@ -50,14 +50,14 @@ func (p *Plan) describe(steps []compiler.Step) *profile.Run {
 			if s.Writes(j) {
 				l.Writes = append(l.Writes, b)
 			}
-			if s.Kernel != nil || j > 0 {
+			if s.Kernel != nil || s.Loop != nil || j > 0 {
 				l.Reads = append(l.Reads, b)
 			}
 		}
-		if s.Kernel == nil {
-			l.Bytes = float64(2 * p.slots[s.Args[0]].bytes)
-		} else {
+		if s.Kernel != nil {
 			l.Tasks = s.Kernel.Tasks
+		} else if s.Loop == nil {
+			l.Bytes = float64(2 * p.slots[s.Args[0]].bytes)
 		}
 		l.Floor = floor(d, l.Flops, l.Bytes)
 		run.Launches = append(run.Launches, l)
@@ -80,7 +80,7 @@ func (r *timedRun) perform(steps []step, spans []accel.Span, started inFlight) {
 			l.Start = time.Now()
 			r.Plan.perform(steps[i:i+1], spans, started)
 			device.Check(s.device.Wait())
-			if l.Took = time.Since(l.Start); spans[s.args[0]] == spans[s.args[1]] {
+			if l.Took = time.Since(l.Start); s.loop == nil && spans[s.args[0]] == spans[s.args[1]] {
 				l.Bytes, l.Floor = 0, 0 // the output has taken over the input's buffer
 			}
 		} else {

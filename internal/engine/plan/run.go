@@ -109,25 +109,47 @@ func (a arena) writeScalars(block accel.Block, inputs []Binding) {
 
 // perform does steps in order, handing each device its consecutive launches together.
 func (p *Plan) perform(steps []step, spans []accel.Span, started inFlight) {
-	launches, args := make([]accel.Launch, 0, len(steps)), make([]accel.Span, 0, p.args)
-	for i, s := range steps {
-		if s.collective != nil {
-			started.step(s, spans)
-			continue
+	q := queue{Plan: p, started: started, launches: make([]accel.Launch, 0, len(steps)), args: make([]accel.Span, 0, p.args)}
+	q.add(steps, spans)
+	q.flush()
+}
+
+// A queue holds launches for one device.
+type queue struct {
+	*Plan
+	started  inFlight
+	launches []accel.Launch
+	args     []accel.Span
+	last     *step
+}
+
+// add does steps in order, but keeps back the launches at their end.
+func (q *queue) add(steps []step, spans []accel.Span) {
+	for i := range steps {
+		s := &steps[i]
+		if s.code == nil || q.last != nil && s.device != q.last.device {
+			q.flush()
 		}
-		if s.code == nil {
-			device.Transfer(s.device, spans[s.args[0]], p.slots[s.args[1]].device, spans[s.args[1]])
-			continue
+		switch {
+		case s.collective != nil:
+			q.started.step(*s, spans)
+		case s.loop != nil:
+			q.repeat(s.loop, spans)
+		case s.code == nil:
+			device.Transfer(s.device, spans[s.args[0]], q.slots[s.args[1]].device, spans[s.args[1]])
+		default:
+			for _, b := range s.args {
+				q.args = append(q.args, spans[b])
+			}
+			q.last, q.launches = s, append(q.launches, accel.Launch{Code: s.code.Code, Args: q.args[len(q.args)-len(s.args):]})
 		}
-		for _, b := range s.args {
-			args = append(args, spans[b])
-		}
-		launches = append(launches, accel.Launch{Code: s.code.Code, Args: args[len(args)-len(s.args):]})
-		if i+1 < len(steps) && steps[i+1].code != nil && steps[i+1].device == s.device {
-			continue
-		}
-		device.Check(s.device.Start(launches, s.recording))
-		stats.Launches.Add(int64(len(launches)))
-		launches = launches[len(launches):]
+	}
+}
+
+func (q *queue) flush() {
+	if len(q.launches) > 0 {
+		device.Check(q.last.device.Start(q.launches, q.last.recording))
+		stats.Launches.Add(int64(len(q.launches)))
+		q.launches, q.args = q.launches[len(q.launches):], q.args[len(q.args):] // the device may keep those
 	}
 }

@@ -122,7 +122,7 @@ func (f *family) planFor(g *Subgraph, key []byte) *Plan {
 // Graphs that are alike by chance, such as any two products of matrices, differ in many lengths for their size.
 func patternOf(nodes []*graph.Node, samples [][]int) *pattern.Pattern {
 	for ; len(samples) >= minSamples; samples = samples[1:] {
-		if p := pattern.Find(nodes, samples); p != nil && p.LengthCount() <= max(2, len(nodes)/16) {
+		if p := pattern.Find(nodes, samples); p != nil && p.LengthCount() <= max(2, len(nodes)/8) {
 			return p
 		}
 	}
@@ -149,7 +149,7 @@ func (p *openPlan) at(numbers []int, f *family) *Plan {
 // bind lays out the plan for the values of its symbols and arguments.
 func (p *openPlan) bind(symbols []int, arguments []uint64, f *family) Plan {
 	sized := *p.Plan
-	sized.slots = slices.Clone(p.slots)
+	sized.slots, sized.symbols = slices.Clone(p.slots), symbols
 	for i, bytes := range p.bytes {
 		sized.slots[i].bytes = bytes.At(symbols)
 	}

@@ -110,7 +110,8 @@ func (w *extractor) run() {
 	for len(stack) > 0 {
 		top := &stack[len(stack)-1]
 		if len(top.todo) == 0 {
-			if stack = stack[:len(stack)-1]; top.node != nil {
+			stack = stack[:len(stack)-1]
+			if _, added := w.number[top.node]; !added && top.node != nil {
 				w.add(top.node)
 			}
 			continue
@@ -120,13 +121,16 @@ func (w *extractor) run() {
 		if _, seen := w.number[n]; seen {
 			continue
 		}
+		if n.InLoop {
+			panic(graph.Errorf("Scan", "a tensor from inside a step has no value of its own; the step must return it"))
+		}
 		if isInput(n) {
 			w.addInput(n)
 			continue
 		}
 		// New work on top of work that was done twice already is a loop that carries a value along.
 		fresh, carried := top.fresh, false
-		if !n.Op.IsMark() && !n.Op.IsView() && len(n.Src) > 0 {
+		if !n.Op.IsMark() && !n.Op.IsView() && n.Op != graph.Loop && len(n.Src) > 0 {
 			fresh = !n.Has(graph.Recomputed)
 			carried = w.rule == KeepApart && top.fresh && !fresh
 		}
@@ -219,6 +223,14 @@ func (w *extractor) add(n *graph.Node) {
 	if !n.Op.IsElementwise() {
 		w.signature, w.numbers = pattern.Describe(n, w.signature, w.numbers)
 		w.signature = appendPlace(w.signature, n)
+	}
+	if n.Op == graph.Loop && w.rule != KeepNone {
+		for _, final := range n.Body().Finals {
+			if final.Storage() == nil {
+				w.add(final)
+				w.wanted = append(w.wanted, final)
+			}
+		}
 	}
 }
 

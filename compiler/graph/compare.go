@@ -1,0 +1,45 @@
+package graph
+
+// A Difference says how two graphs differ. The greater one counts.
+type Difference uint8
+
+// The differences.
+const (
+	Alike     Difference = iota
+	OtherData            // each has random numbers or data of its own
+	OtherOps             // or other numbers
+)
+
+// Compare compares the graphs of two lists of nodes, down to the nodes that they share.
+func Compare(first, second []*Node) (d Difference) {
+	if len(first) != len(second) {
+		return OtherOps
+	}
+	seen := map[[2]*Node]bool{}
+	var compare func(a, b *Node)
+	compare = func(a, b *Node) {
+		switch pair := [2]*Node{a, b}; {
+		case a == b, seen[pair], a.Storage() != nil && a.Storage() == b.Storage() && a.isLike(b):
+		case b.Op == Alias && a.Op != Alias && b.Storage() == nil: // as a second handle on one node has
+			compare(a, b.Src[0])
+		case a.Op == b.Op && (a.Op == Data || a.Op == Input || a.Op == Random) || a.Storage() != nil || b.Storage() != nil:
+			d = max(d, OtherData)
+		case !a.isLike(b) || a.Bits != b.Bits || len(a.Src) != len(b.Src):
+			d = OtherOps
+		default:
+			seen[pair] = true
+			for i, src := range a.Src {
+				compare(src, b.Src[i])
+			}
+			if a.Op == Loop {
+				d = max(d, OtherData) // whose bodies might differ
+			}
+		}
+	}
+	Hold(func() {
+		for i, n := range first {
+			compare(n, second[i])
+		}
+	})
+	return d
+}

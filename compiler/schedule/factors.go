@@ -1,0 +1,66 @@
+package schedule
+
+import (
+	"slices"
+
+	"github.com/tinyrepl/tinyrepl/compiler/graph"
+	"github.com/tinyrepl/tinyrepl/compiler/index"
+	"github.com/tinyrepl/tinyrepl/compiler/ir"
+	"github.com/tinyrepl/tinyrepl/compiler/size"
+)
+
+// minTiledTerms is the fewest products that are worth a register tile.
+const minTiledTerms = 512
+
+// noteFactors decides whether a Contract is worth a register tile, and if so, whether its factors are stored first.
+func (all notes) noteFactors(n *note, target ir.Target) {
+	factors := all.tiledFactors(n)
+	n.tiled = factors != nil
+	for i, factor := range factors {
+		switch {
+		case target.Threads > 0 && factor.Op == graph.Cast && factor.Src[0].DType.IsSmallFloat():
+			// A GPU widens on the way to shared memory, and a matrix unit not at all.
+			half := factor.Src[0]
+			for half.Op.IsView() {
+				half = half.Src[0]
+			}
+			factor.isFactor = true
+			all[half].store(isPlain)
+		case factor.Size() > factors[1-i].Size() && !overlaps(n.Src[i]):
+			factor.isFactor = true
+		default:
+			factor.store(isPlain)
+		}
+	}
+}
+
+// overlaps reports whether a view has windows in it.
+func overlaps(n *graph.Node) bool { return n.Op == graph.Window || n.Op.IsView() && overlaps(n.Src[0]) }
+
+// tiledFactors returns the two nodes under the views that a Contract multiplies, if each of their elements goes into
+// several results, so that a tile saves loads. Otherwise it returns nil, as for a matrix times a vector.
+func (all notes) tiledFactors(n *note) (factors []*note) {
+	if !n.DType.IsFloat() || n.terms() < minTiledTerms {
+		return nil
+	}
+	vars := index.NewVars(n.TermSizes())
+	var positions []index.Expr
+	for _, factor := range n.Src[:2] {
+		at := broadcastFrom(index.Exprs(vars), factor.Sizes())
+		for ; factor.Op.IsView() && !all[factor].isStored(); factor = factor.Src[0] {
+			at = through(factor, at)
+		}
+		if factor.Op == graph.Const {
+			return nil
+		}
+		factors, positions = append(factors, all[factor]), append(positions, index.Dot(at, size.Strides(factor.Sizes())))
+	}
+	_, axes := partition(vars, n.Ints)
+	hasOwnAxis := func(i int) bool {
+		return slices.ContainsFunc(axes, func(v *index.Var) bool { return positions[i].Mentions(v) && !positions[1-i].Mentions(v) })
+	}
+	if !hasOwnAxis(0) || !hasOwnAxis(1) {
+		return nil
+	}
+	return factors
+}
