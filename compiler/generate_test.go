@@ -110,7 +110,7 @@ func (g *generator) apply(x *graph.Node) *graph.Node {
 	}
 	axis := g.IntN(len(x.Shape))
 	size := x.Shape[axis]
-	switch g.IntN(29) {
+	switch g.IntN(30) {
 	case 0, 1:
 		return g.unary(x)
 	case 2, 3, 4:
