@@ -14,6 +14,18 @@ func Length(n any) Option { return Option{"Length", func(s *settings) { s.length
 // of one element, which may change without anything being compiled again. It does not count from the end.
 // With [Length], the places past that length hold zeros, and need not lie within t.
 func (t *Tensor) NarrowAt(axis int, start any, size int, opts ...Option) *Tensor {
+	return composedAt(graph.KeyOf("NarrowAt", float64(axis), float64(size)), start, opts, func() *Tensor { return t.narrowAt(axis, start, size, opts) }, t, nil)
+}
+
+// composedAt is composed for an op whose start and options may hold numbers that its key lacks.
+func composedAt(key graph.Key, start any, opts []Option, build func() *Tensor, t, value *Tensor) *Tensor {
+	if at, isTensor := start.(*Tensor); isTensor && at != nil && len(opts) == 0 {
+		return composed(key, build, t, at, value)
+	}
+	return build()
+}
+
+func (t *Tensor) narrowAt(axis int, start any, size int, opts []Option) *Tensor {
 	const op = "NarrowAt"
 	x := t.node(op)
 	axis = axisOf(op, x.Shape, axis)
@@ -30,6 +42,10 @@ func (t *Tensor) NarrowAt(axis int, start any, size int, opts ...Option) *Tensor
 //
 // In a jitted function, cache.Assign(cache.PutAt(axis, start, value)) writes only that slice.
 func (t *Tensor) PutAt(axis int, start any, value *Tensor, opts ...Option) *Tensor {
+	return composedAt(graph.KeyOf("PutAt", float64(axis)), start, opts, func() *Tensor { return t.putAt(axis, start, value, opts) }, t, value)
+}
+
+func (t *Tensor) putAt(axis int, start any, value *Tensor, opts []Option) *Tensor {
 	const op = "PutAt"
 	x, v := t.node(op), value.node(op)
 	axis = axisOf(op, x.Shape, axis)

@@ -12,7 +12,7 @@ func Memoize(key any, build func() []*Tensor, inputs ...*Tensor) []*Tensor {
 	if !handle.Tracing() {
 		return build()
 	}
-	vars := handle.MemoizeAll(graph.Key{Owner: key}, func() []*handle.Var { return appendHandles(nil, build()) }, appendHandles(make([]*handle.Var, 0, 6), inputs))
+	vars := handle.MemoizeAll(make([]*handle.Var, 0, 4), graph.Key{Owner: key}, func() []*handle.Var { return appendHandles(nil, build()) }, appendHandles(make([]*handle.Var, 0, 12), inputs))
 	results := make([]*Tensor, len(vars))
 	for i, v := range vars {
 		results[i] = (*Tensor)(v)

@@ -8,7 +8,9 @@ import (
 
 	"github.com/tinyrepl/tinyrepl/internal/walk"
 	"github.com/tinyrepl/tinyrepl/jit"
+	"github.com/tinyrepl/tinyrepl/models/gpt2"
 	"github.com/tinyrepl/tinyrepl/models/internal/generation"
+	"github.com/tinyrepl/tinyrepl/models/llama"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
 
@@ -153,5 +155,16 @@ func (s *Session) reserve(positions int) {
 	s.step = jit.New(func(ids, start, last *tensor.Tensor) (logits *tensor.Tensor) {
 		tensor.NoGrad(func() { logits = network.Head(network.Hidden(ids, start, caches).NarrowAt(1, last, 1)) })
 		return logits
-	})
+	}, jitOptions(network)...)
+}
+
+// jitOptions spares the zoo's own networks the JIT's check, since they depend on nothing but their weights and modes.
+func jitOptions(network Network) []jit.Option {
+	switch n := network.(type) {
+	case *Model:
+		return jitOptions(n.Network)
+	case *gpt2.Model, *llama.Model:
+		return []jit.Option{jit.Frozen()}
+	}
+	return nil
 }

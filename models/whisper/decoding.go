@@ -29,7 +29,7 @@ func (m *Model) newDecoding(s settings) *decoding {
 	return &decoding{settings: s, model: m, step: jit.New(func(token, position *tensor.Tensor, heard []nn.KVCache) (logits *tensor.Tensor) {
 		tensor.NoGrad(func() { logits = m.decode(token, position, heard, said) })
 		return logits
-	})}
+	}, jit.Frozen())}
 }
 
 // recognise returns the likeliest token at each step for a window of the spectrogram, without the prompt and the end.

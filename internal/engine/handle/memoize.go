@@ -15,12 +15,12 @@ func Memoize(key graph.Key, build func() *Var, inputs ...*Var) *Var {
 	return s.newVar(s.trace.Memoize(key, nodes, true, func() []*graph.Node { return []*graph.Node{build().Peek()} })[0])
 }
 
-// MemoizeAll is Memoize for several results.
-func MemoizeAll(key graph.Key, build func() []*Var, inputs []*Var) (results []*Var) {
+// MemoizeAll is Memoize for several results, which it appends to a list.
+func MemoizeAll(results []*Var, key graph.Key, build func() []*Var, inputs []*Var) []*Var {
 	s := currentScope()
-	nodes, ok := s.onTape(&key, nil, inputs)
+	nodes, ok := s.onTape(&key, make([]*graph.Node, 0, 12), inputs)
 	if !ok {
-		return build()
+		return append(results, build()...)
 	}
 	for _, n := range s.trace.Memoize(key, nodes, true, func() (outputs []*graph.Node) {
 		for _, v := range build() {
