@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"runtime"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"unsafe"
@@ -39,9 +40,15 @@ func (k *encoded) run(c *call, first, end int) {
 func (p processor) encode(kernels []*ir.Kernel) ([]routine, error) {
 	const kernelsPerCore = 8
 	functions, failures := make([]*native.Function, len(kernels)), make([]error, len(kernels))
+	largestFirst := make([]int, len(kernels)) // so that the cores finish together
+	for i := range kernels {
+		largestFirst[i] = i
+	}
+	slices.SortFunc(largestFirst, func(i, j int) int { return kernels[j].NumVals - kernels[i].NumVals })
 	var taken atomic.Int64
 	work := func() {
-		for i := taken.Add(1) - 1; i < int64(len(kernels)); i = taken.Add(1) - 1 {
+		for next := taken.Add(1) - 1; next < int64(len(kernels)); next = taken.Add(1) - 1 {
+			i := largestFirst[next]
 			functions[i], failures[i] = native.Compile(kernels[i], p.isa)
 		}
 	}

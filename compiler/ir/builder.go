@@ -8,28 +8,26 @@ import (
 // A Builder writes a kernel. It makes each pure value once, and outside every loop that it does not depend on.
 type Builder struct {
 	Target Target
+	Cold   bool // marks the loops that are written while it is set
 	kernel *Kernel
 	open   []*block // the kernel's body, then the loops around the place of writing
 	sealed map[*Buffer]int
+	leaves map[leaf]*Instr
+	count  int32
 }
 
-type block struct {
-	body  []*Instr
-	known map[signature]*Instr
-}
+type block struct{ body []*Instr }
 
-type signature struct {
-	op     Op
-	typ    Type
-	args   [3]*Instr
-	bits   uint64
-	buffer *Buffer
-	stride int
+// A leaf is a value without operands.
+type leaf struct {
+	op   Op
+	typ  Type
+	bits uint64
 }
 
 // NewBuilder starts a kernel.
 func NewBuilder(name string, target Target) *Builder {
-	return &Builder{Target: target, kernel: &Kernel{Name: name}, open: []*block{{}}, sealed: map[*Buffer]int{}}
+	return &Builder{Target: target, kernel: &Kernel{Name: name}, open: []*block{{}}, sealed: map[*Buffer]int{}, leaves: map[leaf]*Instr{}}
 }
 
 // Finish returns the kernel, without the values that nothing uses.
@@ -80,27 +78,46 @@ func (b *Builder) Seal(buffer *Buffer) { b.sealed[buffer] = len(b.open) - 1 }
 func (in *Instr) Depth() int { return in.depth }
 
 // here puts an instruction at the place of writing.
-func (b *Builder) here(in *Instr) *Instr {
+func (b *Builder) here(in Instr, args ...*Instr) *Instr {
 	in.depth = len(b.open) - 1
-	b.open[in.depth].body = append(b.open[in.depth].body, in)
-	return in
+	return b.add(in, args)
+}
+
+func (b *Builder) add(in Instr, args []*Instr) *Instr {
+	made := &struct {
+		Instr
+		args [3]*Instr
+	}{Instr: in}
+	b.count++
+	made.Args, made.block, made.number = append(made.args[:0], args...), b.open[in.depth], b.count
+	made.block.body = append(made.block.body, &made.Instr)
+	return &made.Instr
 }
 
 // pure puts an instruction as far out as its operands and its preset depth allow, unless it is there already.
-func (b *Builder) pure(in Instr) *Instr {
-	sig := signature{op: in.Op, typ: in.Type, bits: in.Bits, buffer: in.Buffer, stride: in.Stride}
-	for i, arg := range in.Args {
-		sig.args[i], in.depth = arg, max(in.depth, arg.depth)
+// Each is listed with its newest operand, which has few others, and that is quicker to look through than a map.
+func (b *Builder) pure(in Instr, args ...*Instr) *Instr {
+	if len(args) == 0 {
+		key := leaf{in.Op, in.Type, in.Bits}
+		if b.leaves[key] == nil {
+			b.leaves[key] = b.add(in, nil)
+		}
+		return b.leaves[key]
 	}
-	into := b.open[in.depth]
-	if known := into.known[sig]; known != nil {
-		return known
+	newest := args[0]
+	for _, arg := range args {
+		if in.depth = max(in.depth, arg.depth); arg.number > newest.number {
+			newest = arg
+		}
 	}
-	if into.known == nil {
-		into.known = map[signature]*Instr{}
+	for user := newest.users; user != nil; user = user.nextUser {
+		if user.Op == in.Op && slices.Equal(user.Args, args) && user.Type == in.Type && user.Bits == in.Bits &&
+			user.Buffer == in.Buffer && user.Stride == in.Stride && user.block == b.open[in.depth] {
+			return user
+		}
 	}
-	made := new(in)
-	into.known[sig], into.body = made, append(into.body, made)
+	made := b.add(in, args)
+	made.nextUser, newest.users = newest.users, made
 	return made
 }
 
@@ -134,7 +151,7 @@ func (b *Builder) Splat(x *Instr, lanes int) *Instr {
 	case x.Op == Const:
 		return b.pure(Instr{Op: Const, Type: Type{x.Kind, lanes}, Bits: x.Bits})
 	}
-	return b.pure(Instr{Op: Splat, Type: Type{x.Kind, lanes}, Args: []*Instr{x}})
+	return b.pure(Instr{Op: Splat, Type: Type{x.Kind, lanes}}, x)
 }
 
 // Lane returns one lane of x.
@@ -142,21 +159,21 @@ func (b *Builder) Lane(x *Instr, lane int) *Instr {
 	if x.Lanes == 1 {
 		return x
 	}
-	return b.pure(Instr{Op: Extract, Type: Type{x.Kind, 1}, Args: []*Instr{x}, Bits: uint64(lane)})
+	return b.pure(Instr{Op: Extract, Type: Type{x.Kind, 1}, Bits: uint64(lane)}, x)
 }
 
 // Join returns a vector of scalars. It is for a GPU's kernels, which go through Scalarize.
 func (b *Builder) Join(lanes []*Instr) *Instr {
-	return b.here(&Instr{Op: Join, Type: Type{lanes[0].Kind, len(lanes)}, Args: lanes})
+	return b.here(Instr{Op: Join, Type: Type{lanes[0].Kind, len(lanes)}}, lanes...)
 }
 
 // Fold combines the lanes of x into a scalar, half with half.
 func (b *Builder) Fold(x *Instr, combine func(x, y *Instr) *Instr) *Instr {
 	for x.Lanes > 1 {
-		half := Instr{Op: Extract, Type: Type{x.Kind, x.Lanes / 2}, Args: []*Instr{x}}
-		low := b.pure(half)
+		half := Instr{Op: Extract, Type: Type{x.Kind, x.Lanes / 2}}
+		low := b.pure(half, x)
 		half.Bits = uint64(half.Lanes)
-		x = combine(low, b.pure(half))
+		x = combine(low, b.pure(half, x))
 	}
 	return x
 }
@@ -168,7 +185,7 @@ func (b *Builder) Transpose(rows []*Instr) []*Instr {
 		zipped := make([]*Instr, size)
 		for i := range zipped {
 			args := []*Instr{b.Splat(rows[i/2], size), b.Splat(rows[(i+size)/2], size)}
-			zipped[i] = b.pure(Instr{Op: Zip, Type: args[0].Type, Args: args, Bits: uint64(i % 2 * size / 2)})
+			zipped[i] = b.pure(Instr{Op: Zip, Type: args[0].Type, Bits: uint64(i % 2 * size / 2)}, args...)
 		}
 		rows = zipped
 	}
@@ -196,7 +213,7 @@ func (b *Builder) retype(op Op, x *Instr, to Kind) *Instr {
 	if x.Op == Const && x.Lanes == 1 && x.Bits < 1<<31 && !x.Kind.IsFloat() && !to.IsFloat() {
 		return b.Bits(to, x.Bits)
 	}
-	return b.pure(Instr{Op: op, Type: Type{to, x.Lanes}, Args: []*Instr{x}})
+	return b.pure(Instr{Op: op, Type: Type{to, x.Lanes}}, x)
 }
 
 // Do applies an op from Sqrt to MulAdd. Scalar operands are splat to match any vector ones.
@@ -207,16 +224,18 @@ func (b *Builder) Do(op Op, args ...*Instr) *Instr {
 	if folded := b.fold(op, args); folded != nil {
 		return folded
 	}
-	in := Instr{Op: op, Type: Type{args[len(args)-1].Kind, lanesOf(args...)}, Args: make([]*Instr, len(args))}
+	in := Instr{Op: op, Type: Type{args[len(args)-1].Kind, lanesOf(args...)}}
 	if op == Less || op == LessEq || op == Equal {
 		in.Kind = Bool
 	}
+	splat := make([]*Instr, 0, 3)
 	for i, arg := range args {
-		if in.Args[i] = arg; op != Select || i > 0 {
-			in.Args[i] = b.Splat(arg, in.Lanes)
+		if op != Select || i > 0 {
+			arg = b.Splat(arg, in.Lanes)
 		}
+		splat = append(splat, arg)
 	}
-	return b.pure(in)
+	return b.pure(in, splat...)
 }
 
 func lanesOf(values ...*Instr) int {
@@ -255,58 +274,58 @@ type Address struct {
 	Mask    *Instr // or nil
 }
 
-func (a Address) instr(op Op, value ...*Instr) Instr {
-	args := append(value, a.Index)
-	if a.Mask != nil {
+// access returns a load or a store, and its operands after the given ones.
+func (a Address) access(op Op, args []*Instr) (Instr, []*Instr) {
+	if args = append(args, a.Index); a.Mask != nil {
 		args = append(args, a.Mask)
 	}
-	return Instr{Op: op, Type: Type{a.Buffer.Elem.Wide(), max(a.Lanes, lanesOf(args...))}, Args: args, Buffer: a.Buffer, Stride: a.Stride, Aligned: a.Aligned}
+	return Instr{Op: op, Type: Type{a.Buffer.Elem.Wide(), max(a.Lanes, lanesOf(args...))}, Buffer: a.Buffer, Stride: a.Stride, Aligned: a.Aligned}, args
 }
 
 // Load reads memory.
 func (b *Builder) Load(a Address) *Instr {
-	in := a.instr(Load)
+	in, args := a.access(Load, make([]*Instr, 0, 2))
 	depth, sealed := b.sealed[a.Buffer]
 	if a.Buffer.Written && !sealed {
-		return b.here(&in)
+		return b.here(in, args...)
 	}
 	in.depth = depth
-	return b.pure(in)
+	return b.pure(in, args...)
 }
 
 // Store writes memory.
 func (b *Builder) Store(a Address, value *Instr) {
-	in := a.instr(Store, value)
-	in.Args[0] = b.Splat(value, in.Lanes)
-	b.here(&in)
+	in, args := a.access(Store, append(make([]*Instr, 0, 3), value))
+	args[0] = b.Splat(value, in.Lanes)
+	b.here(in, args...)
 }
 
 // Prefetch asks for an element of a buffer to be brought into the cache, if the target can do that.
 func (b *Builder) Prefetch(buffer *Buffer, index *Instr) {
 	if b.Target.Prefetches {
-		b.here(&Instr{Op: Prefetch, Type: Type{buffer.Elem.Wide(), 1}, Args: []*Instr{index}, Buffer: buffer})
+		b.here(Instr{Op: Prefetch, Type: Type{buffer.Elem.Wide(), 1}, Buffer: buffer}, index)
 	}
 }
 
 // Var returns a mutable value.
 func (b *Builder) Var(start *Instr) *Instr {
-	return b.here(&Instr{Op: Var, Type: start.Type, Args: []*Instr{start}})
+	return b.here(Instr{Op: Var, Type: start.Type}, start)
 }
 
 // Get returns the value that v has at the place of writing.
 func (b *Builder) Get(v *Instr) *Instr {
-	return b.here(&Instr{Op: Get, Type: v.Type, Args: []*Instr{v}})
+	return b.here(Instr{Op: Get, Type: v.Type}, v)
 }
 
 // Set changes v.
 func (b *Builder) Set(v, value *Instr) {
-	b.here(&Instr{Op: Set, Type: v.Type, Args: []*Instr{v, b.Splat(value, v.Lanes)}})
+	b.here(Instr{Op: Set, Type: v.Type}, v, b.Splat(value, v.Lanes))
 }
 
 // Loop repeats what body writes, for the integers from start up to but not including end.
 func (b *Builder) Loop(start, end *Instr, body func(i *Instr)) {
 	kind := max(start.Kind, end.Kind)
-	b.loop(&Instr{Op: Loop, Type: Type{kind, 1}, Args: []*Instr{b.Convert(start, kind), b.Convert(end, kind)}}, body)
+	b.loop(&Instr{Op: Loop, Type: Type{kind, 1}, Cold: b.Cold, Args: []*Instr{b.Convert(start, kind), b.Convert(end, kind)}}, body)
 }
 
 // Tasks writes the kernel's loop over its tasks, each of which has the given number of threads.
@@ -324,15 +343,16 @@ func (b *Builder) Thread() *Instr { return b.pure(Instr{Op: Thread, Type: Type{I
 
 // Shuffle returns the scalar x of the thread whose number differs from this one's in the given bits.
 func (b *Builder) Shuffle(x *Instr, bits int) *Instr {
-	return b.here(&Instr{Op: Shuffle, Type: x.Type, Args: []*Instr{x}, Bits: uint64(bits)})
+	return b.here(Instr{Op: Shuffle, Type: x.Type, Bits: uint64(bits)}, x)
 }
 
 // Barrier makes the threads of a task wait for one another.
-func (b *Builder) Barrier() { b.here(&Instr{Op: Barrier, Type: Type{I32, 1}}) }
+func (b *Builder) Barrier() { b.here(Instr{Op: Barrier, Type: Type{I32, 1}}) }
 
 func (b *Builder) loop(in *Instr, body func(i *Instr)) {
 	outer := len(b.open) - 1
-	in.depth = outer + 1
+	b.count++
+	in.depth, in.number = outer+1, b.count
 	b.open = append(b.open, &block{})
 	body(in)
 	in.Body, b.open = b.open[in.depth].body, b.open[:in.depth]

@@ -98,12 +98,17 @@ type Instr struct {
 	Bits    uint64      // of a Const, in every lane; the first lane of an Extract or Zip
 	Buffer  *Buffer     // of a Load or Store
 	Aligned bool        // a scalar index is a multiple of the lanes
+	Cold    bool        // of a Loop: it seldom runs, so its code should be short
 	Stride  int         // of a Load or Store
 	Unit    *MatrixUnit // of a MatrixMulAdd
 	Body    []*Instr    // of a Loop or Tasks
 
-	depth int  // how many loops enclose it
-	used  bool // by an instruction that is kept
+	// For the Builder:
+	block           *block
+	users, nextUser *Instr // a list of the pure values whose newest operand it is
+	depth           int    // how many loops enclose it
+	number          int32  // in the order of making
+	used            bool   // by an instruction that is kept
 }
 
 // An Op says what an instruction does. Unless noted, the operands have the result's type, and

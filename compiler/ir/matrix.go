@@ -53,7 +53,7 @@ func (l Layout) Place(thread, value int) (place [2]int) {
 
 // MatrixMulAdd has the warp add a product to the Vars sums. first and second are this thread's U32 words of the factors.
 func (b *Builder) MatrixMulAdd(unit *MatrixUnit, first, second, sums []*Instr) {
-	b.here(&Instr{Op: MatrixMulAdd, Type: Type{F32, 1}, Unit: unit, Args: slices.Concat(first, second, sums)})
+	b.here(Instr{Op: MatrixMulAdd, Type: Type{F32, 1}, Unit: unit}, slices.Concat(first, second, sums)...)
 }
 
 // Matrices returns the operands of a MatrixMulAdd.

@@ -63,7 +63,7 @@ func (s scalarizer) scalar(in *Instr, i int) *Instr {
 	for j, arg := range in.Args {
 		args[j] = s.lane(arg, i)
 	}
-	c := Instr{Op: in.Op, Type: Type{in.Kind, 1}, Args: args, Bits: in.Bits, Buffer: in.Buffer, Unit: in.Unit}
+	c := Instr{Op: in.Op, Type: Type{in.Kind, 1}, Bits: in.Bits, Buffer: in.Buffer, Unit: in.Unit}
 	switch in.Op {
 	case Ramp:
 		return s.Int(I32, i)
@@ -84,21 +84,21 @@ func (s scalarizer) scalar(in *Instr, i int) *Instr {
 			*index = s.Convert(*index, I64) // the first lane's may fit in an I32 where the others' do not
 		}
 		*index = s.Do(Add, *index, s.Int((*index).Kind, i*in.Stride))
-		return s.here(&c)
+		return s.here(c, args...)
 	case Var, Get, Set, Shuffle, Barrier, MatrixMulAdd:
-		return s.here(&c)
+		return s.here(c, args...)
 	}
-	return s.pure(c)
+	return s.pure(c, args...)
 }
 
 func (s scalarizer) wholeAccess(in *Instr) {
-	c := &Instr{Op: in.Op, Type: in.Type, Buffer: in.Buffer, Stride: 1, Aligned: true}
+	var args []*Instr
 	for j, arg := range in.Args {
-		if c.Args = append(c.Args, s.lane(arg, 0)); j == 0 && in.Op == Store {
-			c.Args[0] = s.Join(s.lanes[arg])
+		if args = append(args, s.lane(arg, 0)); j == 0 && in.Op == Store {
+			args[0] = s.Join(s.lanes[arg])
 		}
 	}
-	s.here(c)
+	c := s.here(Instr{Op: in.Op, Type: in.Type, Buffer: in.Buffer, Stride: 1, Aligned: true}, args...)
 	for i := 0; i < in.Lanes && in.Op == Load; i++ {
 		s.lanes[in] = append(s.lanes[in], s.Lane(c, i))
 	}

@@ -14,11 +14,8 @@ import (
 type doubts struct{ all, used []*ir.Instr }
 
 func (l *lowerer) speculate(n *loop.Node, points []*point) {
-	l.unlessFinite(n.Stage.Nest, func() { l.body(n.Body, points) }, func() {
-		l.retrying = true
-		l.body(n.Body, points)
-		l.retrying = false
-	})
+	body := func() { l.body(n.Body, points) }
+	l.unlessFinite(n.Stage.Nest, body, body)
 }
 
 // unlessFinite writes some of a nest's stores: first without its fallbacks and then, in case one was needed, with them.
@@ -39,7 +36,9 @@ func (l *lowerer) unlessFinite(n *nest.Nest, first, second func()) {
 		x := l.Get(doubt)
 		failed = l.Do(ir.Max, failed, l.anyLane(l.not(l.Do(ir.Equal, x, x))))
 	}
+	l.Cold = true
 	l.Loop(l.Int(ir.I32, 0), failed, func(*ir.Instr) { second() })
+	l.Cold = false
 }
 
 // fallback computes a Fallback, or only notes whether it needs its sum.

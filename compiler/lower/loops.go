@@ -49,11 +49,13 @@ func (l *lowerer) loop(n *loop.Node, f *loop.For, points []*point) {
 		l.body(n.Body, points)
 	}
 	switch kind := f.Kind; {
+	case l.Cold && isRolled(n):
+		l.each(f.Steps, at)
 	case kind == loop.Vector:
 		l.vectors = append(l.vectors, f.Var)
 		at(l.lane(f.Steps.Fixed()))
 		l.vectors = l.vectors[:len(l.vectors)-1]
-	case kind == loop.Unrolled && (f.Summed || !l.retrying): // a fallback is too much code to repeat for each register
+	case kind == loop.Unrolled:
 		var steps []*point
 		for _, p := range points {
 			for i := range f.Steps.Fixed() {
@@ -74,6 +76,13 @@ func (l *lowerer) loop(n *loop.Node, f *loop.For, points []*point) {
 			l.between(from, p.resolve(f.To), limit, f.Var.Size, at)
 		}
 	}
+}
+
+// isRolled reports whether a loop over results becomes a serial one when the fallbacks are done, since those are seldom needed, and much code.
+// A sum keeps its vectors, or a model that has diverged would be slow as well.
+func isRolled(n *loop.Node) bool {
+	f := n.Loop()
+	return !f.Summed && (f.Kind == loop.Unrolled || f.Kind == loop.Vector && n.Find(loop.Is[loop.Sum]) == nil)
 }
 
 // threadLoop takes a loop's variable from the next digit of the thread's number.

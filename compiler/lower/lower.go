@@ -36,7 +36,6 @@ type lowerer struct {
 	sum      *runningSum  // the innermost Sum
 	tile     *groupTile   // the GroupTile
 	doubts   *doubts      // set while fallbacks are put off
-	retrying bool         // they are being done
 
 	threads  int        // of a group; 1 on a CPU
 	thread   index.Expr // the number of this one
@@ -159,7 +158,7 @@ func (l *lowerer) store(s *loop.Stage, op *loop.Store, points []*point) {
 			p.sort()
 		case s.Kind == nest.Merge:
 			p.pinned().merge()
-		case op.Transposed != nil:
+		case op.Transposed != nil && !l.Cold:
 			p.storeSquare(op.Transposed, op.Side)
 		default:
 			p.store()

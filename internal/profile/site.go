@@ -28,10 +28,11 @@ var module = strings.TrimSuffix(reflect.TypeFor[Launch]().PkgPath(), "internal/p
 // library lists the packages whose lines would tell a user little. Those of a model do tell.
 var library = []string{"tensor", "nn", "optim", "jit", "state", "datasets", "show", "distributed", "internal", "compiler", "accel"}
 
-// Here returns the site of the op that is being called: the user's line, and the outermost function of package tensor under it.
+// Here returns the site of the op that is being called: the user's line, and the function of package tensor that it, or a layer under it, called.
 func Here() graph.Site {
 	var counters [64]uintptr
 	frames, op, line := runtime.CallersFrames(counters[:runtime.Callers(2, counters[:])]), "", ""
+	above := false // a caller of tensor has been reached; further out, tensor only runs callbacks, as NoGrad does
 	for more := true; more && line == ""; {
 		var frame runtime.Frame
 		frame, more = frames.Next()
@@ -43,9 +44,10 @@ func Here() graph.Site {
 				line = fmt.Sprintf("%s:%d", filepath.Base(position.Filename), position.Line)
 			}
 			more = false // what lies further out is the interpreter
-		case isOwn && pkg == "tensor" && token.IsExported(last) && last != "NoGrad": // which only runs other ops
+		case isOwn && pkg == "tensor" && token.IsExported(last) && !above:
 			op = last
 		case isOwn && slices.Contains(library, pkg) && !strings.HasSuffix(frame.File, "_test.go"):
+			above = above || !slices.Contains([]string{"tensor", "internal", "compiler"}, pkg)
 		case isOwn || !slices.Contains([]string{"reflect", "runtime", "slices", "maps", "iter", "sync"}, pkg):
 			line = fmt.Sprintf("%s:%d", filepath.Base(frame.File), frame.Line)
 		}

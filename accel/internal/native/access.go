@@ -51,7 +51,7 @@ func (a access) lanes(first int, typ Type) *Value {
 	if byLane || a.mask != nil && o.Args[IndexArg] != nil {
 		o.Args[MaskArg] = a.operand(a.mask, first, typ)
 	}
-	if !a.isa.Has(&o) {
+	if !a.isa.Has(o) {
 		return a.oneByOne(first, typ)
 	}
 	return a.whole(o, first, first*stride)

@@ -12,7 +12,7 @@ func (b *builder) put(o Operation) *Value {
 	if v := b.cheapen(o); v != nil {
 		return v
 	}
-	if b.isa.Has(&o) {
+	if b.isa.Has(o) {
 		return b.pure(o)
 	}
 	if v := b.expand(o); v != nil {

@@ -69,11 +69,16 @@ func (t *translator) repeat(in *ir.Instr, start, end *Value, width int, early, l
 // rounds writes some rounds of a loop, from counter+first on. Their early instructions take turns, so that the
 // processor has several chains of arithmetic to work on without looking far ahead. The late ones stay in order.
 func (t *translator) rounds(in *ir.Instr, counter *Value, first, count int, early, late []*ir.Instr) {
-	pieces := [][][]*Value{t.pieces}
-	for range count - 1 {
-		pieces = append(pieces, slices.Clone(t.pieces))
+	for len(t.tables) < count {
+		t.tables = append(t.tables, make([][]*Value, len(t.pieces)))
 	}
+	pieces := t.tables[:count]
 	for i := range pieces {
+		for _, user := range in.Body {
+			for _, arg := range user.Args {
+				pieces[i][arg.ID] = t.pieces[arg.ID]
+			}
+		}
 		pieces[i][in.ID] = []*Value{t.with(ir.Add, counter, int64(first+i))}
 	}
 	for i := range early {
@@ -84,12 +89,13 @@ func (t *translator) rounds(in *ir.Instr, counter *Value, first, count int, earl
 	for _, t.pieces = range pieces {
 		t.body(late)
 	}
+	t.pieces = t.tables[0]
 }
 
 // phases returns the instructions of a loop that can go before the rounds that come earlier, and the others,
 // and how many rounds there are registers to do side by side.
 func (t *translator) phases(loop *ir.Instr) (early, late []*ir.Instr, width int) {
-	if loop.Op == ir.Tasks || slices.ContainsFunc(loop.Body, func(in *ir.Instr) bool { return in.Op == ir.Loop }) {
+	if loop.Op == ir.Tasks || loop.Cold || slices.ContainsFunc(loop.Body, func(in *ir.Instr) bool { return in.Op == ir.Loop }) {
 		return nil, loop.Body, 1
 	}
 	if cost(loop.Body) <= maxTinyCost {
@@ -140,7 +146,7 @@ func (t *translator) mostLive(early, late []*ir.Instr) int {
 
 // unrolledRounds returns how many rounds a loop has if it is so short that they are all written out, and otherwise 0.
 func unrolledRounds(in *ir.Instr) int {
-	if in.Op != ir.Loop || in.Args[0].Op != ir.Const || in.Args[1].Op != ir.Const || max(in.Args[0].Bits, in.Args[1].Bits) > math.MaxInt32 {
+	if in.Op != ir.Loop || in.Cold || in.Args[0].Op != ir.Const || in.Args[1].Op != ir.Const || max(in.Args[0].Bits, in.Args[1].Bits) > math.MaxInt32 {
 		return 0
 	}
 	rounds := int(in.Args[1].Bits) - int(in.Args[0].Bits)

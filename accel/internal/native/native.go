@@ -24,7 +24,7 @@ import (
 type ISA interface {
 	Machine() Machine
 	// Has reports whether Select can do an operation. It is asked about those that compute, and about vector accesses.
-	Has(*Operation) bool
+	Has(Operation) bool
 	// Select emits the instructions for a value, and returns the register that holds it.
 	Select(*Selector, *Value) Reg
 	Encoder(*Assembly) Encoder
@@ -74,8 +74,11 @@ type Function struct {
 
 // Compile returns the code of a kernel.
 func Compile(k *ir.Kernel, isa ISA) (*Function, error) {
-	body, scratch := translate(k, isa)
-	s := selectAll(body, isa)
+	values := arenas.Get().(*arena)
+	defer arenas.Put(values)
+	values.count = 0
+	body, scratch := translate(k, isa, values)
+	s := selectAll(body, values.count, isa)
 	f := &Function{Code: s.pool, Entry: roundUp(len(s.pool), Alignment), Scratch: scratch, isa: isa}
 	f.insts, f.frame = allocate(s)
 	if f.Code = f.assemble(false).Code; len(f.Code) > s.machine.MaxBytes {

@@ -31,8 +31,11 @@ type virtual struct {
 // minBytes is the least that is kept of a vector register, so that an instruction on a short vector can read it from memory.
 const minBytes = 16
 
-func selectAll(body []*Value, isa ISA) *Selector {
-	s := &Selector{isa: isa, machine: isa.Machine(), virtuals: make([]virtual, 1), constants: map[string]Reg{}, shared: map[Inst]Reg{}}
+func selectAll(body []*Value, count int, isa ISA) *Selector {
+	s := &Selector{
+		isa: isa, machine: isa.Machine(), insts: make([]Inst, 0, count), virtuals: make([]virtual, 1, count),
+		constants: map[string]Reg{}, shared: map[Inst]Reg{},
+	}
 	for range arguments {
 		s.New(addressType)
 	}

@@ -10,18 +10,19 @@ import (
 type translator struct {
 	builder
 	machine Machine
-	pieces  [][]*Value // of each instruction, by ID; they have equal numbers of lanes
+	pieces  [][]*Value   // of each instruction, by ID; they have equal numbers of lanes
+	tables  [][][]*Value // pieces for each of the rounds that are written side by side; the first is for all else too
 	params  []*Value
 	locals  []int // where each is in the scratch memory
 }
 
 // translate returns the values of a kernel, and how much scratch memory it needs.
-func translate(k *ir.Kernel, isa ISA) (body []*Value, scratch int) {
+func translate(k *ir.Kernel, isa ISA, values *arena) (body []*Value, scratch int) {
 	t := &translator{
-		builder: builder{isa: isa, open: []*block{{}}, known: make(map[Operation]*Value, k.NumVals)},
+		builder: builder{isa: isa, values: values, open: []*block{{}}, leaves: map[Operation]*Value{}},
 		machine: isa.Machine(), pieces: make([][]*Value, k.NumVals), params: make([]*Value, len(k.Params)),
 	}
-	scratch = localsOffset
+	t.tables, scratch = [][][]*Value{t.pieces}, localsOffset
 	for _, local := range k.Locals {
 		t.locals = append(t.locals, scratch)
 		scratch += roundUp(local.Size*local.Elem.Size(), Alignment)

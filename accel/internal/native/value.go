@@ -1,6 +1,10 @@
 package native
 
-import "github.com/tinyrepl/tinyrepl/compiler/ir"
+import (
+	"sync"
+
+	"github.com/tinyrepl/tinyrepl/compiler/ir"
+)
 
 // A Type fits one register. There is no Bool: a condition is a scalar I32 that is 0 or 1, or else a
 // mask. A mask has the kind I32 or I64, and goes with values whose lanes have that size.
@@ -94,6 +98,8 @@ type Value struct {
 	left    int // uses that are yet to be selected
 	changes int // for a Load: how many stores and loops were selected before it
 	reg     Reg
+
+	users, nextUser *Value // a list of the pure values whose newest operand it is
 }
 
 // Int returns a Const's lane as a signed number.
@@ -108,10 +114,30 @@ func (v *Value) is(bits uint64) bool { return v.Op == ir.Const && v.Bits == bits
 
 // A builder writes values, each pure one once and as far out as it can go.
 type builder struct {
-	isa   ISA
-	open  []*block
-	known map[Operation]*Value
-	count int
+	isa    ISA
+	open   []*block
+	leaves map[Operation]*Value // the values without operands
+	values *arena
+}
+
+// An arena holds the values of one kernel after another. Garbage would take a fifth of the time of a program's first step.
+type arena struct {
+	chunks []*[chunkValues]Value
+	count  int
+}
+
+const chunkValues = 256
+
+var arenas = sync.Pool{New: func() any { return new(arena) }}
+
+func (a *arena) add(v Value) *Value {
+	if a.count == len(a.chunks)*chunkValues {
+		a.chunks = append(a.chunks, new([chunkValues]Value))
+	}
+	place := &a.chunks[a.count/chunkValues][a.count%chunkValues]
+	a.count++
+	*place, place.number = v, a.count
+	return place
 }
 
 // A block is the kernel's body, or that of a loop around the place of writing.
@@ -126,8 +152,7 @@ func (b *builder) depth() int { return len(b.open) - 1 }
 
 // at appends an operation to the open block of the given depth.
 func (b *builder) at(depth int, o Operation) *Value {
-	b.count++
-	v := &Value{Operation: o, depth: depth, number: b.count}
+	v := b.values.add(Value{Operation: o, depth: depth})
 	b.open[depth].body = append(b.open[depth].body, v)
 	return v
 }
@@ -136,18 +161,30 @@ func (b *builder) here(op ir.Op, t Type, args ...*Value) *Value {
 	return b.at(b.depth(), operation(op, t, args...))
 }
 
+// pure looks for an operation among those whose newest operand is the same, which is quicker than a map of them all.
 func (b *builder) pure(o Operation) *Value {
-	v := b.known[o]
-	if v == nil {
-		depth := 0
-		for _, arg := range o.Args {
-			if arg != nil {
-				depth = max(depth, arg.depth)
+	var newest *Value
+	depth := 0
+	for _, arg := range o.Args {
+		if arg != nil {
+			if depth = max(depth, arg.depth); newest == nil || arg.number > newest.number {
+				newest = arg
 			}
 		}
-		v = b.at(depth, o)
-		b.known[o] = v
 	}
+	if newest == nil {
+		if b.leaves[o] == nil {
+			b.leaves[o] = b.at(0, o)
+		}
+		return b.leaves[o]
+	}
+	for user := newest.users; user != nil; user = user.nextUser {
+		if user.Args == o.Args && user.Operation == o {
+			return user
+		}
+	}
+	v := b.at(depth, o)
+	v.nextUser, newest.users = newest.users, v
 	return v
 }
 

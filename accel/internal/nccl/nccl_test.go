@@ -1,7 +1,10 @@
 package nccl
 
 import (
+	"os"
+	"os/exec"
 	"path/filepath"
+	"runtime"
 	"testing"
 
 	"github.com/tinyrepl/tinyrepl/accel/internal/gpu"
@@ -24,8 +27,12 @@ func TestBindingsAgreeWithTheHeader(t *testing.T) {
 }
 
 func TestPipsLibraryIsFound(t *testing.T) {
-	environment := t.TempDir()
-	want := gputest.Install(t, standin.NCCL.Path(t), environment, "lib/python3.12/site-packages/nvidia/nccl/lib/libnccl.so.2")
+	// The stand-in would bring the system's C++ library with it, which may be too old for the real NCCL of the next test.
+	environment, empty := t.TempDir(), filepath.Join(t.TempDir(), "empty.so")
+	if err := exec.Command("cc", "-shared", "-xc", os.DevNull, "-o", empty).Run(); err != nil || runtime.GOOS != "linux" {
+		testenv.Missing(t, "it needs Linux and a C compiler")
+	}
+	want := gputest.Install(t, empty, environment, "lib/python3.12/site-packages/nvidia/nccl/lib/libnccl.so.2")
 	if _, err := gpu.Load("libnccl.so.2"); err == nil {
 		t.Skip("the system has NCCL")
 	}

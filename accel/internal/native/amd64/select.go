@@ -18,10 +18,10 @@ type selector struct {
 }
 
 // Has implements native.ISA.
-func (isa ISA) Has(o *native.Operation) bool {
+func (isa ISA) Has(o native.Operation) bool {
 	switch {
 	case o.Op == ir.Load || o.Op == ir.Store:
-		return isa.hasAccess(o)
+		return isa.hasAccess(&o)
 	case o.Op == ir.Select, o.Op == ir.MulAdd, o.Op == ir.Widen:
 		return true
 	case o.Op == ir.Convert:
@@ -31,7 +31,7 @@ func (isa ISA) Has(o *native.Operation) bool {
 	case o.General():
 		return o.Op != ir.Min && o.Op != ir.Max
 	}
-	return isa.has(isa.nameOf(o))
+	return isa.has(isa.nameOf(&o))
 }
 
 func (isa ISA) has(name string) bool {

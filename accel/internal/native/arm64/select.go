@@ -15,7 +15,7 @@ type (
 type selector struct{ *native.Selector }
 
 // Has implements native.ISA.
-func (ISA) Has(o *native.Operation) bool {
+func (ISA) Has(o native.Operation) bool {
 	switch o.Op {
 	case ir.Load, ir.Store:
 		return o.Args[native.IndexArg] == nil && o.Args[native.MaskArg] == nil && o.Elem.Size()*o.Lanes >= 4 && (o.Elem == o.Kind || o.Lanes == 4)
@@ -30,7 +30,7 @@ func (ISA) Has(o *native.Operation) bool {
 	if o.General() {
 		return o.Op != ir.Min && o.Op != ir.Max && o.Op != ir.Rem
 	}
-	f := forms().named[vectorName(o)]
+	f := forms().named[vectorName(&o)]
 	return f != nil && f.opcodes[native.Either(o.Wide(), 1, 0)] != 0
 }
 
