@@ -9,7 +9,7 @@ import (
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
 
-func TestChainsOfContractionsRunInSlabs(t *testing.T) {
+func TestChainsOfContractionsRunInOneKernel(t *testing.T) {
 	devices.NeedCompiler(t)
 	type function = func(q, k, v *tensor.Tensor) *tensor.Tensor
 	attention := func(opts ...tensor.Option) function {
@@ -65,8 +65,8 @@ func TestAnyWorkMayComeBetweenTwoContractions(t *testing.T) {
 	}
 }
 
-// With the heads as its rows, neither contraction has a register tile, so the slabs look like a kernel of rows. But they overlap.
-func TestRowWorkStaysOutOfTheSlabsBeforeIt(t *testing.T) {
+// With the heads as its rows, neither contraction has a register tile, so the chain looks like a kernel of rows. But its blocks overlap.
+func TestRowWorkStaysOutOfTheChainBeforeIt(t *testing.T) {
 	devices.NeedSpeed(t)
 	tensor.Seed(1)
 	q, k, v := tensor.Randn(64, 50, 32), tensor.Randn(50, 128, 32), tensor.Randn(50, 128, 16)

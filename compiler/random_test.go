@@ -90,7 +90,7 @@ func TestGradientsAgreeWithFiniteDifferences(t *testing.T) {
 			for _, n := range g.nodes {
 				y = y.Add(n.Mul(g.data(n.DType, n.Shape, g.NormFloat64)).Reduce(graph.Add, graph.Axes(len(n.Shape))).Reshape(nil))
 			}
-			leaves, grads := graph.Gradients(y, y.Like(1), func(n *graph.Node) bool { return n.Op == graph.Leaf })
+			leaves, grads := graph.Gradients(y, y.Like(1), func(n *graph.Node) bool { return slices.Contains(g.leaves, n) })
 			directions, slopes := make([][]float64, len(leaves)), make([]float64, len(leaves))
 			for i, leaf := range leaves {
 				for range leaf.Size() {

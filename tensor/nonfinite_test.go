@@ -139,7 +139,7 @@ func TestNoNaNCrossesAMaskOfAttention(t *testing.T) {
 	}{
 		{"causal", 2, 7, 7, func(q, k int) bool { return k <= q }, []Option{Causal()}},
 		{"tiles", 4, 45, 45, func(q, k int) bool { return k <= q }, []Option{Causal()}},
-		{"slabs", 8, 192, 192, func(q, k int) bool { return k <= q }, []Option{Causal()}},
+		{"chain", 8, 192, 192, func(q, k int) bool { return k <= q }, []Option{Causal()}},
 		{"mask", 2, 33, 40, func(q, k int) bool { return (q+k)%3 != 0 }, nil},
 		{"cache", 2, 20, 70, func(q, k int) bool { return k <= q+30 }, []Option{Causal(), KeyLength(50)}},
 		{"one query", 2, 1, 70, func(_, k int) bool { return k < 20 }, []Option{Causal(), KeyLength(20)}},

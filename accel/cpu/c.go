@@ -21,6 +21,9 @@ import (
 // The IR fixes every rounding, so the compiler may not contract or reorder arithmetic.
 var cFlags = []string{"-O2", "-shared", "-fPIC", "-w", "-pipe", "-fwrapv", "-ffp-contract=off", "-fno-math-errno", "-fno-strict-aliasing"}
 
+// With AVX-512, GCC 12's if-conversion may apply a scalar condition to the first lane of a vector alone. Clang has no such flag.
+const gccFlag = "-fno-tree-loop-if-convert"
+
 // A cBackEnd compiles kernels with the system's C compiler, and keeps the libraries in the cache
 // folder. A library holds many kernels. For each there is a small file, named by the hash of its
 // source and compiler, that names the library.
@@ -64,6 +67,9 @@ func (b *cBackEnd) findCompiler() {
 		}
 		if info, err := os.Stat(path); err == nil {
 			b.command, b.missing = slices.Concat([]string{path}, command[1:], cFlags, b.flags), nil
+			if exec.Command(path, append(command[1:], gccFlag, "-Werror", "-E", "-x", "c", os.DevNull)...).Run() == nil {
+				b.command = append(b.command, gccFlag)
+			}
 			b.identity = fmt.Sprint(runtime.GOARCH, b.command, info.Size(), info.ModTime().Unix())
 			return
 		}

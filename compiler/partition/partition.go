@@ -1,5 +1,9 @@
 // Package partition rewrites the nodes that are on a group of devices as nodes on each of its members,
 // with copies between them where a device needs what another holds.
+//
+//	y = Exp(x), with x split by rows         y0 = Exp(x0)        on the first device
+//	z = y, whole on both            becomes  y1 = Exp(x1)        on the second
+//	                                         z0 = Concat(y0, Transfer(y1)), and z1 likewise
 package partition
 
 import (

@@ -9,27 +9,29 @@ import (
 
 // Rounds orders a program's nests in as few rounds as there can be: each device is given its work, and only then come the
 // copies between devices, which wait for that work. So the devices run side by side, and each gets its launches in one batch.
+//
+//	a on 0; copy a to 1; b on 1; copy b to 0     becomes     a on 0; b on 1; copy a to 1; copy b to 0
 func Rounds(p *nest.Program) {
 	needs := dependencies(p.Nests)
-	// A round's work has an even turn, and its copies the odd one after.
-	turns := map[*nest.Nest]int{}
+	// A round's work has an even phase, and its copies the odd one after.
+	phases := map[*nest.Nest]int{}
 	for _, n := range p.Nests {
 		for _, need := range needs[n] {
-			turns[n] = max(turns[n], turns[need])
+			phases[n] = max(phases[n], phases[need])
 		}
-		if crosses(n) != (turns[n]%2 == 1) {
-			turns[n]++
+		if crosses(n) != (phases[n]%2 == 1) {
+			phases[n]++
 		}
 	}
 	// Work then waits for the round that needs it, or what each layer makes of its weights would be in memory at once.
 	latest := map[*nest.Nest]int{}
 	for _, n := range slices.Backward(p.Nests) {
-		if turn, needed := latest[n]; needed && !crosses(n) {
-			turns[n] = turn - turn%2
+		if phase, needed := latest[n]; needed && !crosses(n) {
+			phases[n] = phase - phase%2
 		}
 		for _, need := range needs[n] {
-			if turn, seen := latest[need]; !seen || turns[n] < turn {
-				latest[need] = turns[n]
+			if phase, seen := latest[need]; !seen || phases[n] < phase {
+				latest[need] = phases[n]
 			}
 		}
 	}
@@ -38,8 +40,8 @@ func Rounds(p *nest.Program) {
 		rank[n.Device()] = i
 	}
 	slices.SortStableFunc(p.Nests, func(a, b *nest.Nest) int {
-		if turns[a] != turns[b] || crosses(a) {
-			return cmp.Compare(turns[a], turns[b])
+		if phases[a] != phases[b] || crosses(a) {
+			return cmp.Compare(phases[a], phases[b])
 		}
 		return cmp.Compare(rank[a.Device()], rank[b.Device()])
 	})

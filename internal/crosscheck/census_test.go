@@ -30,7 +30,7 @@ func (c *census) endProgram() {
 	for call, launches := range c.current {
 		for i, k := range launches {
 			s := pathsOf(k, launches[i+1:])
-			s[steadyPath] = slices.ContainsFunc(c.current[call+1:], func(later []*ir.Kernel) bool { return leavesOut(k, later, launches) })
+			s[foldedPath] = slices.ContainsFunc(c.current[call+1:], func(later []*ir.Kernel) bool { return leavesOut(k, later, launches) })
 			for a := range pathCount {
 				all[a] = all[a] || s[a]
 				for b := range pathCount {

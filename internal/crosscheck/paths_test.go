@@ -14,26 +14,26 @@ type path int
 
 const (
 	winogradPath  path = iota
-	chainPath          // two products and the work between them, a slab of rows at a time
+	chainPath          // two products and the work between them, a block of rows at a time
 	halfPath           // each task widens its part of a weight
 	quantisedPath      // likewise
-	steadyPath         // a jitted function packs a weight once for many calls
+	foldedPath         // a jitted function packs a weight once for many calls
 	lengthPath         // a loop stops at a length that it loads
 	guardPath          // a product skips the tiles that a mask discards
 	splitPath          // a sum is cut into parts
 	rowsPath           // several nests take a row at a time
-	crossedPath        // it transposes in registers
+	transposePath      // it transposes in registers
 	fallbackPath       // a sum is done again if it is not finite
 	epiloguePath       // a product's kernel does the elementwise work after it
 	pathCount
 )
 
-var pathNames = [pathCount]string{"winograd", "chain", "half", "quantised", "steady", "length", "guard", "split", "rows", "crossed", "fallback", "epilogue"}
+var pathNames = [pathCount]string{"winograd", "chain", "half", "quantised", "folded", "length", "guard", "split", "rows", "transpose", "fallback", "epilogue"}
 
 // A pathSet says which paths something takes.
 type pathSet [pathCount]bool
 
-// pathsOf finds all but steadyPath, which takes several calls to see. later are the launches that follow the kernel's.
+// pathsOf finds all but foldedPath, which takes several calls to see. later are the launches that follow the kernel's.
 func pathsOf(k *ir.Kernel, later []*ir.Kernel) (s pathSet) {
 	kind, _, _ := strings.Cut(k.Name, "_")
 	var firstStore, firstResult *ir.Instr
@@ -49,7 +49,7 @@ func pathsOf(k *ir.Kernel, later []*ir.Kernel) (s pathSet) {
 				combined[[2]*ir.Instr{a, b}], combined[[2]*ir.Instr{b, a}] = in.Op, in.Op
 			}
 		case ir.Zip:
-			s[crossedPath] = true
+			s[transposePath] = true
 		case ir.Store:
 			if firstStore = cmp.Or(firstStore, in); firstResult == nil && !in.Buffer.Local {
 				firstResult = in.Args[0]
