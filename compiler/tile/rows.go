@@ -78,13 +78,13 @@ func (s *Schedule) join(g *group, newcomer *order) bool {
 	if g.members == nil || first < 0 || g.tree.Stage.Device() != newcomer.Device() {
 		return false
 	}
-	leader, tree, row := members[first], g.tree, g.row
+	leader, tree := members[first], g.tree
 	rows := nest.Count(leader.Axes)
 	if !fit(members, leader, rows, s.target(newcomer.Device())) {
 		return false
 	}
-	if row == nil {
-		if tree, row = members[0].byRows(s.Table, leader, rows); tree == nil {
+	if g.row == nil {
+		if tree, _ = members[0].byRows(s.Table, leader, rows); tree == nil {
 			return false
 		}
 	}
