@@ -144,6 +144,25 @@ func TestScanGivesWhatGosLoopGives(t *testing.T) {
 	}
 }
 
+func TestScanIsDifferentiatedTwiceInAJittedFunction(t *testing.T) {
+	inputs := inputsOf(4, 3, 5)
+	for name, r := range recurrences {
+		t.Run(name, func(t *testing.T) {
+			stackedOnly := recurrence(func(scan scanner, h, c, x, w *tensor.Tensor) (tensors, tensors) {
+				last, stacked := r(scan, h, c, x, w)
+				if len(stacked) == 0 {
+					return last, nil
+				}
+				return nil, stacked
+			})
+			jitted, want := jit.New(stackedOnly.answers), stackedOnly.answers(writtenOut, inputs, 2)
+			for range 2 {
+				wantAlike(t, jitted(scanned, inputs, 2), want)
+			}
+		})
+	}
+}
+
 func TestScanOnGPUs(t *testing.T) {
 	devices.EachGPU(t, func(t *testing.T) {
 		for _, width := range []int{5, 16} {

@@ -120,12 +120,15 @@ func (a *adjoint) seeds(arrived []resultGradient) (roots, seeds, carried []*Node
 	carried = make([]*Node, len(step.States))
 	for i, state := range step.States {
 		if state.DType.IsFloat() {
-			carried[i] = a.forward.Src[i].Param(state.Shape)
+			carried[i] = a.param(state)
 			roots, seeds = append(roots, step.Results[i]), append(seeds, carried[i])
 		}
 	}
 	return roots, seeds, carried
 }
+
+// param returns a stand-in like n. It is on the tape of the forward loop, even if n is a constant.
+func (a *adjoint) param(n *Node) *Node { return derive(Param, n.DType, n.Shape, a.forward) }
 
 // carry gives the adjoint a state, and returns its final value.
 func (a *adjoint) carry(state, next, initial *Node) later {
@@ -178,7 +181,7 @@ func (a *adjoint) sum(g *Node) later {
 		stacked := a.stack(g)
 		return func() *Node { return stacked().Reduce(Add, []int{0}).Reshape(g.Shape) }
 	}
-	total := g.Param(g.Shape)
+	total := a.param(g)
 	return a.carry(total, total.Add(g), g.Like(0))
 }
 
