@@ -163,6 +163,18 @@ func TestScanIsDifferentiatedTwiceInAJittedFunction(t *testing.T) {
 	}
 }
 
+func TestAStateThatIsNotUsedGivesNoGradient(t *testing.T) {
+	w, idle := tensor.Ones(1).SetRequiresGrad(true), tensor.Ones(1).SetRequiresGrad(true)
+	last, _ := tensor.Scan(func(s, e tensors) (tensors, tensors) {
+		h := s[0].Add(e[0]).Mul(w)
+		return tensors{h, s[1].Mul(idle).Add(h.Sub(1).Sqrt())}, nil // whose derivative is infinite at the first step
+	}, tensors{tensor.Zeros(1), tensor.Zeros(1)}, tensors{tensor.New([]float32{1, 2, 3, 4}, 4, 1)})
+	last[0].Sum().Backward()
+	if expect.Values(t, "the gradient", w.Grad(), 20); idle.Grad() != nil {
+		t.Errorf("a weight of the other state has the gradient %v", idle.Grad())
+	}
+}
+
 func TestScanOnGPUs(t *testing.T) {
 	devices.EachGPU(t, func(t *testing.T) {
 		for _, width := range []int{5, 16} {

@@ -107,7 +107,7 @@ func statesBefore(after, initial *Node, reverse bool) *Node {
 	return isFirst.Expand(after.Shape).Where(initial.Expand(after.Shape), after.Resize(0, shift, steps))
 }
 
-// seeds returns results of the forward step with a stand-in for a gradient of each, and among those the one for each float state.
+// seeds returns results of the forward step with a stand-in for a gradient of each, and among those the one for each state that needs it.
 func (a *adjoint) seeds(arrived []resultGradient) (roots, seeds, carried []*Node) {
 	step := a.forward.Body().written
 	for _, r := range arrived {
@@ -118,13 +118,37 @@ func (a *adjoint) seeds(arrived []resultGradient) (roots, seeds, carried []*Node
 		}
 	}
 	carried = make([]*Node, len(step.States))
-	for i, state := range step.States {
-		if state.DType.IsFloat() {
-			carried[i] = a.param(state)
+	for i, matters := range step.statesBehind(arrived) {
+		if matters {
+			carried[i] = a.param(step.States[i])
 			roots, seeds = append(roots, step.Results[i]), append(seeds, carried[i])
 		}
 	}
 	return roots, seeds, carried
+}
+
+// statesBehind reports which states some gradients can reach. The others get no zeros, which an infinite derivative would make NaN.
+func (s *Step) statesBehind(arrived []resultGradient) []bool {
+	reached := make([]bool, len(s.States))
+	var roots []*Node
+	for _, r := range arrived {
+		if i, isFinal := r.result.Which(); isFinal {
+			roots = append(roots, s.States[i])
+		} else {
+			roots = append(roots, s.Results[i])
+		}
+	}
+	PostOrder(roots, func(n *Node) []*Node {
+		if i := slices.Index(s.States, n); i >= 0 && n.Tracked {
+			reached[i] = true
+			return s.Results[i : i+1]
+		}
+		if !n.InLoop || slices.Contains(s.Elements, n) {
+			return nil
+		}
+		return history(n)
+	}, func(*Node) {})
+	return reached
 }
 
 // param returns a stand-in like n. It is on the tape of the forward loop, even if n is a constant.
