@@ -47,7 +47,8 @@ type scan struct {
 // take calls the step, and returns the next states followed by the outputs.
 func (s scan) take(states, elements []*graph.Node) []*graph.Node {
 	const op = "Scan"
-	next, outputs := s.step(wrapAll(states), wrapAll(elements))
+	var next, outputs []*Tensor
+	handle.InStep(func() { next, outputs = s.step(wrapAll(states), wrapAll(elements)) })
 	if len(next) != len(states) {
 		panic(graph.Errorf(op, "the step is given %d states, but returns %d", len(states), len(next)))
 	}

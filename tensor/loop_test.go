@@ -246,3 +246,21 @@ func TestScanRefuses(t *testing.T) {
 		expect.Error(t, text, fn)
 	}
 }
+
+func TestAStepMayNotChangeATensor(t *testing.T) {
+	count, w := tensor.Zeros(), tensor.Ones(2).SetRequiresGrad(true)
+	for _, change := range []func(){
+		func() { count.Assign(count.Add(1)) },
+		func() { w.WithUpdate(count, func(old *tensor.Tensor) *tensor.Tensor { return old.Add(1) }) },
+		func() { tensor.Update("Step", nil, tensors{count}, func() tensors { return tensors{count.Add(1)} }) },
+		func() { w.Sum().Backward() },
+		func() { w.SetGrad(w) },
+	} {
+		scan := func() {
+			tensor.Scan(func(_, e tensors) (tensors, tensors) { change(); return nil, e }, nil, tensors{tensor.Ones(3)})
+		}
+		expect.Error(t, "may not change a tensor", scan)
+		expect.Error(t, "may not change a tensor", jit.New(scan))
+	}
+	expect.Values(t, "the count", count, 0)
+}

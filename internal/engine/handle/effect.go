@@ -32,6 +32,7 @@ const maxQueued = 1024
 // After returns the value of out, and replaces state by update(state) in the first plan that computes it.
 // Updates take effect in the order of the calls, each from the result of the last. update may use no handle that could change in the meantime.
 func After(out, state *Var, update func(old *Var) *graph.Node) *Var {
+	checkNotInStep("WithUpdate")
 	n, e := out.Load(), &effect{state: state, update: update}
 	if t := currentTrace(); t != nil { // whose one plan computes it all
 		state.store(t, e.apply(state.Peek()), state.IsLeaf())

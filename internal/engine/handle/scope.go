@@ -4,14 +4,16 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/tinyrepl/tinyrepl/compiler/graph"
 	"github.com/tinyrepl/tinyrepl/internal/goroutine"
 )
 
-// A scope is the state of a goroutine that is inside NoGrad, a trace, or work of the library's own.
+// A scope is the state of a goroutine that is inside NoGrad, a trace, a step of Scan, or work of the library's own.
 type scope struct {
 	noGrad   bool
 	call     *noGradCall // of the goroutine's own outermost NoGrad
 	internal bool        // the handles that are made are not the user's, so none is kept or adds to a running sum
+	inStep   bool        // see InStep
 	trace    *Context
 }
 
@@ -81,3 +83,13 @@ func (s *scoped) without(id uintptr) *scoped {
 }
 
 func internally(fn func()) { within(func(s *scope) { s.internal = true }, fn) }
+
+// InStep runs a step of Scan. That is not called once for each element, so changing a tensor in it is an error.
+func InStep(step func()) { within(func(s *scope) { s.inStep = true }, step) }
+
+func checkNotInStep(op string) {
+	if currentScope().inStep {
+		panic(graph.Errorf(op, "a step of Scan may not change a tensor, such as a gradient or a batch norm's statistics; "+
+			"carry it as a state, or write that loop with Go's for"))
+	}
+}

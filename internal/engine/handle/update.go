@@ -9,6 +9,7 @@ import (
 // Update is a step of training. It commits what rule returns for each handle, unless that is nil, and computes the losses
 // behind their gradients in the same plan. With a key, rule must follow from that, the handles and their gradients alone.
 func Update(op string, key any, vars []*Var, rule func() []*graph.Node) {
+	checkNotInStep(op)
 	t, trained := currentTrace(), make([]*Var, 0, len(vars))
 	for i, v := range vars {
 		if v.grad.Load() != nil || v.Has(Parameter) {
