@@ -17,8 +17,9 @@ type Step = func(states, elements []*Tensor) (next, outputs []*Tensor)
 // It returns the last states, and each output of all the steps, stacked. It takes [Reverse].
 //
 // The steps run as one compiled loop, whatever their number, and so does the gradient. To write that loop, Scan calls step
-// twice on stand-ins. So step may use other tensors, such as weights, but may not read a value, change a tensor, or depend on how often it
-// has been called: each of those is an error. A step that draws random numbers, makes a tensor of Go values or looks up indices is called for each element.
+// twice on stand-ins. So step may use other tensors, such as weights, but reading a value or changing a tensor in it is an error.
+// It must not count its calls: Scan refuses a step whose two calls differ, but cannot see what a later one would do. Pass the position as a sequence.
+// A step that draws random numbers, makes a tensor of Go values or looks up indices is then called for each element.
 func Scan(step Step, states, sequences []*Tensor, opts ...Option) (last, stacked []*Tensor) {
 	const op = "Scan"
 	s := scan{step, nodes(op, states), nodes(op, sequences), configure(op, opts, "Reverse").reverse}
@@ -78,10 +79,10 @@ func (s scan) asLoop() (finals, outputs []*graph.Node, ok bool) {
 		step.Elements = append(step.Elements, sequence.Param(sequence.Shape[1:]))
 	}
 	results := s.take(step.States, step.Elements)
-	switch graph.Compare(results, s.take(step.States, step.Elements)) {
-	case graph.OtherOps:
+	switch difference, data := graph.Compare(results, s.take(step.States, step.Elements)); {
+	case difference == graph.OtherOps, slices.ContainsFunc(data, differ):
 		panic(graph.Errorf("Scan", "the step does not do the same each time; pass what changes as a state or a sequence"))
-	case graph.OtherData:
+	case difference == graph.OtherData:
 		return nil, nil, false
 	}
 	step.Results = slices.Clip(results[:len(states)])
@@ -99,6 +100,14 @@ func (s scan) asLoop() (finals, outputs []*graph.Node, ok bool) {
 		outputs = append(outputs, loop.Stacked(slices.Index(step.Results, output)))
 	}
 	return finals, outputs, true
+}
+
+// differ reports whether two nodes have other bytes.
+func differ(pair [2]*graph.Node) (other bool) {
+	var first []byte
+	read("Scan", pair[0], func(data []byte) { first = slices.Clone(data) })
+	read("Scan", pair[1], func(data []byte) { other = !slices.Equal(first, data) })
+	return other
 }
 
 func (s scan) unrolled() (finals, outputs []*graph.Node) {

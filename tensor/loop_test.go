@@ -264,3 +264,31 @@ func TestAStepMayNotChangeATensor(t *testing.T) {
 	}
 	expect.Values(t, "the count", count, 0)
 }
+
+func TestAStepMayNotCountItsCalls(t *testing.T) {
+	stored := tensors{expect.Wave(1, 2).Realize(), expect.Wave(2, 2).Realize()}
+	weights := tensors{tensor.Randn(2).SetRequiresGrad(true), tensor.Randn(2).SetRequiresGrad(true)}
+	with := func(term func(call int) *tensor.Tensor) func() *tensor.Tensor {
+		return func() *tensor.Tensor {
+			calls := 0
+			last, _ := tensor.Scan(func(s, _ tensors) (tensors, tensors) {
+				calls++
+				return tensors{s[0].Add(term(calls))}, nil
+			}, tensors{tensor.Zeros(2)}, tensors{tensor.Ones(3)})
+			return last[0]
+		}
+	}
+	for _, term := range []func(int) *tensor.Tensor{
+		func(call int) *tensor.Tensor { return tensor.New([]int{call, 0}) },
+		func(call int) *tensor.Tensor { return stored[call%2] },
+		func(call int) *tensor.Tensor { return weights[call%2] },
+	} {
+		expect.Error(t, "does not do the same each time", func() { with(term)() })
+		expect.Error(t, "does not do the same each time", func() { jit.New(with(term))() })
+	}
+	same := with(func(int) *tensor.Tensor { return tensor.New([]int{1, 2}) })
+	jitted := jit.New(same)
+	for _, sum := range (tensors{same(), jitted(), jitted()}) {
+		expect.Values(t, "the sum", sum, 3, 6)
+	}
+}

@@ -11,9 +11,10 @@ const (
 )
 
 // Compare compares the graphs of two lists of nodes, down to the nodes that they share.
-func Compare(first, second []*Node) (d Difference) {
+// It also lists the pairs of data that stand in the same place, whose elements it does not look at.
+func Compare(first, second []*Node) (d Difference, data [][2]*Node) {
 	if len(first) != len(second) {
-		return OtherOps
+		return OtherOps, nil
 	}
 	seen := map[[2]*Node]bool{}
 	var compare func(a, b *Node)
@@ -22,9 +23,11 @@ func Compare(first, second []*Node) (d Difference) {
 		case a == b, seen[pair], a.Storage() != nil && a.Storage() == b.Storage() && a.isLike(b):
 		case b.Op == Alias && a.Op != Alias && b.Storage() == nil: // as a second handle on one node has
 			compare(a, b.Src[0])
-		case a.Op == b.Op && (a.Op == Data || a.Op == Input || a.Op == Random) || a.Storage() != nil || b.Storage() != nil:
+		case a.data() != nil && b.data() != nil:
+			d, data, seen[pair] = max(d, OtherData), append(data, [2]*Node{a.data(), b.data()}), true
+		case a.Op == Random && b.Op == Random, a.Storage() != nil, b.Storage() != nil:
 			d = max(d, OtherData)
-		case !a.isLike(b) || a.Bits != b.Bits || len(a.Src) != len(b.Src):
+		case !a.isLike(b) || a.Bits != b.Bits || len(a.Src) != len(b.Src), a.Op == Leaf && !a.InLoop && a.Ref != b.Ref:
 			d = OtherOps
 		default:
 			seen[pair] = true
@@ -41,5 +44,16 @@ func Compare(first, second []*Node) (d Difference) {
 			compare(n, second[i])
 		}
 	})
-	return d
+	return d, data
+}
+
+// data returns the stored or loadable node that n is, or that it was lifted from, or else nil.
+func (n *Node) data() *Node {
+	if n.Op == Data || n.Storage() != nil {
+		return n
+	}
+	if lifted, ok := n.Ref.(*Node); ok && n.Op == Input {
+		return lifted
+	}
+	return nil
 }
