@@ -97,8 +97,8 @@ func (m *Model) Forward(ids *tensor.Tensor) *tensor.Tensor {
 // The caches hold the positions before.
 func (m *Model) Hidden(ids, start *tensor.Tensor, caches []*nn.KVCache) *tensor.Tensor {
 	loading.CheckIDs(ids, m.Config.Context)
-	positions := tensor.Arange(ids.Dim(1)).Add(start)
-	x := m.drop.Forward(m.Embedding.Forward(ids).Cast(tensor.Float32).Add(m.Positions.Forward(positions.To(ids.Device()))))
+	positions := tensor.Arange(ids.Dim(1)).To(ids.Device()).Add(start.To(ids.Device()))
+	x := m.drop.Forward(m.Embedding.Forward(ids).Cast(tensor.Float32).Add(m.Positions.Forward(positions)))
 	for i, b := range m.blocks {
 		x = x.Add(b.attend(b.Ln1.Forward(x), start, caches[i]))
 		x = x.Add(b.feedForward(b.Ln2.Forward(x)))

@@ -142,6 +142,18 @@ func TestASessionFollowsTheWeights(t *testing.T) {
 	}
 }
 
+func TestASessionFollowsTheDevice(t *testing.T) {
+	for _, name := range []string{"gpt2", "llama"} {
+		m, ids := tiny(name), []int{3, 1, 4, 1, 5}
+		session := NewSession(m)
+		want := must(session.Logits(ids))
+		nn.To(m, "cpu:1")
+		if got, err := session.Logits(ids); !slices.Equal(got, want) {
+			t.Errorf("%s gives other logits after it has moved: %v", name, err)
+		}
+	}
+}
+
 func TestTheCacheGrows(t *testing.T) {
 	network := must(llama.Load(oracle.Edited(t, "testdata/llama", "config.json", `"max_position_embeddings": 256`, `"max_position_embeddings": 300`)))
 	session, ids := NewSession(network), slices.Repeat([]int{3, 1, 4, 1, 5}, 54)
