@@ -154,6 +154,16 @@ func TestASessionFollowsTheDevice(t *testing.T) {
 	}
 }
 
+func TestASessionFollowsTheMode(t *testing.T) {
+	m, ids := gpt2.New(gpt2.Config{Vocabulary: 20, Context: 32, Width: 8, Layers: 2, Heads: 2, Dropout: 0.5}), []int{3, 1, 4, 1, 5}
+	session := NewSession(m)
+	must(session.Logits(ids))
+	nn.Eval(m)
+	if !slices.Equal(must(session.Logits(ids)), must(NewSession(m).Logits(ids))) {
+		t.Error("the logits are of keys and values that were computed with dropout")
+	}
+}
+
 func TestTheCacheGrows(t *testing.T) {
 	network := must(llama.Load(oracle.Edited(t, "testdata/llama", "config.json", `"max_position_embeddings": 256`, `"max_position_embeddings": 300`)))
 	session, ids := NewSession(network), slices.Repeat([]int{3, 1, 4, 1, 5}, 54)

@@ -15,12 +15,13 @@ import (
 )
 
 // A Session runs a network on one sequence of ids as that grows. It caches the keys and values of
-// what it has seen, and starts afresh if the network's weights have changed between two calls. It serves one goroutine at a time.
+// what it has seen, and starts afresh if the network's weights or modes have changed between two calls. It serves one goroutine at a time.
 //
 // The cache is Float32. It starts with room for the prompt and up to 1,024 new tokens, and grows when it must.
 type Session struct {
 	network  Network
 	weights  []tensor.Version // that the caches were computed with
+	modes    []bool           // likewise
 	seen     []int
 	capacity int
 	device   string
@@ -79,14 +80,18 @@ func (s *Session) Logits(ids []int) ([]float32, error) {
 	return s.logits(ids, 0)
 }
 
-// forgetIfStale empties the session if a weight has been given another value, added or removed.
+// forgetIfStale empties the session if a weight has been given another value, added or removed, or a mode has changed.
 func (s *Session) forgetIfStale() {
 	var weights []tensor.Version
 	for _, t := range walk.All[tensor.Tensor](s.network) {
 		weights = append(weights, t.Version())
 	}
-	if !slices.Equal(weights, s.weights) {
-		*s = Session{network: s.network, weights: weights}
+	var modes []bool
+	for _, mode := range walk.All[tensor.Switch](s.network) {
+		modes = append(modes, mode.On())
+	}
+	if !slices.Equal(weights, s.weights) || !slices.Equal(modes, s.modes) {
+		*s = Session{network: s.network, weights: weights, modes: modes}
 	}
 }
 
