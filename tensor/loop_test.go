@@ -292,3 +292,9 @@ func TestAStepMayNotCountItsCalls(t *testing.T) {
 		expect.Values(t, "the sum", sum, 3, 6)
 	}
 }
+
+func TestAStepMayCallAJittedFunction(t *testing.T) {
+	add := jit.New(func(a, b *tensor.Tensor) *tensor.Tensor { return a.Add(b) })
+	last, _ := tensor.Scan(func(s, e tensors) (tensors, tensors) { return tensors{add(s[0], e[0])}, nil }, tensors{tensor.Zeros()}, tensors{tensor.Ones(3)})
+	expect.Values(t, "the sum", last[0], 3)
+}

@@ -87,8 +87,11 @@ func internally(fn func()) { within(func(s *scope) { s.internal = true }, fn) }
 // InStep runs a step of Scan. That is not called once for each element, so changing a tensor in it is an error.
 func InStep(step func()) { within(func(s *scope) { s.inStep = true }, step) }
 
+// Stepping reports whether the caller is inside a step of Scan.
+func Stepping() bool { return currentScope().inStep }
+
 func checkNotInStep(op string) {
-	if currentScope().inStep {
+	if Stepping() {
 		panic(graph.Errorf(op, "a step of Scan may not change a tensor, such as a gradient or a batch norm's statistics; "+
 			"carry it as a state, or write that loop with Go's for"))
 	}
