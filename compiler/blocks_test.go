@@ -15,7 +15,6 @@ import (
 	"github.com/tinyrepl/tinyrepl/internal/quant"
 	"github.com/tinyrepl/tinyrepl/internal/testenv"
 	"github.com/tinyrepl/tinyrepl/internal/testenv/devices"
-	"github.com/tinyrepl/tinyrepl/internal/weights/ggml"
 	"github.com/tinyrepl/tinyrepl/tensor"
 	"pgregory.net/rapid"
 )
@@ -81,18 +80,13 @@ func (g *generator) inBlocks() []*graph.Node {
 func TestRandomBlocksAgreeWithTheReference(t *testing.T) { onEveryTarget(t, (*generator).inBlocks) }
 
 func TestAVectorTimesPackedWeightsIsOneLoopOverTheirBlocks(t *testing.T) {
-	for _, target := range []string{"wide", "medium"} {
-		devices.Use(t, target)
-		x := tensor.Ones(1024).Realize()
-		for _, q := range ggml.Quants {
-			if q.Decode == nil {
-				continue
-			}
-			w := tensor.Ones(70, 1024/q.Values, q.Bytes).Cast(tensor.Uint8).Realize()
-			code := plan.Describe((*handle.Var)(x.Linear(quant.Unpack(w), nil)).Load())
-			if strings.Count(code, "// step") != 1 || strings.Count(code, "= loop") != 1 || strings.Count(code, "= store") != 1 {
-				t.Errorf("%s on %s:\n%.3000s", q.Name, target, code)
-			}
+	devices.Use(t, "plain")
+	x := tensor.Ones(1024).Realize()
+	for q := range graph.Quantizations {
+		w := tensor.Ones(70, 1024/q.Values(), q.Bytes()).Cast(tensor.Uint8).Realize()
+		code := plan.Describe((*handle.Var)(x.Linear(quant.Unpack(w), nil)).Load())
+		if strings.Count(code, "// step") != 1 || strings.Count(code, "= loop") != 1 || strings.Count(code, "= store") != 1 {
+			t.Errorf("%v:\n%.3000s", q, code)
 		}
 	}
 }

@@ -89,7 +89,7 @@ func (u *unit) passes() []pass {
 				u.Inputs, u.Outputs = partition.Graph(u.Inputs, u.Outputs)
 			}
 		}},
-		{"decompose", func() { u.Outputs = simplify.Decompose(u.Outputs) }},
+		{"decompose", func() { u.Outputs = simplify.Decompose(u.Outputs, u.Target) }},
 		{"adapt", func() { u.Outputs = simplify.Adapt(u.Outputs, u.Target) }},
 		{"simplify", func() { u.Outputs = simplify.Graph(u.Outputs) }},
 		// To nests:

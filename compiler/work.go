@@ -28,7 +28,7 @@ func workOf(k *loop.Tree, params []*nest.Buffer) (w Work) {
 			most, w.Site = flops, n.Node.Site()
 		}
 		for _, access := range slices.Concat(n.Loads(), n.Places()) {
-			touched[access.Buffer] += nest.Typical(access.Deps)
+			touched[access.Buffer] += nest.Typical(access.Deps) * access.Span()
 		}
 	}
 	for _, b := range params {
@@ -43,6 +43,8 @@ func flopsOf(n *nest.Nest, splits int) (flops int) {
 		nest.Walk(roots, false, func(v *nest.Value) {
 			if v.Kind == nest.Compute && v.DType.IsFloat() && !slices.Contains([]graph.Op{graph.Const, graph.Cast, graph.Bitcast, graph.Where}, v.Op) {
 				flops += times
+			} else if v.Kind == nest.Compute && v.Op == graph.Dot {
+				flops += 8 * times
 			}
 		})
 	}

@@ -78,7 +78,7 @@ func TestRandomKernelsAgreeWithTheInterpreter(t *testing.T) {
 	devices.Use(t, "native")
 	isas := []native.ISA{cpu.HostISA()}
 	if isa, ok := isas[0].(amd64.ISA); ok && isa.AVX512 {
-		isas = append(isas, amd64.ISA{Windows: isa.Windows})
+		isas = append(isas, amd64.ISA{Windows: isa.Windows}, amd64.ISA{AVX512: true, Windows: isa.Windows})
 	}
 	for _, isa := range isas {
 		t.Run(fmt.Sprintf("%#v", isa), func(t *testing.T) {
@@ -91,7 +91,7 @@ func TestRandomKernelsAgreeWithTheInterpreter(t *testing.T) {
 }
 
 func TestListingsAgreeWithLLVM(t *testing.T) {
-	for isa, arch := range map[native.ISA]string{amd64.ISA{}: "amd64", amd64.ISA{AVX512: true, Windows: true}: "amd64", arm64.ISA{}: "arm64"} {
+	for isa, arch := range map[native.ISA]string{amd64.ISA{}: "amd64", amd64.ISA{AVX512: true, VNNI: true, Windows: true}: "amd64", arm64.ISA{DotProduct: true}: "arm64"} {
 		var code []byte
 		var lines []native.Line
 		for seed := range *kernels / 10 {

@@ -26,19 +26,30 @@ func hostProcessor() processor {
 	hasAVX2 := x86.HasAVX2 && x86.HasFMA && x86.HasF16C // a virtual machine may hide any one of them
 	switch {
 	case hasAVX2 && x86.HasAVX512F && x86.HasAVX512DQ && x86.HasAVX512BW && x86.HasAVX512VL:
-		return processor{ir.Target{VectorBytes: 64, Registers: 32, Widens: true, Prefetches: true}, cfamily.X86(64),
-			[]string{"-mfma", "-mf16c", "-mavx512f", "-mavx512dq", "-mavx512bw", "-mavx512vl", "-mprefer-vector-width=512"}, x86ISA(true)}
+		return x86Processor(amd64.ISA{AVX512: true, VNNI: x86.HasAVX512VNNI}, "-mavx512f", "-mavx512dq", "-mavx512bw", "-mavx512vl", "-mprefer-vector-width=512")
 	case hasAVX2:
-		return processor{ir.Target{VectorBytes: 32, Registers: 16, Widens: true, Prefetches: true}, cfamily.X86(32), []string{"-mfma", "-mf16c", "-mavx2"}, x86ISA(false)}
+		return x86Processor(amd64.ISA{VNNI: x86.HasAVXVNNI}, "-mavx2")
 	case runtime.GOARCH == "arm64":
-		return processor{target: ir.Target{VectorBytes: 16, Registers: 32}, dialect: cfamily.C(), isa: arm64.ISA{}}
+		p := processor{target: ir.Target{VectorBytes: 16, Registers: 32}, dialect: cfamily.C(), isa: arm64.ISA{DotProduct: cpu.ARM64.HasASIMDDP}}
+		if cpu.ARM64.HasASIMDDP {
+			p.target.Dots = ir.SignedDots
+		}
+		return p
 	}
 	return processor{target: ir.Target{VectorBytes: 16, Registers: 16}, dialect: cfamily.C()}
 }
 
-func x86ISA(avx512 bool) native.ISA {
-	if runtime.GOARCH != "amd64" || !cpu.X86.HasBMI2 {
-		return nil
+func x86Processor(isa amd64.ISA, flags ...string) processor {
+	bytes := isa.Machine().VectorBytes
+	p := processor{
+		target:  ir.Target{VectorBytes: bytes, Registers: bytes / 2, Widens: true, Prefetches: true, Dots: ir.SmallDots},
+		dialect: cfamily.X86(bytes, isa.VNNI), flags: append([]string{"-mfma", "-mf16c"}, flags...),
 	}
-	return amd64.ISA{AVX512: avx512, Windows: runtime.GOOS == "windows"}
+	if isa.VNNI {
+		p.target.Dots = ir.UnsignedDots
+	}
+	if isa.Windows = runtime.GOOS == "windows"; runtime.GOARCH == "amd64" && cpu.X86.HasBMI2 {
+		p.isa = isa
+	}
+	return p
 }

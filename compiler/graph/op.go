@@ -84,10 +84,12 @@ const (
 	QuantizedProduct // Src[0] times the transpose of the blocks Src[1], of the Quantization Ints[0]
 	Result           // a result of the Loop Src[0]; see Which
 
-	Loop  // runs the Body in Ref Shape[0] times; it has no value but through a Result
-	Param // stands for a state or an element while a loop's step is being written
+	IntegerProduct // a QuantizedProduct of bytes, which only the compiler makes; see InIntegers
+	Loop           // runs the Body in Ref Shape[0] times; it has no value but through a Result
+	Param          // stands for a state or an element while a loop's step is being written
 
 	Replace // as the Fn of a Scatter: the later value wins
+	Dot     // in a nest: an ir.Dot
 )
 
 var opNames = [...]string{
@@ -99,7 +101,7 @@ var opNames = [...]string{
 	"Reshape", "Permute", "Expand", "Slice", "Pad", "Window", "Gather",
 	"Concat", "Reduce", "Scan", "Scatter", "ArgSort", "Transfer", "Collective",
 	"Contract", "Conv", "ConvTranspose", "ConvWeight", "Attend", "AttendGrad", "Dequantize", "QuantizedProduct", "Result",
-	"Loop", "Param", "Replace",
+	"IntegerProduct", "Loop", "Param", "Replace", "Dot",
 }
 
 func (op Op) String() string { return opNames[op] }

@@ -112,7 +112,7 @@ func (b *Builder) pure(in Instr, args ...*Instr) *Instr {
 	}
 	for user := newest.users; user != nil; user = user.nextUser {
 		if user.Op == in.Op && slices.Equal(user.Args, args) && user.Type == in.Type && user.Bits == in.Bits &&
-			user.Buffer == in.Buffer && user.Stride == in.Stride && user.block == b.open[in.depth] {
+			user.Buffer == in.Buffer && user.Stride == in.Stride && user.Words == in.Words && user.block == b.open[in.depth] {
 			return user
 		}
 	}
@@ -238,6 +238,12 @@ func (b *Builder) Do(op Op, args ...*Instr) *Instr {
 	return b.pure(in, splat...)
 }
 
+// Dot adds the products of the bytes of x and y to a sum. Those of x are at most largest, or signed if that is 0.
+func (b *Builder) Dot(x, y, sum *Instr, largest uint64) *Instr {
+	lanes := lanesOf(x, y, sum)
+	return b.pure(Instr{Op: Dot, Type: Type{I32, lanes}, Bits: largest}, b.Splat(x, lanes), b.Splat(y, lanes), b.Splat(sum, lanes))
+}
+
 func lanesOf(values ...*Instr) int {
 	lanes := 1
 	for _, v := range values {
@@ -272,6 +278,7 @@ type Address struct {
 	Stride  int // between lanes, if Index is a scalar
 	Aligned bool
 	Mask    *Instr // or nil
+	Words   bool   // see Instr
 }
 
 // access returns a load or a store, and its operands after the given ones.
@@ -279,7 +286,9 @@ func (a Address) access(op Op, args []*Instr) (Instr, []*Instr) {
 	if args = append(args, a.Index); a.Mask != nil {
 		args = append(args, a.Mask)
 	}
-	return Instr{Op: op, Type: Type{a.Buffer.Elem.Wide(), max(a.Lanes, lanesOf(args...))}, Buffer: a.Buffer, Stride: a.Stride, Aligned: a.Aligned}, args
+	in := Instr{Op: op, Buffer: a.Buffer, Stride: a.Stride, Aligned: a.Aligned && !a.Words, Words: a.Words}
+	in.Type = Type{in.Elem().Wide(), max(a.Lanes, lanesOf(args...))}
+	return in, args
 }
 
 // Load reads memory.

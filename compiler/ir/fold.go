@@ -49,8 +49,8 @@ func significant(x *Instr, depth int) int {
 	case depth == 0 || x.Kind.IsFloat():
 	case x.Op == Const:
 		return bits.Len64(x.Bits)
-	case x.Op == Load && !x.Buffer.Elem.IsSigned():
-		return 8 * x.Buffer.Elem.Size()
+	case x.Op == Load && !x.Elem().IsSigned():
+		return 8 * x.Elem().Size()
 	case x.Op == Splat, x.Op == Bitcast, x.Op == Convert && x.Args[0].Kind.Size() == x.Kind.Size():
 		return of(0)
 	case x.Op == And:

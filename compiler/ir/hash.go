@@ -25,7 +25,7 @@ func (k *Kernel) Hash() Hash {
 		add(b.Size, int(b.Elem), flag(b.Written))
 	}
 	Walk(k.Body, func(in *Instr) {
-		add(int(in.Op), int(in.Kind), in.Lanes, int(in.Bits), len(in.Args), len(in.Body), flag(in.Cold))
+		add(int(in.Op), int(in.Kind), in.Lanes, int(in.Bits), len(in.Args), len(in.Body), flag(in.Cold), flag(in.Words))
 		for _, arg := range in.Args {
 			add(arg.ID)
 		}

@@ -10,6 +10,7 @@ type Target struct {
 	Prefetches  bool // its kernels may have Prefetch
 	NoFloat64   bool
 	Widens      bool // it has the op Widen
+	Dots        Dots
 
 	// On a GPU, a group of threads does each task together.
 	Threads     int           // the most in a group, a power of two; 0 on a CPU
@@ -17,6 +18,17 @@ type Target struct {
 	SharedBytes int           // the most memory that a group can share
 	MatrixUnits []*MatrixUnit // at most one for each Input
 }
+
+// Dots says for which bytes in its first operand a target does a Dot faster than it multiplies floats.
+type Dots uint8
+
+// The kinds of Dots. The last two take small bytes as well.
+const (
+	NoDots       Dots = iota
+	SmallDots         // from 0 to 127
+	SignedDots        // from -128 to 127
+	UnsignedDots      // from 0 to 255
+)
 
 // A Kernel is a loop over independent tasks, which may run in any order and at once.
 type Kernel struct {
@@ -98,6 +110,7 @@ type Instr struct {
 	Bits    uint64      // of a Const, in every lane; the first lane of an Extract or Zip
 	Buffer  *Buffer     // of a Load or Store
 	Aligned bool        // a scalar index is a multiple of the lanes
+	Words   bool        // a Load from bytes takes four for each lane, as a little-endian U32
 	Cold    bool        // of a Loop: it seldom runs, so its code should be short
 	Stride  int         // of a Load or Store
 	Unit    *MatrixUnit // of a MatrixMulAdd
@@ -110,6 +123,17 @@ type Instr struct {
 	number          int32  // in the order of making
 	used            bool   // by an instruction that is kept
 }
+
+// Elem is the kind of what a Load or Store has in memory for each lane.
+func (in *Instr) Elem() Kind {
+	if in.Words {
+		return U32
+	}
+	return in.Buffer.Elem
+}
+
+// Span is how many elements of its buffer each lane of a Load or Store takes.
+func (in *Instr) Span() int { return in.Elem().Size() / in.Buffer.Elem.Size() }
 
 // An Op says what an instruction does. Unless noted, the operands have the result's type, and
 // each lane is computed alone. Integers wrap, and floats follow IEEE 754 with no contraction.
@@ -146,6 +170,7 @@ const (
 	Equal
 	Select // Args[0] ? Args[1] : Args[2]; the condition is a scalar, or has the result's lanes
 	MulAdd // Args[0]*Args[1] + Args[2], rounded once
+	Dot    // the I32 Args[2] plus the four products of the bytes of two U32s; those of the first are at most Bits, or signed if that is 0, as the second's are
 
 	// An index counts elements. A vector one addresses each lane; from a scalar one, lanes are Stride apart.
 	// An optional mask, scalar or vector, turns lanes off: they touch no memory, and load as 0.
@@ -171,7 +196,7 @@ const (
 
 var opNames = [...]string{
 	"const", "ramp", "splat", "extract", "join", "zip", "convert", "bitcast", "widen", "sqrt", "floor", "round",
-	"add", "sub", "mul", "div", "rem", "and", "or", "xor", "shl", "shr", "min", "max", "less", "lesseq", "equal", "select", "muladd",
+	"add", "sub", "mul", "div", "rem", "and", "or", "xor", "shl", "shr", "min", "max", "less", "lesseq", "equal", "select", "muladd", "dot",
 	"load", "store", "prefetch", "var", "get", "set", "thread", "shuffle", "barrier", "matrixmuladd", "loop", "tasks",
 }
 

@@ -44,7 +44,10 @@ func list(text *strings.Builder, body []*Instr, indent string) {
 		if in.Aligned {
 			text.WriteString(" aligned")
 		}
-		if in.Op == Const || in.Op == Extract || in.Op == Zip || in.Op == Shuffle {
+		if in.Words {
+			text.WriteString(" words")
+		}
+		if in.Op == Const || in.Op == Dot || in.Op == Extract || in.Op == Zip || in.Op == Shuffle {
 			fmt.Fprintf(text, " %#x", in.Bits)
 		}
 		for _, arg := range in.Args {

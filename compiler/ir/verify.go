@@ -36,7 +36,7 @@ func wellTyped(in *Instr) bool {
 		return slices.Contains(kinds, arg.Kind) && (arg.Lanes == 1 || arg.Lanes == in.Lanes)
 	}
 	address := func(args []*Instr) bool {
-		return in.Kind == in.Buffer.Elem.Wide() && fits(args[0], I32, I64) && (len(args) == 1 || fits(args[1], Bool))
+		return in.Kind == in.Elem().Wide() && fits(args[0], I32, I64) && (len(args) == 1 || fits(args[1], Bool))
 	}
 	switch args := in.Args; in.Op {
 	case Splat, Join:
@@ -49,6 +49,8 @@ func wellTyped(in *Instr) bool {
 		return in.Kind == F32 && all(args, Type{U32, in.Lanes})
 	case Sqrt, Floor, Round, MulAdd:
 		return in.Kind.IsFloat() && all(args, in.Type)
+	case Dot:
+		return in.Kind == I32 && all(args[:2], Type{U32, in.Lanes}) && all(args[2:], in.Type)
 	case Add, Sub, Mul, Div, Min, Max:
 		return in.Kind != Bool && all(args, in.Type)
 	case Rem, Shl, Shr:

@@ -88,7 +88,7 @@ func InShare(access *nest.Value, loops []*index.Var) (offset index.Expr, share s
 
 // KeepsToShare reports whether each step of some loops is sure to stay within its share of an access's buffer.
 func (s *Stage) KeepsToShare(access *nest.Value, loops []*index.Var) bool {
-	if _, equal := access.Buffer.Size().Over(nest.Count(loops)); !equal {
+	if _, equal := access.Buffer.Size().Over(nest.Count(loops)); !equal || access.Span() > 1 {
 		return false
 	}
 	offset, share := InShare(access, loops)

@@ -62,6 +62,10 @@ func (p *point) lower(v *nest.Value) *ir.Instr {
 	switch {
 	case v.Kind == nest.Load && v.DType == graph.Bool:
 		return p.convert(p.Load(p.place(v)), graph.Bool)
+	case v.Kind == nest.Load && v.Span() > 1:
+		place := p.place(v)
+		place.Words = true
+		return p.Load(place)
 	case v.Kind == nest.Load:
 		return p.load(v, v.DType)
 	case isSignedByte(v):
@@ -86,6 +90,9 @@ func (p *point) lower(v *nest.Value) *ir.Instr {
 	args := make([]*ir.Instr, len(v.Args))
 	for i, arg := range v.Args {
 		args[i] = p.value(arg)
+	}
+	if v.Op == graph.Dot {
+		return p.Dot(args[0], args[1], args[2], v.Bits)
 	}
 	return p.compute(v.Op, v.Args[0].DType, v.DType, args...)
 }

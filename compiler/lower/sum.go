@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/tinyrepl/tinyrepl/compiler/graph"
+	"github.com/tinyrepl/tinyrepl/compiler/index"
 	"github.com/tinyrepl/tinyrepl/compiler/ir"
 	"github.com/tinyrepl/tinyrepl/compiler/loop"
 	"github.com/tinyrepl/tinyrepl/compiler/nest"
@@ -84,6 +85,10 @@ func (l *lowerer) term(stage *loop.Stage, points []*point) {
 	for i, p := range points {
 		at[i] = p.in(stage)
 	}
+	if stage.Kind == nest.Quantized {
+		l.addProducts(s.totals[0].Args[0], at)
+		return
+	}
 	operands := map[*nest.Value]func(i int) *ir.Instr{}
 	operand := func(v *nest.Value, i int) *ir.Instr {
 		if operands[v] == nil {
@@ -111,6 +116,35 @@ func (l *lowerer) term(stage *loop.Stage, points []*point) {
 				points[i].know(total, after)
 			}
 		}
+	}
+}
+
+// addProducts adds a sum of products to the one total at each point. All points get one product before any gets the next,
+// so that what they share is soon done with.
+func (l *lowerer) addProducts(term *nest.Value, points []*point) {
+	if term.Op == graph.Add {
+		l.addProducts(term.Args[0], points)
+		term = term.Args[1]
+	}
+	isShared := func(v *nest.Value) bool {
+		return !slices.ContainsFunc(l.unrolled, func(loop *index.Var) bool { return points[0].stage.Uses(v, loop) })
+	}
+	var share func(v *nest.Value)
+	share = func(v *nest.Value) {
+		if isShared(v) {
+			for _, p := range points {
+				p.know(v, points[0].value(v))
+			}
+			return
+		}
+		for _, arg := range v.Args {
+			share(arg)
+		}
+	}
+	share(term)
+	for i, p := range points {
+		x, y, total := p.value(term.Args[0]), p.value(term.Args[1]), l.sum.vars[i][0]
+		l.Set(total, l.Do(ir.MulAdd, x, y, l.Get(total)))
 	}
 }
 

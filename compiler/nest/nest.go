@@ -30,13 +30,14 @@ type Kind uint8
 
 // The kinds of nest.
 const (
-	Map      Kind = iota // it stores once, after the Totals, if it has any, have run over them
-	Contract             // a Map whose one Total is a sum of products of loads, each used many times
-	Serial               // it stores at each step of the one variable, in order; a Total is the running one
-	Sort                 // it stores the stable order, along the one variable, of its one store's Value
-	Merge                // one pass of a sort, of which each result is found alone; see Run
-	Copy                 // it has none: its one store copies a whole row-major buffer, perhaps between devices
-	Repeat               // it has none: it stands for a graph.Loop, and its stores and their operands for whole row-major buffers
+	Map       Kind = iota // it stores once, after the Totals, if it has any, have run over them
+	Contract              // a Map whose one Total is a sum of products of loads, each used many times
+	Quantized             // a Map whose one Total multiplies quantised blocks by bytes; a term is a sum of products, for one or two whole blocks
+	Serial                // it stores at each step of the one variable, in order; a Total is the running one
+	Sort                  // it stores the stable order, along the one variable, of its one store's Value
+	Merge                 // one pass of a sort, of which each result is found alone; see Run
+	Copy                  // it has none: its one store copies a whole row-major buffer, perhaps between devices
+	Repeat                // it has none: it stands for a graph.Loop, and its stores and their operands for whole row-major buffers
 )
 
 // A Limit says that a variable need only run while it is less than an Int64. Running further does no harm.

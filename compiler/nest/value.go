@@ -32,7 +32,7 @@ type ValueKind uint8
 // The kinds of value.
 const (
 	Compute  ValueKind = iota // the elementwise Op of Args; a Const of Bits; or a Random of key and counter
-	Load                      // Buffer at At; 0 if there is an Args[0] and it is false
+	Load                      // Buffer at At, or a Uint32 word of its bytes from there on; 0 if there is an Args[0] and it is false
 	Position                  // At[0]
 	Inside                    // 0 <= At[0] < At[1], which is a size
 	Total                     // Args[0] combined by Op over the nest's Over variables; Bits counts its masks if the innermost is that of a sparse factor
@@ -190,6 +190,11 @@ func (t *Table) Load(b *Buffer, at []index.Expr) *Value {
 		v.Args = []*Value{inside}
 	}
 	return t.Make(v)
+}
+
+// Word returns the four bytes from a position of a Visible buffer on, which must all be in it.
+func (t *Table) Word(b *Buffer, at ...index.Expr) *Value {
+	return t.Make(Value{Kind: Load, DType: graph.Uint32, Buffer: b, At: at})
 }
 
 // Index returns an Int64 value that is sure to lie in [0, end) as an index expression.

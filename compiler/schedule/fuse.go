@@ -93,7 +93,7 @@ func (f *fuser) place(n *nest.Nest, soleWriter bool) {
 	for _, place := range n.Places() {
 		f.writers[place.Buffer] = append(f.writers[place.Buffer], h)
 	}
-	if !soleWriter || h.Kind != nest.Map && h.Kind != nest.Contract {
+	if !soleWriter || h.Kind != nest.Map && h.Kind != nest.Contract && h.Kind != nest.Quantized {
 		return
 	}
 	f.anchors[target] = []anchor{{h, h.Stores[len(h.Stores)-1].Place, true}}
@@ -210,7 +210,10 @@ func (f *fuser) merge(into, n *nest.Nest, vars map[*index.Var]index.Expr) bool {
 }
 
 func tooBig(n *nest.Nest) bool {
-	roots, buffers := append(n.Roots(), n.Terms()...), map[*nest.Buffer]bool{}
+	roots, buffers := n.Roots(), map[*nest.Buffer]bool{}
+	if n.Kind != nest.Quantized { // whose term is long whatever joins it
+		roots = append(roots, n.Terms()...)
+	}
 	for _, access := range n.Accesses() {
 		buffers[access.Buffer] = true
 	}

@@ -89,6 +89,8 @@ func (s *scheduler) store(n *graph.Node, b *nest.Buffer) {
 		}
 	case graph.Scatter:
 		s.scatter(n, b)
+	case graph.IntegerProduct:
+		s.integerProduct(n, b)
 	case graph.Scan:
 		s.add(nest.Serial, n.Sizes(), n.Ints, func(at []index.Expr) nest.Store {
 			term := s.value(n.Src[0], at)

@@ -87,7 +87,7 @@ func (v *view) layOut(order []*index.Var) {
 // isContiguous reports whether the lanes of a loop are neighbours in an access, or all the same element.
 func isContiguous(access *nest.Value, l strip) bool {
 	address := access.Address()
-	return hasStride(address, l, 1) || !slices.ContainsFunc(l.vars, address.Mentions)
+	return hasStride(address, l, access.Span()) || !slices.ContainsFunc(l.vars, address.Mentions)
 }
 
 // hasStride reports whether an address moves by so many elements at each step of a loop.
@@ -120,7 +120,7 @@ func cost(values []*nest.Value, vector strip) float64 {
 
 // stridedCost is that of a vector of elements that are not neighbours. Every second one, or a run backward, takes only a shuffle.
 func stridedCost(access *nest.Value, vector strip) int {
-	if address := access.Address(); len(access.Args) == 0 && access.DType.Size() == 4 && (hasStride(address, vector, 2) || hasStride(address, vector, -1)) {
+	if address := access.Address(); len(access.Args) == 0 && access.Buffer.DType.Size() == 4 && (hasStride(address, vector, 2) || hasStride(address, vector, -1)) {
 		return 3
 	}
 	return 2 * vector.lanes

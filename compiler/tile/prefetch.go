@@ -97,6 +97,14 @@ func prefetchNextStep(t *loop.Tree, loops []*index.Var, roughly bool) {
 	}
 }
 
+// prefetchAlong asks for so many bytes of a buffer of them, a little at each step of the busiest loop under a node.
+func prefetchAlong(n *loop.Node, b *nest.Buffer, from index.Expr, bytes int) {
+	if busiest, step, steps := busiestLoop(n); busiest != nil {
+		each := ceilDiv(bytes, steps)
+		busiest.Prefetch(b, linesFrom(from.Add(step.Times(each)), ceilDiv(each, lineBytes), b)...)
+	}
+}
+
 // busiestLoop returns the innermost serial loop on the costliest way down from a node, or for a contraction the one over its tiles.
 // It also returns the number of the current step of that loop, counted from the node, and about how many there are.
 func busiestLoop(n *loop.Node) (busiest *loop.Node, step index.Expr, steps int) {

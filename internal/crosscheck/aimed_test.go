@@ -2,6 +2,7 @@ package crosscheck
 
 import (
 	"math"
+	"math/rand/v2"
 	"slices"
 
 	"github.com/tinyrepl/tinyrepl/compiler/graph"
@@ -111,15 +112,21 @@ func narrowLinear(p *program, x *value) *value {
 		y = p.unary(x, func(x T) T { return x.Narrow(1, 0, min(few, x.Dim(1))) }, "first")
 	}
 	out := p.remembered(y.Size()/in + p.size(200))
-	var w *value
-	if p.oneIn(2) {
-		w = p.halfWeight(1/math.Sqrt(float64(in)), out, in)
-	} else {
-		spare := -in & (quant.Block - 1)
+	linear := func(y, w T) T { return y.Linear(w, nil) }
+	switch spare := -in & (quant.Block - 1); p.IntN(5) {
+	case 0, 1:
+		y = p.binary(y, p.halfWeight(1/math.Sqrt(float64(in)), out, in), linear, "linear")
+	case 2: // a product in integers rounds its activations, which leaves signs as they are
+		shape := []int{y.Dim(0), y.Dim(1), 2 * (in + spare)}
+		signs := p.leaf("signs", func(data, _ *rand.Rand) T { return normal(data, 1, shape...).Sign().Cast(tensor.Int8) })
+		y = p.apply([]*value{signs, p.packedWeight(out, shape[2]), y}, func(in ...T) T {
+			return linear(in[0].Cast(in[2].DType()), in[1]).Add(in[2].MeanKeep(2))
+		}, "in integers")
+	default:
 		y = p.unary(y, func(y T) T { return y.Pad([]int{0, spare}) }, "pad", spare)
-		w = p.packedWeight(out, in+spare)
+		y = p.binary(y, p.packedWeight(out, in+spare), func(y, w T) T { return y.MatMul(w.T()) }, "matmul")
 	}
-	y = p.epilogue(p.binary(y, w, func(y, w T) T { return y.Linear(w, nil) }, "linear"))
+	y = p.epilogue(y)
 	y = p.binary(y, p.weight(out, out, in), T.MatMul, "matmul")
 	return p.binary(x, y, func(x, y T) T { return x.Add(y.Pad([]int{0, 0, 0, x.Dim(1) - y.Dim(1)})) }, "add")
 }

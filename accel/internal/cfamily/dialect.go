@@ -40,8 +40,15 @@ type Dialect struct {
 	// What C has no portable way to say of vectors. Whatever is missing here is done lane by lane.
 	// Each holds the body of a function that leaves its result in r.
 	Functions     map[Operation]string // of a, b and c
+	Dots          map[DotOf]string     // likewise
 	MaskedLoads   map[ir.Type]string   // of pointer p and mask m
 	WideningLoads map[ir.Type]string   // of pointer p
+}
+
+// A DotOf is a Dot of some bytes, in so many lanes.
+type DotOf struct {
+	Bytes ir.Dots
+	Lanes int
 }
 
 // Images are the parameters of one kernel that come as images, and how to spell them. Every load of one must be of an aligned pixel.

@@ -1,7 +1,9 @@
 package cfamily
 
 import (
+	"cmp"
 	"fmt"
+	"math"
 	"strings"
 
 	"github.com/tinyrepl/tinyrepl/compiler/ir"
@@ -37,6 +39,25 @@ func (p *printer) function(op ir.Op, t ir.Type) string {
 			body = fmt.Sprintf("r = "+p.Math[t.Kind]+"(%s);", mathNames[op], strings.Join(params, ", "))
 		}
 		return p.inline(typ, name, p.typ(operand)+" "+strings.Join(params, ", "+typ+" "), body)
+	})
+}
+
+// dot returns the name of a function for a Dot.
+func (p *printer) dot(in *ir.Instr) string {
+	kind := ir.SmallDots
+	if in.Bits == 0 {
+		kind = ir.SignedDots
+	} else if in.Bits > math.MaxInt8 {
+		kind = ir.UnsignedDots
+	}
+	name, sum, word := fmt.Sprint("dot", kind, "_", in.Type), p.typ(in.Type), p.typ(in.Args[0].Type)
+	return p.define(name, func() string {
+		first := word
+		if kind == ir.SignedDots {
+			first = sum
+		}
+		byBytes := fmt.Sprintf("r = c; for (int i = 0; i < 32; i += 8) r += (%s)((%s)(a << i) >> 24) * ((%[1]s)(b << i) >> 24);", sum, first)
+		return p.inline(sum, name, fmt.Sprintf("%s a, %[1]s b, %s c", word, sum), cmp.Or(p.Dots[DotOf{kind, in.Lanes}], byBytes))
 	})
 }
 

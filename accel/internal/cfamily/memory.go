@@ -69,6 +69,9 @@ func (p *printer) load(in *ir.Instr) {
 	switch {
 	case p.isImage(in.Buffer):
 		value = fmt.Sprintf("%s(%v, %s)", p.define("read_pixel", func() string { return p.Images.Read }), in.Buffer, name(a.index))
+	case in.Words:
+		p.loadWords(a)
+		return
 	case p.isPacked(in):
 		value = p.whole(a, t)
 	case a.masksLanes():
@@ -93,6 +96,22 @@ func (p *printer) load(in *ir.Instr) {
 	} else {
 		p.line("%s %s = %s;", typ, name(in), p.zero(t))
 		p.line("%s%s = %s;", a.guard(), name(in), value)
+	}
+}
+
+// loadWords copies bytes, since the words may lie anywhere.
+func (p *printer) loadWords(a access) {
+	p.line("%s %s = {0};", p.typ(a.Type), name(a.Instr))
+	if a.index.Lanes == 1 && a.Stride == a.Span() && !a.masksLanes() {
+		p.line("%s__builtin_memcpy(&%s, &%s, sizeof %[2]s);", a.guard(), name(a.Instr), a.element(0))
+		return
+	}
+	for i := range a.Lanes {
+		guard := ""
+		if a.mask != nil {
+			guard = "if (" + lane(a.mask, i) + ") "
+		}
+		p.line("%s{ unsigned word; __builtin_memcpy(&word, &%s, 4); %s = word; }", guard, a.element(i), lane(a.Instr, i))
 	}
 }
 

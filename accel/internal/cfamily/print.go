@@ -186,6 +186,8 @@ func (p *printer) body(body []*ir.Instr) {
 			p.line("%s = %s;", name(in.Args[0]), name(in.Args[1]))
 		case ir.Load:
 			p.load(in)
+		case ir.Dot:
+			p.line("%s %s = %s(%s, %s, %s);", p.typ(in.Type), name(in), p.dot(in), name(in.Args[0]), name(in.Args[1]), name(in.Args[2]))
 		case ir.Prefetch:
 			p.line("__builtin_prefetch(%v + %s, 0, 2);", in.Buffer, name(in.Args[0]))
 		case ir.Store:

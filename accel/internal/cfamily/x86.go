@@ -9,8 +9,9 @@ import (
 
 // X86 returns the dialect of gcc and clang for a processor with AVX2 and FMA, or with AVX-512 if
 // vectors have 64 bytes. It names instructions, since immintrin.h takes longer to read than a kernel to compile.
-func X86(vectorBytes int) Dialect {
+func X86(vectorBytes int, vnni bool) Dialect {
 	d := C()
+	d.Dots = map[DotOf]string{}
 	d.Functions, d.MaskedLoads, d.WideningLoads = map[Operation]string{}, map[ir.Type]string{}, map[ir.Type]string{}
 	for lanes, body := range map[int]string{
 		1:  `__asm__("vmovd %1, %0; vcvtph2ps %0, %0" : "=x"(r) : "r"(a));`,
@@ -47,6 +48,11 @@ func X86(vectorBytes int) Dialect {
 		for kind, instruction := range map[ir.Kind]string{ir.I8: "vpmovsxbd", ir.U8: "vpmovzxbd", ir.I16: "vpmovsxwd", ir.U16: "vpmovzxwd"} {
 			d.WideningLoads[ir.Type{Kind: kind, Lanes: bytes / 4}] = fmt.Sprintf(`__asm__("%s %%1, %%0" : "=%s"(r) : "m"(*(const char (*)[%d])p));`,
 				instruction, register, bytes/4*kind.Size())
+		}
+		d.Dots[DotOf{ir.SmallDots, bytes / 4}] = asm("vpmaddubsw", "a", "b") + asm("vpmaddwd", "r", "c * 0 + 0x10001") + "r += c;"
+		if prefix := map[bool]string{true: "%{vex%} "}[vectorBytes < 64]; vnni {
+			dot := fmt.Sprintf(`r = c; __asm__("%svpdpbusd %%2, %%1, %%0" : "+%s"(r) : "%[2]s"(a), "%[2]s"(b));`, prefix, register)
+			d.Dots[DotOf{ir.SmallDots, bytes / 4}], d.Dots[DotOf{ir.UnsignedDots, bytes / 4}] = dot, dot
 		}
 		load := `__asm__("vmaskmovps %1, %2, %0" : "=x"(r) : "m"(*(const char (*)[sizeof r])p), "x"(m));`
 		if vectorBytes == 64 {

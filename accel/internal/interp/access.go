@@ -9,7 +9,7 @@ import (
 
 // access prepares a load or a store.
 func (m *machine) access(in *ir.Instr) func() {
-	switch in.Buffer.Elem {
+	switch in.Elem() {
 	case ir.I8:
 		return access[int8, int32](m, in)
 	case ir.U8:
@@ -34,7 +34,7 @@ func access[E, T integer](m *machine, in *ir.Instr) func() {
 	if len(operands) > 1 {
 		mask = lanes[int32](m, operands[1])
 	}
-	index, size := operands[0], int64(in.Buffer.Elem.Size())
+	index, size, span := operands[0], int64(in.Buffer.Elem.Size()), int64(in.Span())
 	narrow, wide := lanes[int32](m, index), lanes[int64](m, index)
 	buffers := either(in.Buffer.Local, m.locals, m.params)
 	return func() {
@@ -52,7 +52,7 @@ func access[E, T integer](m *machine, in *ir.Instr) func() {
 			} else {
 				at += wide[j]
 			}
-			if at < 0 || at >= min(int64(in.Buffer.Size), int64(len(memory))/size) || in.Aligned && i == 0 && at%int64(in.Lanes) != 0 {
+			if at < 0 || at+span > min(int64(in.Buffer.Size), int64(len(memory))/size) || in.Aligned && i == 0 && at%int64(in.Lanes) != 0 {
 				panic(fmt.Sprintf("interp: v%d strays to element %d of %v in %v", in.ID, at, in.Buffer, m.kernel))
 			}
 			if element := (*E)(unsafe.Pointer(&memory[at*size])); stores {

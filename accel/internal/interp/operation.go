@@ -1,6 +1,7 @@
 package interp
 
 import (
+	"fmt"
 	"math"
 
 	"github.com/tinyrepl/tinyrepl/compiler/ir"
@@ -22,6 +23,8 @@ func (m *machine) operation(in *ir.Instr) func() {
 		return move[uint64](m, in)
 	case ir.Widen:
 		return unary(m, in, widen)
+	case ir.Dot:
+		return dot(m, in)
 	}
 	switch in.Args[0].Kind {
 	case ir.Bool, ir.I32:
@@ -155,6 +158,23 @@ func widen(half uint32) uint32 {
 		return sign | (exponent+127-15)<<23 | mantissa<<13
 	}
 	return sign | 255<<23 | mantissa<<13 | either[uint32](mantissa != 0, 1<<22, 0)
+}
+
+func dot(m *machine, in *ir.Instr) func() {
+	r, x, y, sum := lanes[int32](m, in), lanes[uint32](m, in.Args[0]), lanes[uint32](m, in.Args[1]), lanes[int32](m, in.Args[2])
+	return func() {
+		for i := range r {
+			total := sum[i]
+			for shift := 0; shift < 32; shift += 8 {
+				a := uint8(x[i] >> shift)
+				if in.Bits != 0 && uint64(a) > in.Bits {
+					panic(fmt.Sprintf("interp: v%d is given a byte of %d in %v", in.ID, a, m.kernel))
+				}
+				total += either(in.Bits == 0, int32(int8(a)), int32(a)) * int32(int8(y[i]>>shift))
+			}
+			r[i] = total
+		}
+	}
 }
 
 func integerOp[T integer](m *machine, in *ir.Instr) func() {

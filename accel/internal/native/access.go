@@ -23,14 +23,14 @@ func (t *translator) access(in *ir.Instr) access {
 
 // lanes writes the lanes from first on.
 func (a access) lanes(first int, typ Type) *Value {
-	o, stride := Operation{Op: a.in.Op, Type: typ, Elem: a.in.Buffer.Elem}, a.in.Stride
+	o, stride := Operation{Op: a.in.Op, Type: typ, Elem: a.in.Elem()}, a.in.Stride
 	if typ.Lanes == 1 {
 		return a.whole(o, first, first*stride)
 	}
 	byLane := a.mask != nil && a.mask.Lanes > 1
 	if a.in.Op == ir.Load && a.index.Lanes == 1 && !byLane {
 		// These read only between the first and last elements that are wanted.
-		switch permutes := !typ.Wide() && typ.Bytes() >= laneBytes; {
+		switch permutes := !typ.Wide() && !a.in.Words && typ.Bytes() >= laneBytes; {
 		case stride == 0:
 			return a.splat(a.lanes(first, typ.withLanes(1)), typ.Lanes)
 		case stride == -1 && permutes:
@@ -42,7 +42,7 @@ func (a access) lanes(first int, typ Type) *Value {
 	switch {
 	case a.index.Lanes > 1:
 		o.Args[IndexArg] = a.part(a.index, first, typ.Lanes)
-	case stride == 1:
+	case stride == a.in.Span():
 	case !byLane || max(stride, -stride) > math.MaxInt32/typ.Lanes:
 		return a.oneByOne(first, typ) // which is faster than a gather
 	default:

@@ -81,8 +81,36 @@ func (b *builder) expand(o Operation) *Value {
 		}
 	case ir.Convert:
 		return b.expandConversion(x, o.Type)
+	case ir.Dot:
+		return b.expandDot(o)
 	}
 	return nil
+}
+
+// expandDot goes through sums of 16 bits if the processor has them, and stays in those from one Dot to the next while they cannot overflow.
+func (b *builder) expandDot(o Operation) *Value {
+	x, y, sum := o.Args[0], o.Args[1], o.Args[2]
+	pairs := operation(Pairs, o.Type, x, y)
+	if pairs.Bits = 2 * o.Bits * -math.MinInt8; 0 < o.Bits && o.Bits <= math.MaxInt8 && b.isa.Has(pairs) {
+		shorts := b.pure(pairs)
+		rest, last := b.constant(o.Type, 0), sum
+		if sum.Op == ir.Add {
+			rest, last = sum.Args[0], sum.Args[1]
+		}
+		if last.Op == SumHalves && last.Args[0].Bits+pairs.Bits <= math.MaxInt16 {
+			both := operation(AddShorts, o.Type, last.Args[0], shorts)
+			both.Bits = last.Args[0].Bits + pairs.Bits
+			sum, shorts = rest, b.pure(both)
+		}
+		return b.do(ir.Add, sum, b.with(SumHalves, shorts, 1<<16|1))
+	}
+	byteOf := func(word *Value, i int64, kind ir.Kind) *Value {
+		return b.bitcast(b.with(ir.Shr, b.bitcast(b.with(ir.Shl, word, 8*i), kind), 24), ir.I32)
+	}
+	for i := range int64(4) {
+		sum = b.do(ir.Add, sum, b.do(ir.Mul, byteOf(x, i, Either(o.Bits == 0, ir.I32, ir.U32)), byteOf(y, i, ir.I32)))
+	}
+	return sum
 }
 
 // expandConversion converts between an integer and a float, in steps of which only one rounds.

@@ -56,13 +56,16 @@ func Either[T any](condition bool, x, y T) T {
 // The ops beyond the IR's. Of those, Join is gone, and an Extract gives either a half or one lane of at most 16 bytes.
 // A Ramp starts at Bits, and a Convert may change the size of a mask's lanes.
 const (
-	Concat   ir.Op = 128 + iota // two halves
-	Insert                      // Args[1], of at most 16 bytes, with the scalar Args[0] in lane Bits; for lane 0 there is no Args[1]
-	Unzip                       // the even lanes of Args[0], then the odd ones of Args[1]; like Reverse, of 16 bytes or more in 32-bit lanes
-	Reverse                     //
-	MulHigh                     // the upper half of an unsigned product with a Const
-	Compare                     // tells the next branch whether the signed scalar Args[0] is less than Args[1]
-	argument                    // number Bits of the function
+	Concat    ir.Op = 128 + iota // two halves
+	Insert                       // Args[1], of at most 16 bytes, with the scalar Args[0] in lane Bits; for lane 0 there is no Args[1]
+	Unzip                        // the even lanes of Args[0], then the odd ones of Args[1]; like Reverse, of 16 bytes or more in 32-bit lanes
+	Reverse                      //
+	MulHigh                      // the upper half of an unsigned product with a Const
+	Pairs                        // for each two bytes of Args[0], which are unsigned, the 16-bit sum of their products with the signed ones of Args[1]
+	AddShorts                    // adds 16-bit halves of lanes; Bits, here and for Pairs, bounds their magnitude
+	SumHalves                    // for each lane, the sum of its signed halves times those of Args[1]
+	Compare                      // tells the next branch whether the signed scalar Args[0] is less than Args[1]
+	argument                     // number Bits of the function
 )
 
 // The Args of a Load or Store, whose address is base + index*Scale + Bits.

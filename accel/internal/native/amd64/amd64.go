@@ -13,6 +13,7 @@ import (
 // An ISA is a native.ISA.
 type ISA struct {
 	AVX512  bool
+	VNNI    bool // AVX-512's, or else AVX-VNNI
 	Windows bool // its calling convention, not System V's
 }
 

@@ -28,6 +28,10 @@ func (isa ISA) Has(o native.Operation) bool {
 		return isa.hasConversion(o.Args[0].Type, o.Type)
 	case o.Op == native.MulHigh:
 		return o.Lanes == 1 || !o.Wide()
+	case o.Op == ir.Dot:
+		return isa.VNNI && o.Bits != 0 && o.Lanes > 1
+	case onShorts[o.Op] != "":
+		return o.Lanes > 1
 	case o.General():
 		return o.Op != ir.Min && o.Op != ir.Max
 	}

@@ -12,6 +12,9 @@ var stems = [...]string{
 	ir.And: "and", ir.Or: "or", ir.Xor: "xor", ir.Less: "cmplt", ir.LessEq: "cmple", ir.Equal: "cmpeq",
 }
 
+// onShorts has the forms whose lanes are too narrow for them to broadcast an operand from memory.
+var onShorts = map[ir.Op]string{native.Pairs: "vpmaddubsw", native.AddShorts: "vpaddw", native.SumHalves: "vpmaddwd"}
+
 // nameOf returns the name of the form that does an operation in vector or mask registers. There may be no such form.
 func (isa ISA) nameOf(o *native.Operation) string {
 	t := o.Args[0].Type
@@ -53,6 +56,10 @@ func (s selector) vector(v value) reg {
 	switch name := s.nameOf(&v.Operation); {
 	case v.Op == ir.MulAdd:
 		return s.mulAdd(x, y, z)
+	case v.Op == ir.Dot:
+		return s.Give(v.Type, s.on("vpdpbusd", z, x, y))
+	case onShorts[v.Op] != "":
+		return s.op(onShorts[v.Op], v.Type, s.Reg(x), s.Reg(y))
 	case v.Op == ir.Select && s.AVX512:
 		in := inst("vblendm"+packed(v.Type), v.Bytes(), s.Reg(z), s.Reg(y))
 		in.Regs[native.Mask] = s.Reg(x)

@@ -10,7 +10,9 @@ import (
 )
 
 // ISA is a native.ISA.
-type ISA struct{}
+type ISA struct {
+	DotProduct bool // it has SDOT
+}
 
 const (
 	temporary = 16 // for an address whose offset does not fit

@@ -93,6 +93,11 @@ func (s selector) vector(v value) reg {
 			return s.op("fmla lane", v.Type, s.Reg(z), s.Reg(x), s.Reg(y.Args[0]))
 		}
 		return s.op("fmla v", v.Type, s.Reg(z), s.Reg(x), s.Reg(y))
+	case ir.Dot:
+		if y.Op == ir.Splat && s.Near(y) {
+			return s.op("sdot lane", v.Type, s.Reg(z), s.Reg(x), s.inVector(y.Args[0]))
+		}
+		return s.op("sdot v", v.Type, s.Reg(z), s.Reg(x), s.Reg(y))
 	case ir.Select:
 		switch {
 		case s.Dies(z):
@@ -106,6 +111,15 @@ func (s selector) vector(v value) reg {
 	default:
 		return s.op(name, v.Type, s.Reg(x), s.Reg(y))
 	}
+}
+
+// inVector returns a vector register with an integer in its first lane.
+func (s selector) inVector(x value) reg {
+	t := native.Type{Kind: x.Kind, Lanes: 2}
+	if s.Folds(x, x.Kind) {
+		return s.Give(t, s.At(inst("ldr v4", x.Kind, 0), x))
+	}
+	return s.op("fmov", t, s.Reg(x))
 }
 
 func (s selector) shift(v value) reg {

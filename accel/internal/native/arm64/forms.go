@@ -119,7 +119,9 @@ func (t *table) vectors() {
 		"scvtf": 0x4e21d800, "ucvtf": 0x6e21d800, "fcvtzs": 0x4ea1b800, "fcvtzu": 0x6ea1b800,
 	})
 	t.add("fmla lane", "Vd, Vn, vm.E[0]", 0x4f801000, sz)
-	for _, key := range []string{"fmla v", "fmla lane", "bsl v", "bit v", "bif v"} {
+	t.add("sdot v", "vd.4s, vn.16b, vm.16b", 0x4e809400, 0)
+	t.add("sdot lane", "vd.4s, vn.16b, vm.4b[0]", 0x4f80e000, 0)
+	for _, key := range []string{"fmla v", "fmla lane", "sdot v", "sdot lane", "bsl v", "bit v", "bif v"} {
 		t.named[key].tied = true
 	}
 	t.add("umull v", "vd.2d, vn.2s, vm.2s", 0x2ea0c000, 0)

@@ -1,6 +1,7 @@
 package arm64
 
 import (
+	"math"
 	"strconv"
 
 	"github.com/tinyrepl/tinyrepl/accel/internal/native"
@@ -15,7 +16,7 @@ type (
 type selector struct{ *native.Selector }
 
 // Has implements native.ISA.
-func (ISA) Has(o native.Operation) bool {
+func (isa ISA) Has(o native.Operation) bool {
 	switch o.Op {
 	case ir.Load, ir.Store:
 		return o.Args[native.IndexArg] == nil && o.Args[native.MaskArg] == nil && o.Elem.Size()*o.Lanes >= 4 && (o.Elem == o.Kind || o.Lanes == 4)
@@ -24,6 +25,10 @@ func (ISA) Has(o native.Operation) bool {
 	case ir.Convert:
 		from := o.Args[0]
 		return o.Lanes == 1 || from.Wide() == o.Wide() || from.Kind.IsFloat() == o.Kind.IsFloat()
+	case ir.Dot:
+		return isa.DotProduct && o.Bits <= math.MaxInt8 && o.Lanes > 1
+	case native.Pairs:
+		return false
 	case native.MulHigh:
 		return o.Lanes == 1 || !o.Wide()
 	}

@@ -1,6 +1,7 @@
 package nativetest
 
 import (
+	"cmp"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -200,6 +201,8 @@ func (g *generator) compute(kind ir.Kind) *ir.Instr {
 		return g.Do(pick(g, ir.Less, ir.LessEq, ir.Equal), g.value(from), g.value(from))
 	case kind == ir.F32 && n < 3:
 		return g.Widen(pick(g, g.with(ir.And, g.value(ir.U32), 1<<16-1), g.Load(g.address(g.inputs[slices.Index(elems, ir.U16)], 0, Elements, g.lanes))))
+	case kind == ir.I32 && n < 4:
+		return g.dots(x)
 	case n < 5:
 		return g.retype(g.value(pick(g, kinds...)), kind)
 	case kind.IsFloat() && n < 7:
@@ -217,6 +220,22 @@ func (g *generator) compute(kind ir.Kind) *ir.Instr {
 			g.Do(ir.Or, g.with(ir.Shl, x, turn), g.with(ir.Shr, x, width-turn)))
 	}
 	return g.Do(pick(g, ir.Add, ir.Sub, ir.Mul, ir.And, ir.Or, ir.Xor, ir.Min, ir.Max), x, y)
+}
+
+// dots adds a run of Dots to a sum. Some operands are words that lie anywhere among bytes.
+func (g *generator) dots(sum *ir.Instr) *ir.Instr {
+	word := func() *ir.Instr {
+		a := g.address(g.inputs[g.random.IntN(2)], 0, Elements-3-g.lanes, pick(g, 1, g.lanes))
+		if a.Words = true; a.Stride == 3 {
+			a.Stride++
+		}
+		return pick(g, g.Load(a), g.value(ir.U32), g.Int(ir.U32, pick(g, -1, 0x80808080)))
+	}
+	largest := pick(g, 0, 15, 63, 127, 255)
+	for range 1 + g.random.IntN(10) {
+		sum = g.Dot(g.with(ir.And, word(), cmp.Or(largest, 255)*0x01010101), word(), sum, uint64(largest))
+	}
+	return sum
 }
 
 func (g *generator) rearrange(x, y *ir.Instr) *ir.Instr {

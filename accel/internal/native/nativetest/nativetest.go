@@ -25,7 +25,7 @@ func CheckListing(t *testing.T, arch string, code []byte, lines []native.Line) {
 	for _, b := range code[lines[0].Start:] {
 		input = fmt.Appendf(input, "%#x\n", b)
 	}
-	flags := map[string][]string{"amd64": {"-triple=x86_64", "-output-asm-variant=1"}, "arm64": {"-triple=aarch64"}}[arch]
+	flags := map[string][]string{"amd64": {"-triple=x86_64", "-output-asm-variant=1"}, "arm64": {"-triple=aarch64", "-mattr=+dotprod"}}[arch]
 	command := exec.Command("llvm-mc", append(flags, "-disassemble")...)
 	command.Stdin = strings.NewReader(string(input))
 	output, err := command.Output()
@@ -35,7 +35,7 @@ func CheckListing(t *testing.T, arch string, code []byte, lines []native.Line) {
 	var read []string
 	for line := range strings.Lines(string(output)) {
 		line, _, _ = strings.Cut(line, map[string]string{"amd64": "#", "arm64": "//"}[arch])
-		if line = strings.Join(strings.Fields(strings.Replace(line, "{evex}", "", 1)), " "); line != "" && line[0] != '.' {
+		if line = strings.Join(strings.Fields(strings.NewReplacer("{evex}", "", "{vex}", "").Replace(line)), " "); line != "" && line[0] != '.' {
 			read = append(read, line)
 		}
 	}
