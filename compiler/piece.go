@@ -60,6 +60,8 @@ func (p *Piece) exposeOutputs() (undo func()) {
 }
 
 // tune lets the job plan each piece in another way.
+//
+//	a tile of 6 rows by 2 vectors, by the rules     becomes     4 by 3, if that was timed to be faster
 func (u *unit) tune() {
 	if u.Tune == nil {
 		return

@@ -175,7 +175,7 @@ func (l *LSTM) through(k cellKind, x *tensor.Tensor, state []*tensor.Tensor, dro
 // scan steps through x, and returns each h and the final state.
 func (c *cell) scan(k cellKind, x *tensor.Tensor, state []*tensor.Tensor, backward bool) (y *tensor.Tensor, last []*tensor.Tensor) {
 	fromX := x.Linear(c.WeightIH, c.BiasIH) // of all the steps in one product
-	var opts []tensor.Option
+	opts := []tensor.Option{tensor.Pure()}
 	if backward {
 		opts = append(opts, tensor.Reverse())
 	}

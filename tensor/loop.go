@@ -10,19 +10,21 @@ import (
 // Reverse makes [Scan] go from the last elements to the first. Its outputs stay in the order of the sequences.
 func Reverse() Option { return Option{"Reverse", func(s *settings) { s.reverse = true }} }
 
+// Pure is your promise to [Scan] that its step does the same at each call. It is then called twice, not once for each element.
+func Pure() Option { return Option{"Pure", func(s *settings) { s.pure = true }} }
+
 // A Step is what [Scan] does for each element. It returns the next states, with the shapes and types of those that it is given, and any outputs.
 type Step = func(states, elements []*Tensor) (next, outputs []*Tensor)
 
 // Scan takes a step for each element along the first axis of one or more sequences, and carries states from step to step.
-// It returns the last states, and each output of all the steps, stacked. It takes [Reverse].
+// It returns the last states, and each output of all the steps, stacked. It takes [Reverse] and [Pure].
 //
-// The steps run as one compiled loop, whatever their number, and so does the gradient. To write that loop, Scan calls step
-// twice on stand-ins. So step may use other tensors, such as weights, but reading a value or changing a tensor in it is an error.
-// It must not count its calls: Scan refuses a step whose two calls differ, but cannot see what a later one would do. Pass the position as a sequence.
-// A step that draws random numbers, makes a tensor of Go values or looks up indices is then called for each element.
+// The steps run as one compiled loop, whatever their number, and so does the gradient. To write that loop, Scan calls step on stand-ins.
+// So step may use other tensors, such as weights, but it is an error to read a value, to change a tensor, or to differ from call to call:
+// pass the position as a sequence. The steps are written out instead if they draw random numbers, make a tensor of Go values or look up indices.
 func Scan(step Step, states, sequences []*Tensor, opts ...Option) (last, stacked []*Tensor) {
 	const op = "Scan"
-	s := scan{step, nodes(op, states), nodes(op, sequences), configure(op, opts, "Reverse").reverse}
+	s := scan{step, nodes(op, states), nodes(op, sequences), configure(op, opts, "Reverse", "Pure")}
 	for _, x := range s.sequences {
 		if len(x.Shape) == 0 || x.Shape[0] == 0 || x.Shape[0] != s.sequences[0].Shape[0] {
 			panic(graph.Errorf(op, "the sequences must have one length, of at least 1, along their first axis, but have shapes %s and %s",
@@ -42,7 +44,7 @@ func Scan(step Step, states, sequences []*Tensor, opts ...Option) (last, stacked
 type scan struct {
 	step              Step
 	states, sequences []*graph.Node
-	reverse           bool
+	*settings
 }
 
 // take calls the step, and returns the next states followed by the outputs.
@@ -79,10 +81,7 @@ func (s scan) asLoop() (finals, outputs []*graph.Node, ok bool) {
 		step.Elements = append(step.Elements, sequence.Param(sequence.Shape[1:]))
 	}
 	results := s.take(step.States, step.Elements)
-	switch difference, data := graph.Compare(results, s.take(step.States, step.Elements)); {
-	case difference == graph.OtherOps, slices.ContainsFunc(data, differ):
-		panic(graph.Errorf("Scan", "the step does not do the same each time; pass what changes as a state or a sequence"))
-	case difference == graph.OtherData:
+	if !s.isAlike(step, results, count) {
 		return nil, nil, false
 	}
 	step.Results = slices.Clip(results[:len(states)])
@@ -100,6 +99,22 @@ func (s scan) asLoop() (finals, outputs []*graph.Node, ok bool) {
 		outputs = append(outputs, loop.Stacked(slices.Index(step.Results, output)))
 	}
 	return finals, outputs, true
+}
+
+// isAlike takes the other steps on the stand-ins too, and reports whether they have no data or random numbers of their own.
+func (s scan) isAlike(step graph.Step, first []*graph.Node, count int) bool {
+	if s.pure {
+		count = 2
+	}
+	alike := true
+	for range count - 1 {
+		difference, data := graph.Compare(first, s.take(step.States, step.Elements))
+		if difference == graph.OtherOps || slices.ContainsFunc(data, differ) {
+			panic(graph.Errorf("Scan", "the step does not do the same each time; pass what changes as a state or a sequence"))
+		}
+		alike = alike && difference == graph.Alike
+	}
+	return alike
 }
 
 // differ reports whether two nodes have other bytes.

@@ -2,6 +2,7 @@ package tensor_test
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"testing"
 
@@ -175,6 +176,17 @@ func TestAStateThatIsNotUsedGivesNoGradient(t *testing.T) {
 	}
 }
 
+func TestTheLastStepGivesNoGradientThroughAStateThatOnlyLaterStepsUse(t *testing.T) {
+	step := func(w *tensor.Tensor, s, e tensors) (tensors, tensors) { // whose derivatives are infinite at the last step, and then at the last two
+		return tensors{e[0].Mul(w).Sqrt().Add(s[1]), e[0].Sub(1).ReLU().Mul(w).Sqrt()}, tensors{s[0].Mul(2)}
+	}
+	w := tensor.Ones(1).SetRequiresGrad(true)
+	_, y := tensor.Scan(func(s, e tensors) (tensors, tensors) { return step(w, s, e) },
+		tensors{tensor.Zeros(1), tensor.Zeros(1)}, tensors{tensor.New([]float32{10, 5, 1, 0}, 4, 1)}, tensor.Pure())
+	y[0].Sum().Backward()
+	expect.Values(t, "the gradient", w.Grad(), math.Sqrt(10)+math.Sqrt(5)+1+3+2)
+}
+
 func TestScanOnGPUs(t *testing.T) {
 	devices.EachGPU(t, func(t *testing.T) {
 		for _, width := range []int{5, 16} {
@@ -282,6 +294,7 @@ func TestAStepMayNotCountItsCalls(t *testing.T) {
 		func(call int) *tensor.Tensor { return tensor.New([]int{call, 0}) },
 		func(call int) *tensor.Tensor { return stored[call%2] },
 		func(call int) *tensor.Tensor { return weights[call%2] },
+		func(call int) *tensor.Tensor { return stored[call/3] },
 	} {
 		expect.Error(t, "does not do the same each time", func() { with(term)() })
 		expect.Error(t, "does not do the same each time", func() { jit.New(with(term))() })

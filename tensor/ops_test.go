@@ -216,7 +216,7 @@ var testedElsewhere = map[string]string{
 		"Item Float32s Float64s Ints Bools AllClose",
 	"bytes_test.go":    "FromFunc ViewBytes FromBytes AppendBytes",
 	"format_test.go":   "String",
-	"loop_test.go":     "Scan Reverse",
+	"loop_test.go":     "Scan Reverse Pure",
 	"shard_test.go":    "Shard Replicate",
 	"gradient_test.go": "NoGrad RequiresGrad SetRequiresGrad Backward Grad SetGrad Gradient VJP",
 	"random_test.go": "Seed Rand Randn RandInt RandLike RandnLike RandPerm Uniform Normal Bernoulli Multinomial " +

@@ -25,7 +25,7 @@ type settings struct {
 
 	alignCorners, antialias               bool
 	descending, excludeSelf, fullMatrices bool
-	reverse                               bool
+	reverse, pure                         bool
 
 	causal  bool
 	mask    *Tensor

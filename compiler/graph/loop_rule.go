@@ -27,7 +27,7 @@ type later = func() *Node
 func loopRule(n *Node, arrived []resultGradient, wanted func(*Node) bool) []*Node {
 	a, step := newAdjoint(n), n.Body().written
 	params := slices.Concat(step.States, step.Elements, step.invariants) // one for each source
-	roots, seeds, carried := a.seeds(arrived)
+	roots, seeds, carried, lagging := a.seeds(arrived)
 	var needed []*Node
 	for i, param := range params {
 		if i < len(step.States) || wanted(n.Src[i]) {
@@ -35,6 +35,15 @@ func loopRule(n *Node, arrived []resultGradient, wanted func(*Node) bool) []*Nod
 		}
 	}
 	grads := gradientsWithin(roots, seeds, params, needed)
+	for i, hasGradient := range a.arrivals(roots, lagging) {
+		state := lagging[i]
+		own := gradientsWithin(step.Results[state:state+1], carried[state:state+1], params, needed)
+		for _, param := range needed {
+			if g := own[param]; g != nil {
+				grads[param] = plus(grads[param], hasGradient.Expand(g.Shape).Where(g, g.Like(0)))
+			}
+		}
+	}
 
 	parts := make([]later, len(params))
 	for i, param := range params {
@@ -107,8 +116,9 @@ func statesBefore(after, initial *Node, reverse bool) *Node {
 	return isFirst.Expand(after.Shape).Where(initial.Expand(after.Shape), after.Resize(0, shift, steps))
 }
 
-// seeds returns results of the forward step with a stand-in for a gradient of each, and among those the one for each state that needs it.
-func (a *adjoint) seeds(arrived []resultGradient) (roots, seeds, carried []*Node) {
+// seeds returns results of the forward step with a stand-in for a gradient of each, and the stand-in for each state that needs one.
+// The lagging states are not among those results: only later steps use them, so the last steps have no gradient for them.
+func (a *adjoint) seeds(arrived []resultGradient) (roots, seeds, carried []*Node, lagging []int) {
 	step := a.forward.Body().written
 	for _, r := range arrived {
 		if i, isFinal := r.result.Which(); !isFinal {
@@ -117,14 +127,53 @@ func (a *adjoint) seeds(arrived []resultGradient) (roots, seeds, carried []*Node
 			a.offer(element, func() *Node { return r.grad })
 		}
 	}
-	carried = make([]*Node, len(step.States))
-	for i, matters := range step.statesBehind(arrived) {
-		if matters {
-			carried[i] = a.param(step.States[i])
-			roots, seeds = append(roots, step.Results[i]), append(seeds, carried[i])
+	sure := slices.Clone(roots)
+	for i := range step.States {
+		if finalGradient(arrived, i) != nil {
+			sure = append(sure, step.Results[i])
 		}
 	}
-	return roots, seeds, carried
+	carried = make([]*Node, len(step.States))
+	for i, matters := range step.statesBehind(arrived) {
+		if !matters {
+			continue
+		}
+		if carried[i] = a.param(step.States[i]); step.reaches(sure, step.Results[i]) {
+			roots, seeds = append(roots, step.Results[i]), append(seeds, carried[i])
+		} else {
+			lagging = append(lagging, i)
+		}
+	}
+	return roots, seeds, carried, lagging
+}
+
+// arrivals gives the adjoint a Bool for each lagging state, which is true once a gradient has come to it. A zero in its place could turn to NaN.
+func (a *adjoint) arrivals(roots []*Node, lagging []int) (flags []*Node) {
+	step, never := a.forward.Body().written, NewConst(Bool, nil, a.forward.Device, 0)
+	for range lagging {
+		flags = append(flags, a.param(never))
+	}
+	for i, state := range lagging {
+		next := never.Like(float64(BoolBits(step.reaches(roots, step.States[state]))))
+		for j, other := range lagging {
+			if step.reaches(step.Results[other:other+1], step.States[state]) {
+				next = next.Binary(Or, flags[j])
+			}
+		}
+		a.carry(flags[i], next, never)
+	}
+	return flags
+}
+
+// reaches reports whether the gradients of some nodes come to another within one step.
+func (s *Step) reaches(roots []*Node, target *Node) (found bool) {
+	PostOrder(roots, func(n *Node) []*Node {
+		if !n.InLoop || n.Op == Param || slices.Contains(s.Elements, n) {
+			return nil
+		}
+		return history(n)
+	}, func(n *Node) { found = found || n == target })
+	return found
 }
 
 // statesBehind reports which states some gradients can reach. The others get no zeros, which an infinite derivative would make NaN.

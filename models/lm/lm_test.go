@@ -164,6 +164,20 @@ func TestASessionFollowsTheMode(t *testing.T) {
 	}
 }
 
+func TestASessionFollowsALayersSettings(t *testing.T) {
+	m, ids := llama.New(llama.Config{Vocabulary: 20, Context: 32, Width: 8, Inner: 8, Layers: 1, Heads: 2}), []int{3, 1, 4, 1, 5}
+	session, norm := NewSession(m), nn.NewRMSNorm(8, nn.Eps(0.5))
+	must(session.Logits(ids))
+	must(session.Logits(ids[:4]))
+	if session.forgetIfStale(); len(session.seen) != 4 {
+		t.Errorf("a session whose network has not changed has seen %v", session.seen)
+	}
+	norm.Weight, m.Norm = m.Norm.Weight, norm
+	if !slices.Equal(must(session.Logits(ids)), must(NewSession(m).Logits(ids))) {
+		t.Error("the logits are those of the old layer")
+	}
+}
+
 func TestTheCacheGrows(t *testing.T) {
 	network := must(llama.Load(oracle.Edited(t, "testdata/llama", "config.json", `"max_position_embeddings": 256`, `"max_position_embeddings": 300`)))
 	session, ids := NewSession(network), slices.Repeat([]int{3, 1, 4, 1, 5}, 54)

@@ -3,6 +3,7 @@ package lm
 import (
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"time"
 
@@ -22,6 +23,7 @@ type Session struct {
 	network  Network
 	weights  []tensor.Version // that the caches were computed with
 	modes    []bool           // likewise
+	settings string           // all else that a network of the zoo held then
 	seen     []int
 	capacity int
 	device   string
@@ -80,7 +82,7 @@ func (s *Session) Logits(ids []int) ([]float32, error) {
 	return s.logits(ids, 0)
 }
 
-// forgetIfStale empties the session if a weight has been given another value, added or removed, or a mode has changed.
+// forgetIfStale empties the session if a weight has been given another value, added or removed, or a mode or a setting has changed.
 func (s *Session) forgetIfStale() {
 	var weights []tensor.Version
 	for _, t := range walk.All[tensor.Tensor](s.network) {
@@ -90,8 +92,9 @@ func (s *Session) forgetIfStale() {
 	for _, mode := range walk.All[tensor.Switch](s.network) {
 		modes = append(modes, mode.On())
 	}
-	if !slices.Equal(weights, s.weights) || !slices.Equal(modes, s.modes) {
-		*s = Session{network: s.network, weights: weights, modes: modes}
+	_, settings, _ := walk.Split[tensor.Tensor]([]reflect.Value{reflect.ValueOf(new(ofZoo(s.network))).Elem()})
+	if !slices.Equal(weights, s.weights) || !slices.Equal(modes, s.modes) || settings != s.settings {
+		*s = Session{network: s.network, weights: weights, modes: modes, settings: settings}
 	}
 }
 
@@ -157,19 +160,23 @@ func (s *Session) reserve(positions int) {
 			c.Values.Assign(tensor.ZerosLike(c.Values))
 		}
 	})()
+	var opts []jit.Option
+	if ofZoo(network) != nil { // which depends on nothing that forgetIfStale does not see
+		opts = append(opts, jit.Frozen())
+	}
 	s.step = jit.New(func(ids, start, last *tensor.Tensor) (logits *tensor.Tensor) {
 		tensor.NoGrad(func() { logits = network.Head(network.Hidden(ids, start, caches).NarrowAt(1, last, 1)) })
 		return logits
-	}, jitOptions(network)...)
+	}, opts...)
 }
 
-// jitOptions spares the zoo's own networks the JIT's check, since they depend on nothing but their weights and modes.
-func jitOptions(network Network) []jit.Option {
+// ofZoo returns the zoo's own network that a Network is or holds, or nil.
+func ofZoo(network Network) Network {
 	switch n := network.(type) {
 	case *Model:
-		return jitOptions(n.Network)
+		return ofZoo(n.Network)
 	case *gpt2.Model, *llama.Model:
-		return []jit.Option{jit.Frozen()}
+		return n
 	}
 	return nil
 }
