@@ -1,9 +1,10 @@
 // Compare times tinyrepl and its peers in turns, and prints the tables of docs/performance.md.
 // Run it from the root of the repository, on an idle machine:
 //
-//	go run ./bench/compare [-python PATH] [-device NAME] [-parts LIST] [-peers LIST] [-gguf FILE] [REGEXP...]
+//	go run ./bench/compare [-python PATH] [-device NAME] [-parts LIST] [-peers LIST] [-gguf FILE] [-data FOLDER] [REGEXP...]
 //
-// The regexps choose among the workloads and the problems of the sweep by their whole names, such as gpt or 'conv-.*/backward'.
+// The regexps choose among the workloads, the problems of the sweep, the jobs and fidelity's files by their whole names,
+// such as gpt, 'conv-.*/backward', 'train-.*' or Q4_0.
 package main
 
 import (
@@ -24,12 +25,13 @@ var (
 	python  = flag.String("python", cmp.Or(os.Getenv("TINY_PYTHON"), "python3"), "a Python with bench/peers/requirements.txt")
 	device  = flag.String("device", "cpu", "where all the sides run: cpu, cuda or a name such as cuda:1")
 	untimed = flag.Bool("untimed", false, "compare only the results, with PyTorch on the CPU, and tell no times")
-	parts   = flag.String("parts", "workloads,sweep,training,threads,tasks,memory,codegen,decode", "the tables to print")
-	peers   = flag.String("peers", "eager,compiled,tinygrad,onnx,plain", "the sides besides ours; plain is ours without jit.New")
+	parts   = flag.String("parts", "workloads,sweep,training,threads,tasks,memory,codegen,decode,jobs,fidelity", "the tables to print")
+	peers   = flag.String("peers", "eager,compiled,tinygrad,onnx,openvino,ctranslate2,llama.cpp,plain", "the sides besides ours; plain is ours without jit.New")
 	rounds  = flag.Int("rounds", 3, "turns that each side gets")
-	seconds = flag.Float64("seconds", 1.5, "length of a turn at a workload; one at a problem of the sweep is a twentieth")
+	seconds = flag.Float64("seconds", 1.5, "length of a turn at a workload or a job; one at a problem of the sweep is a twentieth")
 	program = flag.String("program", "", "bench/workloads, if it is built already")
 	gguf    = flag.String("gguf", "", "a Llama-family model to decode beside llama.cpp; bench/peers/to_gguf.py makes one")
+	data    = flag.String("data", "", "the models and inputs of the jobs and of fidelity; bench/peers/prepare_jobs.py writes the folder")
 	server  = flag.String("llama-server", "llama-server", "that program of llama.cpp")
 )
 
@@ -42,10 +44,14 @@ var peerScripts = map[string][]string{
 
 var tables = map[string]func() error{
 	"workloads": workloads, "sweep": sweep, "training": trainingRuns, "threads": threads, "tasks": tasks, "memory": memory, "codegen": codegen, "decode": decode,
+	"jobs": jobs, "fidelity": fidelity,
 }
 
 // selection matches the names that were asked for.
 var selection *regexp.Regexp
+
+// scratch is a folder that lasts for the run.
+var scratch string
 
 func main() {
 	flag.Parse()
@@ -61,14 +67,12 @@ func compare() (err error) {
 	if err := cmp.Or(useDevice(), checkFlags()); err != nil {
 		return err
 	}
+	if scratch, err = os.MkdirTemp("", "compare"); err != nil {
+		return err
+	}
+	defer os.RemoveAll(scratch)
 	if *program == "" {
-		dir, err := os.MkdirTemp("", "compare")
-		if err != nil {
-			return err
-		}
-		defer os.RemoveAll(dir)
-		*program = filepath.Join(dir, "workloads.exe")
-		if err := goCommand("build", "-o", *program, "./bench/workloads"); err != nil {
+		if *program, err = build("workloads"); err != nil {
 			return err
 		}
 	}
@@ -96,6 +100,9 @@ func checkFlags() error {
 	if *untimed && slices.ContainsFunc(list(*parts), func(part string) bool { return !slices.Contains(list(onGPU["parts"]), part) }) {
 		return fmt.Errorf("with -untimed, -parts may have only %s", onGPU["parts"])
 	}
+	if _, err := os.Stat(*data); *data != "" && err != nil {
+		return fmt.Errorf("-data: %w; bench/peers/prepare_jobs.py writes the folder", err)
+	}
 	if *rounds < 1 {
 		return fmt.Errorf("-rounds is %d, and must be at least 1", *rounds)
 	}
@@ -108,23 +115,29 @@ func list(text string) []string {
 
 // decode leaves the work to bench/decode, which prints a line for each model.
 func decode() error {
-	command := []string{"run", "./bench/decode", "-python", *python, "-llama-server", *server, "-rounds", fmt.Sprint(*rounds)}
+	command := []string{"go", "run", "./bench/decode", "-python", *python, "-llama-server", *server, "-rounds", fmt.Sprint(*rounds)}
 	fmt.Println()
-	if err := goCommand(command...); err != nil {
+	if err := run(command...); err != nil {
 		return err
 	}
 	if fmt.Println(); *gguf == "" {
 		fmt.Println("Without -gguf, nothing was decoded beside llama.cpp.")
 		return nil
 	}
-	return goCommand(append(command, "-model", *gguf)...)
+	return run(append(command, "-model", *gguf)...)
 }
 
-func goCommand(args ...string) error {
-	process := exec.Command("go", args...)
+// build builds a program of bench, and returns its path.
+func build(name string) (string, error) {
+	path := filepath.Join(scratch, name+".exe")
+	return path, run("go", "build", "-o", path, "./bench/"+name)
+}
+
+func run(command ...string) error {
+	process := exec.Command(command[0], command[1:]...)
 	process.Stdout, process.Stderr = os.Stdout, os.Stderr
 	if err := process.Run(); err != nil {
-		return fmt.Errorf("go %s: %w", strings.Join(args, " "), err)
+		return fmt.Errorf("%s: %w", strings.Join(command, " "), err)
 	}
 	return nil
 }

@@ -46,8 +46,20 @@ func start(kind string, how setting) (*side, error) {
 	if how.batch != 0 {
 		command = append(command, fmt.Sprint("--batch=", how.batch))
 	}
-	s := &side{kind: kind, warmUps: map[string]float64{}, process: exec.Command(command[0], command[1:]...)}
-	s.process.Stderr, s.process.Env = os.Stderr, append(os.Environ(), how.env...)
+	s, err := launch(command, how.env)
+	if err != nil {
+		return nil, err
+	}
+	if s.kind = kind; kind == "plain" {
+		s.title = "without the JIT"
+	}
+	return s, nil
+}
+
+// launch starts a side by its command, with more in its environment, and reads its first line.
+func launch(command, env []string) (*side, error) {
+	s := &side{warmUps: map[string]float64{}, process: exec.Command(command[0], command[1:]...)}
+	s.process.Stderr, s.process.Env = os.Stderr, append(os.Environ(), env...)
 	output, err := s.process.StdoutPipe()
 	if err == nil {
 		s.requests, err = s.process.StdinPipe()
@@ -65,9 +77,7 @@ func start(kind string, how setting) (*side, error) {
 		return nil, fmt.Errorf("%s did not start: see bench/peers/requirements.txt, or leave it out of -peers", strings.Join(command, " "))
 	}
 	title, names, _ := strings.Cut(line, ":")
-	if s.title, s.names = title, strings.Fields(names); kind == "plain" {
-		s.title = "without the JIT"
-	}
+	s.title, s.names = title, strings.Fields(names)
 	return s, nil
 }
 

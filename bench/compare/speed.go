@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"runtime"
 	"slices"
 	"strings"
 )
@@ -157,25 +156,3 @@ func sweep() error {
 
 // training lists the workloads whose scaling and memory are measured.
 var training = []string{"convnet", "gpt"}
-
-func threads() error {
-	var f field
-	defer func() { f.stop() }()
-	for _, count := range []int{1, runtime.NumCPU()} {
-		s, err := start("tinyrepl", setting{seconds: *seconds, env: []string{fmt.Sprint("TINY_THREADS=", count)}})
-		if err != nil {
-			return err
-		}
-		s.title, f = fmt.Sprintf("`TINY_THREADS=%d`", count), append(f, s)
-	}
-	header("Milliseconds a call, and the speed over one thread's.", "Workload", f.titles()...)
-	for _, name := range chosen(training, "workloads") {
-		times, err := inTurns(f, name)
-		if err != nil {
-			return err
-		}
-		one, all := times[name][0], times[name][1]
-		row(name, figure(one), fmt.Sprintf("%s (%.2f×)", figure(all), one/all))
-	}
-	return nil
-}
