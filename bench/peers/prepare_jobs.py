@@ -45,7 +45,7 @@ def token_ids(out: Path) -> None:
 def speech(out: Path) -> None:
     spoken = out.with_name("spoken.wav")
     subprocess.run(["espeak-ng", "-w", spoken, "-s", "150", " ".join(opticks())[:330]], check=True)
-    subprocess.run(["sox", spoken, "--rate", "16000", out, "trim", "0", "28"], check=True)
+    subprocess.run(["sox", "-R", spoken, "--rate", "16000", out, "trim", "0", "28"], check=True)  # -R seeds the dither
 
 
 def minilm(out: Path) -> None:
