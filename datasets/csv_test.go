@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/tinyrepl/tinyrepl/internal/testenv"
 )
 
 const cleanCSV = "width,unit price,kind\n1.5,1200,pear\n-0.25,3,apple\n2,40.75,pear\n"
@@ -249,6 +251,9 @@ func TestCSVKeepsLabelsAsWritten(t *testing.T) {
 }
 
 func TestCSVTakesLinearMemory(t *testing.T) {
+	if testenv.Race() {
+		t.Skip("the race detector has pools drop what they are given, so each match of a regexp allocates")
+	}
 	const n = 5000
 	var names strings.Builder
 	for i := range n {

@@ -102,6 +102,9 @@ func (c *chain) admits(n *nest.Nest) bool {
 		return true
 	}
 	factors := newView(n).factors()
+	if n != c.nests[0] && !slices.ContainsFunc(factors, func(x *nest.Value) bool { return c.between[x.Buffer] }) {
+		return false // it only adds the row to its results, as a residual does
+	}
 	return factors != nil && !slices.ContainsFunc(factors, func(x *nest.Value) bool {
 		own := slices.DeleteFunc(slices.Clone(x.Deps), func(v *index.Var) bool { return slices.Contains(row, v) })
 		return x.Kind != nest.Load || nest.Typical(own)*x.DType.Size() > 2*cacheBytes
