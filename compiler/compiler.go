@@ -35,6 +35,8 @@ type Step struct {
 	Loop   *Loop
 	Args   []int
 
+	InPlace [][2]int // an output and an input that may be one buffer, if no later step reads the input
+
 	Collective uint64 // if not 0, the number of the collective that takes the copy's place
 	Work              // if the job is profiled
 }
@@ -55,6 +57,7 @@ type Job struct {
 	Inputs   []*graph.Node // its Input nodes
 	Outputs  []*graph.Node // with no marks, Data or Scalar nodes under them
 	Constant []bool        // if set, for each input, whether work on it and others like it is done once for many runs
+	Replaces [][2]int      // an output and the input that it is the next value of, as in an optimizer's step
 	Symbols  int           // how many of the Inputs, at their end, hold the values of the symbols in open sizes: one for each device
 	Target   func(device string) ir.Target
 	Dump     io.Writer // if set, gets a listing after each pass
@@ -105,6 +108,7 @@ func (u *unit) passes() []pass {
 		{"tile", u.tile},
 		{"group", func() { u.kernels = u.planned.Group() }},
 		{"tune", u.tune},
+		{"overwrite", u.overwrite},
 		// To kernel IR:
 		{"lower", func() { u.program = lowerAll(u.Job, u.nests, u.kernels) }},
 	}
@@ -124,6 +128,24 @@ func (u *unit) tile() {
 	}
 	u.planned = tile.Plan(u.nests, u.Target, nil)
 	u.kernels = u.planned.Kernels
+}
+
+// overwrite lets the kernels of a CPU store outputs over the inputs that they replace. See [loop.Tree.Overwrite].
+func (u *unit) overwrite() {
+	if u.Replaces == nil {
+		return
+	}
+	writers := map[*nest.Buffer][]*loop.Tree{}
+	for _, t := range u.kernels {
+		for _, b := range t.Root.Produced() {
+			writers[b] = append(writers[b], t)
+		}
+	}
+	for _, pair := range u.Replaces {
+		if output := u.nests.Outputs[pair[0]]; len(writers[output]) == 1 && u.Target(output.Device).Threads == 0 {
+			writers[output][0].Overwrite(output, u.nests.Inputs[pair[1]])
+		}
+	}
 }
 
 // Compile compiles a job.

@@ -74,12 +74,13 @@ func (g *generator) attention(x *graph.Node) *graph.Node {
 
 func (g *generator) quantized(x *graph.Node) *graph.Node {
 	q := graph.Quantization(g.IntN(int(graph.Quantizations)))
-	blocks := g.data(graph.Uint8, []int{1 + g.IntN(4), 1, q.Bytes()}, func() float64 { return float64(g.IntN(24)) }) // which keeps the scales small
+	blocks := g.data(graph.Uint8, []int{1 + g.IntN(4), 1 + g.IntN(q.StepBlocks()), q.Bytes()}, func() float64 { return float64(g.IntN(24)) }) // which keeps the scales small
 	if x.DType != graph.Float32 || g.IntN(3) == 0 {
 		return blocks.Dequantize(q).Cast(x.DType)
 	}
 	rows := x.Reshape([]int{x.Shape[0], x.Size() / x.Shape[0]})
-	return rows.Resize(1, 0, q.Values()).Linear(blocks.Dequantize(q))
+	signs := rows.Less(rows.Like(0)).Where(rows.Like(-1), rows.Like(1)) // which a product in integers does not round
+	return signs.Resize(1, 0, blocks.Shape[1]*q.Values()).Linear(blocks.Dequantize(q))
 }
 
 func (g *generator) loop(x *graph.Node) *graph.Node {

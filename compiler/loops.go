@@ -90,7 +90,7 @@ func buffersOf(loads []*nest.Value) []*nest.Buffer {
 func (l *loopWriter) job(varying int) (job Job, results []int) {
 	body := l.Node.Body()
 	job = l.Job
-	job.Inputs, job.Outputs, job.Constant, job.Symbols = slices.Clip(body.Nodes[:len(l.Node.Src)]), nil, nil, 0
+	job.Inputs, job.Outputs, job.Constant, job.Replaces, job.Symbols = slices.Clip(body.Nodes[:len(l.Node.Src)]), nil, nil, nil, 0
 	if symbols := l.nests.SymbolsOn(l.Device()); symbols != nil {
 		job.Inputs, job.Symbols = append(job.Inputs, (&graph.Node{Op: graph.Input, DType: symbols.DType, Device: symbols.Device}).Sized(symbols.Shape)), 1
 	}

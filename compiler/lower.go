@@ -44,9 +44,14 @@ func lowerAll(job Job, nests *nest.Program, trees []*loop.Tree) *Program {
 		case nest.Repeat:
 			w.writeLoop(n)
 		default:
-			if w.Steps = append(w.Steps, Step{Kernel: kernels[i], Args: w.number(params[i]...)}); job.Profiled {
-				w.Steps[len(w.Steps)-1].Work = workOf(t, params[i])
+			step := Step{Kernel: kernels[i], Args: w.number(params[i]...)}
+			for _, pair := range t.Stage.Shared {
+				step.InPlace = append(step.InPlace, [2]int(w.number(pair[:]...)))
 			}
+			if job.Profiled {
+				step.Work = workOf(t, params[i])
+			}
+			w.Steps = append(w.Steps, step)
 		}
 	}
 	return &Program{w.Buffers, w.Steps}

@@ -22,7 +22,7 @@ func (k *Kernel) Hash() Hash {
 	}
 	add(0, k.Tasks, k.Threads, len(k.Params), len(k.Locals))
 	for _, b := range slices.Concat(k.Params, k.Locals) {
-		add(b.Size, int(b.Elem), flag(b.Written))
+		add(b.Size, int(b.Elem), flag(b.Written), flag(b.Shared))
 	}
 	Walk(k.Body, func(in *Instr) {
 		add(int(in.Op), int(in.Kind), in.Lanes, int(in.Bits), len(in.Args), len(in.Body), flag(in.Cold), flag(in.Words))

@@ -33,7 +33,7 @@ const (
 // A Kernel is a loop over independent tasks, which may run in any order and at once.
 type Kernel struct {
 	Name    string    // says what it does; not unique
-	Params  []*Buffer // bound at each launch; they never overlap
+	Params  []*Buffer // bound at each launch; they never overlap, unless they are Shared
 	Locals  []*Buffer // scratch space of a task, which its threads share
 	Tasks   int
 	Threads int      // that run each task side by side; 0 on a CPU
@@ -50,7 +50,8 @@ type Buffer struct {
 	Size    int // in elements; for a parameter whose size is open, the most that it can be
 	Local   bool
 	Written bool
-	Index   int // in Params or Locals
+	Shared  bool // it may be the same memory as another parameter, each element of which is loaded before it is stored
+	Index   int  // in Params or Locals
 }
 
 // A Kind is the type of a lane, or of an element in memory.

@@ -15,6 +15,8 @@ type Stage struct {
 
 	// Where a Split meets positions twice, these Bools tell the first time: for a term, and for a result. Otherwise they are nil.
 	FirstTerm, FirstResult *nest.Value
+
+	Shared [][2]*nest.Buffer // one that it writes and one that it reads, which may be the same memory; see Overwrite
 }
 
 // A let gives some variables in terms of later ones.

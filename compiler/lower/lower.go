@@ -10,6 +10,8 @@
 package lower
 
 import (
+	"slices"
+
 	"github.com/tinyrepl/tinyrepl/compiler/index"
 	"github.com/tinyrepl/tinyrepl/compiler/ir"
 	"github.com/tinyrepl/tinyrepl/compiler/loop"
@@ -82,6 +84,7 @@ func (l *lowerer) declare(t *loop.Tree) {
 			return
 		}
 		declared := ir.Buffer{Elem: elems[b.DType], Size: b.Size().Most(), Written: written}
+		declared.Shared = slices.ContainsFunc(t.Stage.Shared, func(pair [2]*nest.Buffer) bool { return slices.Contains(pair[:], b) })
 		if signed[b] && !written {
 			declared.Elem = ir.I8
 		}
@@ -152,6 +155,8 @@ func (l *lowerer) store(s *loop.Stage, op *loop.Store, points []*point) {
 			if p.owns = l.below(member, size.Of(1)); s.FirstResult != nil {
 				p.owns = l.both(p.owns, p.value(s.FirstResult))
 			}
+		} else if s.Shared != nil && s.FirstResult != nil {
+			p.owns = p.value(s.FirstResult)
 		}
 		switch {
 		case s.Kind == nest.Sort:

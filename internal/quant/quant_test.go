@@ -28,7 +28,7 @@ func TestUnpackEveryLayout(t *testing.T) {
 		}
 		packed, want := tensor.New(data, rows, count, q.Bytes), tensor.New(values, rows, count*q.Values)
 		expect.Close(t, q.Name, Unpack(packed).Float64s(), want.Float64s(), 1e-6)
-		x := expect.Wave(0, 1, count*q.Values)
+		x := expect.Wave(0, 1, count*q.Values).Sign() // which rounding to bytes leaves as it is
 		expect.Close(t, q.Name+" in a product", x.Linear(Unpack(packed), nil).Float64s(), x.Linear(want, nil).Float64s(), 1e-4)
 	}
 }

@@ -71,7 +71,7 @@ const byUnion = "union { FROM from; TO to; } both; both.from = a; r = both.to;"
 func C() Dialect {
 	return Dialect{
 		Head: "void ", LastParams: "void **args, long long first, long long end, char *scratch",
-		Unpack: "TYPE *restrict NAME = args[INDEX];", Local: "_Alignas(64) TYPE NAME[SIZE];",
+		Unpack: "TYPE *UNSHARED NAME = args[INDEX];", Local: "_Alignas(64) TYPE NAME[SIZE];",
 		Scratch: "TYPE *restrict NAME = (TYPE *)(scratch + OFFSET);",
 		Inline:  "static inline __attribute__((always_inline))",
 		Long:    "long long", SignedWraps: true, Math: map[ir.Kind]string{ir.F32: "__builtin_%sf", ir.F64: "__builtin_%s"}, Bitcast: byUnion,

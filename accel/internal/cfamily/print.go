@@ -58,7 +58,7 @@ func Print(k *ir.Kernel, d Dialect) Source {
 	}
 	each := func(format string, b *ir.Buffer) string {
 		return strings.NewReplacer("TYPE", p.scalar(b.Elem), "NAME", b.String(), "INDEX", strconv.Itoa(b.Index), "SIZE", strconv.Itoa(b.Size),
-			"CONST ", map[bool]string{false: "const "}[b.Written], "RESTRICT ", map[bool]string{false: d.Restrict}[b.Written]).Replace(format)
+			"UNSHARED ", map[bool]string{false: "restrict "}[b.Shared], "CONST ", map[bool]string{false: "const "}[b.Written], "RESTRICT ", map[bool]string{false: d.Restrict}[b.Written]).Replace(format)
 	}
 	var params []string
 	for _, b := range k.Params {

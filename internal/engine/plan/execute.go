@@ -11,7 +11,7 @@ func (g *Subgraph) Execute() {
 	for i, in := range g.Inputs {
 		bound[i] = in.Bind()
 	}
-	results := g.Plan().Run(bound, g.Failures, nil)
+	results := g.Plan().Run(bound, g.Failures, nil, nil)
 	for _, e := range g.entries {
 		if e.input < 0 && e.node.Set(graph.Computed) {
 			e.node.Set(graph.Recomputed)

@@ -39,6 +39,8 @@ type compiled struct {
 	steps           []step
 	args            int       // of all the steps
 	checked         int       // the steps that it takes to compute the witnesses of asserts
+	heirs           [][2]int  // an output, and an input whose buffer it may take over, since one step makes it from that and no later one reads that
+	late            []bool    // of each output: it is written on a CPU, and only once the checks have passed, so that nothing can fail after it
 	sharding        *sharding // nil without groups
 
 	producers map[int]*foldedStep // of each buffer that comes from constant inputs alone
@@ -61,10 +63,8 @@ type step struct {
 	code       *device.Kernel // nil for a copy, a collective or a loop
 	loop       *loop
 	args       []int
-	collective Collective // the first of its two steps starts it, and the second waits for it
-	// It copies an input that nothing reads afterwards to an output, so the output may just take over that input's buffer.
-	canAlias  bool
-	recording *device.Recording // of the consecutive launches that end here; nil if the device makes none
+	collective Collective        // the first of its two steps starts it, and the second waits for it
+	recording  *device.Recording // of the consecutive launches that end here; nil if the device makes none
 }
 
 // newPlan compiles a subgraph. It returns an open plan in place of an exact one if it finds a pattern in the samples, which may be nil.
@@ -75,6 +75,9 @@ func newPlan(g *Subgraph, samples [][]int, profiled bool) (*Plan, *openPlan) {
 	nodes, job.Inputs, job.Outputs = g.graph()
 	p, pattern := &Plan{compiled: new(compiled)}, patternOf(nodes, samples)
 	inputs := p.shard(&job, g)
+	if p.sharding == nil {
+		job.Replaces = g.replaces
+	}
 	if job.Constant = g.constant; pattern != nil {
 		more, arrays := pattern.Apply(nodes)
 		for i := range more {
@@ -130,12 +133,24 @@ func (p *Plan) arrange(program *compiler.Program, g *Subgraph) []compiler.Step {
 		}
 	}
 	p.steps = p.keepFolded(folded)
+	for _, slot := range p.slots[p.inputs:][:p.outputs] {
+		p.late = append(p.late, slot.device.Target().Threads == 0)
+	}
 	lastUse := p.lastUses()
 	for i, s := range p.steps {
+		for _, b := range s.args {
+			if i < p.checked && p.inputs <= b && b < p.inputs+p.outputs {
+				p.late[b-p.inputs] = false
+			}
+		}
+		pairs := steps[i].InPlace
 		if s.code == nil && s.collective == nil && s.loop == nil {
-			dst, src := s.args[0], s.args[1]
-			p.steps[i].canAlias = i >= p.checked && src < p.inputs && lastUse[src] == i &&
-				dst < p.inputs+p.outputs && p.slots[src].device == p.slots[dst].device
+			pairs = [][2]int{[2]int(s.args)} // a copy
+		}
+		for _, pair := range pairs {
+			if dst, src := pair[0], pair[1]; i >= p.checked && src < p.inputs && lastUse[src] == i && dst < p.inputs+p.outputs && p.slots[src].device == p.slots[dst].device {
+				p.heirs = append(p.heirs, [2]int{dst - p.inputs, src})
+			}
 		}
 	}
 	return steps

@@ -21,7 +21,8 @@ type Binding struct {
 
 // Run runs the plan and returns its outputs, the first of which are the witnesses of the failures. A nil plan has none.
 // constants keeps what the plan folds from one run to the next. It may be nil unless some inputs were marked as constant.
-func (p *Plan) Run(inputs []Binding, failures []graph.Failure, constants *Constants) []*device.Buffer {
+// spares has, by the number of an output, a buffer that it may take and that is otherwise left as it is. It may be nil.
+func (p *Plan) Run(inputs []Binding, failures []graph.Failure, constants *Constants, spares []*device.Buffer) []*device.Buffer {
 	switch {
 	case p == nil:
 		return nil
@@ -29,20 +30,26 @@ func (p *Plan) Run(inputs []Binding, failures []graph.Failure, constants *Consta
 		return p.runSharded(inputs, failures)
 	}
 	all := append(slices.Clip(inputs), p.given...)
-	outputs := p.run(all, constants.of(p, all), failures)
+	outputs := p.run(all, constants.of(p, all), spares, failures)
 	copy(inputs, all) // which says what has become of those that were donated
 	return outputs
 }
 
 // run is Run for inputs and outputs that are on one device each.
-func (p *Plan) run(inputs []Binding, constants []*device.Buffer, failures []graph.Failure) []*device.Buffer {
+func (p *Plan) run(inputs []Binding, constants, spares []*device.Buffer, failures []graph.Failure) []*device.Buffer {
 	if stats.Runs.Add(1); p.warmup != nil {
 		p.warmup.left.Add(-1)
 	}
 	outputs := make([]*device.Buffer, p.outputs)
-	for _, s := range p.steps[p.checked:] {
-		if s.canAlias && inputs[s.args[1]].Donated {
-			outputs[s.args[0]-p.inputs], inputs[s.args[1]].Donated = inputs[s.args[1]].Buffer, false
+	for _, heir := range p.heirs {
+		if in := &inputs[heir[1]]; in.Donated {
+			outputs[heir[0]], in.Donated = in.Buffer, false
+		}
+	}
+	for i, b := range spares {
+		if slot := p.slots[p.inputs+i]; b != nil && outputs[i] == nil && p.late[i] && b.Device == slot.device && b.Span.Size == slot.bytes {
+			outputs[i] = b
+			slot.device.Renew(b.Span)
 		}
 	}
 	spans := make([]accel.Span, len(p.slots))

@@ -21,9 +21,10 @@ type Subgraph struct {
 	signature []byte
 	numbers   []int // see package pattern
 	entries   []entry
-	sources   []int  // of all the entries, one after another
-	outputs   []int  // entries to compute; the first len(Failures) are the witnesses of asserts
-	constant  []bool // of each input, or nil
+	sources   []int    // of all the entries, one after another
+	outputs   []int    // entries to compute; the first len(Failures) are the witnesses of asserts
+	constant  []bool   // of each input, or nil
+	replaces  [][2]int // see compiler.Job
 }
 
 type entry struct {
@@ -72,6 +73,12 @@ func Extract(nodes []*graph.Node, rule KeepRule) *Subgraph {
 		scratches.Put(s)
 	}
 	return g
+}
+
+// MarkReplacing says that an output is the next value of an input, which runs are likely to be donated.
+func (g *Subgraph) MarkReplacing(output, input int) {
+	g.replaces = append(g.replaces, [2]int{output, input})
+	g.signature = binary.AppendUvarint(binary.AppendUvarint(append(g.signature, 2), uint64(output)), uint64(input))
 }
 
 // A scratch spares each step of a loop the growing of what Extract fills.

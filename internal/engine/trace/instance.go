@@ -53,6 +53,11 @@ func (t *tracer) instantiate(returned []*graph.Node, args []*handle.Var) *instan
 		}
 	}
 	g.MarkConstant(t.constantInputs(c.sources, in.made, args))
+	for _, w := range c.writes {
+		if w.exclusive && w.oldInput >= 0 {
+			g.MarkReplacing(c.targets[w.target].output, w.oldInput)
+		}
+	}
 	in.capture, in.plan = t.captures.intern(c), g.Plan()
 	in.constants = in.plan.Constants(in.latest.Load())
 	in.latest.Store(in.constants)

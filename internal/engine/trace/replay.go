@@ -23,7 +23,8 @@ func (in *instance) replay(slots []slot, varOf func(slot int) *handle.Var, switc
 		return nil, false
 	}
 	defer locked.Unlock()
-	outputs := in.plan.Run(bound, in.failures, in.constants)
+	spares := in.spares(locked)
+	outputs := in.plan.Run(bound, in.failures, in.constants, spares)
 
 	stored := func(i int) *graph.Node {
 		return in.values[i].form.Stored(plan.Target{Output: in.targets[i].output, Input: in.targets[i].input}.Result(bound, outputs))
@@ -31,7 +32,9 @@ func (in *instance) replay(slots []slot, varOf func(slot int) *handle.Var, switc
 	for i, w := range in.writes {
 		// A handle that owns its buffer is the last to use it, unless the buffer lives on in a result.
 		if locked.Owns(i) && (w.oldInput < 0 || bound[w.oldInput].Donated) {
-			device.BufferOf(locked.Node(i).Detach()).Release()
+			if old := device.BufferOf(locked.Node(i).Detach()); !w.exclusive || outputs[in.targets[w.target].output] != old {
+				old.Release()
+			}
 		}
 		locked.CountUpdates(i, slots[w.slot].Updates)
 	}
@@ -52,6 +55,18 @@ func (in *instance) replay(slots []slot, varOf func(slot int) *handle.Var, switc
 		s.Set(on)
 	}
 	return results, true
+}
+
+// spares returns, for each output, the buffer of the old value that it replaces without reading, as a gradient does.
+func (in *instance) spares(locked handle.Locked) (spares []*device.Buffer) {
+	for i, w := range in.writes {
+		if w.exclusive && w.oldInput < 0 && locked.Owns(i) {
+			output := in.targets[w.target].output
+			spares = append(spares, make([]*device.Buffer, max(output+1-len(spares), 0))...)
+			spares[output] = device.BufferOf(locked.Node(i).Detach())
+		}
+	}
+	return spares
 }
 
 // fits reports whether n, which v holds, is like what the run read.
