@@ -46,6 +46,7 @@ func Open(backEnd string) (accel.Device, error) {
 		return nil, err
 	}
 	processor := hostProcessor()
+	processor.target.Cores = int(crew.size.Load())
 	d := &device{target: processor.target, crew: crew, compile: interpret}
 	c := (&cBackEnd{processor: processor}).compile
 	switch backEnd {

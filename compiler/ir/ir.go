@@ -7,6 +7,7 @@ package ir
 type Target struct {
 	VectorBytes int  // the width of a vector register
 	Registers   int  // how many of them there are
+	Cores       int  // that share the tasks of a CPU's kernel, which has no effect on its results
 	Prefetches  bool // its kernels may have Prefetch
 	NoFloat64   bool
 	Widens      bool // it has the op Widen

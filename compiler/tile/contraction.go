@@ -13,6 +13,7 @@ import (
 const (
 	maxRows     = 12      // of a tile: each may need a register for its address
 	maxVectors  = 4       // of a tile
+	manyRows    = 2520    // a multiple of almost any tile's
 	missCycles  = 16      // of a lone store to a line that is not in the cache
 	apartCycles = 14      // to store a vector of sums, load it in another kernel and transpose it
 	minApart    = 1 << 14 // the fewest results that are worth that other kernel
@@ -85,7 +86,14 @@ func (p planner) bestCandidate(v *view, factors []*nest.Value) candidate {
 // price gives a candidate its best register tile, decides whether it packs, and estimates its cycles.
 func (p planner) price(v *view, c *candidate) {
 	c.columns.lanes = p.lanes([]*nest.Value{c.b}, c.columns)
-	c.cycles = float64(nest.Typical(v.shared)*stepsOf(c.outer))*p.shape(c, nest.Typical(v.over)) + p.priceCopies(v, c)
+	fewest, most := 1, maxVectors
+	if isFolded(c.b) && p.search == nil { // then plans for any number of rows share one copy
+		many := *c
+		many.rows = newStrip(index.NewVar(manyRows))
+		p.shape(&many, nest.Typical(v.over), fewest, most)
+		fewest, most = many.columns.vectors, many.columns.vectors
+	}
+	c.cycles = float64(nest.Typical(v.shared)*stepsOf(c.outer))*p.shape(c, nest.Typical(v.over), fewest, most) + p.priceCopies(v, c)
 
 	v.layOut(varsOf(append(slices.Clone(c.outer), c.rows, c.columns)...))
 	results := float64(nest.Typical(v.shared) * nest.Typical(v.axes))
@@ -97,7 +105,7 @@ func (p planner) price(v *view, c *candidate) {
 	}
 	inLine := nest.CostOf(v.Roots()...)
 	apart := float64(inLine)/2 + apartCycles
-	c.apart = p.host == nil && apart < epilogue && inLine < maxTransposingCost && results >= minApart
+	c.apart = p.host == nil && apart < epilogue && (inLine < maxTransposingCost || len(v.Stores) > 1) && results >= minApart
 	if c.apart {
 		epilogue = apart
 	}
@@ -109,7 +117,7 @@ func (p planner) price(v *view, c *candidate) {
 
 // shape sets the rows and vectors of a candidate's tile, and returns the cycles of the sums for one step of the outer loops.
 // It assumes two multiply-adds and nearly two loads a cycle, and four cycles from one multiply-add to the next on the same register.
-func (p planner) shape(c *candidate, terms int) float64 {
+func (p planner) shape(c *candidate, terms, fewestVectors, mostVectors int) float64 {
 	least, rows, columns := math.Inf(1), c.rows, c.columns
 	innermost, weigh, lightest := size.Of(1), p.search.Weigher(), math.Inf(1)
 	if c.a.Kind == nest.Load {
@@ -117,7 +125,7 @@ func (p planner) shape(c *candidate, terms int) float64 {
 			innermost = loops[len(loops)-1].size()
 		}
 	}
-	for columns.vectors = 1; columns.vectors <= maxVectors; columns.vectors++ {
+	for columns.vectors = fewestVectors; columns.vectors <= mostVectors; columns.vectors++ {
 		most := min((p.target.Registers-columns.vectors-1)/columns.vectors, maxRows, rows.size().Least())
 		for rows.lanes = 1; rows.lanes <= most; rows.lanes++ {
 			if c.exact && (!rows.size().IsMultipleOf(rows.lanes) || !columns.size().IsMultipleOf(columns.vectors*columns.lanes)) {

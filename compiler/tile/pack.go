@@ -36,8 +36,8 @@ func (p planner) priceCopies(v *view, c *candidate) float64 {
 		cycles = waitCycles(v, c) * float64(c.columns.steps().Typical())
 	}
 	isPlain := c.b.Kind == nest.Load && len(c.b.Args) == 0
-	if isPlain && c.b.Buffer.Constant && len(c.b.Data) == 0 && elements <= c.b.Buffer.Size().Typical() {
-		c.source = packed // which is done once
+	if isFolded(c.b) {
+		c.source = packed
 		return cycles
 	}
 	if isPlain && isContiguous(c.b, c.columns) {
@@ -60,6 +60,11 @@ func (p planner) priceCopies(v *view, c *candidate) float64 {
 		copying += float64(elements) / 2
 	}
 	return cycles + copying
+}
+
+// isFolded reports whether a copy of a factor would be made once for many runs.
+func isFolded(x *nest.Value) bool {
+	return x.Kind == nest.Load && len(x.Args) == 0 && x.Buffer.Constant && len(x.Data) == 0 && nest.Typical(x.Deps) <= x.Buffer.Size().Typical()
 }
 
 // waitCycles is how long one pass over a first factor waits for memory, if that is large and its terms lie far apart.

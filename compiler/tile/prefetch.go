@@ -55,6 +55,22 @@ func (r *registerTile) prefetchNextTile(sums *loop.Tree) {
 	}
 }
 
+// prefetchNextPanel asks, all through a task's sums, for what the next task will stage, if that lies in one piece.
+func (r *registerTile) prefetchNextPanel(sums *loop.Tree, copier *loop.Tree) {
+	for _, load := range copier.Loads() {
+		columns, width := nest.Count(r.columns.vars), r.columns.vectors*r.columns.lanes
+		stride, even := load.Address().Subst(func(v *index.Var) index.Expr {
+			if v == r.lane {
+				return v.Expr()
+			}
+			return index.Const(0)
+		}).Stride(r.lane)
+		if b := load.Buffer; even && b.Bytes().Typical() >= minStreamed && !stride.IsOpen() && stride.Mul(columns).Equal(b.Size()) {
+			prefetchAlong(sums.Root, b, r.panel.Expr().Plus(1).Times(width*stride.Fixed()), width*stride.Fixed())
+		}
+	}
+}
+
 func linesFrom(first index.Expr, count int, b *nest.Buffer) []index.Expr {
 	lines := make([]index.Expr, count)
 	for i := range lines {
@@ -79,7 +95,7 @@ func prefetchNextStep(t *loop.Tree, loops []*index.Var, roughly bool) {
 	if buffers == nil {
 		return
 	}
-	busiest, step, steps := busiestLoop(t.At(last))
+	busiest, step, steps := busiestLoop(t.At(last), false)
 	count, total := nest.Typical(loops), 0
 	linesAtAStep := func(b *nest.Buffer) int { return ceilDiv(b.Bytes().Typical()/count, steps*lineBytes) }
 	for _, b := range buffers {
@@ -97,18 +113,18 @@ func prefetchNextStep(t *loop.Tree, loops []*index.Var, roughly bool) {
 	}
 }
 
-// prefetchAlong asks for so many bytes of a buffer of them, a little at each step of the busiest loop under a node.
-func prefetchAlong(n *loop.Node, b *nest.Buffer, from index.Expr, bytes int) {
-	if busiest, step, steps := busiestLoop(n); busiest != nil {
-		each := ceilDiv(bytes, steps)
-		busiest.Prefetch(b, linesFrom(from.Add(step.Times(each)), ceilDiv(each, lineBytes), b)...)
+// prefetchAlong asks for so many elements of a buffer, a little at each step of the busiest loop under a node.
+func prefetchAlong(n *loop.Node, b *nest.Buffer, from index.Expr, elements int) {
+	if busiest, step, steps := busiestLoop(n, true); busiest != nil {
+		each := ceilDiv(elements, steps)
+		busiest.Prefetch(b, linesFrom(from.Add(step.Times(each)), ceilDiv(each*b.DType.Size(), lineBytes), b)...)
 	}
 }
 
-// busiestLoop returns the innermost serial loop on the costliest way down from a node, or for a contraction the one over its tiles.
+// busiestLoop returns the innermost serial loop on the costliest way down from a node. For a contraction it is the one over its tiles, unless inSums is set.
 // It also returns the number of the current step of that loop, counted from the node, and about how many there are.
-func busiestLoop(n *loop.Node) (busiest *loop.Node, step index.Expr, steps int) {
-	for steps = 1; len(n.Body) > 0 && (!loop.Is[loop.Sum](n) || n.Stage.Kind != nest.Contract); {
+func busiestLoop(n *loop.Node, inSums bool) (busiest *loop.Node, step index.Expr, steps int) {
+	for steps = 1; len(n.Body) > 0 && (inSums || !loop.Is[loop.Sum](n) || n.Stage.Kind != nest.Contract); {
 		n = slices.MaxFunc(n.Body, func(a, b *loop.Node) int { return cmp.Compare(a.Cost(), b.Cost()) })
 		if f := n.Loop(); f != nil && f.Kind == loop.Serial && !f.Var.Size.Is(1) {
 			busiest, steps = n, steps*f.TypicalSteps()

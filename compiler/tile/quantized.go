@@ -42,7 +42,8 @@ func (p planner) planQuantized(n *nest.Nest) bool {
 	t.Reorder(row, column)
 	across, along := t.Split(row, rows.lanes), t.Split(column, columns.lanes)
 	tile, panel, lane := across[0], along[0], along[1]
-	stack := t.Tile(tile, evenly(tile.Size.Typical(), maxQuantizedRows/rows.lanes))
+	tiles := tile.Size.Typical()
+	stack := t.Tile(tile, evenly(tiles, max(min(tiles*panel.Size.Typical()/(tasksACore*max(p.target.Cores, 1)), maxQuantizedRows/rows.lanes), 1)))
 	t.Reorder(stack, panel, tile, across[1], lane)
 	copier, next := p.transposePanel(t, weight, panel, lane)
 

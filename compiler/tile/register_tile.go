@@ -9,8 +9,10 @@ import (
 )
 
 const (
-	maxStack            = 8   // tiles in a task
-	maxStagedStack      = 32  // a task that stages its panel makes more use of it
+	maxStack            = 8  // tiles in a task
+	maxStagedStack      = 32 // a task that stages its panel makes more use of it
+	minStagedStack      = 4  // unless that leaves cores idle
+	tasksACore          = 4
 	minSplitTerms       = 512 // the shortest sum that is worth a task of its own
 	maxUnrolledEpilogue = 5   // the most that an epilogue may cost, if it is to be written out for each register of a tile
 )
@@ -101,7 +103,9 @@ func (p planner) addRegisterTile(v *view, c candidate) {
 	sums.Unroll(r.vector)
 	sums.SkipUnused()
 	r.prefetchNextTile(sums)
-	r.prefetchNextBlock(sums)
+	if r.prefetchNextBlock(sums); r.source == staged {
+		r.prefetchNextPanel(sums, stage.trees[0])
+	}
 	if r.Speculate(task); stage != nil {
 		computeLocally(r.Tree, task, stage.trees[0], stage.loops)
 	}
@@ -150,7 +154,7 @@ func (p planner) shareOut(v *view, r *registerTile, blocks *index.Var, isStaged 
 	case p.host != nil:
 		splits, stack = 1, maxStack
 	case isStaged:
-		splits, stack = 1, maxStagedStack
+		splits, stack = 1, max(min(stepsOf(r.outer)*tiles*r.panel.Size.Typical()/(tasksACore*max(p.target.Cores, 1)), maxStagedStack), minStagedStack)
 	}
 	r.stack = evenly(tiles, p.search.Vary(stack, 1, maxStagedStack))
 	return splits

@@ -11,6 +11,7 @@ import (
 const (
 	transposeCost      = 4  // for each vector of a square
 	maxTransposingCost = 48 // of a nest that transposes, since its code is repeated for each lane
+	minRealigned       = 4  // arrays that are worth another pass over one
 )
 
 // transposing plans an elementwise nest whose loads run across its vector loop, which is the last of the given
@@ -57,6 +58,39 @@ func (p planner) transposing(v *view, loops []strip) (strips []strip, transposed
 	}
 	rest = slices.DeleteFunc(rest, func(x *index.Var) bool { return slices.Contains(across.vars, x) })
 	return append(runs(rest, v.forms()), along, across), transposed, each / float64(along.lanes)
+}
+
+// planRealigned serves a nest that has many large arrays in one order and some in another, as an optimizer's update has a gradient.
+// A square of each at a time would be more streams than a processor fetches ahead for. So a nest of their own first puts the few in the order of the many.
+//
+//	g[i, j] = t[j, i]                          g[i, j] = t[j, i]
+//	m[i, j] = a*m0[i, j] + t[j, i]   becomes
+//	w[i, j] = w0[i, j] - m[i, j]               m[i, j] = a*m0[i, j] + g[i, j];  w[i, j] = w0[i, j] - m[i, j]
+func (p planner) planRealigned(n *nest.Nest) bool {
+	if n.Kind != nest.Map || p.host != nil || len(n.Limits) > 0 || len(n.Stores) < 2 || nest.Typical(n.Axes) < minApart {
+		return false
+	}
+	v := p.linear(n)
+	order := ordered(v.axes, v.accesses...)
+	isWhole := func(a *nest.Value) bool { return a.Buffer.Strides != nil && len(without(v.axes, a.Deps)) == 0 }
+	isAligned := func(a *nest.Value) bool { return isWhole(a) && slices.Equal(ordered(order, a), order) }
+	at := slices.IndexFunc(n.Stores, func(s nest.Store) bool {
+		own := nest.Nest{Stores: []nest.Store{s}}
+		loads := own.Values(nest.Load)
+		return isAligned(s.Place) && len(s.Place.Args) == 0 && slices.ContainsFunc(loads, isWhole) && !slices.ContainsFunc(loads, isAligned) && len(own.Values(nest.Total)) == len(v.totals)
+	})
+	if at < 0 || len(slices.DeleteFunc(slices.Clone(v.accesses), func(a *nest.Value) bool { return !isAligned(a) })) < minRealigned {
+		return false
+	}
+	first := n.Stores[at]
+	rest := &nest.Nest{Axes: slices.Clone(n.Axes), Stores: p.Replacing(first.Value, first.Place).Stores(slices.Delete(slices.Clone(n.Stores), at, at+1)), Node: n.Node}
+	if len(rest.Values(nest.Total)) > 0 {
+		return false
+	}
+	n.Stores = []nest.Store{first}
+	p.plan(n)
+	p.plan(rest)
+	return true
 }
 
 // innermostRun returns the loop, over some of the variables, along which loads are nearest to contiguous.

@@ -128,7 +128,7 @@ func (w *winograd) multiplyAt(place, a, b *nest.Value, rows, terms *index.Var) {
 		c.outer = append(c.outer, newStrip(axis))
 	}
 	c.columns.lanes = w.lanes([]*nest.Value{b}, c.columns)
-	w.shape(&c, terms.Size.Typical())
+	w.shape(&c, terms.Size.Typical(), 1, maxVectors)
 	w.addRegisterTile(newView(n, w.block()...), c)
 }
 

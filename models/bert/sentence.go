@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tinyrepl/tinyrepl/models/internal/frozen"
 	"github.com/tinyrepl/tinyrepl/models/internal/loading"
 	"github.com/tinyrepl/tinyrepl/models/tokenizer"
 	"github.com/tinyrepl/tinyrepl/tensor"
@@ -23,6 +24,7 @@ type Model struct {
 
 	prompt    string // goes before each text
 	lowercase bool
+	embed     frozen.Func[func(ids, counts *tensor.Tensor, pooling string, normalize bool) *tensor.Tensor]
 }
 
 // poolings map states (batch, time, width) and a mask (batch, time, 1) to (batch, width).
@@ -80,19 +82,22 @@ func (m *Model) lower(text string) string {
 }
 
 // pool returns the vectors of some of the texts, which it pads to a length.
-func (m *Model) pool(ids [][]int, rows []int, length int) (vectors []float32) {
+func (m *Model) pool(ids [][]int, rows []int, length int) []float32 {
 	padded, counts := make([]int, len(rows)*length), make([]int, len(rows))
 	for i, row := range rows {
 		counts[i] = copy(padded[i*length:], ids[row])
 	}
 	device := m.words.Weight.Device()
-	mask := tensor.Arange(length).Lt(tensor.New(counts, len(rows), 1)).To(device)
+	return m.embed.Of(m.Encoder, m.Encoder.pooled)(tensor.New(padded, len(rows), length).To(device), tensor.New(counts, len(rows), 1).To(device), m.Pooling, m.Normalize).Float32s()
+}
+
+// pooled returns a vector for each row of ids, of which so many are not padding.
+func (e *Encoder) pooled(ids, counts *tensor.Tensor, pooling string, normalize bool) (vectors *tensor.Tensor) {
+	mask := tensor.Arange(ids.Dim(1)).To(ids.Device()).Lt(counts)
 	tensor.NoGrad(func() {
-		pooled := poolings[m.Pooling](m.Encode(tensor.New(padded, len(rows), length).To(device), mask, nil), mask.Unsqueeze(2))
-		if m.Normalize {
-			pooled = pooled.Normalize(2, 1)
+		if vectors = poolings[pooling](e.Encode(ids, mask, nil), mask.Unsqueeze(2)); normalize {
+			vectors = vectors.Normalize(2, 1)
 		}
-		vectors = pooled.Float32s()
 	})
 	return vectors
 }
