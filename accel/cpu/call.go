@@ -29,10 +29,14 @@ func (c *call) bind(launch accel.Launch) {
 // enter runs some tasks by calling a C function, so Go's collector and scheduler do not wait for it. It lends
 // that scratch memory from a pool, for the local buffers that may be too large for a thread's stack.
 func (c *call) enter(function uintptr, first, end int, scratches *sync.Pool, bytes int) {
-	scratch, _ := scratches.Get().(*[]byte)
-	if scratch == nil || len(*scratch) < bytes {
-		scratch = new(alignedBytes(bytes))
-	}
+	scratch := lend(scratches, bytes)
 	purego.SyscallN(function, uintptr(unsafe.Pointer(&c.pointers[0])), uintptr(first), uintptr(end), uintptr(unsafe.Pointer(unsafe.SliceData(*scratch))))
 	scratches.Put(scratch)
+}
+
+func lend(scratches *sync.Pool, bytes int) *[]byte {
+	if scratch, _ := scratches.Get().(*[]byte); scratch != nil && len(*scratch) >= bytes {
+		return scratch
+	}
+	return new(alignedBytes(bytes))
 }

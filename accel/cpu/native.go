@@ -31,9 +31,30 @@ func (k *encoded) address() uintptr { return uintptr(unsafe.Pointer(&k.pages.cod
 // nativeScratches serves machine code alone, which needs the first bytes to stay zero.
 var nativeScratches sync.Pool
 
+// A task of up to maxUnannounced instructions takes a millisecond or two, which Go's collector can wait for.
+const maxUnannounced = 8 << 20
+
+// run jumps straight to short tasks, a few at a time. Go takes a call of a C function for a blocked one, and
+// hands its processor to another thread. With every core busy, that leaves two of a crew on one core for a fifth of the time.
 func (k *encoded) run(c *call, first, end int) {
-	c.enter(k.address(), first, end, &nativeScratches, k.Scratch)
+	if each := (c.work + c.tasks - 1) / max(c.tasks, 1); each == 0 || each > maxUnannounced {
+		c.enter(k.address(), first, end, &nativeScratches, k.Scratch)
+	} else {
+		top := (k.Scratch+k.StackBytes())&-native.Alignment + native.Alignment
+		scratch := lend(&nativeScratches, top+1)
+		for count := max(maxTaken/each, 1); first < end; first += count {
+			k.runBriefly(c, first, min(first+count, end), *scratch, top)
+		}
+		nativeScratches.Put(scratch)
+	}
 	runtime.KeepAlive(k)
+}
+
+// runBriefly is a function of its own since Go can stop a goroutine on the way into one.
+//
+//go:noinline
+func (k *encoded) runBriefly(c *call, first, end int, scratch []byte, top int) {
+	jump(k.address(), &c.pointers[0], first, end, &scratch[0], &scratch[top])
 }
 
 // encode compiles kernels to machine code, on as many cores as there is work for.

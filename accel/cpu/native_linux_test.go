@@ -1,6 +1,7 @@
 package cpu_test
 
 import (
+	"encoding/binary"
 	"fmt"
 	"io"
 	"os"
@@ -111,6 +112,38 @@ func TestARunningKernelHoldsUpNeitherCollectorNorSignals(t *testing.T) {
 	if must(0, <-done); words[1].Load() != 1<<25 {
 		t.Errorf("the kernel's last count is %d", words[1].Load())
 	}
+}
+
+// Short tasks run where the scheduler does not know of them, on a stack of their own.
+func TestShortTasksBearCollectionsAndSignals(t *testing.T) {
+	devices.Use(t, "native")
+	const tasks, steps = 4000, 1 << 14
+	b := ir.NewBuilder("count", ir.Target{})
+	counts := b.Declare(ir.Buffer{Elem: ir.I64, Size: tasks, Written: true})
+	b.Tasks(tasks, 0, func(task *ir.Instr) {
+		at := ir.Address{Buffer: counts, Index: task}
+		b.Store(at, task)
+		b.Loop(b.Int(ir.I64, 0), b.Int(ir.I64, steps), func(*ir.Instr) { b.Store(at, b.Do(ir.Add, b.Load(at), b.Int(ir.I64, 1))) })
+	})
+	d := cpu.OpenISA(cpu.HostISA())
+	span, done := accel.Span{Block: must(d.Alloc(8 * tasks)), Size: 8 * tasks}, make(chan error, 1)
+	must(0, pprof.StartCPUProfile(io.Discard))
+	defer pprof.StopCPUProfile()
+	go func() {
+		done <- d.Run([]accel.Launch{{Code: must(d.Compile([]*ir.Kernel{b.Finish(4 * tasks * steps)}))[0], Args: []accel.Span{span}}})
+	}()
+	for len(done) == 0 {
+		runtime.GC()
+	}
+	must(0, <-done)
+	must(0, d.Read(span, func(data []byte) error {
+		for task := range tasks {
+			if got := binary.NativeEndian.Uint64(data[8*task:]); got != uint64(task+steps) {
+				t.Fatalf("task %d counts to %d", task, got)
+			}
+		}
+		return nil
+	}))
 }
 
 // The C compiler makes the call as on Windows, and keeps values across it in the registers that Windows preserves.

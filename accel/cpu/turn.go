@@ -10,8 +10,8 @@ import (
 
 // turnLength is how long a goroutine that spins may keep its processor.
 //
-// In a Go program that is no time: others may be waiting, and Go leaves a goroutine's calls of kernels alone while it
-// keeps yielding. In a C library the caller is bound to its thread and often outside Go. There a yield hands
+// In a Go program that is no time: others may be waiting.
+// In a C library the caller is bound to its thread and often outside Go. There a yield hands
 // work to another thread, which the system tends to wake on the core that is busy.
 var turnLength = sync.OnceValue(func() time.Duration {
 	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-buildmode", Value: "c-shared"}) {

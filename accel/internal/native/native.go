@@ -72,6 +72,12 @@ type Function struct {
 	frame int
 }
 
+// StackBytes is the most that the function needs of a stack.
+func (f *Function) StackBytes() int {
+	const saved = 512 // registers, and room to align the frame
+	return f.frame + saved
+}
+
 // Compile returns the code of a kernel.
 func Compile(k *ir.Kernel, isa ISA) (*Function, error) {
 	values := arenas.Get().(*arena)

@@ -17,6 +17,7 @@ type ISA struct {
 const (
 	temporary = 16 // for an address whose offset does not fit
 	platform  = 18 // the system's own
+	goroutine = 28 // Go's own, which its handlers of signals may read
 	sp        = 31
 )
 
@@ -25,7 +26,7 @@ func general(number int) native.Reg { return native.Real(native.General, number)
 // Machine implements native.ISA.
 func (ISA) Machine() native.Machine {
 	m := native.Machine{VectorBytes: 16, Arguments: [...]int{0, 1, 2, 3}, MaxOffset: 1 << 23, MaxBytes: 1 << 20}
-	m.Registers[native.General], m.Registers[native.Vector] = (1<<29-1)&^(1<<temporary|1<<platform), 1<<32-1
+	m.Registers[native.General], m.Registers[native.Vector] = (1<<goroutine-1)&^(1<<temporary|1<<platform), 1<<32-1
 	return m
 }
 
