@@ -11,9 +11,9 @@ import (
 )
 
 const (
-	maxRowNests     = 12        // in one kernel
-	maxLoneRowSteps = 2048      // of a nest in one row, if the rows are too few for all the cores
-	maxRowBytes     = 128 << 10 // of all that a kernel writes for one row
+	maxRowNests = 12        // in one kernel
+	maxLoneRow  = 64 << 10  // terms of a nest in one row, if the rows are too few for all the cores
+	maxRowBytes = 128 << 10 // of all that a kernel writes for one row
 )
 
 // A group is a kernel that later ones may join.
@@ -119,7 +119,7 @@ func (o *order) reducesRows() bool {
 
 // byRows returns a tree of the nest whose outermost loop, which it also returns, runs over so many rows. It is nil if there is no good one.
 func (o *order) byRows(table *nest.Table, leader *order, rows size.Size) (t *loop.Tree, row *index.Var) {
-	if typical := rows.Typical(); typical < wantedTasks && stepsOf(o.outer)*stepsOf(o.inner) > typical*maxLoneRowSteps {
+	if typical := rows.Typical(); typical < wantedTasks && nest.Typical(o.Axes)*nest.Typical(o.Over) > typical*maxLoneRow {
 		return nil, nil // a few rows would leave cores idle on work that is worth sharing, as a matrix times a vector is
 	}
 	rest, vars := o.peel(rows)

@@ -10,11 +10,14 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"reflect"
+	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/tinyrepl/tinyrepl/datasets"
 	"github.com/tinyrepl/tinyrepl/models/hub"
+	"github.com/tinyrepl/tinyrepl/models/internal/frozen"
 	"github.com/tinyrepl/tinyrepl/models/internal/keys"
 	"github.com/tinyrepl/tinyrepl/models/internal/loading"
 	"github.com/tinyrepl/tinyrepl/models/resnet"
@@ -33,6 +36,8 @@ type Model struct {
 	// Problem is transformers' problem_type. With "multi_label_classification", or if there is one class, each
 	// has a probability of its own. With "regression" a logit stands for that. Otherwise they add up to 1.
 	Problem string
+
+	forward frozen.Func[func(*tensor.Tensor) *tensor.Tensor]
 }
 
 // A Prediction is a class, and how likely it is.
@@ -205,7 +210,7 @@ func (m *Model) Classify(path string, k int) ([]Prediction, error) {
 // ClassifyImage is [Model.Classify] for a Uint8 image, (channels, height, width).
 func (m *Model) ClassifyImage(image *tensor.Tensor, k int) (best []Prediction, err error) {
 	err = tensor.Try(func() {
-		logits := m.Forward(image.Unsqueeze(0))
+		logits := m.infer(m.Preprocessor.Forward(image.Unsqueeze(0)))
 		if logits.Size() != len(m.Labels) {
 			panic(tensor.Errorf("Classify", "the network gives %d logits, but there are %d labels", logits.Size(), len(m.Labels)))
 		}
@@ -217,6 +222,29 @@ func (m *Model) ClassifyImage(image *tensor.Tensor, k int) (best []Prediction, e
 		}
 	})
 	return best, err
+}
+
+// infer is the Forward of the network, with its weights packed once if all its layers are the zoo's.
+func (m *Model) infer(x *tensor.Tensor) *tensor.Tensor {
+	network := m.Network
+	if !isOfZoo(network) {
+		return network.Forward(x)
+	}
+	return m.forward.Of(network, func(x *tensor.Tensor) (logits *tensor.Tensor) {
+		tensor.NoGrad(func() { logits = network.Forward(x) })
+		return logits
+	})(x)
+}
+
+func isOfZoo(network nn.Layer) bool {
+	if n, is := network.(*resnet.Model); is {
+		return !slices.ContainsFunc(slices.Concat(n.Layer1, n.Layer2, n.Layer3, n.Layer4), func(block nn.Layer) bool {
+			t := reflect.TypeOf(block)
+			return t == nil || t.Kind() != reflect.Pointer || t.Elem().PkgPath() != reflect.TypeFor[resnet.Model]().PkgPath()
+		})
+	}
+	_, is := network.(*vit.Model)
+	return is
 }
 
 func (m *Model) scores(logits *tensor.Tensor) *tensor.Tensor {

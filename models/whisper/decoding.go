@@ -87,7 +87,13 @@ func (s *rules) choose(logits []float32, said generation.Sequence, timestamps bo
 	} else {
 		logits = logits[:s.NoTimestamps+1]
 	}
-	return max(slices.Index(logits, slices.Max(logits)), 0)
+	best := 0
+	for i, logit := range logits {
+		if logit > logits[best] {
+			best = i
+		}
+	}
+	return best
 }
 
 func logSumExp(logits []float32) float64 {

@@ -2,7 +2,9 @@ package whisper
 
 import (
 	"math"
+	"runtime"
 	"slices"
+	"sync"
 
 	"gonum.org/v1/gonum/dsp/fourier"
 	"gonum.org/v1/gonum/floats"
@@ -35,20 +37,37 @@ func (m *Model) columns(frames []float32) *tensor.Tensor {
 
 // logMel returns the frames of the spectrogram, one after the other.
 func (m *Model) logMel(samples []float32) []float32 {
+	length, filters := max(len(samples), m.window()*hop), melFilters(m.Config.Mels)
+	frames := length / hop
+	result, each := make([]float32, frames*len(filters)), frames/runtime.GOMAXPROCS(0)+1
+	var cores sync.WaitGroup
+	for first := 0; first < frames; first += each {
+		cores.Go(func() {
+			levels(result[first*len(filters):min(first+each, frames)*len(filters)], first, samples, length, filters)
+		})
+	}
+	cores.Wait()
+	floor := slices.Max(result) - 8 // 80 dB below the loudest
+	for i, level := range result {
+		result[i] = (max(level, floor) + 4) / 4
+	}
+	return result
+}
+
+// levels fills in the logarithm of the power in each filter, for the frames from first on of a sound that silence extends to a length.
+func levels(result []float32, first int, samples []float32, length int, filters [][]float64) {
 	var (
-		length   = max(len(samples), m.window()*hop)
-		filters  = melFilters(m.Config.Mels)
 		fft      = fourier.NewFFT(frameLength)
 		frame    = make([]float64, frameLength)
 		hann     = make([]float64, frameLength)
 		spectrum = make([]complex128, frequencies)
 		power    = make([]float64, frequencies)
-		result   = make([]float32, 0, length/hop*len(filters))
 	)
 	for i := range hann {
 		hann[i] = 0.5 - 0.5*math.Cos(2*math.Pi*float64(i)/frameLength)
 	}
-	for centre := 0; centre+hop <= length; centre += hop {
+	centre := first * hop
+	for row := range slices.Chunk(result, len(filters)) {
 		clear(frame)
 		for i := range frame {
 			at := centre + i - frameLength/2
@@ -59,15 +78,11 @@ func (m *Model) logMel(samples []float32) []float32 {
 		for i, c := range fft.Coefficients(spectrum, frame) {
 			power[i] = real(c)*real(c) + imag(c)*imag(c)
 		}
-		for _, filter := range filters {
-			result = append(result, float32(math.Log10(max(floats.Dot(filter, power), 1e-10))))
+		for i, filter := range filters {
+			row[i] = float32(math.Log10(max(floats.Dot(filter, power), 1e-10)))
 		}
+		centre += hop
 	}
-	floor := slices.Max(result) - 8 // 80 dB below the loudest
-	for i, level := range result {
-		result[i] = (max(level, floor) + 4) / 4
-	}
-	return result
 }
 
 // melFilters returns triangles of equal area over the frequencies, spaced evenly on Slaney's mel scale.
