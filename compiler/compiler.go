@@ -156,7 +156,7 @@ func Compile(job Job) *Program {
 		if job.Dump != nil {
 			fmt.Fprintf(job.Dump, "== after %s\n%v", pass.name, u)
 		}
-		if os.Getenv("TINY_VERIFY") != "" {
+		if isVerifying() {
 			if err := u.verify(); err != nil {
 				panic(fmt.Sprintf("compiler: after %s: %v\n%v", pass.name, err, u))
 			}
@@ -164,6 +164,8 @@ func Compile(job Job) *Program {
 	}
 	return u.program
 }
+
+func isVerifying() bool { return os.Getenv("TINY_VERIFY") != "" }
 
 func (u *unit) verify() error {
 	switch {

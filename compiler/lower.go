@@ -1,7 +1,9 @@
 package compiler
 
 import (
+	"fmt"
 	"runtime"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -24,13 +26,11 @@ type writer struct {
 
 func lowerAll(job Job, nests *nest.Program, trees []*loop.Tree) *Program {
 	kernels, params := make([]*ir.Kernel, len(trees)), make([][]*nest.Buffer, len(trees))
-	var distinct sync.Map // the layers of a model repeat the same few kernels, so keep one of each
+	var known lowered
 	inParallel(len(kernels), func(i int) {
 		if t := trees[i]; t.Stage.IsKernel() {
 			device := t.Stage.Device()
-			kernels[i], params[i] = lower.Kernel(t, nests.SymbolsOn(device), job.Target(device))
-			first, _ := distinct.LoadOrStore(kernels[i].Hash(), kernels[i])
-			kernels[i] = first.(*ir.Kernel)
+			kernels[i], params[i] = known.kernel(t, nests.SymbolsOn(device), job.Target(device))
 		}
 	})
 
@@ -55,6 +55,41 @@ func lowerAll(job Job, nests *nest.Program, trees []*loop.Tree) *Program {
 		}
 	}
 	return &Program{w.Buffers, w.Steps}
+}
+
+// lowered keeps one of each kernel, since the layers of a model repeat the same few.
+type lowered struct{ byKey, byHash sync.Map }
+
+// kernel is lower.Kernel, which it spares a CPU's tree that is like an earlier one.
+func (l *lowered) kernel(t *loop.Tree, symbols *nest.Buffer, target ir.Target) (*ir.Kernel, []*nest.Buffer) {
+	write := func() (*ir.Kernel, []*nest.Buffer) {
+		k, params := lower.Kernel(t, symbols, target)
+		first, _ := l.byHash.LoadOrStore(k.Hash(), k)
+		return first.(*ir.Kernel), params
+	}
+	if target.Threads > 0 {
+		return write()
+	}
+	key, buffers := t.Key()
+	buffers = append(buffers, symbols)
+	once, _ := l.byKey.LoadOrStore(key, sync.OnceValues(func() (k *ir.Kernel, places []int) {
+		k, params := write()
+		for _, b := range params {
+			places = append(places, slices.Index(buffers, b))
+		}
+		return k, places
+	}))
+	k, places := once.(func() (*ir.Kernel, []int))()
+	params := make([]*nest.Buffer, len(places))
+	for i, place := range places {
+		params[i] = buffers[place]
+	}
+	if isVerifying() {
+		if own, ownParams := write(); own != k || !slices.Equal(ownParams, params) {
+			panic(fmt.Sprintf("compiler: two trees have one key, but the kernels\n%v\nand\n%v", k, own))
+		}
+	}
+	return k, params
 }
 
 // number returns the places of some buffers among the program's, to which it adds those that are new.

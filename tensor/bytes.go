@@ -30,10 +30,7 @@ func FromBytes(dtype DType, data []byte, shape ...int) *Tensor {
 func FromFunc(dtype DType, on string, fill func(dst []byte) error, shape ...int) *Tensor {
 	const op = "FromFunc"
 	if fill == nil {
-		fill = func(dst []byte) error {
-			clear(dst)
-			return nil
-		}
+		fill = graph.Zeros
 	}
 	return wrap(graph.NewData(dtype.checked(op), newShape(op, shape), device.MustOpen(op, on), fill))
 }

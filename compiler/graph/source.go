@@ -1,11 +1,28 @@
 package graph
 
+import "reflect"
+
 // A Loader fills dst with the row-major, little-endian elements of a Data node.
 type Loader func(dst []byte) error
 
 // NewData returns a node whose elements load supplies when they are first needed.
 func NewData(dtype DType, shape []int, device string, load Loader) *Node {
 	return &Node{Op: Data, DType: dtype, Shape: shape, Device: device, Ref: load}
+}
+
+// Zeros is the Loader of zeros.
+func Zeros(dst []byte) error {
+	clear(dst)
+	return nil
+}
+
+// IsUniform reports whether n is a pending constant, or data that [Zeros] is yet to load. Its Bits are those of each element.
+func (n *Node) IsUniform() (is bool) {
+	Hold(func() {
+		load, _ := n.Ref.(Loader)
+		is = n.Storage() == nil && (n.Op == Const || load != nil && reflect.ValueOf(load).Pointer() == reflect.ValueOf(Zeros).Pointer())
+	})
+	return is
 }
 
 // NewConst returns a node of one value that is part of the program, such as the 0.5 in a formula.

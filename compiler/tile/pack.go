@@ -18,9 +18,10 @@ const (
 )
 
 const (
-	gatherCycles  = 3    // to copy an element that has an address of its own
-	farBytes      = 1024 // a stride that a processor does not fetch ahead along, and that uses few sets of its cache
-	farLineCycles = 40   // of waiting for a line at such a stride
+	gatherCycles  = 3        // to copy an element that has an address of its own
+	farBytes      = 1024     // a stride that a processor does not fetch ahead along, and that uses few sets of its cache
+	maxCopyBytes  = 64 << 20 // of a factor that can be read in place
+	farLineCycles = 40       // of waiting for a line at such a stride
 )
 
 // priceCopies chooses the source of a candidate's second factor, and returns the cycles of its copies.
@@ -43,7 +44,8 @@ func (p planner) priceCopies(v *view, c *candidate) float64 {
 	if isPlain && isContiguous(c.b, c.columns) {
 		// Then a copy pays only if the vectors are far apart and used often.
 		stride, _ := c.b.Address().Stride(ordered(v.over, loadsOf(c.a)...)[len(v.over)-1])
-		if stride.Magnitude().Typical()*size < farBytes || nest.Typical(c.rows.vars)*nest.Typical(only(v.shared, c.a, c.b)) < 128 || elements > c.b.Buffer.Size().Typical() {
+		if stride.Magnitude().Typical()*size < farBytes || nest.Typical(c.rows.vars)*nest.Typical(only(v.shared, c.a, c.b)) < 128 ||
+			elements > c.b.Buffer.Size().Typical() || elements*size > maxCopyBytes {
 			return cycles
 		}
 	}

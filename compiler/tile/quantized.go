@@ -11,8 +11,9 @@ import (
 )
 
 const (
-	unpackingRows    = 2.5 // unpacking a block takes as long as multiplying it by so many rows
-	maxQuantizedRows = 512 // that a task takes through its panel
+	unpackingRows    = 2.5      // unpacking a block takes as long as multiplying it by so many rows
+	minFetchAhead    = 32 << 10 // a panel of fewer bytes is done too soon for the next to arrive
+	maxQuantizedRows = 512      // that a task takes through its panel
 )
 
 // planQuantized plans a product with quantised blocks. Each lane takes a row of the matrix, so a block's scales are vectors too, and
@@ -58,6 +59,9 @@ func (p planner) planQuantized(n *nest.Nest) bool {
 	// Memory is kept busy through both stages.
 	bytes := columns.lanes * weight.Buffer.Strides[0].Fixed()
 	early := bytes / (1 + rows.size().Typical())
+	if bytes < minFetchAhead {
+		next = next.Plus(bytes)
+	}
 	prefetchAlong(copier.At(panel), weight.Buffer, next, early)
 	prefetchAlong(t.At(panel), weight.Buffer, next.Plus(early), bytes-early)
 	t.Speculate(panel)

@@ -4,6 +4,7 @@ package pool
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"sync"
 	"time"
@@ -25,6 +26,8 @@ type Block struct {
 	Memory any
 	Owner  Owner
 	round  int
+
+	Scratch bool // it is for the intermediates of a run, so that one of another size may do as well
 }
 
 // A Pool holds the blocks of one device. Go's collector cannot see their size, so the pool counts the
@@ -47,6 +50,9 @@ type Pool struct {
 
 const (
 	maxAge = 2 // collections for which a block stays idle
+
+	minShared = 1 << 20 // the least scratch memory that may be given a larger block
+	maxWaste  = 8       // how many times larger
 
 	// How long to wait for what a collection has found, since a cleanup of the program's own may be stuck.
 	routinePatience, lastPatience = 100 * time.Millisecond, time.Second
@@ -102,6 +108,38 @@ func (p *Pool) Take(size int) (Block, error) {
 	}
 	p.freeIdle(0)
 	return p.grow(size)
+}
+
+// TakeScratch is Take for memory that is soon put back. It may return a larger block, and says how large.
+// So runs whose sizes vary share one block, instead of leaving one idle for each size.
+func (p *Pool) TakeScratch(size int) (b Block, taken int, err error) {
+	taken = p.likelyScratch(size)
+	b, err = p.Take(taken)
+	return b, taken, err
+}
+
+// likelyScratch returns the least size of an idle block that suits. If there is none, it frees those that the new one will stand in for.
+func (p *Pool) likelyScratch(size int) int {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if size < minShared || p.limit != 0 || len(p.idle[size]) > 0 {
+		return size
+	}
+	least := math.MaxInt
+	for other, blocks := range p.idle {
+		if size < other && other <= maxWaste*size && slices.ContainsFunc(blocks, func(b Block) bool { return b.Scratch }) {
+			least = min(least, other)
+		}
+	}
+	if least != math.MaxInt {
+		return least
+	}
+	for other := range p.idle {
+		if other < size && size <= maxWaste*other {
+			p.freeWhile(other, func(b Block) bool { return b.Scratch })
+		}
+	}
+	return size
 }
 
 // Put takes back a block that Take returned for a size.

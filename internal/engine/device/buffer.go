@@ -29,7 +29,7 @@ func (d *Device) NewBuffer(bytes int) *Buffer {
 	span := accel.Span{Block: found.Memory, Size: bytes}
 	if b == nil {
 		b = &Buffer{Device: d}
-		b.cleanup = runtime.AddCleanup(b, d.GiveBack, span)
+		b.cleanup = runtime.AddCleanup(b, d.drop, span)
 	}
 	b.Span, b.Serial = span, bufferCount.Add(1)
 	return b

@@ -26,25 +26,34 @@ func (d *Device) sizeFor(bytes int) int {
 	return blockSize(bytes)
 }
 
-// Take returns memory that the caller must give back.
+// Take returns at least so many bytes, which the caller must give back.
 func (d *Device) Take(bytes int) accel.Span {
-	found := d.find(bytes)
-	if found.Owner != nil {
+	found, size, err := d.pool.TakeScratch(d.sizeFor(bytes))
+	if d.check(bytes, err); found.Owner != nil {
 		found.Owner.Disown()
 	}
-	return accel.Span{Block: found.Memory, Size: bytes}
+	return accel.Span{Block: found.Memory, Size: size}
 }
 
 // GiveBack returns to the pool what Take has taken.
-func (d *Device) GiveBack(s accel.Span) { d.pool.Put(pool.Block{Memory: s.Block}, d.sizeFor(s.Size)) }
+func (d *Device) GiveBack(s accel.Span) {
+	d.pool.Put(pool.Block{Memory: s.Block, Scratch: true}, s.Size)
+}
+
+// drop returns to the pool the block that was found for so many bytes.
+func (d *Device) drop(s accel.Span) { d.pool.Put(pool.Block{Memory: s.Block}, d.sizeFor(s.Size)) }
 
 // find takes a block from the pool.
 func (d *Device) find(bytes int) pool.Block {
 	found, err := d.pool.Take(d.sizeFor(bytes))
+	d.check(bytes, err)
+	return found
+}
+
+func (d *Device) check(bytes int, err error) {
 	if err != nil {
 		panic(graph.Errorf("Realize", "cannot allocate %s on %s: %w", pool.FormatBytes(int64(bytes)), d.Name, err))
 	}
-	return found
 }
 
 // newPool returns the pool of the device with a name, which from now on draws on d.
@@ -97,7 +106,7 @@ func (p pooled) Alloc(bytes int) (accel.Block, error) {
 }
 
 func (p pooled) Free(block accel.Block) {
-	p.GiveBack(accel.Span{Block: block, Size: p.sizes[block]})
+	p.drop(accel.Span{Block: block, Size: p.sizes[block]})
 	delete(p.sizes, block)
 }
 

@@ -87,6 +87,7 @@ func (in *instance) bind(slots []slot, varOf func(slot int) *handle.Var, written
 			nodes[i] = made.Ref.(*graph.Node)
 		}
 	}
+	private := map[int]privateCopy{}
 	for {
 		locked = handle.Lock(written)
 		for i, w := range in.writes {
@@ -95,7 +96,7 @@ func (in *instance) bind(slots []slot, varOf func(slot int) *handle.Var, written
 				return nil, locked, false
 			}
 			if w.oldInput >= 0 {
-				nodes[w.oldInput] = locked.Node(i)
+				nodes[w.oldInput] = copyIfConstant(locked.Node(i), private, w.oldInput)
 			}
 		}
 		var pending []*graph.Node
@@ -127,8 +128,22 @@ func (in *instance) bind(slots []slot, varOf func(slot int) *handle.Var, written
 	}
 	for i, w := range in.writes {
 		if w.oldInput >= 0 {
-			bound[w.oldInput].Donated = locked.Owns(i) && !in.sources[w.oldInput].passedOn
+			bound[w.oldInput].Donated = (locked.Owns(i) || private[w.oldInput].copy == nodes[w.oldInput]) && !in.sources[w.oldInput].passedOn
 		}
 	}
 	return bound, locked, true
+}
+
+// A privateCopy stands for a constant that is yet to be stored, as an optimizer's state is at the first step. A replay may overwrite it.
+type privateCopy struct{ of, copy *graph.Node }
+
+func copyIfConstant(n *graph.Node, copies map[int]privateCopy, input int) *graph.Node {
+	if copies[input].of == n {
+		return copies[input].copy
+	}
+	if !n.IsUniform() || graph.IsGroup(n.Device) {
+		return n
+	}
+	copies[input] = privateCopy{n, graph.NewConst(n.DType, n.Shape, n.Device, n.Bits)}
+	return copies[input].copy
 }
