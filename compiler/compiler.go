@@ -104,6 +104,7 @@ func (u *unit) passes() []pass {
 		}},
 		{"fuse", func() { schedule.Fuse(u.nests) }},
 		{"limit", func() { schedule.Limit(u.nests) }},
+		{"hoist", u.hoist},
 		// To loop trees:
 		{"tile", u.tile},
 		{"group", func() { u.kernels = u.planned.Group() }},
@@ -120,6 +121,16 @@ func (u *unit) schedule() {
 		u.nests.Inputs[i].Constant = constant
 	}
 	u.nests.Symbols = u.nests.Inputs[len(u.Inputs)-u.Symbols:]
+}
+
+func (u *unit) hoist() {
+	replaced := map[*nest.Buffer]bool{}
+	for _, pair := range u.Replaces {
+		replaced[u.nests.Inputs[pair[1]]] = true
+	}
+	if !u.grouped { // whose rounds have an order
+		schedule.Hoist(u.nests, replaced)
+	}
 }
 
 func (u *unit) tile() {

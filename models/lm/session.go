@@ -147,10 +147,8 @@ func (s *Session) reserve(positions int) {
 	if s.capacity >= min(positions, s.network.Context()) {
 		return
 	}
-	capacity := 256
-	for capacity < positions {
-		capacity *= 2
-	}
+	const unit = 256
+	capacity := max((positions+unit-1)/unit*unit, 2*s.capacity)
 	s.seen, s.capacity = nil, min(capacity, s.network.Context())
 	network, caches := s.network, s.network.NewCaches(s.capacity)
 	s.device = caches[0].Keys.Device()
