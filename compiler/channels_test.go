@@ -49,3 +49,20 @@ func TestConvolutionsInEveryLayoutOfAGPU(t *testing.T) {
 		}
 	}
 }
+
+// In Float64 the sums are exact, and with fewer channels the phases are not taken apart.
+func TestPhasesOfAStridedGradientAgreeWithItsChannelsOneByOne(t *testing.T) {
+	whole := func(shape ...int) *tensor.Tensor {
+		return tensor.RandInt(-3, 4, shape...).Cast(tensor.Float64).Realize()
+	}
+	for _, c := range [][4]int{{3, 1, 0, 4}, {3, 1, 1, 5}, {3, 0, 1, 6}, {5, 2, 0, 7}, {7, 3, 1, 1}, {3, 1, 1, 9}, {3, 1, 1, 11}, {3, 1, 1, 12}} {
+		kernel, opts := c[0], []tensor.Option{tensor.Stride(2), tensor.Padding(c[1]), tensor.OutputPadding(c[2])}
+		y, w := whole(2, 32, c[3], 3), whole(32, 32, kernel, kernel)
+		got := y.ConvTranspose2d(w, nil, opts...)
+		for _, first := range []int{0, 16} {
+			if want := y.ConvTranspose2d(w.Narrow(1, first, 16), nil, opts...); !slices.Equal(got.Narrow(1, first, 16).Float64s(), want.Float64s()) {
+				t.Errorf("kernel, padding, output padding and height %v: the channels from %d differ", c, first)
+			}
+		}
+	}
+}

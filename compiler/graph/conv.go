@@ -125,6 +125,9 @@ func (c Convolution) responses(y *Node, positions, kernel []size.Size) *Node {
 // tap*s + phase. Then x[q, phase] is the sum over the taps of y[q-tap] * w[tap, phase]: a
 // convolution of stride 1 that has the phases as further outputs, and multiplies no inserted zeros.
 func (c Convolution) transposed(y, w *Node, shape []size.Size) *Node {
+	if i := slices.IndexFunc(c.Slides, Slide.hasUnequalPhases); i >= 0 && c.In*c.Out/c.Groups >= minPhasedChannels && !IsGroup(y.Device) {
+		return c.phaseByPhase(i, y, w, shape)
+	}
 	n, kernel := len(c.Slides), c.byPhase(w)
 	taps, present, isPadded := kernel.Sizes()[2+n:], y.filled(Bool, 1, y.Sizes()[2:]...), false
 	var reverse []Slide
@@ -159,6 +162,31 @@ func (c Convolution) transposed(y, w *Node, shape []size.Size) *Node {
 		x = x.ResizeTo(axis, -(s.Before % s.Stride), shape[axis])
 	}
 	return x
+}
+
+// minPhasedChannels is the fewest inputs times outputs for which zero taps cost more than interleaving the phases.
+const minPhasedChannels = 32 * 32
+
+func (s Slide) hasUnequalPhases() bool {
+	return s.Stride == 2 && s.Dilation == 1 && s.Kernel > 1 && s.Kernel%2 == 1 && s.Before >= 0
+}
+
+// phaseByPhase is transposed with a convolution of its own for each phase along one axis, which has only that phase's taps.
+func (c Convolution) phaseByPhase(i int, y, w *Node, shape []size.Size) *Node {
+	axis, s := 2+i, c.Slides[i]
+	each := slices.Clone(shape)
+	each[axis] = shape[axis].CeilDiv(s.Stride)
+	parts := make([]*Node, s.Stride)
+	for r := range parts {
+		phase, own := (r+s.Before)%s.Stride, c
+		taps := (s.Kernel - phase + s.Stride - 1) / s.Stride
+		own.Slides = slices.Clone(c.Slides)
+		own.Slides[i] = Slide{Kernel: taps, Stride: 1, Dilation: 1, Before: (r + s.Before) / s.Stride}
+		parts[r] = own.transposed(y, w.Slice(axis, phase, taps, s.Stride), each).unsqueeze(len(shape) - 1 - axis)
+	}
+	x := Join(axis+1, parts...).Sized(slices.Insert(slices.Clone(each), axis+1, size.Of(s.Stride)), size.Of(axis+1))
+	each[axis] = each[axis].Times(s.Stride)
+	return x.ReshapeTo(each...).ResizeTo(axis, 0, shape[axis])
 }
 
 // byPhase turns (out, in, kernel...) into (out, in, phases..., taps...), with the taps reversed, and zeros where a phase lacks one.

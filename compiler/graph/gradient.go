@@ -46,12 +46,12 @@ func differentiate(roots, seeds []*Node, history func(*Node) []*Node, wanted fun
 		}
 	})
 
-	sums, ofLoops := map[*Node]*Node{}, map[*Node][]resultGradient{}
+	sums, ofLoops := map[*Node]gradientSum{}, map[*Node][]resultGradient{}
 	for i, root := range roots {
-		sums[root] = plus(sums[root], seeds[i])
+		sums[root] = gradientSum{dense: plus(sums[root].dense, seeds[i])}
 	}
 	for _, n := range slices.Backward(order) {
-		grad := sums[n]
+		grad := sums[n].total()
 		if grad == nil && ofLoops[n] == nil {
 			continue
 		}
@@ -76,9 +76,7 @@ func differentiate(roots, seeds []*Node, history func(*Node) []*Node, wanted fun
 		}
 		for i, part := range parts {
 			if src := sources[i]; part != nil && leads[src] {
-				if sums[src] = plus(sums[src], part); n.Site() != 0 {
-					sums[src].Locate(n.Site() | Backward)
-				}
+				sums[src] = sums[src].with(part, n, grad)
 			}
 		}
 	}
