@@ -62,14 +62,21 @@ func attention(q, k, v *Tensor, s *settings) *Tensor {
 		scale = *s.scale
 	}
 	a.Scale = graph.NewScalar(query.DType, nil, query.Device, query.DType.FromFloat(scale))
-	if mask := s.mask.optional(op); mask != nil {
+	mask := s.mask.optional(op)
+	if mask != nil {
 		sameDevice(op, query, mask)
 		if mask.DType != graph.Bool {
 			only(op, mask.DType, mask.DType.IsFloat(), "a mask of bools or floats")
 			mask = mask.Cast(query.DType)
 		}
-		shape := heads.merged(scores).Shape
-		a.Mask = expand(op, mask, shape[len(shape)-max(len(query.Shape), len(key.Shape)):]).Reshape(scores.Shape)
+	}
+	attend := func(a graph.Attention, mask *graph.Node) *graph.Node {
+		rows := a.Query.Shape[rank-2]
+		if own := graph.Resized(scores.Shape, rank-2, rows); mask != nil {
+			shape := heads.mergedShape(own)
+			a.Mask = expand(op, mask, shape[len(shape)-max(len(query.Shape), len(key.Shape)):]).Reshape(own)
+		}
+		return a.Node(slices.Concat(broadcast(op, lead, a.Value.Shape[:rank-2]), []int{rows, out}))
 	}
 	if s.length != nil {
 		a.Length = runTimeInt(op, "KeyLength", s.length, scores, keys)
@@ -77,7 +84,11 @@ func attention(q, k, v *Tensor, s *settings) *Tensor {
 	if s.dropout != 0 {
 		a.Dropout = dropout(op, scores, s.dropout)
 	}
-	return wrap(heads.merged(a.Node(slices.Concat(broadcast(op, lead, a.Value.Shape[:rank-2]), []int{queries, out}))).Cast(d))
+	y := attend(a, mask)
+	if s.dropout == 0 && isLong(scores) {
+		y = inBlocks(a, mask, attend)
+	}
+	return wrap(heads.merged(y).Cast(d))
 }
 
 // heads is how many heads of the query share one of the keys and values.
@@ -120,12 +131,14 @@ func (h heads) split(x *graph.Node) *graph.Node {
 }
 
 // merged undoes split.
-func (h heads) merged(x *graph.Node) *graph.Node {
+func (h heads) merged(x *graph.Node) *graph.Node { return x.Reshape(h.mergedShape(x.Shape)) }
+
+func (h heads) mergedShape(shape []int) []int {
 	if h == 1 {
-		return x
+		return shape
 	}
-	axis := len(x.Shape) - 4
-	return x.Reshape(spliced(x.Shape, axis, axis+2, x.Shape[axis]*int(h)))
+	axis := len(shape) - 4
+	return spliced(shape, axis, axis+2, shape[axis]*int(h))
 }
 
 // shared lines up keys or values with queries that are split.
