@@ -90,17 +90,23 @@ func (e *Encoder) Encode(ids, mask, segments *tensor.Tensor) *tensor.Tensor {
 	if segments == nil {
 		segments = tensor.ZerosLike(ids)
 	}
+	same := func(x *tensor.Tensor) *tensor.Tensor { return x }
+	return e.encode(ids, segments, tensor.Arange(ids.Dim(1)).To(ids.Device()), mask, same, same)
+}
+
+// encode takes tokens in any arrangement. For attention, pad puts their states in rows of (batch, time, width), and unpad takes them back.
+func (e *Encoder) encode(ids, segments, positions, mask *tensor.Tensor, pad, unpad nn.Func) *tensor.Tensor {
 	if mask != nil {
 		mask = mask.Cast(tensor.Bool).Unsqueeze(1).Unsqueeze(1) // (batch, 1, 1, keys)
 	}
 	x := e.words.Forward(ids).Cast(tensor.Float32).Add(e.segments.Forward(segments))
-	x = e.drop.Forward(e.norm.Forward(x.Add(e.positions.Forward(tensor.Arange(ids.Dim(1)).To(ids.Device())))))
+	x = e.drop.Forward(e.norm.Forward(x.Add(e.positions.Forward(positions))))
 	for _, l := range e.layers {
 		heads := func(p *nn.Linear) *tensor.Tensor {
-			return p.Forward(x).Unflatten(2, e.Config.Heads, -1).Transpose(1, 2)
+			return pad(p.Forward(x)).Unflatten(2, e.Config.Heads, -1).Transpose(1, 2)
 		}
 		y := tensor.Attention(heads(l.Self.Query), heads(l.Self.Key), heads(l.Self.Value), tensor.Mask(mask), e.thin.Option()) // (batch, heads, time, dim)
-		x = l.Attended.join(x, y.Transpose(1, 2).Flatten(2))
+		x = l.Attended.join(x, unpad(y.Transpose(1, 2).Flatten(2)))
 		x = l.Output.join(x, e.act(l.Up.Forward(x)))
 	}
 	return x

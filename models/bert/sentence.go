@@ -24,7 +24,7 @@ type Model struct {
 
 	prompt    string // goes before each text
 	lowercase bool
-	embed     frozen.Func[func(ids, counts *tensor.Tensor, pooling string, normalize bool) *tensor.Tensor]
+	embed     frozen.Func[func(b batch, pooling string, normalize bool) *tensor.Tensor]
 }
 
 // poolings map states (batch, time, width) and a mask (batch, time, 1) to (batch, width).
@@ -55,12 +55,16 @@ func (m *Model) Embed(texts ...string) *tensor.Tensor {
 	}
 	vectors := make([]float32, len(texts)*width)
 	for len(rows) > 0 {
-		// A batch is up to eight texts, none under two thirds of the longest.
-		length, count := max(len(ids[rows[0]]), 1), 1
-		for count < min(8, len(rows)) && 3*len(ids[rows[count]]) >= 2*length {
-			count++
+		// A batch has about a thousand tokens, and no text under half of the longest.
+		texts, tokens := [][]int{ids[rows[0]]}, len(ids[rows[0]])
+		for _, row := range rows[1:] {
+			if tokens += len(ids[row]); tokens > 1024 || 2*len(ids[row]) <= len(texts[0]) {
+				break
+			}
+			texts = append(texts, ids[row])
 		}
-		pooled := m.pool(ids, rows[:count], length)
+		count := len(texts)
+		pooled := m.embed.Of(m.Encoder, m.Encoder.pooled)(newBatch(texts, m.words.Weight.Device()), m.Pooling, m.Normalize).Float32s()
 		for i, row := range rows[:count] {
 			copy(vectors[row*width:][:width], pooled[i*m.Config.Width:])
 		}
@@ -79,25 +83,4 @@ func (m *Model) lower(text string) string {
 		}
 		return strings.ToLower(strings.ReplaceAll(part, "İ", "i\u0307")) // the one letter that becomes two
 	})
-}
-
-// pool returns the vectors of some of the texts, which it pads to a length.
-func (m *Model) pool(ids [][]int, rows []int, length int) []float32 {
-	padded, counts := make([]int, len(rows)*length), make([]int, len(rows))
-	for i, row := range rows {
-		counts[i] = copy(padded[i*length:], ids[row])
-	}
-	device := m.words.Weight.Device()
-	return m.embed.Of(m.Encoder, m.Encoder.pooled)(tensor.New(padded, len(rows), length).To(device), tensor.New(counts, len(rows), 1).To(device), m.Pooling, m.Normalize).Float32s()
-}
-
-// pooled returns a vector for each row of ids, of which so many are not padding.
-func (e *Encoder) pooled(ids, counts *tensor.Tensor, pooling string, normalize bool) (vectors *tensor.Tensor) {
-	mask := tensor.Arange(ids.Dim(1)).To(ids.Device()).Lt(counts)
-	tensor.NoGrad(func() {
-		if vectors = poolings[pooling](e.Encode(ids, mask, nil), mask.Unsqueeze(2)); normalize {
-			vectors = vectors.Normalize(2, 1)
-		}
-	})
-	return vectors
 }
