@@ -21,7 +21,7 @@ type retargeted struct {
 func (d retargeted) Target() ir.Target { return d.target }
 
 var targets = map[string]ir.Target{
-	"wide":   {VectorBytes: 64, Registers: 32, Widens: true, Dots: ir.UnsignedDots},
+	"wide":   {VectorBytes: 64, Registers: 32, Widens: true, Dots: ir.UnsignedDots, Pairs: true},
 	"medium": {VectorBytes: 32, Registers: 16, Dots: ir.SmallDots}, "narrow": {VectorBytes: 16, Registers: 32, Dots: ir.SignedDots},
 	"plain":    {VectorBytes: 32, Registers: 16},
 	"warps":    {VectorBytes: 16, Registers: 128, Threads: 256, Warp: 8, SharedBytes: 48 << 10, MatrixUnits: units},

@@ -43,8 +43,9 @@ func flopsOf(n *nest.Nest, splits int) (flops int) {
 		nest.Walk(roots, false, func(v *nest.Value) {
 			if v.Kind == nest.Compute && v.DType.IsFloat() && !slices.Contains([]graph.Op{graph.Const, graph.Cast, graph.Bitcast, graph.Where}, v.Op) {
 				flops += times
-			} else if v.Kind == nest.Compute && v.Op == graph.Dot {
-				flops += 8 * times
+			}
+			if v.Kind == nest.Compute {
+				flops += times * map[graph.Op]int{graph.Dot: 8, graph.PairMul: 2}[v.Op]
 			}
 		})
 	}

@@ -45,6 +45,7 @@ func x86Processor(isa amd64.ISA, flags ...string) processor {
 		target:  ir.Target{VectorBytes: bytes, Registers: bytes / 2, Widens: true, Prefetches: true, Dots: ir.SmallDots},
 		dialect: cfamily.X86(bytes, isa.VNNI), flags: append([]string{"-mfma", "-mf16c"}, flags...),
 	}
+	p.target.Pairs = isa.AVX512 && cpu.X86.HasAVX512BF16 && !cpu.X86.HasAMXBF16 // Intel's, which have AMX, do it no faster than two MulAdds
 	if isa.VNNI {
 		p.target.Dots = ir.UnsignedDots
 	}

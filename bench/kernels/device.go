@@ -11,9 +11,9 @@ import (
 
 // targets are like those of accel/cpu, of accel/cuda on an Ampere, and of accel/webgpu.
 var targets = map[string]ir.Target{
-	"avx2":       {VectorBytes: 32, Registers: 16, Widens: true, Prefetches: true},
-	"avx512":     {VectorBytes: 64, Registers: 32, Widens: true, Prefetches: true},
-	"neon":       {VectorBytes: 16, Registers: 32},
+	"avx2":       {VectorBytes: 32, Registers: 16, Widens: true, Prefetches: true, Dots: ir.SmallDots},
+	"avx512":     {VectorBytes: 64, Registers: 32, Widens: true, Prefetches: true, Dots: ir.UnsignedDots, Pairs: true},
+	"neon":       {VectorBytes: 16, Registers: 32, Dots: ir.SignedDots},
 	"gpu":        {VectorBytes: 16, Registers: 64, Threads: 256, SharedBytes: 16 << 10, NoFloat64: true},
 	"gpu-matrix": {VectorBytes: 16, Registers: 128, Threads: 256, SharedBytes: 48 << 10, Warp: 32, MatrixUnits: []*ir.MatrixUnit{mma("mma_f16", ir.Float16), mma("mma_bf16", ir.BFloat16)}},
 }

@@ -90,6 +90,7 @@ const (
 
 	Replace // as the Fn of a Scatter: the later value wins
 	Dot     // in a nest: an ir.Dot
+	PairMul // in a nest: what an ir.PairMulAdd adds
 )
 
 var opNames = [...]string{
@@ -101,7 +102,7 @@ var opNames = [...]string{
 	"Reshape", "Permute", "Expand", "Slice", "Pad", "Window", "Gather",
 	"Concat", "Reduce", "Scan", "Scatter", "ArgSort", "Transfer", "Collective",
 	"Contract", "Conv", "ConvTranspose", "ConvWeight", "Attend", "AttendGrad", "Dequantize", "QuantizedProduct", "Result",
-	"IntegerProduct", "Loop", "Param", "Replace", "Dot",
+	"IntegerProduct", "Loop", "Param", "Replace", "Dot", "PairMul",
 }
 
 func (op Op) String() string { return opNames[op] }

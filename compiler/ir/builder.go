@@ -216,7 +216,7 @@ func (b *Builder) retype(op Op, x *Instr, to Kind) *Instr {
 	return b.pure(Instr{Op: op, Type: Type{to, x.Lanes}}, x)
 }
 
-// Do applies an op from Sqrt to MulAdd. Scalar operands are splat to match any vector ones.
+// Do applies an op from Sqrt to MulAdd, or a PairMulAdd. Scalar operands are splat to match any vector ones.
 func (b *Builder) Do(op Op, args ...*Instr) *Instr {
 	if simpler := simplify(op, args); simpler != nil {
 		return simpler

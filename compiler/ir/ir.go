@@ -12,6 +12,7 @@ type Target struct {
 	NoFloat64   bool
 	Widens      bool // it has the op Widen
 	Dots        Dots
+	Pairs       bool // it has the op PairMulAdd
 
 	// On a GPU, a group of threads does each task together.
 	Threads     int           // the most in a group, a power of two; 0 on a CPU
@@ -112,7 +113,7 @@ type Instr struct {
 	Bits    uint64      // of a Const, in every lane; the first lane of an Extract or Zip
 	Buffer  *Buffer     // of a Load or Store
 	Aligned bool        // a scalar index is a multiple of the lanes
-	Words   bool        // a Load from bytes takes four for each lane, as a little-endian U32
+	Words   bool        // a Load from narrow elements takes four bytes for each lane, as a little-endian U32
 	Cold    bool        // of a Loop: it seldom runs, so its code should be short
 	Stride  int         // of a Load or Store
 	Unit    *MatrixUnit // of a MatrixMulAdd
@@ -173,6 +174,8 @@ const (
 	Select // Args[0] ? Args[1] : Args[2]; the condition is a scalar, or has the result's lanes
 	MulAdd // Args[0]*Args[1] + Args[2], rounded once
 	Dot    // the I32 Args[2] plus the four products of the bytes of two U32s; those of the first are at most Bits, or signed if that is 0, as the second's are
+	// PairMulAdd is two MulAdds to the F32 Args[2]: of the BFloat16s in the high halves of two U32s, and then of those in the low. Subnormals count as 0.
+	PairMulAdd
 
 	// An index counts elements. A vector one addresses each lane; from a scalar one, lanes are Stride apart.
 	// An optional mask, scalar or vector, turns lanes off: they touch no memory, and load as 0.
@@ -198,7 +201,7 @@ const (
 
 var opNames = [...]string{
 	"const", "ramp", "splat", "extract", "join", "zip", "convert", "bitcast", "widen", "sqrt", "floor", "round",
-	"add", "sub", "mul", "div", "rem", "and", "or", "xor", "shl", "shr", "min", "max", "less", "lesseq", "equal", "select", "muladd", "dot",
+	"add", "sub", "mul", "div", "rem", "and", "or", "xor", "shl", "shr", "min", "max", "less", "lesseq", "equal", "select", "muladd", "dot", "pairmuladd",
 	"load", "store", "prefetch", "var", "get", "set", "thread", "shuffle", "barrier", "matrixmuladd", "loop", "tasks",
 }
 

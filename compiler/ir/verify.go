@@ -49,8 +49,8 @@ func wellTyped(in *Instr) bool {
 		return in.Kind == F32 && all(args, Type{U32, in.Lanes})
 	case Sqrt, Floor, Round, MulAdd:
 		return in.Kind.IsFloat() && all(args, in.Type)
-	case Dot:
-		return in.Kind == I32 && all(args[:2], Type{U32, in.Lanes}) && all(args[2:], in.Type)
+	case Dot, PairMulAdd:
+		return in.Kind == map[Op]Kind{Dot: I32, PairMulAdd: F32}[in.Op] && all(args[:2], Type{U32, in.Lanes}) && all(args[2:], in.Type)
 	case Add, Sub, Mul, Div, Min, Max:
 		return in.Kind != Bool && all(args, in.Type)
 	case Rem, Shl, Shr:

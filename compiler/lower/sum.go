@@ -101,10 +101,10 @@ func (l *lowerer) term(stage *loop.Stage, points []*point) {
 		for t, total := range s.totals {
 			running := s.vars[i/steps*s.each+i%steps%s.each][t]
 			var before, after *ir.Instr
-			if term := total.Args[0]; total.Op == graph.Add && term.Kind == nest.Compute && term.Op == graph.Mul && term.DType.IsFloat() {
+			if term := total.Args[0]; total.Op == graph.Add && term.Kind == nest.Compute && (term.Op == graph.Mul || term.Op == graph.PairMul) && term.DType.IsFloat() {
 				a, b := operand(term.Args[0], i), operand(term.Args[1], i)
 				before = l.Get(running)
-				after = l.Do(ir.MulAdd, a, b, before)
+				after = l.mulAdd(term.Op, a, b, before)
 			} else {
 				before = l.Get(running)
 				after = l.combine(total, before, at[i].value(term))
@@ -117,6 +117,14 @@ func (l *lowerer) term(stage *loop.Stage, points []*point) {
 			}
 		}
 	}
+}
+
+// mulAdd adds a Mul or a PairMul to a sum.
+func (l *lowerer) mulAdd(op graph.Op, a, b, sum *ir.Instr) *ir.Instr {
+	if op == graph.Mul {
+		return l.Do(ir.MulAdd, a, b, sum)
+	}
+	return l.Do(ir.PairMulAdd, a, b, sum)
 }
 
 // addProducts adds a sum of products to the one total at each point. All points get one product before any gets the next,

@@ -192,7 +192,8 @@ func (t *Table) Load(b *Buffer, at []index.Expr) *Value {
 	return t.Make(v)
 }
 
-// Word returns the four bytes from a position of a Visible buffer on, which must all be in it.
+// Word returns the four bytes from a position of a buffer of narrow elements on, which must all be in it.
+// Before the tile pass, that must be Visible, so that no other pass takes it apart.
 func (t *Table) Word(b *Buffer, at ...index.Expr) *Value {
 	return t.Make(Value{Kind: Load, DType: graph.Uint32, Buffer: b, At: at})
 }

@@ -16,10 +16,11 @@ const minTiledTerms = 512
 func (all notes) noteFactors(n *note, target ir.Target) {
 	factors := all.tiledFactors(n)
 	n.tiled = factors != nil
+	inPairs := target.Pairs && n.tiled && suitsPairs(n, factors)
 	for i, factor := range factors {
 		switch {
-		case target.Threads > 0 && factor.Op == graph.Cast && factor.Src[0].DType.IsSmallFloat():
-			// A GPU widens on the way to shared memory, and a matrix unit not at all.
+		case inPairs || target.Threads > 0 && factor.Op == graph.Cast && factor.Src[0].DType.IsSmallFloat():
+			// A GPU widens on the way to shared memory, and a matrix unit or a PairMulAdd not at all.
 			half := factor.Src[0]
 			for half.Op.IsView() {
 				half = half.Src[0]
@@ -32,6 +33,13 @@ func (all notes) noteFactors(n *note, target ir.Target) {
 			factor.store(isPlain)
 		}
 	}
+}
+
+// suitsPairs reports whether a Contract is a plain product of BFloat16s, whose sums are longer than those of attention.
+func suitsPairs(n *note, factors []*note) bool {
+	return n.DType == graph.Float32 && len(n.Src) == 2 && n.terms() > 128*n.Size() && !slices.ContainsFunc(n.Src, overlaps) &&
+		slices.ContainsFunc(n.Ints, func(axis int) bool { return n.TermSizes()[axis].IsMultipleOf(2) }) &&
+		!slices.ContainsFunc(factors, func(f *note) bool { return f.Op != graph.Cast || f.Src[0].DType != graph.BFloat16 })
 }
 
 // overlaps reports whether a view has windows in it.

@@ -41,7 +41,7 @@ func (v *view) factors() []*nest.Value {
 	if end := v.LimitOf(v.over[0]); end != nil && len(end.Deps) == 0 {
 		term = term.Args[1]
 	}
-	if term.Kind != nest.Compute || term.Op != graph.Mul {
+	if term.Kind != nest.Compute || term.Op != graph.Mul && term.Op != graph.PairMul {
 		return nil
 	}
 	return term.Args
@@ -54,7 +54,11 @@ func only(axes []*index.Var, x, other *nest.Value) []*index.Var {
 
 // multiply makes a contraction's total the sum of a times b.
 func (p planner) multiply(v *view, a, b *nest.Value) {
-	v.Rewrite(p.Replacing(v.totals[0], p.Total(graph.Add, p.Compute(graph.Mul, a.DType, a, b))))
+	op := graph.Mul
+	if !a.DType.IsFloat() {
+		op = graph.PairMul
+	}
+	v.Rewrite(p.Replacing(v.totals[0], p.Total(graph.Add, p.Compute(op, v.totals[0].DType, a, b))))
 }
 
 // bestCandidate tries each loop that only one factor depends on as the columns.

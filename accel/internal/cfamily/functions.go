@@ -21,6 +21,11 @@ func (p *printer) function(op ir.Op, t ir.Type) string {
 		params = []string{"a", "b"}
 	case ir.MulAdd:
 		params = []string{"a", "b", "c"}
+	case ir.PairMulAdd:
+		name, word := fmt.Sprint(op, "_", t), p.typ(ir.Type{Kind: ir.U32, Lanes: t.Lanes})
+		return p.define(name, func() string {
+			return p.inline(p.typ(t), name, fmt.Sprintf("%s a, %[1]s b, %s c", word, p.typ(t)), p.Functions[Operation{op, t}])
+		})
 	}
 	name := fmt.Sprint(op, "_", t)
 	return p.define(name, func() string {

@@ -21,6 +21,11 @@ func X86(vectorBytes int, vnni bool) Dialect {
 	} {
 		d.Functions[Operation{ir.Widen, ir.Type{Kind: ir.F32, Lanes: lanes}}] = body
 	}
+	for lanes := 1; lanes <= vectorBytes/4; lanes *= 2 { // in a whole register, whatever the lanes
+		d.Functions[Operation{ir.PairMulAdd, ir.Type{Kind: ir.F32, Lanes: lanes}}] = fmt.Sprintf(`float __attribute__((vector_size(%d))) x = {0}, y = {0}, z = {0};
+	__builtin_memcpy(&x, &a, sizeof a); __builtin_memcpy(&y, &b, sizeof b); __builtin_memcpy(&z, &c, sizeof c);
+	__asm__("vdpbf16ps %%2, %%1, %%0" : "+v"(z) : "v"(x), "v"(y)); __builtin_memcpy(&r, &z, sizeof r);`, max(4*lanes, 16))
+	}
 	for bytes := 16; bytes <= vectorBytes; bytes *= 2 {
 		register, round := "x", "vround"
 		if vectorBytes == 64 {

@@ -25,6 +25,8 @@ func (m *machine) operation(in *ir.Instr) func() {
 		return unary(m, in, widen)
 	case ir.Dot:
 		return dot(m, in)
+	case ir.PairMulAdd:
+		return pairMulAdd(m, in)
 	}
 	switch in.Args[0].Kind {
 	case ir.Bool, ir.I32:
@@ -206,12 +208,30 @@ func floatOp[T float32 | float64](m *machine, in *ir.Instr) func() {
 	single := in.Kind == ir.F32
 	return func() {
 		for i := range r {
-			a, b, c := float64(x[i]), float64(y[i]), float64(z[i])
-			sum := math.FMA(a, b, c)
-			if single && math.Float64bits(sum)<<36 == 0 {
-				sum = offTie(a*b, c, sum)
-			}
-			r[i] = T(sum)
+			r[i] = T(mulAdd(float64(x[i]), float64(y[i]), float64(z[i]), single))
+		}
+	}
+}
+
+// mulAdd returns a*b + c, rounded once even if it is then to become a single.
+func mulAdd(a, b, c float64, single bool) float64 {
+	sum := math.FMA(a, b, c)
+	if single && math.Float64bits(sum)<<36 == 0 {
+		return offTie(a*b, c, sum)
+	}
+	return sum
+}
+
+func pairMulAdd(m *machine, in *ir.Instr) func() {
+	r, x, y, z := lanes[uint32](m, in), lanes[uint32](m, in.Args[0]), lanes[uint32](m, in.Args[1]), lanes[uint32](m, in.Args[2])
+	flushed := func(bits uint32) uint32 { return either(bits>>23&255 == 0, bits&(1<<31), bits) }
+	step := func(a, b, c uint32) uint32 {
+		number := func(bits uint32) float64 { return float64(math.Float32frombits(flushed(bits))) }
+		return flushed(math.Float32bits(float32(mulAdd(number(a), number(b), number(c), true))))
+	}
+	return func() {
+		for i := range r {
+			r[i] = step(x[i]<<16, y[i]<<16, step(x[i]&^0xffff, y[i]&^0xffff, z[i]))
 		}
 	}
 }

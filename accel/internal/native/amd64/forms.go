@@ -169,6 +169,7 @@ func (t *table) integers() {
 		t.each("rk vX mX", "66 .0f3a evex "+predicate, name+"d k", "1f", name+"q k", "1f W1", name+"ud k", "1e", name+"uq k", "1e W1")
 	}
 	t.each("rX vX mX", "66", "vpmaddubsw", ".0f38 04", "vpmaddwd", ".0f f5", "vpaddw", ".0f fd", "vpdpbusd", ".0f38 50 tied")
+	t.add("vdpbf16ps", "rX vX mX", "f3 .0f38 52 evex tied commutes")
 	t.each("rk vk nk", "vex L1 .0f", "kandw", "41", "korw", "45", "kxorw", "47", "kunpckbw", "66 4b")
 	t.add("kshiftrw", "rk nk ib", "vex 66 .0f3a 30 W1")
 }

@@ -22,7 +22,7 @@ func (isa ISA) Has(o native.Operation) bool {
 	switch {
 	case o.Op == ir.Load || o.Op == ir.Store:
 		return isa.hasAccess(&o)
-	case o.Op == ir.Select, o.Op == ir.MulAdd, o.Op == ir.Widen:
+	case o.Op == ir.Select, o.Op == ir.MulAdd, o.Op == ir.Widen, o.Op == ir.PairMulAdd:
 		return true
 	case o.Op == ir.Convert:
 		return isa.hasConversion(o.Args[0].Type, o.Type)

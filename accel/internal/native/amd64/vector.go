@@ -58,6 +58,10 @@ func (s selector) vector(v value) reg {
 		return s.mulAdd(x, y, z)
 	case v.Op == ir.Dot:
 		return s.Give(v.Type, s.on("vpdpbusd", z, x, y))
+	case v.Op == ir.PairMulAdd && v.Lanes == 1:
+		return s.op("vdpbf16ps", v.Type, s.Reg(z), s.inVector(x), s.inVector(y))
+	case v.Op == ir.PairMulAdd:
+		return s.Give(v.Type, s.on("vdpbf16ps", z, x, y))
 	case onShorts[v.Op] != "":
 		return s.op(onShorts[v.Op], v.Type, s.Reg(x), s.Reg(y))
 	case v.Op == ir.Select && s.AVX512:

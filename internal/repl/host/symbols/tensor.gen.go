@@ -61,6 +61,7 @@ func init() {
 			{"OutputPadding", tensor.OutputPadding},
 			{"Padding", tensor.Padding},
 			{"PosWeight", tensor.PosWeight},
+			{"Pure", tensor.Pure},
 			{"Rand", tensor.Rand},
 			{"RandInt", tensor.RandInt},
 			{"RandLike", tensor.RandLike},
