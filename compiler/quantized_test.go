@@ -95,6 +95,19 @@ func TestAProductInIntegersTakesAnyNumberOfRowsAndAnEpilogue(t *testing.T) {
 	}
 }
 
+func TestASeriesOfMatricesStaysInIntegers(t *testing.T) {
+	devices.Use(t, "wide")
+	// Beside the 127, each 0.25 rounds to nothing.
+	run := tensor.Full(0.25, 32).Put(127, 0)
+	for i := range 8 {
+		w := randomBlocks(rand.New(rand.NewPCG(9, 10)), graph.Q80, 20+3*i, 4)
+		x := run.Repeat(3, 4).Realize()
+		if miss := missOf(x.Linear(w, nil), x.Round(), w); !(miss < 1e-6) {
+			t.Errorf("matrix %d: off by %v", i, miss)
+		}
+	}
+}
+
 func TestRoundedActivationsLoseLittleAndKeepNaNToItsRow(t *testing.T) {
 	w := func() *tensor.Tensor { return randomBlocks(rand.New(rand.NewPCG(7, 8)), graph.Q4K, 20, 2) }
 	for _, scale := range []float64{1e-30, 1, 1e25} {

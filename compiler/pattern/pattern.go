@@ -37,6 +37,11 @@ func Describe(n *graph.Node, key []byte, numbers []int) ([]byte, []int) {
 			key = binary.AppendVarint(key, int64(x))
 		}
 	}
+	if n.Op == graph.QuantizedProduct { // which is in integers only if its matrix is not open
+		for _, length := range n.Src[1].Shape {
+			key = binary.AppendVarint(key, int64(length))
+		}
+	}
 	if n.Op == graph.Loop {
 		key = append(key, n.Body().Key...)
 		for _, inner := range n.Body().Nodes {
