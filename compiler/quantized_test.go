@@ -13,6 +13,7 @@ import (
 	"github.com/tinyrepl/tinyrepl/internal/quant"
 	"github.com/tinyrepl/tinyrepl/internal/testenv/devices"
 	"github.com/tinyrepl/tinyrepl/jit"
+	"github.com/tinyrepl/tinyrepl/nn"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
 
@@ -104,6 +105,19 @@ func TestASeriesOfMatricesStaysInIntegers(t *testing.T) {
 		x := run.Repeat(3, 4).Realize()
 		if miss := missOf(x.Linear(w, nil), x.Round(), w); !(miss < 1e-6) {
 			t.Errorf("matrix %d: off by %v", i, miss)
+		}
+	}
+}
+
+func TestASeriesOfSlicesOfAMatrixStaysInIntegers(t *testing.T) {
+	devices.Use(t, "wide")
+	x, layer := tensor.Randn(3, 128).Realize(), nn.NewLinear(128, 160, nn.NoBias())
+	nn.Quantize(layer, 8)
+	whole := layer.Forward(x).Realize()
+	for start := 0; start < 160; start += 20 {
+		part := (&nn.Linear{Weight: layer.Weight.Narrow(0, start, 20)}).Forward(x).Realize()
+		if miss := part.Sub(whole.Narrow(1, start, 20)).Abs().Max().Item(); !(miss < 1e-5) {
+			t.Errorf("the rows from %d on are off by %v", start, miss)
 		}
 	}
 }

@@ -2,6 +2,7 @@ package graph
 
 import (
 	"math"
+	"slices"
 
 	"github.com/tinyrepl/tinyrepl/compiler/size"
 )
@@ -40,7 +41,7 @@ func (q Quantization) StepBlocks() int {
 // nothing, what the weights' Zero or Offset takes from each run of Codes: the Int32 sum of the levels times -Zero, or the sum of the activations.
 func (n *Node) InIntegers(signed bool) *Node {
 	x, matrix, q := n.Src[0], n.Src[1], Quantization(n.Ints[0])
-	if matrix.Open != nil || n.DType != Float32 || n.Size() == 0 || matrix.Size() == 0 || matrix.Shape[1]%q.StepBlocks() != 0 {
+	if slices.ContainsFunc(matrix.Sizes(), size.Size.IsOpen) || n.DType != Float32 || n.Size() == 0 || matrix.Size() == 0 || matrix.Shape[1]%q.StepBlocks() != 0 {
 		return nil
 	}
 	rows, columns, codes := size.Product(x.Sizes()[:len(x.Shape)-1]), matrix.Shape[1]*q.Values(), q.Codes(signed)
