@@ -233,7 +233,7 @@ func (m *Model) infer(x *tensor.Tensor) *tensor.Tensor {
 	return m.forward.Of(network, func(x *tensor.Tensor) (logits *tensor.Tensor) {
 		tensor.NoGrad(func() { logits = network.Forward(x) })
 		return logits
-	})(x)
+	})(x.Realize())
 }
 
 func isOfZoo(network nn.Layer) bool {

@@ -40,7 +40,7 @@ func randomInst(r *rand.Rand, f *form, evex bool) *native.Inst {
 			if in.Regs[native.Base], in.Scale = general(r.IntN(16)), pick[uint8](r, 1, 2, 4, 8); in.Space == native.Pool {
 				in.Offset = 0
 			}
-			in.Broadcast = evex && operand == "mX" && len(f.operands) == 3 && r.IntN(2) == 0
+			in.Broadcast = evex && !slices.Contains(slices.Collect(maps.Values(onShorts)), f.name) && operand == "mX" && len(f.operands) == 3 && r.IntN(2) == 0
 		case operand[1] == 'k':
 			in.Regs[slots[0]], slots = native.Real(native.Masks, r.IntN(8)), slots[1:]
 		case strings.Contains("G1248", operand[1:]):
