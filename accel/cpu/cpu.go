@@ -110,6 +110,7 @@ func (d *device) Run(launches []accel.Launch) error {
 		d.crew.run(c)
 	}
 	clear(c.args[:cap(c.args)])
+	c.code = nil // or the crew's last job would keep it loaded
 	calls.Put(c)
 	runtime.KeepAlive(launches)
 	return nil
