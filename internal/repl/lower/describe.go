@@ -19,10 +19,16 @@ func (l *Linker) describe(t types.Type) *rt.Type {
 	}
 	d := &rt.Type{Name: runtimeName(t, false), Reflect: l.reflectType(t), Exact: l.isExact(t)}
 	l.described.Set(t, d)
+	whole := false
+	defer func() {
+		if !whole { // a part was refused
+			l.described.Delete(t)
+		}
+	}()
 	switch u := t.Underlying().(type) {
 	case *types.Interface:
 		for m := range u.Methods() {
-			need := rt.Method{Name: m.Name()}
+			need := rt.Method{Name: m.Id()}
 			if m.Exported() || !l.host.Owns(m.Pkg()) {
 				need.Signature = l.describe(withoutReceiver(m.Signature()))
 			} else {
@@ -45,6 +51,7 @@ func (l *Linker) describe(t types.Type) *rt.Type {
 			d.Fields = append(d.Fields, rt.Field{Name: f.Name(), Type: l.describe(f.Type()), Exported: f.Exported(), Embedded: f.Embedded()})
 		}
 	}
+	whole = true
 	return d
 }
 
@@ -78,8 +85,10 @@ func (c *compiler) dynamicType(t types.Type) *rt.Type {
 	var methods []rt.Method
 	for sel := range types.NewMethodSet(t).Methods() {
 		if m := sel.Obj().(*types.Func); m.Name() != "_" && (m.Exported() || !c.host.Owns(m.Pkg())) {
-			signature := c.describe(withoutReceiver(m.Signature()))
-			methods = append(methods, rt.Method{Name: m.Name(), Signature: signature, Func: c.target(c.prog.MethodValue(sel))})
+			attempt(func() { // if its signature is refused, so is all that could call it
+				signature := c.describe(withoutReceiver(m.Signature()))
+				methods = append(methods, rt.Method{Name: m.Id(), Signature: signature, Func: c.target(c.prog.MethodValue(sel))})
+			})
 		}
 	}
 	c.out.install = append(c.out.install, func() { d.SetMethods(methods) })

@@ -1,12 +1,15 @@
-// Package lower turns type-checked Go into functions that yaegi runs.
+// Package lower turns type-checked Go into functions that run.
 //
-// yaegi alone departs from Go in many places, so it never sees the user's source. go/ssa first
-// makes everything explicit: order of evaluation, conversions, closures, instances of generics,
-// range over functions. Each SSA function is then printed in a small subset that yaegi gets right:
-// top-level functions whose statements are a single assignment, call or goto, over types and
-// constants that reflect made. The rest is left to package rt.
+// go/ssa first makes everything explicit: order of evaluation, conversions, closures, instances of generics,
+// range over functions. Each SSA function then goes one of two ways, which leave the same work to package rt.
 //
+// Cold code runs once: a statement of a cell, or main, that has no loop, and what it calls by name that has none either.
+// yaegi runs it. That departs from Go in many places, so the function is printed in a small subset that yaegi gets right:
+// statements that are a single assignment, call or goto, over types and constants that reflect made.
 // Each compilation has an interpreter of its own, so code that nothing refers to is collected.
+//
+// Hot code can repeat: loops and recursion, all that those call, function values, methods of interfaces,
+// and the functions that later cells may call. Package typed builds it of closures.
 package lower
 
 import (
@@ -14,14 +17,13 @@ import (
 	"go/ast"
 	"go/token"
 	"go/types"
-	"io"
 	"reflect"
 	"slices"
 	"strings"
+	"unsafe"
 
 	"github.com/tinyrepl/tinyrepl/internal/repl/host"
 	"github.com/tinyrepl/tinyrepl/internal/repl/rt"
-	"github.com/traefik/yaegi/interp"
 	"golang.org/x/tools/go/ssa"
 	"golang.org/x/tools/go/types/typeutil"
 )
@@ -34,25 +36,30 @@ type Linker struct {
 	boxed     typeutil.Map // the set of types that have been put in an interface
 	variables map[types.Object]reflect.Value
 	slots     map[slotName][]slot
-	provided  []types.Object
-	generics  []*host.Source // their bodies are needed for later instances
+	provided  map[types.Object]reflect.Value
+	imported  map[*types.Package]bool // see Options
+	generics  []*host.Source          // their bodies are needed for later instances
 }
 
-// A slot is the variable through which a declared function or method is called. A new
+// A slot is the closure through which a declared function or method is called. A new
 // declaration with the same name and type takes over the slot, and so the callers.
 type slot struct {
 	signature *types.Signature
-	fn        reflect.Value
+	fn        *rt.Closure
 }
 
 type slotName struct {
+	imported *types.Package
 	receiver *types.TypeName
 	name     string
 }
 
 // NewLinker returns a Linker for packages that were checked with this importer.
 func NewLinker(importer *host.Importer) *Linker {
-	return &Linker{host: importer, variables: map[types.Object]reflect.Value{}, slots: map[slotName][]slot{}}
+	return &Linker{
+		host: importer, variables: map[types.Object]reflect.Value{}, slots: map[slotName][]slot{},
+		provided: map[types.Object]reflect.Value{}, imported: map[*types.Package]bool{},
+	}
 }
 
 // Options adapt a compilation to a session, whose packages build on each other.
@@ -60,12 +67,15 @@ type Options struct {
 	Redefinable bool                        // later packages may redefine the functions of this one
 	Methods     map[*types.Func]*types.Func // the functions that implement methods of earlier types
 	Defers      *rt.Defers                  // if set, what an init function defers goes here
+
+	Imported bool                                                      // it is a package that cells import, so all of it is hot, and it is refused only where it is run
+	Assembly map[*types.Func]func(record unsafe.Pointer, size uintptr) // the machine code of its functions that have no body
 }
 
 // Package is a compiled package.
 type Package struct {
 	install    []func()
-	init, main reflect.Value
+	init, main rt.Op
 }
 
 // Install puts the package's functions and methods in place.
@@ -77,41 +87,29 @@ func (p *Package) Install() {
 
 // Run initializes the package's variables, and calls its init functions and, if asked, main.
 func (p *Package) Run(main bool) {
-	p.init.Call(nil)
+	p.init(nil)
 	if main {
-		p.main.Call(nil)
+		p.main(nil)
 	}
 }
 
-// Declare gives a package-level variable its storage, if it has none, and returns it.
-// Its type must be one that compiled code has used.
-func (l *Linker) Declare(v types.Object) reflect.Value {
-	if !l.variables[v].IsValid() {
-		l.variables[v] = reflect.New(l.reflectType(v.Type()))
-	}
-	return l.variables[v].Elem()
-}
+// Provide implements a function that has no body.
+func (l *Linker) Provide(obj *types.Func, fn any) { l.provided[obj] = reflect.ValueOf(fn) }
 
-// Forget lets go of a variable. Its value lives as long as code that uses it.
-func (l *Linker) Forget(v types.Object) { delete(l.variables, v) }
-
-// Provide implements a function that has no body. It takes variadic arguments as a slice.
-func (l *Linker) Provide(obj *types.Func, fn any) {
-	l.provided = append(l.provided, obj)
-	l.slot(obj).Set(reflect.ValueOf(fn))
-}
-
-func (l *Linker) slot(obj *types.Func) reflect.Value {
+func (l *Linker) slot(obj *types.Func) *rt.Closure {
 	name, signature := slotName{name: obj.Name()}, Flatten(obj.Signature())
 	if recv := obj.Signature().Recv(); recv != nil {
 		name.receiver = BaseType(recv.Type()).Obj()
+	}
+	if l.imported[obj.Pkg()] {
+		name.imported = obj.Pkg()
 	}
 	for _, s := range l.slots[name] {
 		if types.Identical(s.signature, signature) {
 			return s.fn
 		}
 	}
-	fn := reflect.New(l.reflectType(signature)).Elem()
+	fn := new(rt.Closure)
 	l.slots[name] = append(l.slots[name], slot{signature, fn})
 	return fn
 }
@@ -142,6 +140,21 @@ func refuse(format string, args ...any) {
 	panic(refusal(fmt.Sprintf(format, args...) + " is not supported"))
 }
 
+// attempt calls lower, and returns its refusal if it has one.
+func attempt(lower func()) (message string) {
+	defer func() {
+		switch r := recover().(type) {
+		case nil:
+		case refusal:
+			message = string(r)
+		default:
+			panic(r)
+		}
+	}()
+	lower()
+	return ""
+}
+
 func (l *Linker) catchRefusal(err *error, pos func() token.Pos) {
 	switch r := recover().(type) {
 	case nil:
@@ -156,15 +169,19 @@ func (l *Linker) catchRefusal(err *error, pos func() token.Pos) {
 type compiler struct {
 	*Linker
 	Options
-	prog    *ssa.Program
-	pkg     *ssa.Package
-	out     *Package
-	pos     token.Pos // of what is being lowered
-	funcs   map[*ssa.Function]*function
-	queue   []*function
-	tabled  map[*rt.Type]bool
-	checks  []func()                 // to make once the method sets are known
-	symbols map[string]reflect.Value // package h of the printed source
+	prog      *ssa.Program
+	pkg       *ssa.Package
+	out       *Package
+	pos       token.Pos // of what is being lowered
+	colds     map[*ssa.Function]*cold
+	hots      map[*ssa.Function]*rt.Closure
+	compileds map[*ssa.Function]*compiledFunc
+	queue     []func() // lowers them
+	tabled    map[*rt.Type]bool
+	checks    []func() // to make once the method sets are known
+
+	texts   []string                 // for yaegi
+	symbols map[string]reflect.Value // their package h
 	types   map[reflect.Type]string
 }
 
@@ -172,20 +189,23 @@ type compiler struct {
 func (l *Linker) Compile(source *host.Source, options Options) (_ *Package, err error) {
 	c := &compiler{
 		Linker: l, Options: options, out: &Package{},
-		funcs: map[*ssa.Function]*function{}, tabled: map[*rt.Type]bool{},
+		colds: map[*ssa.Function]*cold{}, hots: map[*ssa.Function]*rt.Closure{}, compileds: map[*ssa.Function]*compiledFunc{},
+		tabled:  map[*rt.Type]bool{},
 		symbols: map[string]reflect.Value{}, types: map[reflect.Type]string{},
 	}
 	defer l.catchRefusal(&err, func() token.Pos { return c.pos })
+	if options.Imported {
+		l.imported[source.Types] = true
+	}
 	c.build(source)
 	c.addRoots(source)
-	var texts []string
 	for i := 0; i < len(c.queue); i++ {
-		texts = append(texts, c.queue[i].print())
+		c.queue[i]()
 	}
 	for _, check := range c.checks {
 		check()
 	}
-	if err := c.load(texts); err != nil {
+	if err := c.load(); err != nil {
 		panic(err)
 	}
 	if slices.ContainsFunc(source.Files, declaresGenerics) {
@@ -230,9 +250,9 @@ func (c *compiler) build(source *host.Source) {
 
 // addRoots queues what the package declares. The rest is queued as these mention it.
 func (c *compiler) addRoots(source *host.Source) {
-	c.out.init = c.function(c.pkg.Func("init")).value
-	if main := c.pkg.Func("main"); main != nil {
-		c.out.main = c.function(main).value
+	c.out.init = c.once(c.pkg.Func("init"))
+	if main := c.pkg.Func("main"); main != nil && !c.Imported {
+		c.out.main = c.once(main)
 	}
 	for _, file := range source.Files {
 		for _, decl := range file.Decls {
@@ -246,8 +266,8 @@ func (c *compiler) addRoots(source *host.Source) {
 				if method := c.Methods[obj]; method != nil {
 					obj = method
 				}
-				slot, value := c.slot(obj), c.function(fn).value
-				c.out.install = append(c.out.install, func() { slot.Set(value) })
+				slot, closure := c.slot(obj), c.hot(fn)
+				c.out.install = append(c.out.install, func() { slot.Become(closure) })
 			}
 		}
 	}
@@ -264,41 +284,4 @@ func (c *compiler) addRoots(source *host.Source) {
 func isDeclared(fn *ssa.Function) bool {
 	return fn.Object() != nil && fn.Origin() == nil && fn.Name() != "_" && !strings.HasPrefix(fn.Name(), "init#") &&
 		(fn.Synthetic == "" || fn.Blocks == nil)
-}
-
-// load compiles the printed functions with yaegi, last first. Each is a file of its own, since
-// a panic makes yaegi search the whole file of each frame that it passes.
-func (c *compiler) load(texts []string) error {
-	i := interp.New(interp.Options{Stderr: io.Discard}) // it reports every panic there, also recovered ones
-	if err := i.Use(interp.Exports{"h/h": c.symbols}); err != nil {
-		return err
-	}
-	for _, text := range slices.Backward(append(texts, `import "h"`)) {
-		if _, err := i.Eval("package main\n" + text); err != nil {
-			return fmt.Errorf("yaegi rejects its lowered form: %w", err)
-		}
-	}
-	compiled := i.Symbols("main")["main"]
-	for _, f := range c.queue {
-		f.link(compiled[f.name()])
-	}
-	return nil
-}
-
-// export returns the expression by which printed code refers to v.
-func (c *compiler) export(v reflect.Value) string {
-	name := fmt.Sprint("V", len(c.symbols))
-	c.symbols[name] = v
-	return "h." + name
-}
-
-// typeName returns the expression by which printed code refers to t.
-func (c *compiler) typeName(t reflect.Type) string {
-	if t.Name() != "" && t.PkgPath() == "" && t.Kind() != reflect.Interface {
-		return t.Name()
-	}
-	if c.types[t] == "" {
-		c.types[t] = c.export(reflect.Zero(reflect.PointerTo(t)))
-	}
-	return c.types[t]
 }

@@ -48,7 +48,7 @@ func (l *Linker) sameLayout(t types.Type) reflect.Type {
 		if l.compiledStruct(u) == nil {
 			fields := make([]reflect.StructField, u.NumFields())
 			for i := range fields {
-				fields[i] = storedField(u, i)
+				fields[i] = fieldHeader(u, i)
 				fields[i].Type = l.sameLayout(u.Field(i).Type())
 			}
 			return reflect.StructOf(fields)

@@ -8,12 +8,15 @@ import (
 	"unsafe"
 
 	"github.com/tinyrepl/tinyrepl/internal/repl/rt"
+	"github.com/tinyrepl/tinyrepl/internal/repl/typed"
+	"golang.org/x/tools/go/ssa"
 )
 
 var (
-	anyType  = reflect.TypeFor[any]()
-	boolType = reflect.TypeFor[bool]()
-	intType  = reflect.TypeFor[int]()
+	anyType    = reflect.TypeFor[any]()
+	boolType   = reflect.TypeFor[bool]()
+	defersType = reflect.TypeFor[*rt.Defers]()
+	intType    = reflect.TypeFor[int]()
 )
 
 var basicTypes = map[types.BasicKind]any{
@@ -34,7 +37,7 @@ var channelDirs = map[types.ChanDir]reflect.ChanDir{
 func (l *Linker) reflectType(t types.Type) reflect.Type {
 	t = types.Default(types.Unalias(t))
 	if named, ok := t.(*types.Named); ok && named.Obj().Name() == "deferStack" && named.Underlying() == types.Typ[types.UnsafePointer] {
-		return reflect.TypeFor[*rt.Defers]()
+		return defersType
 	}
 	r, ok := l.reflected.At(t).(reflect.Type)
 	if !ok {
@@ -76,6 +79,26 @@ func (l *Linker) reflectTypes(tuple *types.Tuple) (list []reflect.Type) {
 		list = append(list, l.reflectType(v.Type()))
 	}
 	return list
+}
+
+func (c *compiler) valueType(v ssa.Value) reflect.Type {
+	if _, ok := v.(*ssa.Range); ok {
+		return reflect.TypeFor[typed.Iterator]()
+	}
+	return c.reflectType(v.Type())
+}
+
+func (c *compiler) valueTypes(v ssa.Value) []reflect.Type {
+	if next, ok := v.(*ssa.Next); ok { // SSA leaves out the types of what the loop ignores
+		if m, ok := next.Iter.(*ssa.Range).X.Type().Underlying().(*types.Map); ok {
+			return []reflect.Type{boolType, c.reflectType(m.Key()), c.reflectType(m.Elem())}
+		}
+		return []reflect.Type{boolType, intType, reflect.TypeFor[rune]()}
+	}
+	if tuple, ok := v.Type().(*types.Tuple); ok {
+		return c.reflectTypes(tuple)
+	}
+	return []reflect.Type{c.valueType(v)}
 }
 
 func (l *Linker) isCompiled(t *types.Named) bool {
@@ -130,8 +153,8 @@ func fieldName(t *types.Struct, i int) string {
 	return name
 }
 
-// storedField returns the ith field of t without its type. A blank one stays blank, for encoding/binary to skip.
-func storedField(t *types.Struct, i int) reflect.StructField {
+// fieldHeader returns the ith field of t without its type. A blank one stays blank, for encoding/binary to skip.
+func fieldHeader(t *types.Struct, i int) reflect.StructField {
 	field := reflect.StructField{Name: fieldName(t, i), Tag: fieldTag(t.Field(i), t.Tag(i))}
 	if field.Name == "_" {
 		field.PkgPath = "main"
@@ -158,7 +181,7 @@ func (l *Linker) structType(t *types.Struct) reflect.Type {
 	var recursive []int
 	for i := range fields {
 		f := t.Field(i)
-		fields[i] = storedField(t, i)
+		fields[i] = fieldHeader(t, i)
 		if l.reaches(f.Type(), t, true) {
 			recursive = append(recursive, i)
 			fields[i].Type = l.sameLayout(f.Type())

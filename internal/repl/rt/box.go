@@ -1,6 +1,6 @@
 // Package rt is the run time of interpreted programs: what the Go runtime does for compiled code
 // and yaegi does differently or not at all. It holds interface values, defer and recover,
-// goroutines that can be stopped, and the operations that can panic.
+// goroutines that can be stopped, the operations that can panic, and the frames of the code that package typed builds.
 //
 // The types that a script declares do not exist for reflect. A value of such a type is stored as
 // its underlying type, and travels in an interface as a [Box], which carries the declared [Type].
@@ -9,8 +9,10 @@ package rt
 import (
 	"fmt"
 	"reflect"
+	"strings"
 	"sync"
 	"sync/atomic"
+	"unsafe"
 )
 
 // Type describes a type as the script sees it. Identical types share one Type.
@@ -25,7 +27,8 @@ type Type struct {
 	Needs []Method      // of an interface: its methods, without Func
 	Proxy func(Box) any // of a compiled interface: makes a Box implement it
 
-	methods atomic.Pointer[map[string]Method]
+	methods atomic.Pointer[methodTable]
+	itabs   sync.Map // of a compiled interface: the first word of its values, by that of an any with the same dynamic type
 }
 
 // Field is a field of a struct type.
@@ -37,33 +40,45 @@ type Field struct {
 
 // Method is a member of a method set.
 type Method struct {
-	Name      string
-	Signature *Type         // without the receiver
-	Func      reflect.Value // takes the receiver first, and variadic arguments as a slice
+	Name      string   // if it is unexported, after the path of its package and a dot
+	Signature *Type    // without the receiver
+	Func      *Closure // takes the receiver first, and variadic arguments as a slice
+}
+
+type methodSet map[string]Method
+
+type methodTable struct {
+	byName methodSet
+	wrap   func(Box) any // see wrapper
 }
 
 // SetMethods replaces the method set of t, also for values that are already boxed.
 func (t *Type) SetMethods(methods []Method) {
-	byName := make(map[string]Method, len(methods))
+	byName := make(methodSet, len(methods))
 	for _, m := range methods {
 		byName[m.Name] = m
 	}
-	t.methods.Store(&byName)
+	t.methods.Store(&methodTable{byName, wrapper(byName)})
 }
+
+// Method returns the method of this name, or nil.
+func (t *Type) Method(name string) *Closure { return t.methodSet()[name].Func }
 
 // HasMethods reports whether t has any methods.
 func (t *Type) HasMethods() bool { return len(t.methodSet()) > 0 }
 
-func (t *Type) methodSet() map[string]Method {
+func (t *Type) methodSet() methodSet {
 	if methods := t.methods.Load(); methods != nil {
-		return *methods
+		return methods.byName
 	}
 	return nil
 }
 
 // has reports whether t has a method with this name and the signature F.
-func has[F any](t *Type, name string) bool {
-	m, ok := t.methodSet()[name]
+func has[F any](t *Type, name string) bool { return includes[F](t.methodSet(), name) }
+
+func includes[F any](methods methodSet, name string) bool {
+	m, ok := methods[name]
 	return ok && m.Signature.Reflect == reflect.TypeFor[F]()
 }
 
@@ -79,7 +94,10 @@ func (b Box) box() Box { return b }
 
 // AsBox returns the Box that v is, or that the proxy v holds.
 func AsBox(v any) (Box, bool) {
-	if b, ok := v.(interface{ box() Box }); ok {
+	switch b := v.(type) {
+	case Box:
+		return b, true
+	case interface{ box() Box }:
 		return b.box(), true
 	}
 	return Box{}, false
@@ -93,35 +111,47 @@ func Unbox(v any) any {
 	return v
 }
 
-// Call calls a method of b. The arguments and the results are given as pointers.
-func Call(b Box, name string, args []any, results ...any) {
-	in := []reflect.Value{reflect.ValueOf(b.IValue)}
-	for _, arg := range args {
-		in = append(in, reflect.ValueOf(arg).Elem())
+// Hold stores the dynamic value v in a variable of the interface type t.
+func (t *Type) Hold(variable unsafe.Pointer, v any) {
+	if b, ok := AsBox(v); ok {
+		t.HoldBox(variable, b)
+	} else {
+		t.store(variable, v)
 	}
-	for i, out := range b.Type.methodSet()[name].Func.Call(in) {
-		reflect.ValueOf(results[i]).Elem().Set(out)
+}
+
+// HoldBox is Hold of a Box.
+func (t *Type) HoldBox(variable unsafe.Pointer, b Box) {
+	if t.Proxy != nil {
+		t.store(variable, withOptional(t.Proxy(b), b, t.Reflect))
+	} else {
+		t.store(variable, b.plain())
+	}
+}
+
+func (t *Type) store(variable unsafe.Pointer, v any) {
+	if t.Reflect == anyType || v == nil {
+		*(*any)(variable) = v
+	} else if itab, ok := t.itabs.Load(split(v).record); ok {
+		*(*any)(variable) = eface{itab.(unsafe.Pointer), split(v).data}.join()
+	} else {
+		reflect.NewAt(t.Reflect, variable).Elem().Set(reflect.ValueOf(v))
+		t.itabs.Store(split(v).record, (*eface)(variable).record)
 	}
 }
 
 // hold returns the dynamic value v as a value of the interface type t.
 func (t *Type) hold(v any) reflect.Value {
-	held := reflect.New(t.Reflect).Elem()
-	if b, ok := AsBox(v); ok {
-		if t.Proxy != nil {
-			v = withOptional(t.Proxy(b), b, t.Reflect)
-		} else {
-			v = b.plain()
-		}
-	}
-	if v != nil {
-		held.Set(reflect.ValueOf(v))
-	}
-	return held
+	held := reflect.New(t.Reflect)
+	t.Hold(held.UnsafePointer(), v)
+	return held.Elem()
 }
 
 // MakeInterface converts a value of the concrete type from to the interface type to.
 func MakeInterface(from, to *Type) Op {
+	if from.Exact {
+		return ChangeInterface(to)
+	}
 	return func(args []reflect.Value) []reflect.Value {
 		return one(to.hold(Box{args[0].Interface(), from}))
 	}
@@ -149,7 +179,9 @@ func Assert(from, to *Type, commaOk bool) Op {
 		case x == nil:
 			panic(runtimeError("interface conversion: interface is nil, not " + to.Name))
 		}
-		panic(runtimeError(fmt.Sprintf("interface conversion: %s is not %s: missing method %s", typeName(x), to.Name, to.missing(x))))
+		name := to.missing(x)
+		name = name[strings.LastIndexByte(name, '.')+1:]
+		panic(runtimeError(fmt.Sprintf("interface conversion: %s is not %s: missing method %s", typeName(x), to.Name, name)))
 	}
 }
 
@@ -158,7 +190,7 @@ func (t *Type) assert(x any) (reflect.Value, bool) {
 	switch {
 	case x == nil:
 	case t.Reflect.Kind() == reflect.Interface:
-		if t.missing(x) == "" {
+		if t.Accepts(x) {
 			return t.hold(x), true
 		}
 	case boxed && b.Type == t:
@@ -168,6 +200,9 @@ func (t *Type) assert(x any) (reflect.Value, bool) {
 	}
 	return reflect.Zero(t.Reflect), false
 }
+
+// Accepts reports whether x can be asserted to the interface t.
+func (t *Type) Accepts(x any) bool { return x != nil && t.missing(x) == "" }
 
 // missing names a method of the interface t that x lacks, if there is one.
 func (t *Type) missing(x any) string {
@@ -207,18 +242,23 @@ func Invoke(name string) Op {
 		}
 		args = append(one(reflect.ValueOf(Unbox(x))), args[1:]...)
 		if b, ok := AsBox(x); ok {
-			return b.Type.methodSet()[name].Func.Call(args)
+			return b.Type.Method(name).Call(args)
 		}
 		op, ok := compiled.Load(args[0].Type())
 		if !ok {
-			m, _ := args[0].Type().MethodByName(name)
-			if standIn, ok := StandIn(fmt.Sprintf("(%s).%s", args[0].Type(), name)); ok {
-				m.Func = reflect.ValueOf(standIn)
-			}
-			op, _ = compiled.LoadOrStore(args[0].Type(), Apply(m.Func))
+			op, _ = compiled.LoadOrStore(args[0].Type(), Apply(CompiledMethod(args[0].Type(), name)))
 		}
 		return op.(Op)(args)
 	}
+}
+
+// CompiledMethod returns what scripts call for a method of a compiled type. It takes the receiver first.
+func CompiledMethod(t reflect.Type, name string) reflect.Value {
+	if standIn, ok := StandIn(fmt.Sprintf("(%s).%s", t, name)); ok {
+		return reflect.ValueOf(standIn)
+	}
+	m, _ := t.MethodByName(name)
+	return m.Func
 }
 
 // Compare is == if want is true, and != otherwise.
@@ -228,11 +268,12 @@ func Compare(want bool) Op {
 		if x.Kind() != reflect.Interface && y.Kind() != reflect.Interface {
 			y = reinterpret(y, x.Type()) // one is assignable to the other, as channels of two directions are
 		}
-		return one(reflect.ValueOf(equal(x.Interface(), y.Interface()) == want))
+		return one(reflect.ValueOf(Equal(x.Interface(), y.Interface()) == want))
 	}
 }
 
-func equal(x, y any) bool {
+// Equal is == on two dynamic values.
+func Equal(x, y any) bool {
 	a, aBoxed := AsBox(x)
 	b, bBoxed := AsBox(y)
 	if !aBoxed || !bBoxed {

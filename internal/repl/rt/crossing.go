@@ -92,20 +92,17 @@ var (
 // Call returns the Op that calls fn, the compiled function.
 func (c Crossing) Call(fn reflect.Value) Op { return c.refuseUnseen(c.prepared(fn)) }
 
+// Minds reports what the function, which has the type t, needs of a caller that does not use Call: that
+// no argument is a Box, nor an element of one that is a []any; or that it uses Call after all.
+func (c Crossing) Minds(t reflect.Type) (boxes, always bool) {
+	prepares := c.preparation(t) != nil
+	return prepares || c.sought() != nil, prepares && c.unwantedInside() != nil
+}
+
 // prepared returns the Op that gives fn its arguments of type any in the form that it needs.
 func (c Crossing) prepared(fn reflect.Value) Op {
-	call, t := Apply(fn), fn.Type()
-	if !slices.ContainsFunc(slices.Collect(t.Ins()), func(in reflect.Type) bool { return in == anyType || in == anysType }) {
-		return call
-	}
-	prepare := c.unboxAll
-	switch prints := (c.Package == "fmt" || c.Package == "log") && t.IsVariadic(); {
-	case !c.keepsBoxes():
-	case prints && strings.HasSuffix(c.Func, "f"):
-		prepare = prepareFormat
-	case prints && !strings.HasSuffix(c.Func, "ln"):
-		prepare = prepareStrings
-	default:
+	call, prepare := Apply(fn), c.preparation(fn.Type())
+	if prepare == nil {
 		return call
 	}
 	return func(args []reflect.Value) []reflect.Value {
@@ -113,6 +110,19 @@ func (c Crossing) prepared(fn reflect.Value) Op {
 		prepare(args)
 		return call(args)
 	}
+}
+
+func (c Crossing) preparation(t reflect.Type) func(args []reflect.Value) {
+	switch prints := (c.Package == "fmt" || c.Package == "log") && t.IsVariadic(); {
+	case !slices.ContainsFunc(slices.Collect(t.Ins()), func(in reflect.Type) bool { return in == anyType || in == anysType }):
+	case !c.keepsBoxes():
+		return c.unboxAll
+	case prints && strings.HasSuffix(c.Func, "f"):
+		return prepareFormat
+	case prints && !strings.HasSuffix(c.Func, "ln"):
+		return prepareStrings
+	}
+	return nil
 }
 
 func (c Crossing) unboxAll(args []reflect.Value) {

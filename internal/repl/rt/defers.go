@@ -73,11 +73,7 @@ func (d *Defers) run() {
 	}
 }
 
-// Claim returns the stack that has just called the calling function, or nil if it was not
-// deferred. A function that calls recover calls Claim first.
-func Claim() *Defers { return current().offered.Swap(nil) }
-
-// Recover is recover, in a function to which Claim gave d.
+// Recover is recover, in a function to which [Frame.Claim] gave d.
 func (d *Defers) Recover() any {
 	if d == nil || d.pending == nil {
 		return nil

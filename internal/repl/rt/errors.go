@@ -8,20 +8,28 @@ import (
 	"slices"
 )
 
-// plain returns b in the form that it takes in an any or an error. Compiled code asks an any
-// whether it is an error, so a Box that is one must say so.
+// plain returns b in the form that it takes in an any or an error.
 func (b Box) plain() any {
-	switch isError := has[func() string](b.Type, "Error"); {
-	case !isError && has[func() slog.Value](b.Type, "LogValue"):
-		return logValuer{b}
-	case !isError:
-		return b
-	case has[func() []error](b.Type, "Unwrap"):
-		return joinBox{errorBox{b}}
-	case has[func() bool](b.Type, "Timeout") && has[func() bool](b.Type, "Temporary"):
-		return netErrorBox{errorBox{b}}
+	if methods := b.Type.methods.Load(); methods != nil && methods.wrap != nil {
+		return methods.wrap(b)
 	}
-	return errorBox{b}
+	return b
+}
+
+// wrapper returns what plain does to a Box that has these methods, or nil. Compiled code asks an any
+// whether it is an error, so a Box that is one must say so.
+func wrapper(methods methodSet) func(Box) any {
+	switch isError := includes[func() string](methods, "Error"); {
+	case !isError && includes[func() slog.Value](methods, "LogValue"):
+		return func(b Box) any { return logValuer{b} }
+	case !isError:
+		return nil
+	case includes[func() []error](methods, "Unwrap"):
+		return func(b Box) any { return joinBox{errorBox{b}} }
+	case includes[func() bool](methods, "Timeout") && includes[func() bool](methods, "Temporary"):
+		return func(b Box) any { return netErrorBox{errorBox{b}} }
+	}
+	return func(b Box) any { return errorBox{b} }
 }
 
 type errorBox struct{ Box }
@@ -58,7 +66,7 @@ func (e errorBox) As(target any) (ok bool) {
 // hasAllOf reports whether iface is an interface, and t has methods with the names of all of its.
 func (t *Type) hasAllOf(iface reflect.Type) bool {
 	return iface.Kind() == reflect.Interface && iface.NumMethod() > 0 &&
-		!slices.ContainsFunc(slices.Collect(iface.Methods()), func(m reflect.Method) bool { return !t.methodSet()[m.Name].Func.IsValid() })
+		!slices.ContainsFunc(slices.Collect(iface.Methods()), func(m reflect.Method) bool { return t.Method(m.Name) == nil })
 }
 
 // Timeout is what os.IsTimeout and a url.Error ask for.
@@ -101,7 +109,7 @@ func errorsIs(err, target error) bool {
 	}
 	return inTree(err, func(e any) bool {
 		custom, ok := e.(interface{ Is(error) bool })
-		return b.Type.Reflect.Comparable() && equal(e, target) || ok && custom.Is(target)
+		return b.Type.Reflect.Comparable() && Equal(e, target) || ok && custom.Is(target)
 	})
 }
 

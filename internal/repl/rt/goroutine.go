@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"go/token"
-	"math/rand/v2"
 	"os"
 	"reflect"
 	"runtime"
@@ -75,7 +74,7 @@ func (t *task) fail(err error) {
 // goroutine is the state of a goroutine that runs interpreted code.
 type goroutine struct {
 	task    *task
-	calls   atomic.Uint32
+	threads atomic.Uint32                    // how many have been made for it
 	sites   atomic.Pointer[[]token.Position] // of the panic in flight
 	calling atomic.Pointer[token.Position]   // the innermost call, while a profile is taken
 	offered atomic.Pointer[Defers]           // to the deferred function that is about to start
@@ -150,10 +149,7 @@ func Go(op Op) Op {
 	}
 }
 
-// Poll ends the calling goroutine if its task was stopped. Every loop calls it.
-//
-// Goexit does the unwinding: unlike a panic it cannot be recovered, and yaegi passes it on in
-// linear time.
+// Poll ends the calling goroutine if its task was stopped. Goexit does the unwinding, since unlike a panic it cannot be recovered.
 func Poll() { current().poll() }
 
 func (g *goroutine) poll() {
@@ -180,32 +176,11 @@ func (g *goroutine) die(err error) {
 	runtime.Goexit()
 }
 
-// Enter returns what the function at site calls first, to poll and to catch endless recursion.
-// Unless that function is a wrapper, those that it calls cannot recover for it.
-// Now and then the result is true, and the function should start again inside Unwind.
-func Enter(site token.Position, wrapper bool) func() bool {
-	return func() bool {
-		g := current()
-		if !wrapper && g.offered.Load() != nil {
-			g.offered.Store(nil)
-		}
-		g.poll()
-		if g.calls.Add(1)%4096 == 0 && tooDeep() {
-			g.die(&PanicError{Sites: []token.Position{site}, text: "stack overflow: the recursion is too deep"})
-		}
-		return rand.N(32) == 0
-	}
-}
-
-// Unwind returns op such that a panic leaves the stack before it goes on. yaegi recovers a panic
-// in each frame and panics anew from there, which takes more than quadratic time in their number.
-func Unwind(op Op) Op {
-	return func(args []reflect.Value) (results []reflect.Value) {
-		g := current()
-		if p := g.catch(func() { results = op(args) }); p != nil {
-			g.resume(p)
-		}
-		return results
+// Refuse returns the Op that stands for code that cannot be run faithfully.
+func Refuse(site token.Position, message string) Op {
+	return func([]reflect.Value) []reflect.Value {
+		current().die(fmt.Errorf("%s: %s", site, message))
+		return nil
 	}
 }
 
@@ -223,8 +198,8 @@ func tooDeep() bool {
 	return stacks[0].Value.Uint64() >= 256<<20 && runtime.Callers(maxFrames, make([]uintptr, 1)) > 0
 }
 
-// At returns op such that a panic in it is reported at site. If polls is set, it polls afterwards.
-func At(site token.Position, op Op, polls bool) Op {
+// Locate returns op such that a panic in it is reported at site. If polls is set, it polls afterwards.
+func Locate(site token.Position, op Op, polls bool) Op {
 	return func(args []reflect.Value) []reflect.Value {
 		g, returned := current(), false
 		if profile.On() && site.IsValid() {
@@ -237,13 +212,17 @@ func At(site token.Position, op Op, polls bool) Op {
 		}()
 		results := op(args)
 		returned = true
-		if g.sites.Load() != nil { // compiled code recovered
-			g.sites.Store(nil)
-		}
-		if polls {
-			g.poll()
-		}
+		g.returned(polls)
 		return results
+	}
+}
+
+func (g *goroutine) returned(polls bool) {
+	if g.sites.Load() != nil { // compiled code recovered
+		g.sites.Store(nil)
+	}
+	if polls {
+		g.poll()
 	}
 }
 

@@ -2,48 +2,41 @@ package rt
 
 import (
 	"reflect"
-	"sync"
-	"unicode/utf8"
+	"runtime"
+	"sync/atomic"
 	"unsafe"
 )
 
-// users counts the operations under way on each map: its readers, or else writing. Go ends the
-// process when it sees a write meet another operation, so here the later one panics before it begins.
-var users = struct {
-	sync.Mutex
-	of map[unsafe.Pointer]int
-}{of: map[unsafe.Pointer]int{}}
-
-const reading, writing = 1, -1
-
-// A use is an operation that is under way.
-type use struct {
-	m    unsafe.Pointer
-	kind int
+// A MapUse guards an operation on a map. Go ends the process when it sees a write meet another operation, so here the later one
+// panics before it begins. A guard has the address of the map that is in use and the kind of that use. Maps that share one take turns.
+type MapUse struct {
+	state atomic.Uintptr
+	_     [56]byte // the rest of its cache line
 }
 
-func begin(m reflect.Value, kind int) use {
-	u := use{m.UnsafePointer(), kind}
-	users.Lock()
-	defer users.Unlock()
-	switch others := users.of[u.m]; {
-	case u.m == nil: // nothing changes a nil map
-	case others == writing && kind == writing:
-		panic(runtimeError("concurrent map writes"))
-	case others*kind < 0:
-		panic(runtimeError("concurrent map read and map write"))
+var mapUses [256]MapUse
+
+// The kinds of use.
+const Reading, Writing = 1, 2
+
+// Use begins an operation on the map m.
+func Use(m unsafe.Pointer, kind uintptr) *MapUse {
+	u := &mapUses[uint64(uintptr(m))*0x9e3779b97f4a7c15>>56]
+	for !u.state.CompareAndSwap(0, uintptr(m)|kind) {
+		switch other := u.state.Load() ^ uintptr(m); {
+		case m == nil: // nothing changes a nil map
+		case other == Writing && kind == Writing:
+			panic(runtimeError("concurrent map writes"))
+		case other == Writing, other == Reading && kind == Writing:
+			panic(runtimeError("concurrent map read and map write"))
+		}
+		runtime.Gosched()
 	}
-	users.of[u.m] += kind
 	return u
 }
 
-func (u use) end() {
-	users.Lock()
-	defer users.Unlock()
-	if users.of[u.m] -= u.kind; users.of[u.m] == 0 {
-		delete(users.of, u.m)
-	}
-}
+// End ends the operation.
+func (u *MapUse) End() { u.state.Store(0) }
 
 // MakeMap is make(t).
 func MakeMap(t reflect.Type) Op {
@@ -52,7 +45,7 @@ func MakeMap(t reflect.Type) Op {
 
 // Lookup is m[key]. It returns the element and whether it was there.
 func Lookup(args []reflect.Value) []reflect.Value {
-	defer begin(args[0], reading).end()
+	defer Use(args[0].UnsafePointer(), Reading).End()
 	v := args[0].MapIndex(hashable(args[1]))
 	if !v.IsValid() {
 		return []reflect.Value{reflect.Zero(args[0].Type().Elem()), reflect.ValueOf(false)}
@@ -68,14 +61,14 @@ func Update(args []reflect.Value) []reflect.Value {
 
 // setElement deletes the key if element is the zero Value.
 func setElement(m, key, element reflect.Value) {
-	defer begin(m, writing).end()
+	defer Use(m.UnsafePointer(), Writing).End()
 	m.SetMapIndex(hashable(key), element)
 }
 
 // empty is clear(x).
 func empty(x reflect.Value) {
 	if x.Kind() == reflect.Map {
-		defer begin(x, writing).end()
+		defer Use(x.UnsafePointer(), Writing).End()
 	}
 	x.Clear()
 }
@@ -88,39 +81,4 @@ func hashable(key reflect.Value) reflect.Value {
 		}
 	}
 	return key
-}
-
-// Iterator is the state of a range over a map or a string.
-type Iterator struct {
-	m       reflect.Value
-	entries *reflect.MapIter
-	text    string
-	offset  int
-}
-
-// Range returns an *Iterator over its argument.
-func Range(args []reflect.Value) []reflect.Value {
-	if args[0].Kind() == reflect.Map {
-		return one(reflect.ValueOf(&Iterator{m: args[0], entries: args[0].MapRange()}))
-	}
-	return one(reflect.ValueOf(&Iterator{text: args[0].String()}))
-}
-
-// Next advances an *Iterator. It returns whether there was more, the key and the element.
-func Next(key, elem reflect.Type) Op {
-	return func(args []reflect.Value) []reflect.Value {
-		it := args[0].Interface().(*Iterator)
-		if it.entries != nil {
-			defer begin(it.m, reading).end()
-		}
-		switch {
-		case it.entries != nil && it.entries.Next():
-			return []reflect.Value{reflect.ValueOf(true), it.entries.Key(), it.entries.Value()}
-		case it.offset < len(it.text):
-			r, size := utf8.DecodeRuneInString(it.text[it.offset:])
-			it.offset += size
-			return []reflect.Value{reflect.ValueOf(true), reflect.ValueOf(it.offset - size), reflect.ValueOf(r)}
-		}
-		return []reflect.Value{reflect.ValueOf(false), reflect.Zero(key), reflect.Zero(elem)}
-	}
 }

@@ -6,15 +6,21 @@ import (
 	"strings"
 )
 
-// checkNested returns an error if the function would meet a box inside v, where it cannot be taken
-// off, and treat it differently from its contents.
-func (c Crossing) checkNested(v any) error {
-	s := search{seen: map[place]bool{}, match: func(Box) bool { return true }}
+// unwantedInside returns the test for the boxes that the function treats differently from their contents, or nil.
+func (c Crossing) unwantedInside() func(Box) bool {
 	switch {
 	case c.Package == "encoding/json" && (c.Func == "Unmarshal" || c.Func == "Decode"): // it fills what a pointer points to
-		s.match = func(b Box) bool { return b.Type.Reflect.Kind() == reflect.Pointer }
+		return func(b Box) bool { return b.Type.Reflect.Kind() == reflect.Pointer }
 	case c.Package == "reflect" && c.Func == "ValueOf", strings.HasSuffix(c.Package, "/template"):
-	default:
+		return func(Box) bool { return true }
+	}
+	return nil
+}
+
+// checkNested returns an error if the function would meet such a box inside v, where it cannot be taken off.
+func (c Crossing) checkNested(v any) error {
+	s := search{seen: map[place]bool{}, match: c.unwantedInside()}
+	if s.match == nil {
 		return nil
 	}
 	if t := s.in(reflect.ValueOf(v)); t != nil {

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"math"
 	"reflect"
+	"slices"
+	"strings"
 )
 
 // Op is an operation in the form that reflect.MakeFunc takes. Variadic arguments come as a slice.
@@ -11,7 +13,7 @@ type Op = func(args []reflect.Value) []reflect.Value
 
 func one(v reflect.Value) []reflect.Value { return []reflect.Value{v} }
 
-// Apply returns the Op that calls fn. If fn is settable, the Op calls what it holds by then.
+// Apply returns the Op that calls fn.
 func Apply(fn reflect.Value) Op {
 	if fn.Type().IsVariadic() {
 		return fn.CallSlice
@@ -29,16 +31,6 @@ func CallValue(t reflect.Type) Op {
 	}
 }
 
-// Closure makes a function of the type t that calls body with the Op's arguments and then its own.
-func Closure(t reflect.Type, body Op) Op {
-	return func(bound []reflect.Value) []reflect.Value {
-		bound = bound[:len(bound):len(bound)]
-		return one(reflect.MakeFunc(t, func(args []reflect.Value) []reflect.Value {
-			return body(append(bound, args...))
-		}))
-	}
-}
-
 // Reinterpret converts between two representations of one underlying type.
 func Reinterpret(to reflect.Type) Op {
 	return func(args []reflect.Value) []reflect.Value { return one(reinterpret(args[0], to)) }
@@ -48,9 +40,7 @@ func reinterpret(v reflect.Value, to reflect.Type) reflect.Value {
 	if v.Type() == to {
 		return v
 	}
-	p := reflect.New(v.Type())
-	p.Elem().Set(v)
-	return reflect.NewAt(to, p.UnsafePointer()).Elem()
+	return reflect.NewAt(to, Variable(v).Addr().UnsafePointer()).Elem()
 }
 
 // Convert is a conversion to or from a string, from an integer to a float32, or from a slice to
@@ -108,28 +98,45 @@ func Slice(given [3]bool) Op {
 			}
 			x = x.Elem()
 		}
-		bounds := [3]int{0, x.Len(), x.Len()}
+		room, kind := x.Len(), "length"
 		if x.Kind() == reflect.Slice {
-			bounds[2] = x.Cap()
+			room, kind = x.Cap(), "capacity"
 		}
-		room := make([]struct{}, bounds[2]) // takes no memory, and panics in Go's words
+		bounds := []reflect.Value{reflect.ValueOf(0), reflect.ValueOf(x.Len()), reflect.ValueOf(room)}
 		for i, ok := range given {
 			if ok {
 				args = args[1:]
-				bounds[i] = integer(args[0])
+				bounds[i] = args[0]
 			}
 		}
-		switch {
-		case given[2]:
-			_ = room[bounds[0]:bounds[1]:bounds[2]]
-			return one(x.Slice3(bounds[0], bounds[1], bounds[2]))
-		case x.Kind() == reflect.String:
-			return one(reflect.ValueOf(x.String()[bounds[0]:bounds[1]]).Convert(x.Type()))
-		case x.Kind() == reflect.Array && bounds[1] > len(room):
-			panic(runtimeError(fmt.Sprintf("runtime error: slice bounds out of range [:%d] with length %d", bounds[1], len(room))))
+		if !given[2] {
+			bounds = bounds[:2]
 		}
-		_ = room[bounds[0]:bounds[1]]
-		return one(x.Slice(bounds[0], bounds[1]))
+		checkBounds(bounds, room, kind)
+		if given[2] {
+			return one(x.Slice3(integer(bounds[0]), integer(bounds[1]), integer(bounds[2])))
+		}
+		return one(x.Slice(integer(bounds[0]), integer(bounds[1])))
+	}
+}
+
+// checkBounds panics at the last bound that is negative or greater than the next, and shows those two.
+func checkBounds(bounds []reflect.Value, room int, kind string) {
+	limit, shown, suffix := room, make([]string, len(bounds)), ""
+	for i, bound := range slices.Backward(bounds) {
+		n := integer(bound)
+		switch {
+		case 0 <= n && n <= limit:
+			limit = n
+			continue
+		case n < 0:
+		case i == len(bounds)-1:
+			suffix = fmt.Sprintf(" with %s %d", kind, room)
+		default:
+			shown[i+1] = fmt.Sprint(limit)
+		}
+		shown[i] = fmt.Sprint(withoutMethods(bound))
+		panic(runtimeError(fmt.Sprintf("runtime error: slice bounds out of range [%s]%s", strings.Join(shown, ":"), suffix)))
 	}
 }
 

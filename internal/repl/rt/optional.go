@@ -142,7 +142,7 @@ func (c Crossing) refuseUnseen(call Op) Op {
 	check := func(v any) {
 		b, boxed := AsBox(v)
 		for _, name := range sought {
-			if boxed && b.Type.methodSet()[name].Func.IsValid() && !reflect.ValueOf(v).MethodByName(name).IsValid() {
+			if boxed && b.Type.Method(name) != nil && !reflect.ValueOf(v).MethodByName(name).IsValid() {
 				current().die(fmt.Errorf("passing %s, which has a method %s, to package %s is not supported", b.Type.Name, name, c.Package))
 			}
 		}

@@ -7,39 +7,21 @@ import (
 	"reflect"
 	"strings"
 
-	"github.com/tinyrepl/tinyrepl/internal/repl/host"
 	"github.com/tinyrepl/tinyrepl/internal/repl/rt"
 	"golang.org/x/tools/go/ssa"
 )
 
-// address returns the address of a package-level variable.
-func (c *compiler) address(g *ssa.Global) reflect.Value {
-	obj := g.Object()
-	switch {
-	case c.host.Owns(obj.Pkg()):
-		if v := host.Value(obj); v.IsValid() && v.Type() == c.reflectType(g.Type()) {
-			return v
-		}
-		refuse("variable %s", g)
-	case g.Pkg != c.pkg && !c.variables[obj].IsValid():
-		refuse("generic code that uses %s from before its redefinition", obj.Name())
-	}
-	return c.Declare(obj).Addr()
-}
-
 // pointer returns the expression for a pointer, after the check that it is not nil.
-func (f *function) pointer(p ssa.Value) string {
+func (f *cold) pointer(p ssa.Value) string {
 	name := f.variable(p)
-	switch p.(type) {
-	case *ssa.Alloc, *ssa.Global, *ssa.FieldAddr, *ssa.IndexAddr:
-	default:
+	if mayBeNil(p) {
 		f.failIf(name+" == nil", rt.FailNil)
 	}
 	return name
 }
 
 // pointee returns the expression for the variable that p points to.
-func (f *function) pointee(p ssa.Value) string {
+func (f *cold) pointee(p ssa.Value) string {
 	pointer := f.pointer(p)
 	if folded, ok := strings.CutPrefix(pointer, "&"); ok {
 		return folded
@@ -47,13 +29,13 @@ func (f *function) pointee(p ssa.Value) string {
 	return "*" + pointer
 }
 
-func (f *function) store(in *ssa.Store) {
+func (f *cold) store(in *ssa.Store) {
 	value := f.operand(in.Val)
 	f.line("%s = %s", f.pointee(in.Addr), value)
 }
 
 // addressOf gives v the address of a variable. A load or a store that follows uses the variable itself.
-func (f *function) addressOf(v ssa.Value, variable string, next ssa.Instruction) {
+func (f *cold) addressOf(v ssa.Value, variable string, next ssa.Instruction) {
 	load, loads := next.(*ssa.UnOp)
 	store, stores := next.(*ssa.Store)
 	if onlyUser(v, next) && (loads && load.Op == token.MUL || stores && store.Addr == v) {
@@ -63,27 +45,17 @@ func (f *function) addressOf(v ssa.Value, variable string, next ssa.Instruction)
 	}
 }
 
-// field returns the name under which the ith field of a struct type is stored.
-func (f *function) field(t types.Type, i int) string {
-	s := t.Underlying().(*types.Struct)
-	name := fieldName(s, i)
-	if stored, ok := f.reflectType(t).FieldByName(name); !ok || stored.Type != f.reflectType(s.Field(i).Type()) {
-		refuse("field %s of %s", s.Field(i).Name(), t)
-	}
-	return name
-}
-
-func (f *function) fieldAddress(in *ssa.FieldAddr, next ssa.Instruction) {
+func (f *cold) fieldAddress(in *ssa.FieldAddr, next ssa.Instruction) {
 	t := in.X.Type().Underlying().(*types.Pointer).Elem()
-	if t.Underlying().(*types.Struct).Field(in.Field).Name() == "_" { // it stays zero, so that == ignores it
+	if isBlank(in) { // it stays zero, so that == ignores it
 		f.assign(in, "new(%s)", f.typeName(f.valueType(in).Elem()))
 		return
 	}
-	f.addressOf(in, f.pointer(in.X)+"."+f.field(t, in.Field), next)
+	f.addressOf(in, f.pointer(in.X)+"."+f.storedField(t, in.Field).Name, next)
 }
 
 // element returns the expression x[index], after the check of its bounds.
-func (f *function) element(x, index ssa.Value) string {
+func (f *cold) element(x, index ssa.Value) string {
 	var base, length string
 	t := f.valueType(x)
 	if t.Kind() == reflect.Pointer {

@@ -4,10 +4,8 @@ import (
 	"fmt"
 	"go/types"
 	"reflect"
-	"slices"
 	"strings"
 
-	"github.com/tinyrepl/tinyrepl/internal/repl/rt"
 	"golang.org/x/tools/go/ssa"
 )
 
@@ -59,27 +57,7 @@ func (r *registers) zero(t reflect.Type) string {
 
 // plan starts a block.
 func (r *registers) plan(instrs []ssa.Instruction) {
-	index := make(map[ssa.Instruction]int, len(instrs))
-	for i, instr := range instrs {
-		index[instr] = i
-	}
-	r.lastUse, r.now, r.last = map[ssa.Value]int{}, 0, len(instrs)-1
-	for i, instr := range instrs {
-		v, ok := instr.(ssa.Value)
-		if _, isPhi := instr.(*ssa.Phi); !ok || isPhi {
-			continue
-		}
-		last := i
-		leaves := slices.ContainsFunc(*v.Referrers(), func(user ssa.Instruction) bool {
-			at, inside := index[user]
-			_, isPhi := user.(*ssa.Phi)
-			last = max(last, at+1) // the user may be folded into the instruction after it
-			return isPhi || !inside
-		})
-		if !leaves {
-			r.lastUse[v] = last
-		}
-	}
+	r.lastUse, r.now, r.last = lastUses(instrs), 0, len(instrs)-1
 }
 
 // release frees the variables that are dead after the ith instruction of the block.
@@ -113,7 +91,7 @@ func (r *registers) of(v ssa.Value) string {
 	}
 	if r.names[v] == "" {
 		if last, ok := r.lastUse[v]; ok {
-			r.names[v] = r.borrow(r.valueType(v), last)
+			r.names[v] = r.borrow(r.valueType(v), last+1) // the user may be folded into the instruction after it
 		} else {
 			r.names[v] = r.fresh(r.valueType(v))
 		}
@@ -134,22 +112,3 @@ func (r *registers) all(v ssa.Value) []string {
 	return r.elements[v]
 }
 
-func (c *compiler) valueType(v ssa.Value) reflect.Type {
-	if _, ok := v.(*ssa.Range); ok {
-		return reflect.TypeFor[*rt.Iterator]()
-	}
-	return c.reflectType(v.Type())
-}
-
-func (c *compiler) valueTypes(v ssa.Value) []reflect.Type {
-	if next, ok := v.(*ssa.Next); ok { // SSA leaves out the types of what the loop ignores
-		if m, ok := next.Iter.(*ssa.Range).X.Type().Underlying().(*types.Map); ok {
-			return []reflect.Type{boolType, c.reflectType(m.Key()), c.reflectType(m.Elem())}
-		}
-		return []reflect.Type{boolType, intType, reflect.TypeFor[rune]()}
-	}
-	if tuple, ok := v.Type().(*types.Tuple); ok {
-		return c.reflectTypes(tuple)
-	}
-	return []reflect.Type{c.valueType(v)}
-}

@@ -1,0 +1,88 @@
+package lower
+
+import (
+	"reflect"
+
+	"github.com/tinyrepl/tinyrepl/internal/repl/rt"
+	"github.com/tinyrepl/tinyrepl/internal/repl/typed"
+	"golang.org/x/tools/go/ssa"
+)
+
+func (h *hot) call(in *ssa.Call) {
+	if name := builtinName(in); name != "" {
+		h.builtin(in, name)
+		return
+	}
+	call := typed.Call{Results: h.all(in), Args: h.operands(in.Call.Args), Site: h.here(), Polls: !h.beforeDefer}
+	if fn := h.scriptCallee(in); fn != nil {
+		h.emit(call.Script(h.target(fn)))
+		return
+	}
+	call.Slow = h.slow(in)
+	switch fn, named := in.Call.Value.(*ssa.Function); {
+	case in.Call.IsInvoke():
+		h.emit(call.Invoke(h.Builder, h.register(in.Call.Value), in.Call.Method.Id()))
+	case !named:
+		h.emit(call.Value(h.Builder, h.register(in.Call.Value)))
+	case h.compiled(fn).indirect:
+		h.emit(call.Slow)
+	default:
+		h.emit(call.Compiled(h.Builder, h.compiled(fn).value, h.compiled(fn).mindsBoxes))
+	}
+}
+
+func (h *hot) builtin(in *ssa.Call, name string) {
+	args := h.operands(in.Call.Args)
+	switch {
+	case name == "recover":
+		h.emit(typed.Recover(h.register(in), h.claimed))
+	case name == "ssa:deferstack":
+		h.emit(typed.Move(h.register(in), h.deferStack()))
+	case name == "len" && (args[0].Type.Kind() == reflect.Slice || args[0].Type.Kind() == reflect.String):
+		h.emit(typed.Move(h.register(in), typed.Len(args[0])))
+	case name == "len" && args[0].Type.Kind() == reflect.Map:
+		h.emit(typed.MapLen(h.register(in), args[0]))
+	case name == "cap" && args[0].Type.Kind() == reflect.Slice:
+		h.emit(typed.Move(h.register(in), typed.Cap(args[0])))
+	case name == "append":
+		h.emit(typed.Append(h.register(in), args[0], args[1], h.here()))
+	case name == "copy":
+		h.emit(typed.Copy(h.register(in), args[0], args[1]))
+	case name == "delete":
+		h.emit(typed.Delete(args[0], args[1], h.here(), h.slow(in)))
+	case (name == "min" || name == "max") && len(args) > 1:
+		best := args[0]
+		for _, arg := range args[1:] {
+			h.emit(typed.Compute(name, h.register(in), best, arg, nil))
+			best = h.register(in)
+		}
+	default:
+		h.emit(h.slow(in))
+	}
+}
+
+func (h *hot) deferStack() rt.Register {
+	if h.defers.Storage == nil {
+		h.defers = h.Constant(reflect.Zero(defersType))
+	}
+	return h.defers
+}
+
+func (h *hot) deferCall(in *ssa.Defer) {
+	stack := h.deferStack()
+	if in.DeferStack != nil {
+		stack = h.register(in.DeferStack)
+	}
+	op, args := h.deferOp(in)
+	if h.emit(typed.Apply(op, nil, append([]rt.Register{stack}, h.operands(args)...))); !h.beforeDefer {
+		h.emit(typed.Poll)
+	}
+}
+
+func (h *hot) closure(in *ssa.MakeClosure) {
+	if len(in.Bindings) == 1 && h.valueType(in.Bindings[0]).Kind() != reflect.Pointer { // the receiver of a method value
+		h.emit(h.slow(in))
+	} else {
+		h.emit(typed.MakeClosure(h.register(in), h.target(in.Fn.(*ssa.Function)), h.operands(in.Bindings)))
+	}
+}

@@ -1,0 +1,155 @@
+// Package typed builds functions out of Go closures, for the code that yaegi would run too slowly.
+//
+// Every value has a register at a fixed offset in an [rt.Frame], where it lies as compiled Go would store it.
+// An instruction becomes a step that knows its types and its offsets, so `z = x + y` on ints is
+//
+//	func(f *rt.Frame) { *rt.At[int](f, z) = *rt.At[int](f, x) + *rt.At[int](f, y) }
+//
+// Steps cover what is usual. For the rest, and to panic, most of them take a step named slow or fail, which is
+// an [Apply] of the operation that yaegi's code would call. Only [Compute] may write to a register that it reads.
+package typed
+
+import (
+	"fmt"
+	"go/token"
+	"reflect"
+	"slices"
+	"unsafe"
+
+	"github.com/tinyrepl/tinyrepl/internal/repl/rt"
+)
+
+type (
+	frame    = rt.Frame
+	step     = rt.Step
+	register = rt.Register
+	pointer  = unsafe.Pointer
+)
+
+var (
+	intStorage  = rt.StorageOf(reflect.TypeFor[int]())
+	wordType    = reflect.TypeFor[uintptr]()
+	pointerType = reflect.TypeFor[pointer]()
+)
+
+// A Builder lays out the frame of a function.
+type Builder struct {
+	*rt.Function
+	size   uintptr
+	spare  register
+	traced []uintptr // the offsets of all the pointers in a frame
+}
+
+// New starts a function, and returns the registers of its free variables, which are pointers.
+func New(params, results, free []reflect.Type) (*Builder, []register) {
+	b := &Builder{Function: rt.NewFunction(), size: rt.FirstRegister}
+	b.Params, b.Results = b.Registers(params), b.Registers(results)
+	b.Free = b.size
+	return b, b.Registers(free)
+}
+
+// room returns the bytes that a register takes. One of no size has a word too, so that its address lies inside the frame.
+func room(s *rt.Storage) uintptr { return max(rt.Word, (s.Size+rt.Word-1)&^(rt.Word-1)) }
+
+func (b *Builder) reserve(t reflect.Type) register {
+	r := register{Offset: b.size, Storage: rt.StorageOf(t)}
+	b.size += room(r.Storage)
+	for _, offset := range r.Pointers {
+		b.traced = append(b.traced, r.Offset+offset)
+	}
+	return r
+}
+
+// Register returns a new register.
+func (b *Builder) Register(t reflect.Type) register {
+	before := len(b.traced)
+	r := b.reserve(t)
+	b.Pointers = append(b.Pointers, b.traced[before:]...)
+	return r
+}
+
+// Registers returns a new register for each type.
+func (b *Builder) Registers(types []reflect.Type) (list []register) {
+	for _, t := range types {
+		list = append(list, b.Register(t))
+	}
+	return list
+}
+
+// Spare returns a word for the results that nothing reads.
+func (b *Builder) Spare() register {
+	if b.spare.Storage == nil {
+		b.spare = b.Register(wordType)
+	}
+	return b.spare
+}
+
+// Constant returns a register that always holds v.
+func (b *Builder) Constant(v reflect.Value) register {
+	r, value := b.reserve(v.Type()), rt.Variable(v).Addr().UnsafePointer()
+	b.Constants = append(b.Constants, func(f *frame) { r.Copy(r.In(f), value) })
+	return r
+}
+
+// AddressOf returns a register of the pointer type t that always points to a place in the frame.
+func (b *Builder) AddressOf(variable Place, t reflect.Type) register {
+	r := b.reserve(t)
+	b.Constants = append(b.Constants, func(f *frame) { *rt.At[pointer](f, r.Offset) = variable.address(f) })
+	return r
+}
+
+// Site returns the number by which steps refer to a position.
+func (b *Builder) Site(position token.Position) int {
+	if b.Sites[len(b.Sites)-1] != position {
+		b.Sites = append(b.Sites, position)
+	}
+	return len(b.Sites) - 1
+}
+
+// Finish returns the function, once it has all its registers and blocks.
+func (b *Builder) Finish() *rt.Function {
+	fields := []reflect.StructField{{Name: "Frame", Type: reflect.TypeFor[frame]()}}
+	add := func(t reflect.Type, bytes uintptr) {
+		fields = append(fields, reflect.StructField{Name: fmt.Sprint("R", len(fields)), Type: reflect.ArrayOf(int(bytes/rt.Word), t)})
+	}
+	end := rt.FirstRegister
+	for _, offset := range b.traced {
+		add(wordType, offset-end)
+		add(pointerType, rt.Word)
+		end = offset + rt.Word
+	}
+	add(wordType, b.size+rt.Word-end) // and one more, since a narrow field may be read as a whole word
+	b.Layout = reflect.StructOf(slices.DeleteFunc(fields, func(f reflect.StructField) bool { return f.Type.Size() == 0 }))
+	return b.Function
+}
+
+// Apply returns the step that calls op, which notes its own position if it panics.
+func Apply(op rt.Op, results, args []register) step {
+	return func(f *frame) {
+		values := make([]reflect.Value, len(args))
+		for i, arg := range args {
+			values[i] = arg.Value(f)
+		}
+		f.Site = 0
+		values = op(values)
+		for i, result := range results {
+			result.View(result.In(f)).Set(values[i])
+		}
+	}
+}
+
+// Poll is the step at which a loop can be stopped.
+func Poll(f *frame) { f.Poll() }
+
+// Enter returns the first step of a function that makes calls.
+func Enter(wrapper bool) step { return func(f *frame) { f.Enter(wrapper) } }
+
+// Claim returns the step that lets a function recover.
+func Claim(claimed register) step {
+	return func(f *frame) { *rt.At[*rt.Defers](f, claimed.Offset) = f.Claim() }
+}
+
+// Recover is recover().
+func Recover(to, claimed register) step {
+	return func(f *frame) { *rt.At[any](f, to.Offset) = (*rt.At[*rt.Defers](f, claimed.Offset)).Recover() }
+}
