@@ -9,7 +9,6 @@ import (
 	"maps"
 	"math"
 	"slices"
-	"sort"
 	"strconv"
 	"strings"
 	"sync"
@@ -253,13 +252,16 @@ func sorting() int {
 	return points[len(points)/2].y
 }
 
-type queue struct{ sort.IntSlice }
+type queue []int
 
-func (q *queue) Push(x any) { q.IntSlice = append(q.IntSlice, x.(int)) }
+func (q queue) Len() int           { return len(q) }
+func (q queue) Less(i, j int) bool { return q[i] < q[j] }
+func (q queue) Swap(i, j int)      { q[i], q[j] = q[j], q[i] }
+func (q *queue) Push(x any)        { *q = append(*q, x.(int)) }
 
 func (q *queue) Pop() any {
-	last := q.IntSlice[len(q.IntSlice)-1]
-	q.IntSlice = q.IntSlice[:len(q.IntSlice)-1]
+	last := (*q)[len(*q)-1]
+	*q = (*q)[:len(*q)-1]
 	return last
 }
 

@@ -111,4 +111,3 @@ func (r *registers) all(v ssa.Value) []string {
 	}
 	return r.elements[v]
 }
-

@@ -3,7 +3,6 @@ package lower
 import (
 	"go/types"
 	"reflect"
-	"slices"
 
 	"github.com/tinyrepl/tinyrepl/internal/repl/rt"
 	"github.com/tinyrepl/tinyrepl/internal/repl/typed"
@@ -106,7 +105,7 @@ func (h *hot) lowerBlocks() {
 		instrs := readLate(block, around)
 		h.current, h.lastUse = h.blocks[block], lastUses(instrs)
 		h.each(instrs, func(i int, instr, next ssa.Instruction) {
-			h.folded = false
+			h.folded, h.now, h.instrs = false, i, instrs
 			h.try(func() { h.instruction(instr, next) })
 			h.release(i)
 		})
@@ -127,26 +126,26 @@ func (h *hot) try(lower func()) {
 // edge returns the block that runs for the nth edge out of another. The target's phis all take their values at once.
 func (h *hot) edge(from *ssa.BasicBlock, n int) *rt.Block {
 	to := from.Succs[n]
-	var saves, moves []rt.Step
-	var written []ssa.Value
+	b := h.current
+	if len(from.Succs) > 1 {
+		b = new(rt.Block)
+	}
+	var assignments [][2]rt.Register
 	for phi, value := range phis(from, n) {
 		source := h.register(value)
-		if slices.Contains(written, value) {
+		if other, ok := value.(*ssa.Phi); ok && other.Block() == to {
 			source = h.scratch(source.Type)
-			saves = append(saves, typed.Move(source, h.register(value)))
+			b.Steps = append(b.Steps, typed.Move(source, h.register(value)))
 		}
-		moves, written = append(moves, typed.Move(h.register(phi), source)), append(written, phi)
+		assignments = append(assignments, [2]rt.Register{h.register(phi), source})
 	}
-	if h.place[to] <= h.place[from] {
-		moves = append(moves, typed.Poll)
+	for _, a := range assignments {
+		typed.MoveLast(b, a[0], a[1])
 	}
-	switch {
-	case len(from.Succs) == 1:
-		h.emit(append(saves, moves...)...)
-	case len(moves) > 0:
-		return &rt.Block{Steps: append(saves, moves...), Then: h.blocks[to]}
+	if b.Polls, b.Then = h.place[to] <= h.place[from], h.blocks[to]; b == h.current || !b.Polls && assignments == nil {
+		return b.Then
 	}
-	return h.blocks[to]
+	return b
 }
 
 // assembly lowers a function without a body to the call of its machine code, which takes its arguments and results in one record.

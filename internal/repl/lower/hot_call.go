@@ -8,9 +8,9 @@ import (
 	"golang.org/x/tools/go/ssa"
 )
 
-func (h *hot) call(in *ssa.Call) {
+func (h *hot) call(in *ssa.Call, next ssa.Instruction) {
 	if name := builtinName(in); name != "" {
-		h.builtin(in, name)
+		h.builtin(in, name, next)
 		return
 	}
 	call := typed.Call{Results: h.all(in), Args: h.operands(in.Call.Args), Site: h.here(), Polls: !h.beforeDefer}
@@ -31,15 +31,21 @@ func (h *hot) call(in *ssa.Call) {
 	}
 }
 
-func (h *hot) builtin(in *ssa.Call, name string) {
+func (h *hot) builtin(in *ssa.Call, name string, next ssa.Instruction) {
 	args := h.operands(in.Call.Args)
 	switch {
 	case name == "recover":
 		h.emit(typed.Recover(h.register(in), h.claimed))
 	case name == "ssa:deferstack":
 		h.emit(typed.Move(h.register(in), h.deferStack()))
+	case name == "ssa:wrapnilchk":
+		h.emit(typed.Address(h.register(in), typed.Pointee(args[0], h.slow(in))))
 	case name == "len" && (args[0].Type.Kind() == reflect.Slice || args[0].Type.Kind() == reflect.String):
-		h.emit(typed.Move(h.register(in), typed.Len(args[0])))
+		if _, isBinary := next.(*ssa.BinOp); isBinary && onlyUser(in, next) {
+			h.registers[in], h.folded = []rt.Register{typed.Len(args[0])}, true
+		} else {
+			h.emit(typed.Move(h.register(in), typed.Len(args[0])))
+		}
 	case name == "len" && args[0].Type.Kind() == reflect.Map:
 		h.emit(typed.MapLen(h.register(in), args[0]))
 	case name == "cap" && args[0].Type.Kind() == reflect.Slice:

@@ -19,16 +19,16 @@ func (h *hot) instruction(instr, next ssa.Instruction) {
 		h.current.Then = h.edge(in.Block(), 0)
 	case *ssa.If:
 		if h.current.Test = h.tests[in.Cond]; h.current.Test == nil {
-			h.current.Test = typed.IsTrue(h.register(in.Cond))
+			h.current.Flag = h.register(in.Cond).Offset
 		}
 		h.current.Then, h.current.Else = h.edge(in.Block(), 0), h.edge(in.Block(), 1)
 	case *ssa.Return:
 		for i, v := range in.Results {
-			h.emit(typed.Move(h.Results[i], h.register(v)))
+			typed.MoveLast(h.current, h.Results[i], h.register(v))
 		}
 
 	case *ssa.Call:
-		h.call(in)
+		h.call(in, next)
 	case *ssa.Defer:
 		h.deferCall(in)
 	case *ssa.MakeClosure:
@@ -106,7 +106,7 @@ func (h *hot) comparison(in *ssa.BinOp) typed.Test {
 func (h *hot) unary(in *ssa.UnOp) {
 	switch in.Op {
 	case token.MUL:
-		h.emit(typed.Load(h.register(in), h.pointee(in.X)))
+		h.load(in)
 	case token.ARROW:
 		value, ok := h.withOk(in)
 		h.emit(typed.Receive(value, ok, h.register(in.X), h.slow(in)))

@@ -11,14 +11,16 @@ import (
 	"golang.org/x/tools/go/ssa"
 )
 
-// maxLocalBytes bounds a variable that lives in its frame.
-const maxLocalBytes = 1 << 10
+const (
+	maxLocalBytes = 1 << 10 // of a variable that lives in its frame
+	lookAhead     = 64      // instructions
+)
 
 // memory emits an instruction that makes, addresses or stores a variable or reads a part of a value, and reports whether instr is one.
 func (h *hot) memory(instr, next ssa.Instruction) bool {
 	switch in := instr.(type) {
 	case *ssa.Alloc:
-		h.allocate(in)
+		h.allocate(in, next)
 	case *ssa.Store:
 		h.emit(typed.Store(h.pointee(in.Addr), h.register(in.Val)))
 	case *ssa.FieldAddr:
@@ -35,7 +37,7 @@ func (h *hot) memory(instr, next ssa.Instruction) bool {
 	return true
 }
 
-func (h *hot) allocate(in *ssa.Alloc) {
+func (h *hot) allocate(in *ssa.Alloc, next ssa.Instruction) {
 	if madeCapacity(in) != nil {
 		return
 	}
@@ -44,8 +46,26 @@ func (h *hot) allocate(in *ssa.Alloc) {
 	} else {
 		variable := h.Register(t)
 		h.places[in] = typed.Variable(variable)
-		h.emit(typed.Clear(variable))
+		if store, ok := next.(*ssa.Store); !ok || store.Addr != in {
+			h.emit(typed.Clear(variable))
+		}
 	}
+}
+
+// load reads what a pointer points to. A variable of the frame is not copied if nothing is stored while its value is in use.
+func (h *hot) load(in *ssa.UnOp) {
+	place := h.pointee(in.X)
+	last, local := h.lastUse[in]
+	if place.IsVariable() && local && last-h.now < lookAhead && !slices.ContainsFunc(h.instrs[h.now:last], isStore) {
+		h.registers[in] = []rt.Register{place.As(h.valueType(in))}
+	} else {
+		h.emit(typed.Load(h.register(in), place))
+	}
+}
+
+func isStore(instr ssa.Instruction) bool {
+	_, is := instr.(*ssa.Store)
+	return is
 }
 
 // escapes reports whether an address is used other than to load, to store, or to append what it points to.

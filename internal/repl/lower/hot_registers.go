@@ -17,7 +17,9 @@ type hotRegisters struct {
 	places    map[ssa.Value]typed.Place // of the pointers that no step computes
 	tests     map[ssa.Value]typed.Test  // of the conditions that only a branch uses
 
-	lastUse map[ssa.Value]int // in the current block
+	instrs  []ssa.Instruction // of the current block
+	now     int               // the index of the current one
+	lastUse map[ssa.Value]int // in them
 	folded  bool              // the current instruction has left its work to the next, which reads its operands
 	loans   []loan
 	free    map[reflect.Type][]rt.Register

@@ -45,31 +45,39 @@ type Method struct {
 	Func      *Closure // takes the receiver first, and variadic arguments as a slice
 }
 
-type methodSet map[string]Method
+// A methodSet is searched from its start, which for a few names is quicker than hashing.
+type methodSet []Method
+
+func (methods methodSet) find(name string) *Method {
+	for i := range methods {
+		if other := methods[i].Name; len(other) == len(name) && other[0] == name[0] && other == name {
+			return &methods[i]
+		}
+	}
+	return &noMethod
+}
+
+var noMethod Method
 
 type methodTable struct {
-	byName methodSet
-	wrap   func(Box) any // see wrapper
+	all  methodSet
+	wrap func(Box) any // see wrapper
 }
 
 // SetMethods replaces the method set of t, also for values that are already boxed.
 func (t *Type) SetMethods(methods []Method) {
-	byName := make(methodSet, len(methods))
-	for _, m := range methods {
-		byName[m.Name] = m
-	}
-	t.methods.Store(&methodTable{byName, wrapper(byName)})
+	t.methods.Store(&methodTable{methods, wrapper(methods)})
 }
 
 // Method returns the method of this name, or nil.
-func (t *Type) Method(name string) *Closure { return t.methodSet()[name].Func }
+func (t *Type) Method(name string) *Closure { return t.methodSet().find(name).Func }
 
 // HasMethods reports whether t has any methods.
 func (t *Type) HasMethods() bool { return len(t.methodSet()) > 0 }
 
 func (t *Type) methodSet() methodSet {
 	if methods := t.methods.Load(); methods != nil {
-		return methods.byName
+		return methods.all
 	}
 	return nil
 }
@@ -78,8 +86,8 @@ func (t *Type) methodSet() methodSet {
 func has[F any](t *Type, name string) bool { return includes[F](t.methodSet(), name) }
 
 func includes[F any](methods methodSet, name string) bool {
-	m, ok := methods[name]
-	return ok && m.Signature.Reflect == reflect.TypeFor[F]()
+	m := methods.find(name)
+	return m.Func != nil && m.Signature.Reflect == reflect.TypeFor[F]()
 }
 
 // Box is an interface value whose dynamic type the script declared. Two boxes are equal when
@@ -212,7 +220,7 @@ func (t *Type) missing(x any) string {
 	}
 	for _, need := range t.Needs {
 		if boxed {
-			if b.Type.methodSet()[need.Name].Signature != need.Signature {
+			if b.Type.methodSet().find(need.Name).Signature != need.Signature {
 				return need.Name
 			}
 		} else if m := reflect.ValueOf(x).MethodByName(need.Name); !m.IsValid() || !need.Signature.Exact || m.Type() != need.Signature.Reflect {

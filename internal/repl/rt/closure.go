@@ -44,26 +44,19 @@ func (c *Closure) Bind(t reflect.Type) Op {
 	}
 }
 
-// enter starts a call from outside. The caller sets the parameters, runs the frame, takes the results and leaves it.
-func (c *Closure) enter() *Frame {
-	t, _ := c.fn.Load().threads.Get().(*thread)
-	g := current()
-	if t == nil {
-		t = &thread{g: g}
-		if g.threads.Add(1)%1024 == 0 && tooDeep() { // each round of a recursion through compiled code needs one
-			t.overflow()
+// enter starts a call from outside: from compiled code, from yaegi or from a go statement.
+// The caller sets the parameters, starts the frame, takes the results and pops it.
+func (c *Closure) enter() *Frame { return current().push(c) }
+
+func (f *Frame) start() {
+	returned := false
+	defer func() {
+		if !returned {
+			f.g.unwind(f.link)
 		}
-	}
-	t.g = g
-	return t.push(c)
-}
-
-func (f *Frame) start() { f.tracing(f.Run) }
-
-func (f *Frame) leave() {
-	if f.Pop(); f.thread.allocated < checkBytes {
-		f.fn.threads.Put(f.thread)
-	}
+	}()
+	f.Run()
+	returned = true
 }
 
 // Call is the Op that calls c.
@@ -77,7 +70,7 @@ func (c *Closure) Call(args []reflect.Value) []reflect.Value {
 	for i, result := range f.fn.Results {
 		results[i] = result.Value(f)
 	}
-	f.leave()
+	f.Pop()
 	return results
 }
 
@@ -108,5 +101,5 @@ func Call(b Box, name string, args []any, results ...any) {
 	for i, result := range f.fn.Results {
 		result.Copy(split(results[i]).data, result.In(f))
 	}
-	f.leave()
+	f.Pop()
 }

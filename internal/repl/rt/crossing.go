@@ -40,8 +40,8 @@ func (c Crossing) Check(t *Type) error {
 		visible = (*Type).HasMethods
 	case c.Package == "encoding/json":
 		visible = func(t *Type) bool {
-			for name := range t.methodSet() {
-				if strings.HasPrefix(name, "Marshal") || strings.HasPrefix(name, "Unmarshal") || name == "IsZero" {
+			for _, m := range t.methodSet() {
+				if name := m.Name; strings.HasPrefix(name, "Marshal") || strings.HasPrefix(name, "Unmarshal") || name == "IsZero" {
 					return true
 				}
 			}

@@ -55,17 +55,17 @@ func (d *Defers) Finish(ctx, life context.Context) error {
 // run makes the deferred calls, and then goes on with a panic that none of them recovered.
 func (d *Defers) run() {
 	g := current()
-	for len(d.calls) > 0 && !g.dying.Load() {
+	for len(d.calls) > 0 && !g.dying {
 		last := d.calls[len(d.calls)-1]
 		d.calls = d.calls[:len(d.calls)-1]
-		g.offered.Store(nil)
+		g.offered = nil
 		if last.mayRecover {
-			g.offered.Store(d)
+			g.offered = d
 		}
 		if p := g.catch(last.call); p != nil {
 			d.pending = p
 		}
-		g.offered.Store(nil)
+		g.offered = nil
 	}
 	if p := d.pending; p != nil {
 		d.pending = nil

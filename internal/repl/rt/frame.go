@@ -3,7 +3,6 @@ package rt
 import (
 	"go/token"
 	"reflect"
-	"sync"
 	"sync/atomic"
 	"unsafe"
 )
@@ -13,9 +12,9 @@ import (
 type Frame struct {
 	Site int // of the call that is under way, as an index in the function's Sites
 
-	fn     *Function
-	thread *thread
-	link   *Frame // the caller, or while the frame is idle the next idle one
+	fn   *Function
+	g    *goroutine
+	link *Frame // the caller, or while the frame is idle the next idle one
 }
 
 // FirstRegister is the offset of a frame's first register.
@@ -36,12 +35,19 @@ func (r Register) In(f *Frame) unsafe.Pointer { return unsafe.Add(unsafe.Pointer
 // A Step does the work of one instruction.
 type Step = func(*Frame)
 
-// A Block is a run of steps. After them comes Then, unless there is a Test and it fails. A nil block is the return.
+// A Block is a run of steps. After them comes Then, unless it has a condition that is false. A nil block is the return.
+// A step costs a call, so what every loop needs is data here.
 type Block struct {
 	Steps      []Step
+	Moves      []Move // of words that are not pointers, after the steps
+	Polls      bool   // it can be stopped at its end
 	Test       func(*Frame) bool
+	Flag       uintptr // the offset of a bool, in place of Test
 	Then, Else *Block
 }
+
+// A Move copies the word at one offset to another.
+type Move struct{ To, From uintptr }
 
 // A Function is code that package typed has built.
 type Function struct {
@@ -56,91 +62,31 @@ type Function struct {
 	Exit   *Block  // if the function defers calls: what loads its results once those have run
 	Defers uintptr // then, the offset of its *Defers
 
-	list    int       // which of a thread's lists has its idle frames
-	threads sync.Pool // for the calls that come from outside
+	list uint32 // which of a goroutine's lists has its idle frames
 }
 
 var functions atomic.Uint32
 
 // NewFunction returns a Function without code.
 func NewFunction() *Function {
-	return &Function{Sites: make([]token.Position, 1), list: int(functions.Add(1) % idleLists)}
-}
-
-const (
-	idleLists = 64
-	// maxFrameBytes bounds the frames of a thread, as Go bounds a stack.
-	maxFrameBytes = 1 << 30
-	// checkBytes is how much a thread may allocate between two looks at its depth.
-	checkBytes = 1 << 20
-)
-
-// A thread is the stack of frames of one call from outside: from compiled code, from yaegi or from a go statement.
-// It keeps the frames of finished calls, so that a call allocates only where the stack is deeper than before.
-type thread struct {
-	g         *goroutine
-	top       *Frame
-	idle      [idleLists]*Frame
-	allocated uintptr
-}
-
-// push starts a call. The frame's registers have no pointers, but are not zero.
-func (t *thread) push(c *Closure) *Frame {
-	fn := c.fn.Load()
-	f := t.idle[fn.list%idleLists]
-	if f == nil || f.fn != fn {
-		f = t.newFrame(fn)
-	}
-	t.idle[fn.list%idleLists], f.link, t.top = f.link, t.top, f
-	for i, variable := range c.free {
-		*At[unsafe.Pointer](f, fn.Free+uintptr(i)*Word) = variable
-	}
-	return f
-}
-
-func (t *thread) newFrame(fn *Function) *Frame {
-	before := t.allocated
-	if t.allocated += fn.Layout.Size(); t.allocated/checkBytes != before/checkBytes && (t.depthInBytes() > maxFrameBytes || tooDeep()) {
-		t.overflow()
-	}
-	f := (*Frame)(reflect.New(fn.Layout).UnsafePointer())
-	f.fn, f.thread = fn, t
-	for _, step := range fn.Constants {
-		step(f)
-	}
-	return f
-}
-
-func (t *thread) depthInBytes() (bytes uintptr) {
-	for f := t.top; f != nil; f = f.link {
-		bytes += f.fn.Layout.Size()
-	}
-	return bytes
-}
-
-func (t *thread) overflow() {
-	p := &PanicError{text: "stack overflow: the recursion is too deep"}
-	if t.top != nil && t.top.site().IsValid() {
-		p.Sites = []token.Position{*t.top.site()}
-	}
-	t.g.die(p)
+	return &Function{Sites: make([]token.Position, 1), list: functions.Add(1)}
 }
 
 func (f *Frame) site() *token.Position { return &f.fn.Sites[f.Site] }
 
 // Push returns the frame for a call of c. The caller sets its parameters, runs it, takes its results and pops it.
-func (f *Frame) Push(c *Closure) *Frame { return f.thread.push(c) }
+func (f *Frame) Push(c *Closure) *Frame { return f.g.push(c) }
 
 // Receiver returns the first parameter.
 func (f *Frame) Receiver() Register { return f.fn.Params[0] }
 
 // Pop ends the call whose frame f is.
 func (f *Frame) Pop() {
-	t, fn := f.thread, f.fn
+	g, fn := f.g, f.fn
 	for _, offset := range fn.Pointers {
 		*At[unsafe.Pointer](f, offset) = nil
 	}
-	t.top, f.link, t.idle[fn.list%idleLists] = f.link, t.idle[fn.list%idleLists], f
+	g.top, f.link, g.idle[fn.list%idleLists] = f.link, g.idle[fn.list%idleLists], f
 }
 
 // Run runs the function.
@@ -157,10 +103,16 @@ func (f *Frame) run(b *Block) {
 		for _, step := range b.Steps {
 			step(f)
 		}
-		if b.Test == nil || b.Test(f) {
-			b = b.Then
-		} else {
+		for _, m := range b.Moves {
+			*At[uintptr](f, m.To) = *At[uintptr](f, m.From)
+		}
+		if b.Polls {
+			f.Poll()
+		}
+		if b.Test != nil && !b.Test(f) || b.Flag != 0 && !*At[bool](f, b.Flag) {
 			b = b.Else
+		} else {
+			b = b.Then
 		}
 	}
 }
@@ -168,41 +120,38 @@ func (f *Frame) run(b *Block) {
 func (f *Frame) runWithDefers() {
 	defers := new(Defers)
 	*At[*Defers](f, f.fn.Defers) = defers
-	defers.Protect(func() { f.tracing(func() { f.run(f.fn.Entry) }) })
+	defers.Protect(func() {
+		returned := false
+		defer func() {
+			if !returned {
+				f.g.unwind(f)
+				f.g.blame(*f.site())
+				f.Site = 0
+			}
+		}()
+		f.run(f.fn.Entry)
+		returned = true
+	})
 	f.run(f.fn.Exit)
 }
 
-// tracing calls run. If that panics, it notes the sites of the frames from the top down to f, and drops those above f.
-func (f *Frame) tracing(run func()) {
-	t, returned := f.thread, false
-	defer func() {
-		if returned {
-			return
-		}
-		for ; t.top != f; t.top = t.top.link {
-			t.g.blame(*t.top.site())
-		}
-		t.g.blame(*f.site())
-		f.Site = 0
-	}()
-	run()
-	returned = true
-}
-
 // Poll ends the goroutine if its task was stopped.
-func (f *Frame) Poll() { f.thread.g.poll() }
+func (f *Frame) Poll() { f.g.poll() }
 
 // Enter is what a function that makes calls does first. Unless it is a wrapper, those that it calls cannot recover for it.
 func (f *Frame) Enter(wrapper bool) {
-	g := f.thread.g
-	if g.offered.Load() != nil && !wrapper {
-		g.offered.Store(nil)
+	g := f.g
+	if g.offered != nil && !wrapper {
+		g.offered = nil
 	}
 	g.poll()
 }
 
 // Claim returns the stack of deferred calls that has just called the function, or nil. One that calls recover calls Claim first.
-func (f *Frame) Claim() *Defers { return f.thread.g.offered.Swap(nil) }
+func (f *Frame) Claim() (d *Defers) {
+	d, f.g.offered = f.g.offered, nil
+	return d
+}
 
 // Returned follows a call of compiled code.
-func (f *Frame) Returned(polls bool) { f.thread.g.returned(polls) }
+func (f *Frame) Returned(polls bool) { f.g.returned(polls) }

@@ -28,7 +28,7 @@ func (c *Closure) less(i, j int) bool          { return callWith[bool](c, [2]int
 func (c *Closure) action() {
 	f := c.enter()
 	f.start()
-	f.leave()
+	f.Pop()
 }
 
 // callWith calls a function of one result. args are laid out as its parameters are.
@@ -37,7 +37,7 @@ func callWith[R, A any](c *Closure, args A) R {
 	*At[A](f, FirstRegister) = args
 	f.start()
 	result := *At[R](f, f.fn.Results[0].Offset)
-	f.leave()
+	f.Pop()
 	return result
 }
 

@@ -8,7 +8,6 @@ import (
 	"os"
 	"reflect"
 	"runtime"
-	"runtime/metrics"
 	"sync/atomic"
 	"time"
 
@@ -38,8 +37,6 @@ func (e *PanicError) Error() string { return "panic: " + e.text }
 const (
 	// grace is how long Run waits for stopped code that is inside a compiled function.
 	grace = 700 * time.Millisecond
-	// maxFrames bounds the compiled frames of a goroutine, well inside Go's 1 GB of stack.
-	maxFrames = 200_000
 	// maxSites bounds the calls that a PanicError lists.
 	maxSites = 8
 )
@@ -73,27 +70,30 @@ func (t *task) fail(err error) {
 
 // goroutine is the state of a goroutine that runs interpreted code.
 type goroutine struct {
-	task    *task
-	threads atomic.Uint32                    // how many have been made for it
-	sites   atomic.Pointer[[]token.Position] // of the panic in flight
-	calling atomic.Pointer[token.Position]   // the innermost call, while a profile is taken
-	offered atomic.Pointer[Defers]           // to the deferred function that is about to start
-	leaving atomic.Bool                      // it was stopped, and runs its deferred calls
-	dying   atomic.Bool                      // it ends without its deferred calls
+	id   uintptr
+	task *task
+	stack
+	sites   []token.Position // of the panic in flight
+	calling *token.Position  // the innermost call, while a profile is taken
+	offered *Defers          // to the deferred function that is about to start
+	leaving atomic.Bool      // it was stopped, and runs its deferred calls
+	dying   bool             // it ends without its deferred calls
 }
 
-// states holds each goroutine's state, which the goroutines that compiled code starts inherit.
+// states holds each goroutine's state. A goroutine that compiled code starts inherits it, and so joins its task.
 var states local.Key[goroutine]
 
 func (t *task) adopt() *goroutine {
-	g := &goroutine{task: t}
+	g := &goroutine{id: local.ID(), task: t}
 	states.Bind(g).Install()
 	return g
 }
 
 func current() *goroutine {
-	if g := states.Get(); g != nil {
+	if g := states.Get(); g != nil && g.id == local.ID() {
 		return g
+	} else if g != nil {
+		return g.task.adopt()
 	}
 	t := newTask(context.Background())
 	t.returned.Store(true)
@@ -160,7 +160,7 @@ func (g *goroutine) poll() {
 
 func (g *goroutine) leave() {
 	if !errors.Is(context.Cause(g.task.ctx), ErrInterrupted) {
-		g.dying.Store(true)
+		g.dying = true
 	} else if g.leaving.Swap(true) {
 		return
 	} else {
@@ -172,7 +172,7 @@ func (g *goroutine) leave() {
 // die ends the task and the calling goroutine, as a fatal error ends a program.
 func (g *goroutine) die(err error) {
 	g.task.fail(err)
-	g.dying.Store(true)
+	g.dying = true
 	runtime.Goexit()
 }
 
@@ -186,16 +186,8 @@ func Refuse(site token.Position, message string) Op {
 
 // resume goes on with a panic that was caught.
 func (g *goroutine) resume(p *PanicError) {
-	g.sites.Store(&p.Sites)
+	g.sites = p.Sites
 	panic(p.Value)
-}
-
-// tooDeep reports whether the caller has more than maxFrames frames. Counting them is slow, so it
-// waits until the stacks of all goroutines together are large.
-func tooDeep() bool {
-	stacks := []metrics.Sample{{Name: "/memory/classes/heap/stacks:bytes"}}
-	metrics.Read(stacks)
-	return stacks[0].Value.Uint64() >= 256<<20 && runtime.Callers(maxFrames, make([]uintptr, 1)) > 0
 }
 
 // Locate returns op such that a panic in it is reported at site. If polls is set, it polls afterwards.
@@ -203,7 +195,8 @@ func Locate(site token.Position, op Op, polls bool) Op {
 	return func(args []reflect.Value) []reflect.Value {
 		g, returned := current(), false
 		if profile.On() && site.IsValid() {
-			defer g.calling.Store(g.calling.Swap(&site))
+			defer func(outer *token.Position) { g.calling = outer }(g.calling)
+			g.calling = &site
 		}
 		defer func() {
 			if !returned {
@@ -218,24 +211,19 @@ func Locate(site token.Position, op Op, polls bool) Op {
 }
 
 func (g *goroutine) returned(polls bool) {
-	if g.sites.Load() != nil { // compiled code recovered
-		g.sites.Store(nil)
+	if g.sites != nil { // compiled code recovered
+		g.sites = nil
 	}
 	if polls {
 		g.poll()
 	}
 }
 
-func init() { profile.Interpreted = func() *token.Position { return current().calling.Load() } }
+func init() { profile.Interpreted = func() *token.Position { return current().calling } }
 
 func (g *goroutine) blame(site token.Position) {
-	var sites []token.Position
-	if old := g.sites.Load(); old != nil {
-		sites = *old
-	}
-	if site.IsValid() && len(sites) < maxSites {
-		sites = append(sites, site)
-		g.sites.Store(&sites)
+	if site.IsValid() && len(g.sites) < maxSites {
+		g.sites = append(g.sites, site)
 	}
 }
 
@@ -243,10 +231,7 @@ func (g *goroutine) blame(site token.Position) {
 func (g *goroutine) catch(fn func()) (p *PanicError) {
 	defer func() {
 		if value := recover(); value != nil {
-			p = &PanicError{Value: value}
-			if sites := g.sites.Swap(nil); sites != nil {
-				p.Sites = *sites
-			}
+			p, g.sites = &PanicError{Value: value, Sites: g.sites}, nil
 		}
 	}()
 	fn()

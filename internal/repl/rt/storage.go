@@ -71,7 +71,14 @@ func (s *Storage) Copy(to, from unsafe.Pointer) {
 	for _, offset := range s.Pointers { // so that the collector is told of them
 		*(*unsafe.Pointer)(unsafe.Add(to, offset)) = *(*unsafe.Pointer)(unsafe.Add(from, offset))
 	}
-	copy(unsafe.Slice((*byte)(to), s.Size), unsafe.Slice((*byte)(from), s.Size))
+	switch s.Size {
+	case 1:
+		*(*byte)(to) = *(*byte)(from)
+	case 8:
+		*(*[8]byte)(to) = *(*[8]byte)(from)
+	default:
+		copy(unsafe.Slice((*byte)(to), s.Size), unsafe.Slice((*byte)(from), s.Size))
+	}
 }
 
 // Clear zeroes the value at p.

@@ -10,12 +10,6 @@ import (
 // A Test is a condition, on which a block may branch.
 type Test = func(*frame) bool
 
-// IsTrue tests a bool.
-func IsTrue(x register) Test {
-	offset := x.Offset
-	return func(f *frame) bool { return *rt.At[bool](f, offset) }
-}
-
 // Keep stores the outcome of a test.
 func Keep(to register, test Test) step {
 	offset := to.Offset

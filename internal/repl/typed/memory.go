@@ -35,11 +35,16 @@ func (p Place) Field(offset uintptr) Place {
 // IsVariable reports whether p lies in the frame.
 func (p Place) IsVariable() bool { return p.base == 0 }
 
+// As returns a place in the frame as a register of the type t, which may be read but not written.
+func (p Place) As(t reflect.Type) register {
+	return register{Offset: p.offset, Storage: rt.StorageOf(t)}
+}
+
 // Len returns the length of a string or a slice, as a part of it.
-func Len(r register) register { return register{Offset: r.Offset + rt.Word, Storage: intStorage} }
+func Len(r register) register { return Variable(r).Field(rt.Word).As(intType) }
 
 // Cap returns the capacity of a slice, as a part of it.
-func Cap(r register) register { return register{Offset: r.Offset + 2*rt.Word, Storage: intStorage} }
+func Cap(r register) register { return Variable(r).Field(2 * rt.Word).As(intType) }
 
 // Address is to = &p, where p is not a variable.
 func Address(to register, p Place) step {
@@ -100,6 +105,15 @@ func shapeOf(r register) (shape, bool) {
 
 // Move is to = from.
 func Move(to, from register) step { return Load(to, Variable(from)) }
+
+// MoveLast is to = from at the end of a block, where a word needs no step. Nothing else there may read to.
+func MoveLast(b *rt.Block, to, from register) {
+	if to.Size <= rt.Word && to.Pointers == nil {
+		b.Moves = append(b.Moves, rt.Move{To: to.Offset, From: from.Offset})
+	} else {
+		b.Steps = append(b.Steps, Move(to, from))
+	}
+}
 
 // Load is to = p.
 func Load(to register, p Place) step {

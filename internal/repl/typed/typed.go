@@ -27,7 +27,7 @@ type (
 )
 
 var (
-	intStorage  = rt.StorageOf(reflect.TypeFor[int]())
+	intType     = reflect.TypeFor[int]()
 	wordType    = reflect.TypeFor[uintptr]()
 	pointerType = reflect.TypeFor[pointer]()
 )
@@ -138,7 +138,7 @@ func Apply(op rt.Op, results, args []register) step {
 	}
 }
 
-// Poll is the step at which a loop can be stopped.
+// Poll is a step at which the code can be stopped.
 func Poll(f *frame) { f.Poll() }
 
 // Enter returns the first step of a function that makes calls.

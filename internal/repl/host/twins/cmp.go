@@ -6,9 +6,14 @@ func Less[T Ordered](x, y T) bool { return x < y || x != x && y == y }
 
 func Compare[T Ordered](x, y T) int {
 	switch {
-	case Less(x, y):
+	case x < y:
 		return -1
-	case Less(y, x):
+	case x > y:
+		return 1
+	case x == y:
+	case y == y: // a NaN comes before all else
+		return -1
+	case x == x:
 		return 1
 	}
 	return 0
