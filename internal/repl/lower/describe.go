@@ -86,8 +86,7 @@ func (c *compiler) dynamicType(t types.Type) *rt.Type {
 	for sel := range types.NewMethodSet(t).Methods() {
 		if m := sel.Obj().(*types.Func); m.Name() != "_" && (m.Exported() || !c.host.Owns(m.Pkg())) {
 			attempt(func() { // if its signature is refused, so is all that could call it
-				signature := c.describe(withoutReceiver(m.Signature()))
-				methods = append(methods, rt.Method{Name: m.Id(), Signature: signature, Func: c.target(c.prog.MethodValue(sel))})
+				methods = append(methods, c.method(sel))
 			})
 		}
 	}
@@ -101,6 +100,17 @@ func (c *compiler) dynamicType(t types.Type) *rt.Type {
 		}
 	}
 	return d
+}
+
+func (c *compiler) method(sel *types.Selection) rt.Method {
+	m := sel.Obj().(*types.Func)
+	method := rt.Method{Name: m.Id(), Signature: c.describe(withoutReceiver(m.Signature())), Func: c.target(c.prog.MethodValue(sel))}
+	if pointer, ok := sel.Recv().(*types.Pointer); ok && len(sel.Index()) == 1 && !c.host.Owns(m.Pkg()) {
+		if ofValue := c.prog.MethodSets.MethodSet(pointer.Elem()).Lookup(m.Pkg(), m.Name()); ofValue != nil {
+			method.Pointee = &rt.Method{Func: c.target(c.prog.MethodValue(ofValue)), Loads: true}
+		}
+	}
+	return method
 }
 
 // runtimeName returns the name of t as %T prints it. In type arguments, packages go by their paths.

@@ -14,10 +14,10 @@ type hot struct {
 	body
 	*typed.Builder
 	hotRegisters
-	blocks          map[*ssa.BasicBlock]*rt.Block
-	place           map[*ssa.BasicBlock]int // see order
-	current         *rt.Block
-	defers, claimed rt.Register
+	blocks  map[*ssa.BasicBlock]*rt.Block
+	place   map[*ssa.BasicBlock]int // see order
+	current *rt.Block
+	defers  rt.Register
 }
 
 // hot returns the closure that fn becomes, and queues it for building.
@@ -77,16 +77,7 @@ func (h *hot) begin() {
 	case h.sharesDefers():
 		h.defers = h.Constant(reflect.ValueOf(h.compiler.Defers))
 	}
-	calls := false
-	for call := range instructions[*ssa.Call](h.ssa) {
-		if calls = calls || builtinName(call) == ""; builtinName(call) == "recover" && h.claimed.Storage == nil {
-			h.claimed = h.Register(defersType)
-			h.emit(typed.Claim(h.claimed))
-		}
-	}
-	if calls {
-		h.emit(typed.Enter(h.ssa.Syntax() == nil))
-	}
+	h.Wrapper = h.ssa.Syntax() == nil
 }
 
 func (h *hot) lowerBlocks() {

@@ -14,7 +14,10 @@ func (h *hot) call(in *ssa.Call, next ssa.Instruction) {
 		return
 	}
 	call := typed.Call{Results: h.all(in), Args: h.operands(in.Call.Args), Site: h.here(), Polls: !h.beforeDefer}
-	if fn := h.scriptCallee(in); fn != nil {
+	if fn := h.scriptCallee(in); fn != nil && fn.Origin() != nil && fn.Origin().String() == "cmp.Compare" {
+		h.emit(typed.Compute("cmp", call.Results[0], call.Args[0], call.Args[1], nil))
+		return
+	} else if h.Calls = true; fn != nil {
 		h.emit(call.Script(h.target(fn)))
 		return
 	}
@@ -35,7 +38,7 @@ func (h *hot) builtin(in *ssa.Call, name string, next ssa.Instruction) {
 	args := h.operands(in.Call.Args)
 	switch {
 	case name == "recover":
-		h.emit(typed.Recover(h.register(in), h.claimed))
+		h.emit(h.Recover(h.register(in)))
 	case name == "ssa:deferstack":
 		h.emit(typed.Move(h.register(in), h.deferStack()))
 	case name == "ssa:wrapnilchk":

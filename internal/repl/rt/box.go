@@ -43,6 +43,25 @@ type Method struct {
 	Name      string   // if it is unexported, after the path of its package and a dot
 	Signature *Type    // without the receiver
 	Func      *Closure // takes the receiver first, and variadic arguments as a slice
+
+	Pointee *Method // if Func only loads its receiver for another method: that one
+	Loads   bool    // it is such a one
+}
+
+// on returns the method to run for a receiver.
+func (m *Method) on(receiver any) *Method {
+	if m.Pointee != nil && split(receiver).data != nil {
+		return m.Pointee
+	}
+	return m
+}
+
+func (m *Method) setReceiver(f *Frame, receiver any) {
+	if r := f.fn.Params[0]; m.Loads {
+		r.Copy(r.In(f), split(receiver).data)
+	} else {
+		r.Unpack(r.In(f), receiver)
+	}
 }
 
 // A methodSet is searched from its start, which for a few names is quicker than hashing.

@@ -48,14 +48,17 @@ func (c *Closure) Bind(t reflect.Type) Op {
 // The caller sets the parameters, starts the frame, takes the results and pops it.
 func (c *Closure) enter() *Frame { return current().push(c) }
 
-func (f *Frame) start() {
+func (f *Frame) start() { f.during(f.Run) }
+
+// during calls run. If that panics, f is dropped, and all the frames above it.
+func (f *Frame) during(run func()) {
 	returned := false
 	defer func() {
 		if !returned {
 			f.g.unwind(f.link)
 		}
 	}()
-	f.Run()
+	run()
 	returned = true
 }
 
@@ -91,9 +94,7 @@ func Variable(v reflect.Value) reflect.Value {
 
 // Call calls a method of b. The arguments and the results are given as pointers.
 func Call(b Box, name string, args []any, results ...any) {
-	f := b.Type.Method(name).enter()
-	receiver := f.Receiver()
-	receiver.Unpack(receiver.In(f), b.IValue)
+	f := current().pushMethod(b, name)
 	for i, param := range f.fn.Params[1:] {
 		param.Copy(param.In(f), split(args[i]).data)
 	}

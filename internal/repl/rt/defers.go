@@ -10,11 +10,13 @@ import (
 type Defers struct {
 	mu      sync.Mutex // the body of a range over a function may run on another goroutine
 	calls   []deferred
+	first   [1]deferred // room for calls
 	pending *PanicError
 }
 
 type deferred struct {
-	call       func()
+	op         Op
+	args       []reflect.Value
 	mayRecover bool
 }
 
@@ -24,8 +26,11 @@ func Defer(op Op, mayRecover bool) Op {
 	return func(args []reflect.Value) []reflect.Value {
 		d := args[0].Interface().(*Defers)
 		d.mu.Lock()
-		defer d.mu.Unlock()
-		d.calls = append(d.calls, deferred{func() { op(args[1:]) }, mayRecover})
+		if d.calls == nil {
+			d.calls = d.first[:0]
+		}
+		d.calls = append(d.calls, deferred{op, args[1:], mayRecover})
+		d.mu.Unlock()
 		return nil
 	}
 }
@@ -62,7 +67,7 @@ func (d *Defers) run() {
 		if last.mayRecover {
 			g.offered = d
 		}
-		if p := g.catch(last.call); p != nil {
+		if p := g.catch(func() { last.op(last.args) }); p != nil {
 			d.pending = p
 		}
 		g.offered = nil
@@ -73,7 +78,7 @@ func (d *Defers) run() {
 	}
 }
 
-// Recover is recover, in a function to which [Frame.Claim] gave d.
+// Recover is recover, in a function that d has called.
 func (d *Defers) Recover() any {
 	if d == nil || d.pending == nil {
 		return nil

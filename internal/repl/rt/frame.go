@@ -32,6 +32,9 @@ type Register struct {
 // In returns the address of r in a frame.
 func (r Register) In(f *Frame) unsafe.Pointer { return unsafe.Add(unsafe.Pointer(f), r.Offset) }
 
+// Room returns the bytes that the register of a value takes. One of no size has a word too, so that its address lies inside the frame.
+func Room(size uintptr) uintptr { return max(Word, (size+Word-1)&^(Word-1)) }
+
 // A Step does the work of one instruction.
 type Step = func(*Frame)
 
@@ -52,6 +55,7 @@ type Move struct{ To, From uintptr }
 // A Function is code that package typed has built.
 type Function struct {
 	Entry           *Block
+	Calls, Wrapper  bool // it makes calls; it only passes one on, so its callee may recover for it
 	Params, Results []Register
 	Free            uintptr          // the offset of the first free variable
 	Sites           []token.Position // the first is not valid
@@ -59,8 +63,9 @@ type Function struct {
 	Constants       []Step           // fill the registers that never change
 	Pointers        []uintptr        // the offsets of the pointers in the other registers
 
-	Exit   *Block  // if the function defers calls: what loads its results once those have run
-	Defers uintptr // then, the offset of its *Defers
+	Recovers uintptr // if the function calls recover: the offset of the *Defers that has called it, if one has
+	Exit     *Block  // if the function defers calls: what loads its results once those have run
+	Defers   uintptr // then, the offset of its *Defers
 
 	list uint32 // which of a goroutine's lists has its idle frames
 }
@@ -77,8 +82,11 @@ func (f *Frame) site() *token.Position { return &f.fn.Sites[f.Site] }
 // Push returns the frame for a call of c. The caller sets its parameters, runs it, takes its results and pops it.
 func (f *Frame) Push(c *Closure) *Frame { return f.g.push(c) }
 
-// Receiver returns the first parameter.
-func (f *Frame) Receiver() Register { return f.fn.Params[0] }
+// PushMethod is Push for a method of b. It sets the receiver, and also returns the bytes that this takes.
+func (f *Frame) PushMethod(b Box, name string) (callee *Frame, receiver uintptr) {
+	callee = f.g.pushMethod(b, name)
+	return callee, Room(callee.fn.Params[0].Size)
+}
 
 // Pop ends the call whose frame f is.
 func (f *Frame) Pop() {
@@ -90,15 +98,19 @@ func (f *Frame) Pop() {
 }
 
 // Run runs the function.
-func (f *Frame) Run() {
-	if f.fn.Exit == nil {
-		f.run(f.fn.Entry)
-	} else {
-		f.runWithDefers()
-	}
-}
+func (f *Frame) Run() { f.run(nil) }
 
+// run runs the function from a block, or else as a whole.
 func (f *Frame) run(b *Block) {
+	if fn := f.fn; b == nil {
+		if b = fn.Entry; fn.Calls && (f.g.offered != nil || f.g.task.stopped.Load()) || fn.Recovers != 0 {
+			f.enter()
+		}
+		if fn.Exit != nil {
+			f.runWithDefers()
+			b = fn.Exit
+		}
+	}
 	for b != nil {
 		for _, step := range b.Steps {
 			step(f)
@@ -132,25 +144,21 @@ func (f *Frame) runWithDefers() {
 		f.run(f.fn.Entry)
 		returned = true
 	})
-	f.run(f.fn.Exit)
 }
 
 // Poll ends the goroutine if its task was stopped.
 func (f *Frame) Poll() { f.g.poll() }
 
-// Enter is what a function that makes calls does first. Unless it is a wrapper, those that it calls cannot recover for it.
-func (f *Frame) Enter(wrapper bool) {
-	g := f.g
-	if g.offered != nil && !wrapper {
-		g.offered = nil
+func (f *Frame) enter() {
+	if f.fn.Recovers != 0 {
+		*At[*Defers](f, f.fn.Recovers) = f.g.offered
 	}
-	g.poll()
-}
-
-// Claim returns the stack of deferred calls that has just called the function, or nil. One that calls recover calls Claim first.
-func (f *Frame) Claim() (d *Defers) {
-	d, f.g.offered = f.g.offered, nil
-	return d
+	if !f.fn.Wrapper {
+		f.g.offered = nil
+	}
+	if f.fn.Calls {
+		f.Poll()
+	}
 }
 
 // Returned follows a call of compiled code.

@@ -6,6 +6,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"unsafe"
 )
 
 // Op is an operation in the form that reflect.MakeFunc takes. Variadic arguments come as a slice.
@@ -17,6 +18,13 @@ func one(v reflect.Value) []reflect.Value { return []reflect.Value{v} }
 func Apply(fn reflect.Value) Op {
 	if fn.Type().IsVariadic() {
 		return fn.CallSlice
+	}
+	if t := fn.Type(); t.NumIn() == 1 && t.NumOut() == 0 && t.In(0).Kind() == reflect.Pointer { // as in defer mu.Unlock()
+		value := split(fn.Interface()).data
+		return func(args []reflect.Value) []reflect.Value {
+			(*(*func(unsafe.Pointer))(unsafe.Pointer(&value)))(args[0].UnsafePointer())
+			return nil
+		}
 	}
 	return fn.Call
 }

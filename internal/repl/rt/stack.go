@@ -39,6 +39,13 @@ func (g *goroutine) push(c *Closure) *Frame {
 	return f
 }
 
+func (g *goroutine) pushMethod(b Box, name string) *Frame {
+	m := b.Type.methodSet().find(name).on(b.IValue)
+	f := g.push(m.Func)
+	m.setReceiver(f, b.IValue)
+	return f
+}
+
 func (g *goroutine) newFrame(fn *Function) *Frame {
 	before := g.allocated
 	if g.allocated += fn.Layout.Size(); g.allocated/checkBytes != before/checkBytes && g.top != nil && g.tooDeep() {

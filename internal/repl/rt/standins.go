@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log"
 	"os"
+	"sort"
 	"sync"
 	"time"
 )
@@ -39,6 +40,15 @@ var standIns = map[string]any{
 	"time.AfterFunc":         afterFunc,
 	"(*sync.WaitGroup).Go":   goInGroup,
 	"(*sync.WaitGroup).Wait": waitForGroup,
+
+	// These call back often.
+	"sort.Slice":          sortingSlice(sort.Slice),
+	"sort.SliceStable":    sortingSlice(sort.SliceStable),
+	"sort.Sort":           sortData,
+	"sort.Stable":         sortStable,
+	"container/heap.Push": heapPush,
+	"container/heap.Pop":  heapPop,
+	"container/heap.Fix":  heapFix,
 
 	// These look at types.
 	"errors.Is": errorsIs,

@@ -1,6 +1,7 @@
 package typed
 
 import (
+	"cmp"
 	"reflect"
 
 	"github.com/tinyrepl/tinyrepl/internal/repl/rt"
@@ -42,7 +43,7 @@ var kinds = map[reflect.Kind]operators{
 
 func integers[T integer]() operators { return operators{onIntegers[T], order[T], fromReal[T]} }
 
-// Compute is z = x op y, where op is one of Go's binary operators, "min" or "max", or z = op x, where it is "-x", "^x" or "!x".
+// Compute is z = x op y, where op is one of Go's binary operators, "min", "max" or "cmp" for cmp.Compare, or z = op x, where it is "-x", "^x" or "!x".
 // The count of a shift has 64 bits. fail is run for a divisor of zero, or unless it is nil for a negative count.
 func Compute(op string, z, x, y register, fail step) step {
 	return kinds[x.Type.Kind()].compute(op, operands{z.Offset, x.Offset, y.Offset}, fail)
@@ -94,7 +95,7 @@ func onIntegers[T integer](op string, o operands, fail step) step {
 }
 
 func onReals[T realNumber](op string, o operands, _ step) step {
-	if op == "min" || op == "max" {
+	if op == "min" || op == "max" || op == "cmp" {
 		return onOrdered[T](op, o, nil)
 	}
 	return onNumbers[T](op, o, nil)
@@ -122,6 +123,8 @@ func onOrdered[T ordered](op string, o operands, _ step) step {
 	switch op {
 	case "+":
 		return func(f *frame) { *rt.At[T](f, z) = *rt.At[T](f, x) + *rt.At[T](f, y) }
+	case "cmp":
+		return func(f *frame) { *rt.At[int](f, z) = cmp.Compare(*rt.At[T](f, x), *rt.At[T](f, y)) }
 	case "min":
 		return func(f *frame) { *rt.At[T](f, z) = min(*rt.At[T](f, x), *rt.At[T](f, y)) }
 	case "max":

@@ -48,11 +48,11 @@ func (c Call) passage() *passage {
 	p, offset := &passage{site: c.Site}, rt.FirstRegister
 	for _, arg := range c.Args {
 		p.in.add(offset, arg.Offset, arg.Storage)
-		offset += room(arg.Storage)
+		offset += rt.Room(arg.Size)
 	}
 	for _, result := range c.Results {
 		p.out.add(result.Offset, offset, result.Storage)
-		offset += room(result.Storage)
+		offset += rt.Room(result.Size)
 	}
 	return p
 }
@@ -96,7 +96,7 @@ func (c Call) Invoke(b *Builder, x register, name string) step {
 	return func(f *frame) {
 		v := x.Borrow(x.In(f))
 		if box, ok := rt.AsBox(v); ok {
-			p.invoke(f, box.Type.Method(name), box.IValue)
+			p.invoke(f, box, name)
 			return
 		}
 		record, data := rt.Split(v)
@@ -114,12 +114,10 @@ func (c Call) Invoke(b *Builder, x register, name string) step {
 }
 
 // invoke is call with a receiver, after which the other registers lie further on.
-func (p *passage) invoke(f *frame, method *rt.Closure, receiver any) {
+func (p *passage) invoke(f *frame, receiver rt.Box, name string) {
 	f.Site = p.site
-	callee := f.Push(method)
-	first := callee.Receiver()
-	first.Unpack(first.In(callee), receiver)
-	shifted := rt.At[frame](callee, room(first.Storage))
+	callee, taken := f.PushMethod(receiver, name)
+	shifted := rt.At[frame](callee, taken)
 	p.in.run(shifted, f)
 	callee.Run()
 	p.out.run(f, shifted)

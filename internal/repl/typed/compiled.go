@@ -176,7 +176,7 @@ func (b *Builder) Assembly(code func(record pointer, size uintptr)) []step {
 	for i, param := range b.Params {
 		steps = append(steps, Store(field(1+i), param))
 	}
-	steps = append(steps, func(f *frame) { code(record.In(f), room(record.Storage)) })
+	steps = append(steps, func(f *frame) { code(record.In(f), rt.Room(record.Size)) })
 	for i, result := range b.Results {
 		steps = append(steps, Load(result, field(2+len(b.Params)+i)))
 	}

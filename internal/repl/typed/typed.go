@@ -48,12 +48,9 @@ func New(params, results, free []reflect.Type) (*Builder, []register) {
 	return b, b.Registers(free)
 }
 
-// room returns the bytes that a register takes. One of no size has a word too, so that its address lies inside the frame.
-func room(s *rt.Storage) uintptr { return max(rt.Word, (s.Size+rt.Word-1)&^(rt.Word-1)) }
-
 func (b *Builder) reserve(t reflect.Type) register {
 	r := register{Offset: b.size, Storage: rt.StorageOf(t)}
-	b.size += room(r.Storage)
+	b.size += rt.Room(r.Size)
 	for _, offset := range r.Pointers {
 		b.traced = append(b.traced, r.Offset+offset)
 	}
@@ -141,15 +138,11 @@ func Apply(op rt.Op, results, args []register) step {
 // Poll is a step at which the code can be stopped.
 func Poll(f *frame) { f.Poll() }
 
-// Enter returns the first step of a function that makes calls.
-func Enter(wrapper bool) step { return func(f *frame) { f.Enter(wrapper) } }
-
-// Claim returns the step that lets a function recover.
-func Claim(claimed register) step {
-	return func(f *frame) { *rt.At[*rt.Defers](f, claimed.Offset) = f.Claim() }
-}
-
 // Recover is recover().
-func Recover(to, claimed register) step {
-	return func(f *frame) { *rt.At[any](f, to.Offset) = (*rt.At[*rt.Defers](f, claimed.Offset)).Recover() }
+func (b *Builder) Recover(to register) step {
+	if b.Recovers == 0 {
+		b.Recovers = b.Register(pointerType).Offset
+	}
+	caller := b.Recovers
+	return func(f *frame) { *rt.At[any](f, to.Offset) = (*rt.At[*rt.Defers](f, caller)).Recover() }
 }

@@ -6,14 +6,9 @@ func Less[T Ordered](x, y T) bool { return x < y || x != x && y == y }
 
 func Compare[T Ordered](x, y T) int {
 	switch {
-	case x < y:
+	case Less(x, y):
 		return -1
-	case x > y:
-		return 1
-	case x == y:
-	case y == y: // a NaN comes before all else
-		return -1
-	case x == x:
+	case Less(y, x):
 		return 1
 	}
 	return 0
