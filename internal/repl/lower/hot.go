@@ -3,6 +3,7 @@ package lower
 import (
 	"go/types"
 	"reflect"
+	"slices"
 
 	"github.com/tinyrepl/tinyrepl/internal/repl/rt"
 	"github.com/tinyrepl/tinyrepl/internal/repl/typed"
@@ -14,9 +15,9 @@ type hot struct {
 	body
 	*typed.Builder
 	hotRegisters
-	blocks  map[*ssa.BasicBlock]*rt.Block
+	blocks  map[*ssa.BasicBlock]*typed.Block
 	place   map[*ssa.BasicBlock]int // see order
-	current *rt.Block
+	current *typed.Block
 	defers  rt.Register
 }
 
@@ -36,8 +37,9 @@ func (c *compiler) hot(fn *ssa.Function) *rt.Closure {
 func (h *hot) build() *rt.Function {
 	h.pos = h.from
 	h.at(h.ssa.Pos())
-	h.hotRegisters, h.current = newHotRegisters(), new(rt.Block)
-	h.Builder, _ = typed.New(nil, nil, nil) // if the signature is refused, so is each call
+	h.hotRegisters = newHotRegisters()
+	h.Builder = typed.New()
+	h.current = h.NewBlock()
 	entry := h.current
 	h.try(func() {
 		if h.begin(); h.ssa.Blocks == nil {
@@ -46,8 +48,7 @@ func (h *hot) build() *rt.Function {
 			h.lowerBlocks()
 		}
 	})
-	h.Entry = entry
-	return h.Finish()
+	return h.Finish(entry, h.blocks[h.ssa.Recover])
 }
 
 // begin lays out the parameters, and does what comes before the first instruction.
@@ -58,8 +59,7 @@ func (h *hot) begin() {
 			free[len(free)-1] = reflect.PointerTo(h.valueType(v))
 		}
 	}
-	var addresses []rt.Register
-	h.Builder, addresses = typed.New(h.reflectTypes(Flatten(h.ssa.Signature).Params()), h.reflectTypes(h.ssa.Signature.Results()), free)
+	addresses := h.Begin(h.reflectTypes(Flatten(h.ssa.Signature).Params()), h.reflectTypes(h.ssa.Signature.Results()), free)
 	for i, v := range h.ssa.Params {
 		h.registers[v] = h.Params[i : i+1]
 	}
@@ -83,14 +83,13 @@ func (h *hot) begin() {
 func (h *hot) lowerBlocks() {
 	var list []*ssa.BasicBlock
 	list, h.place = order(h.ssa)
-	h.blocks = map[*ssa.BasicBlock]*rt.Block{list[0]: h.current}
+	h.blocks = map[*ssa.BasicBlock]*typed.Block{list[0]: h.current}
 	if h.protected() {
 		list = append(list, h.ssa.Recover)
 	}
 	for _, block := range list[1:] {
-		h.blocks[block] = new(rt.Block)
+		h.blocks[block] = h.NewBlock()
 	}
-	h.Exit = h.blocks[h.ssa.Recover]
 	around := statements(h.ssa.Syntax())
 	for _, block := range list {
 		instrs := readLate(block, around)
@@ -103,39 +102,36 @@ func (h *hot) lowerBlocks() {
 	}
 }
 
-func (h *hot) emit(steps ...rt.Step) { h.current.Steps = append(h.current.Steps, steps...) }
+func (h *hot) emit(instrs ...rt.Instr) { h.current.Add(instrs...) }
+func (h *hot) do(step rt.Step)         { h.emit(typed.Do(step)) }
 
 // try lowers something. A package that was imported has much that no cell will reach, so its refusals wait until they are run.
 func (h *hot) try(lower func()) {
 	if !h.imported[owner(h.ssa)] {
 		lower()
 	} else if message := attempt(lower); message != "" {
-		h.emit(typed.Apply(rt.Refuse(h.site(), message), nil, nil))
+		h.do(typed.Apply(rt.Refuse(h.site(), message), nil, nil))
 	}
 }
 
 // edge returns the block that runs for the nth edge out of another. The target's phis all take their values at once.
-func (h *hot) edge(from *ssa.BasicBlock, n int) *rt.Block {
+func (h *hot) edge(from *ssa.BasicBlock, n int) *typed.Block {
 	to := from.Succs[n]
-	b := h.current
-	if len(from.Succs) > 1 {
-		b = new(rt.Block)
-	}
-	var assignments [][2]rt.Register
+	b := h.NewBlock()
+	var moves []rt.Instr
+	var written []ssa.Value
 	for phi, value := range phis(from, n) {
 		source := h.register(value)
-		if other, ok := value.(*ssa.Phi); ok && other.Block() == to {
+		if slices.Contains(written, value) {
 			source = h.scratch(source.Type)
-			b.Steps = append(b.Steps, typed.Move(source, h.register(value)))
+			b.Add(typed.Move(source, h.register(value)))
 		}
-		assignments = append(assignments, [2]rt.Register{h.register(phi), source})
+		moves, written = append(moves, typed.Move(h.register(phi), source)), append(written, phi)
 	}
-	for _, a := range assignments {
-		typed.MoveLast(b, a[0], a[1])
+	if b.Add(moves...); h.place[to] <= h.place[from] {
+		b.Add(rt.Instr{Op: rt.Yield})
 	}
-	if b.Polls, b.Then = h.place[to] <= h.place[from], h.blocks[to]; b == h.current || !b.Polls && assignments == nil {
-		return b.Then
-	}
+	b.Then = h.blocks[to]
 	return b
 }
 

@@ -18,19 +18,19 @@ func (h *hot) call(in *ssa.Call, next ssa.Instruction) {
 		h.emit(typed.Compute("cmp", call.Results[0], call.Args[0], call.Args[1], nil))
 		return
 	} else if h.Calls = true; fn != nil {
-		h.emit(call.Script(h.target(fn)))
+		h.do(call.Script(h.target(fn)))
 		return
 	}
 	call.Slow = h.slow(in)
 	switch fn, named := in.Call.Value.(*ssa.Function); {
 	case in.Call.IsInvoke():
-		h.emit(call.Invoke(h.Builder, h.register(in.Call.Value), in.Call.Method.Id()))
+		h.do(call.Invoke(h.Builder, h.register(in.Call.Value), in.Call.Method.Id()))
 	case !named:
-		h.emit(call.Value(h.Builder, h.register(in.Call.Value)))
+		h.do(call.Value(h.Builder, h.register(in.Call.Value)))
 	case h.compiled(fn).indirect:
-		h.emit(call.Slow)
+		h.do(call.Slow)
 	default:
-		h.emit(call.Compiled(h.Builder, h.compiled(fn).value, h.compiled(fn).mindsBoxes))
+		h.do(call.Compiled(h.Builder, h.compiled(fn).value, h.compiled(fn).mindsBoxes))
 	}
 }
 
@@ -38,7 +38,7 @@ func (h *hot) builtin(in *ssa.Call, name string, next ssa.Instruction) {
 	args := h.operands(in.Call.Args)
 	switch {
 	case name == "recover":
-		h.emit(h.Recover(h.register(in)))
+		h.do(h.Recover(h.register(in)))
 	case name == "ssa:deferstack":
 		h.emit(typed.Move(h.register(in), h.deferStack()))
 	case name == "ssa:wrapnilchk":
@@ -50,15 +50,15 @@ func (h *hot) builtin(in *ssa.Call, name string, next ssa.Instruction) {
 			h.emit(typed.Move(h.register(in), typed.Len(args[0])))
 		}
 	case name == "len" && args[0].Type.Kind() == reflect.Map:
-		h.emit(typed.MapLen(h.register(in), args[0]))
+		h.do(typed.MapLen(h.register(in), args[0]))
 	case name == "cap" && args[0].Type.Kind() == reflect.Slice:
 		h.emit(typed.Move(h.register(in), typed.Cap(args[0])))
 	case name == "append":
-		h.emit(typed.Append(h.register(in), args[0], args[1], h.here()))
+		h.do(typed.Append(h.register(in), args[0], args[1], h.here()))
 	case name == "copy":
-		h.emit(typed.Copy(h.register(in), args[0], args[1]))
+		h.do(typed.Copy(h.register(in), args[0], args[1]))
 	case name == "delete":
-		h.emit(typed.Delete(args[0], args[1], h.here(), h.slow(in)))
+		h.do(typed.Delete(args[0], args[1], h.here(), h.slow(in)))
 	case (name == "min" || name == "max") && len(args) > 1:
 		best := args[0]
 		for _, arg := range args[1:] {
@@ -66,7 +66,7 @@ func (h *hot) builtin(in *ssa.Call, name string, next ssa.Instruction) {
 			best = h.register(in)
 		}
 	default:
-		h.emit(h.slow(in))
+		h.do(h.slow(in))
 	}
 }
 
@@ -83,15 +83,15 @@ func (h *hot) deferCall(in *ssa.Defer) {
 		stack = h.register(in.DeferStack)
 	}
 	op, args := h.deferOp(in)
-	if h.emit(typed.Apply(op, nil, append([]rt.Register{stack}, h.operands(args)...))); !h.beforeDefer {
-		h.emit(typed.Poll)
+	if h.do(typed.Apply(op, nil, append([]rt.Register{stack}, h.operands(args)...))); !h.beforeDefer {
+		h.emit(rt.Instr{Op: rt.Yield})
 	}
 }
 
 func (h *hot) closure(in *ssa.MakeClosure) {
 	if len(in.Bindings) == 1 && h.valueType(in.Bindings[0]).Kind() != reflect.Pointer { // the receiver of a method value
-		h.emit(h.slow(in))
+		h.do(h.slow(in))
 	} else {
-		h.emit(typed.MakeClosure(h.register(in), h.target(in.Fn.(*ssa.Function)), h.operands(in.Bindings)))
+		h.do(typed.MakeClosure(h.register(in), h.target(in.Fn.(*ssa.Function)), h.operands(in.Bindings)))
 	}
 }

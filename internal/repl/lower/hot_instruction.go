@@ -18,13 +18,10 @@ func (h *hot) instruction(instr, next ssa.Instruction) {
 	case *ssa.Jump:
 		h.current.Then = h.edge(in.Block(), 0)
 	case *ssa.If:
-		if h.current.Test = h.tests[in.Cond]; h.current.Test == nil {
-			h.current.Flag = h.register(in.Cond).Offset
-		}
-		h.current.Then, h.current.Else = h.edge(in.Block(), 0), h.edge(in.Block(), 1)
+		h.current.Branch(h.register(in.Cond), h.edge(in.Block(), 0), h.edge(in.Block(), 1))
 	case *ssa.Return:
 		for i, v := range in.Results {
-			typed.MoveLast(h.current, h.Results[i], h.register(v))
+			h.emit(typed.Move(h.Results[i], h.register(v)))
 		}
 
 	case *ssa.Call:
@@ -35,13 +32,13 @@ func (h *hot) instruction(instr, next ssa.Instruction) {
 		h.closure(in)
 
 	case *ssa.BinOp:
-		h.binary(in, next)
+		h.binary(in)
 	case *ssa.UnOp:
 		h.unary(in)
 
 	default:
 		if !h.memory(instr, next) && !h.conversion(instr) && !h.container(instr) {
-			h.emit(h.slow(instr))
+			h.do(h.slow(instr))
 		}
 	}
 }
@@ -72,14 +69,10 @@ func (h *hot) withOk(v ssa.Value) (value, ok rt.Register) {
 	return list[0], list[1]
 }
 
-func (h *hot) binary(in *ssa.BinOp, next ssa.Instruction) {
+func (h *hot) binary(in *ssa.BinOp) {
 	switch in.Op {
 	case token.EQL, token.NEQ, token.LSS, token.LEQ, token.GTR, token.GEQ:
-		if _, branches := next.(*ssa.If); branches && onlyUser(in, next) {
-			h.tests[in], h.folded = h.comparison(in), true
-		} else {
-			h.emit(typed.Keep(h.register(in), h.comparison(in)))
-		}
+		h.emit(h.comparison(in))
 	case token.SHL, token.SHR:
 		var fail rt.Step
 		if reflect.Zero(h.valueType(in.Y)).CanInt() {
@@ -93,14 +86,14 @@ func (h *hot) binary(in *ssa.BinOp, next ssa.Instruction) {
 	}
 }
 
-func (h *hot) comparison(in *ssa.BinOp) typed.Test {
+func (h *hot) comparison(in *ssa.BinOp) rt.Instr {
 	switch {
 	case isNil(in.Y):
-		return typed.IsNil(in.Op == token.EQL, h.register(in.X))
+		return typed.IsNil(in.Op.String(), h.register(in), h.register(in.X))
 	case isNil(in.X):
-		return typed.IsNil(in.Op == token.EQL, h.register(in.Y))
+		return typed.IsNil(in.Op.String(), h.register(in), h.register(in.Y))
 	}
-	return typed.Compare(in.Op.String(), h.register(in.X), h.register(in.Y), h.here())
+	return typed.Compare(in.Op.String(), h.register(in), h.register(in.X), h.register(in.Y), h.here())
 }
 
 func (h *hot) unary(in *ssa.UnOp) {
@@ -109,7 +102,7 @@ func (h *hot) unary(in *ssa.UnOp) {
 		h.load(in)
 	case token.ARROW:
 		value, ok := h.withOk(in)
-		h.emit(typed.Receive(value, ok, h.register(in.X), h.slow(in)))
+		h.do(typed.Receive(value, ok, h.register(in.X), h.slow(in)))
 	default:
 		h.emit(typed.Compute(in.Op.String()+"x", h.register(in), h.register(in.X), rt.Register{}, nil))
 	}
@@ -123,10 +116,13 @@ func (h *hot) conversion(instr ssa.Instruction) bool {
 		refuseInsides(in.X.Type(), in.Type())
 		refuseInsides(in.Type(), in.X.Type())
 		step = typed.Convert(h.register(in), h.register(in.X))
-	case *ssa.ChangeType:
-		step = h.change(in, in.X)
-	case *ssa.ChangeInterface:
-		step = h.change(in, in.X)
+	case *ssa.ChangeType, *ssa.ChangeInterface:
+		to, x := in.(ssa.Value), *in.Operands(nil)[0]
+		if !types.IsInterface(to.Type()) || h.valueType(to) == h.valueType(x) {
+			h.emit(typed.Move(h.register(to), h.register(x)))
+			return true
+		}
+		step = typed.ChangeInterface(h.register(to), h.register(x), h.describe(to.Type()))
 	case *ssa.MakeInterface:
 		from, to := h.boxing(in)
 		step = typed.MakeInterface(h.register(in), h.register(in.X), to, from)
@@ -139,7 +135,7 @@ func (h *hot) conversion(instr ssa.Instruction) bool {
 		step = typed.Assert(value, ok, h.register(in.X), h.describe(in.AssertedType), fail)
 	}
 	if step != nil {
-		h.emit(step)
+		h.do(step)
 	}
 	return step != nil
 }
@@ -154,32 +150,25 @@ func refuseInsides(a, b types.Type) {
 	}
 }
 
-func (h *hot) change(to, x ssa.Value) rt.Step {
-	if types.IsInterface(to.Type()) && h.valueType(to) != h.valueType(x) {
-		return typed.ChangeInterface(h.register(to), h.register(x), h.describe(to.Type()))
-	}
-	return typed.Move(h.register(to), h.register(x))
-}
-
 // container emits an operation on a slice, a string, a map or a channel, and reports whether it has.
 func (h *hot) container(instr ssa.Instruction) bool {
 	switch in := instr.(type) {
 	case *ssa.MakeSlice:
-		h.emit(typed.MakeSlice(h.register(in), h.wide(in.Len, intType), h.wide(in.Cap, intType), h.slow(in)))
+		h.do(typed.MakeSlice(h.register(in), h.wide(in.Len, intType), h.wide(in.Cap, intType), h.slow(in)))
 	case *ssa.Slice:
 		h.slice(in)
 	case *ssa.Lookup:
 		element, found := h.withOk(in)
-		h.emit(typed.Lookup(element, found, h.register(in.X), h.register(in.Index), h.here(), h.slow(in)))
+		h.do(typed.Lookup(element, found, h.register(in.X), h.register(in.Index), h.here(), h.slow(in)))
 	case *ssa.MapUpdate:
-		h.emit(typed.Update(h.register(in.Map), h.register(in.Key), h.register(in.Value), h.here(), h.slow(in)))
+		h.do(typed.Update(h.register(in.Map), h.register(in.Key), h.register(in.Value), h.here(), h.slow(in)))
 	case *ssa.Send:
-		h.emit(typed.Send(h.register(in.Chan), h.register(in.X), h.here(), h.slow(in)))
+		h.do(typed.Send(h.register(in.Chan), h.register(in.X), h.here(), h.slow(in)))
 	case *ssa.Range:
-		h.emit(typed.Range(h.register(in), h.register(in.X)))
+		h.do(typed.Range(h.register(in), h.register(in.X)))
 	case *ssa.Next:
 		results := h.all(in)
-		h.emit(typed.Next(results[0], results[1], results[2], h.register(in.Iter), h.here()))
+		h.do(typed.Next(results[0], results[1], results[2], h.register(in.Iter), h.here()))
 	default:
 		return false
 	}
@@ -188,7 +177,7 @@ func (h *hot) container(instr ssa.Instruction) bool {
 
 func (h *hot) slice(in *ssa.Slice) {
 	if capacity := madeCapacity(in.X); capacity != nil {
-		h.emit(typed.MakeSlice(h.register(in), h.wide(in.High, intType), h.register(capacity), h.slow(in)))
+		h.do(typed.MakeSlice(h.register(in), h.wide(in.High, intType), h.register(capacity), h.slow(in)))
 		return
 	}
 	x, length := h.sequence(in.X)
@@ -202,5 +191,5 @@ func (h *hot) slice(in *ssa.Slice) {
 			bounds[i] = h.wide(bound, intType)
 		}
 	}
-	h.emit(typed.Slice(h.register(in), x, bounds[0], bounds[1], bounds[2], capacity, h.slow(in)))
+	h.do(typed.Slice(h.register(in), x, bounds[0], bounds[1], bounds[2], capacity, h.slow(in)))
 }

@@ -42,12 +42,12 @@ func (h *hot) allocate(in *ssa.Alloc, next ssa.Instruction) {
 		return
 	}
 	if t := h.valueType(in).Elem(); t.Size() > maxLocalBytes || escapes(in) {
-		h.emit(typed.Allocate(h.register(in), t))
+		h.do(typed.Allocate(h.register(in), t))
 	} else {
 		variable := h.Register(t)
 		h.places[in] = typed.Variable(variable)
 		if store, ok := next.(*ssa.Store); !ok || store.Addr != in {
-			h.emit(typed.Clear(variable))
+			h.do(typed.Clear(variable))
 		}
 	}
 }

@@ -15,7 +15,6 @@ type hotRegisters struct {
 	registers map[ssa.Value][]rt.Register // several for a tuple
 	constants map[any]rt.Register
 	places    map[ssa.Value]typed.Place // of the pointers that no step computes
-	tests     map[ssa.Value]typed.Test  // of the conditions that only a branch uses
 
 	instrs  []ssa.Instruction // of the current block
 	now     int               // the index of the current one
@@ -34,7 +33,7 @@ type loan struct {
 func newHotRegisters() hotRegisters {
 	return hotRegisters{
 		registers: map[ssa.Value][]rt.Register{}, constants: map[any]rt.Register{}, free: map[reflect.Type][]rt.Register{},
-		places: map[ssa.Value]typed.Place{}, tests: map[ssa.Value]typed.Test{},
+		places: map[ssa.Value]typed.Place{},
 	}
 }
 
@@ -113,6 +112,6 @@ func (h *hot) wide(v ssa.Value, t reflect.Type) rt.Register {
 		return r
 	}
 	converted := h.scratch(t)
-	h.emit(typed.Convert(converted, r))
+	h.do(typed.Convert(converted, r))
 	return converted
 }

@@ -11,14 +11,15 @@ import (
 // the parameters, the results, the free variables, and then all the others.
 type Frame struct {
 	Site int // of the call that is under way, as an index in the function's Sites
+	zero uintptr
 
 	fn   *Function
 	g    *goroutine
 	link *Frame // the caller, or while the frame is idle the next idle one
 }
 
-// FirstRegister is the offset of a frame's first register.
-const FirstRegister = unsafe.Sizeof(Frame{})
+// The offsets of a word that is always 0, and of the first register.
+const Zero, FirstRegister = unsafe.Offsetof(Frame{}.zero), unsafe.Sizeof(Frame{})
 
 // At returns the register at an offset.
 func At[T any](f *Frame, offset uintptr) *T { return (*T)(unsafe.Add(unsafe.Pointer(f), offset)) }
@@ -35,26 +36,9 @@ func (r Register) In(f *Frame) unsafe.Pointer { return unsafe.Add(unsafe.Pointer
 // Room returns the bytes that the register of a value takes. One of no size has a word too, so that its address lies inside the frame.
 func Room(size uintptr) uintptr { return max(Word, (size+Word-1)&^(Word-1)) }
 
-// A Step does the work of one instruction.
-type Step = func(*Frame)
-
-// A Block is a run of steps. After them comes Then, unless it has a condition that is false. A nil block is the return.
-// A step costs a call, so what every loop needs is data here.
-type Block struct {
-	Steps      []Step
-	Moves      []Move // of words that are not pointers, after the steps
-	Polls      bool   // it can be stopped at its end
-	Test       func(*Frame) bool
-	Flag       uintptr // the offset of a bool, in place of Test
-	Then, Else *Block
-}
-
-// A Move copies the word at one offset to another.
-type Move struct{ To, From uintptr }
-
 // A Function is code that package typed has built.
 type Function struct {
-	Entry           *Block
+	Entry           *Instr
 	Calls, Wrapper  bool // it makes calls; it only passes one on, so its callee may recover for it
 	Params, Results []Register
 	Free            uintptr          // the offset of the first free variable
@@ -64,8 +48,8 @@ type Function struct {
 	Pointers        []uintptr        // the offsets of the pointers in the other registers
 
 	Recovers uintptr // if the function calls recover: the offset of the *Defers that has called it, if one has
-	Exit     *Block  // if the function defers calls: what loads its results once those have run
-	Defers   uintptr // then, the offset of its *Defers
+	Defers   uintptr // if it defers calls: the offset of its own
+	Exit     *Instr  // then, what loads its results once those have run
 
 	list uint32 // which of a goroutine's lists has its idle frames
 }
@@ -98,34 +82,16 @@ func (f *Frame) Pop() {
 }
 
 // Run runs the function.
-func (f *Frame) Run() { f.run(nil) }
-
-// run runs the function from a block, or else as a whole.
-func (f *Frame) run(b *Block) {
-	if fn := f.fn; b == nil {
-		if b = fn.Entry; fn.Calls && (f.g.offered != nil || f.g.task.stopped.Load()) || fn.Recovers != 0 {
-			f.enter()
-		}
-		if fn.Exit != nil {
-			f.runWithDefers()
-			b = fn.Exit
-		}
+func (f *Frame) Run() {
+	fn := f.fn
+	if fn.Calls && (f.g.offered != nil || f.g.task.stopped.Load()) || fn.Recovers != 0 {
+		f.enter()
 	}
-	for b != nil {
-		for _, step := range b.Steps {
-			step(f)
-		}
-		for _, m := range b.Moves {
-			*At[uintptr](f, m.To) = *At[uintptr](f, m.From)
-		}
-		if b.Polls {
-			f.Poll()
-		}
-		if b.Test != nil && !b.Test(f) || b.Flag != 0 && !*At[bool](f, b.Flag) {
-			b = b.Else
-		} else {
-			b = b.Then
-		}
+	if fn.Defers != 0 {
+		f.runWithDefers()
+		f.run(fn.Exit)
+	} else {
+		f.run(fn.Entry)
 	}
 }
 

@@ -16,7 +16,8 @@ type Storage struct {
 	Pointers []uintptr // the offsets of the words that the collector follows
 
 	record, pointerRecord unsafe.Pointer // the runtime's, of the type and of a pointer to it
-	direct                bool           // an interface holds the value itself, and not its address
+	allocate              func() unsafe.Pointer
+	direct                bool // an interface holds the value itself, and not its address
 }
 
 // An eface is an any, taken apart.
@@ -39,6 +40,7 @@ func StorageOf(t reflect.Type) *Storage {
 	}
 	s := &Storage{Type: t, Size: t.Size(), Pointers: pointersIn(t), record: recordOf(t), pointerRecord: recordOf(reflect.PointerTo(t))}
 	s.direct = s.Size == Word && split(reflect.Zero(t).Interface()).data == nil
+	s.allocate = Allocator(t)
 	storages.Store(t, s)
 	return s
 }
@@ -64,6 +66,18 @@ func pointersIn(t reflect.Type) (offsets []uintptr) {
 		}
 	}
 	return offsets
+}
+
+// Allocator returns new(t). It asks reflect only for a type that has both pointers and other words.
+func Allocator(t reflect.Type) func() unsafe.Pointer {
+	size, small := t.Size(), 0 < t.Size() && t.Size() <= 32*Word
+	switch {
+	case small && pointersIn(t) == nil:
+		return func() unsafe.Pointer { return unsafe.Pointer(&make([]byte, size)[0]) } // which is aligned as its size asks
+	case small && uintptr(len(pointersIn(t)))*Word == size:
+		return func() unsafe.Pointer { return unsafe.Pointer(&make([]*byte, size/Word)[0]) }
+	}
+	return func() unsafe.Pointer { return reflect.New(t).UnsafePointer() }
 }
 
 // Copy copies a value to a place that does not overlap it.
@@ -112,7 +126,9 @@ func (s *Storage) Pack(p unsafe.Pointer) any {
 	if s.direct || s.Type.Kind() == reflect.Interface {
 		return s.Borrow(p)
 	}
-	return s.View(p).Interface()
+	data := s.allocate()
+	s.Copy(data, p)
+	return eface{s.record, data}.join()
 }
 
 // Holds reports whether v's dynamic type is that of s.

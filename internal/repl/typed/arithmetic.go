@@ -24,7 +24,7 @@ type operands struct{ z, x, y uintptr }
 // operators makes the steps for one kind of basic type.
 type operators struct {
 	compute func(op string, o operands, fail step) step
-	compare func(op string, x, y uintptr) Test
+	compare func(op string, x, y uintptr) test
 	convert func(to reflect.Kind, z, x uintptr) step
 }
 
@@ -45,9 +45,23 @@ func integers[T integer]() operators { return operators{onIntegers[T], order[T],
 
 // Compute is z = x op y, where op is one of Go's binary operators, "min", "max" or "cmp" for cmp.Compare, or z = op x, where it is "-x", "^x" or "!x".
 // The count of a shift has 64 bits. fail is run for a divisor of zero, or unless it is nil for a negative count.
-func Compute(op string, z, x, y register, fail step) step {
-	return kinds[x.Type.Kind()].compute(op, operands{z.Offset, x.Offset, y.Offset}, fail)
+func Compute(op string, z, x, y register, fail step) rt.Instr {
+	opcode := rt.Do
+	if x.Type.Kind() == reflect.Float64 {
+		opcode = floatOpcodes[op]
+	} else if x.Type.Kind() <= reflect.Uintptr && x.Size == 8 {
+		opcode = intOpcodes[op]
+	}
+	if opcode != rt.Do {
+		return rt.Instr{Op: opcode, Z: z.Offset, X: x.Offset, Y: y.Offset}
+	}
+	return Do(kinds[x.Type.Kind()].compute(op, operands{z.Offset, x.Offset, y.Offset}, fail))
 }
+
+var (
+	intOpcodes   = map[string]rt.Opcode{"+": rt.AddInt, "-": rt.SubInt, "*": rt.MulInt}
+	floatOpcodes = map[string]rt.Opcode{"+": rt.AddFloat, "-": rt.SubFloat, "*": rt.MulFloat, "/": rt.DivFloat}
+)
 
 func onIntegers[T integer](op string, o operands, fail step) step {
 	z, x, y := o.z, o.x, o.y

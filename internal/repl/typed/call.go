@@ -16,25 +16,27 @@ type Call struct {
 }
 
 // A transfer lists the words that go from one frame to another.
-type transfer struct{ words, pointers []rt.Move }
+type transfer struct{ words, pointers []move }
+
+type move struct{ to, from uintptr }
 
 func (t *transfer) add(to, from uintptr, s *rt.Storage) {
 	pointers := s.Pointers
 	for offset := uintptr(0); offset < s.Size; offset += rt.Word {
 		if len(pointers) > 0 && pointers[0] == offset {
-			t.pointers, pointers = append(t.pointers, rt.Move{To: to + offset, From: from + offset}), pointers[1:]
+			t.pointers, pointers = append(t.pointers, move{to + offset, from + offset}), pointers[1:]
 		} else {
-			t.words = append(t.words, rt.Move{To: to + offset, From: from + offset})
+			t.words = append(t.words, move{to + offset, from + offset})
 		}
 	}
 }
 
 func (t *transfer) run(to, from *frame) {
 	for _, m := range t.words {
-		*rt.At[uintptr](to, m.To) = *rt.At[uintptr](from, m.From)
+		*rt.At[uintptr](to, m.to) = *rt.At[uintptr](from, m.from)
 	}
 	for _, m := range t.pointers {
-		*rt.At[pointer](to, m.To) = *rt.At[pointer](from, m.From)
+		*rt.At[pointer](to, m.to) = *rt.At[pointer](from, m.from)
 	}
 }
 

@@ -157,9 +157,9 @@ func holdsBox(r register, f *frame) bool {
 	return isBox(v) || slices.ContainsFunc(list, isBox)
 }
 
-// Assembly returns the steps of a function whose body is machine code. That takes the parameters and then, from the next word on,
+// Assembly returns the instructions of a function whose body is machine code. That takes the parameters and then, from the next word on,
 // the results, all in one record.
-func (b *Builder) Assembly(code func(record pointer, size uintptr)) []step {
+func (b *Builder) Assembly(code func(record pointer, size uintptr)) (instrs []rt.Instr) {
 	var fields []reflect.StructField
 	add := func(t reflect.Type) {
 		fields = append(fields, reflect.StructField{Name: fmt.Sprint("R", len(fields)), Type: t})
@@ -172,13 +172,12 @@ func (b *Builder) Assembly(code func(record pointer, size uintptr)) []step {
 	}
 	record := b.Register(reflect.StructOf(fields))
 	field := func(i int) Place { return Variable(record).Field(record.Type.Field(i).Offset) }
-	var steps []step
 	for i, param := range b.Params {
-		steps = append(steps, Store(field(1+i), param))
+		instrs = append(instrs, Store(field(1+i), param))
 	}
-	steps = append(steps, func(f *frame) { code(record.In(f), rt.Room(record.Size)) })
+	instrs = append(instrs, Do(func(f *frame) { code(record.In(f), rt.Room(record.Size)) }))
 	for i, result := range b.Results {
-		steps = append(steps, Load(result, field(2+len(b.Params)+i)))
+		instrs = append(instrs, Load(result, field(2+len(b.Params)+i)))
 	}
-	return steps
+	return instrs
 }

@@ -10,8 +10,10 @@ import (
 func Convert(z, x register) step {
 	to, from := z.Type.Kind(), x.Type.Kind()
 	switch {
+	case to == reflect.Uintptr && from == reflect.UnsafePointer:
+		return between[uintptr, uintptr](z.Offset, x.Offset)
 	case to == reflect.UnsafePointer || from == reflect.UnsafePointer:
-		return Move(z, x)
+		return unary(z, x, func(p pointer) pointer { return p })
 	case from == reflect.String && to == reflect.Slice && z.Type.Elem().Size() == 1:
 		return unary(z, x, func(s string) []byte { return []byte(s) })
 	case from == reflect.String && to == reflect.Slice:

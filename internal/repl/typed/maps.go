@@ -56,7 +56,7 @@ func withKey[K comparable](a access, kind uintptr) step {
 
 // compiled returns the step of an access to a map[K]E, or nil if the element is not like E.
 func compiled[K comparable, E any](a access, kind uintptr) step {
-	if like := rt.StorageOf(reflect.TypeFor[E]()); !alike(like, a.element.Storage) || like.Type.Align() != a.element.Type.Align() {
+	if like := storageFor[E](); !alike(like, a.element.Storage) || like.Type.Align() != a.element.Type.Align() {
 		return nil
 	}
 	m, key, element, found, site, slow := a.m.Offset, a.key.Offset, a.element.Offset, a.found.Offset, a.site, a.slow

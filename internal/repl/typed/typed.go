@@ -1,12 +1,13 @@
 // Package typed builds functions out of Go closures, for the code that yaegi would run too slowly.
 //
 // Every value has a register at a fixed offset in an [rt.Frame], where it lies as compiled Go would store it.
-// An instruction becomes a step that knows its types and its offsets, so `z = x + y` on ints is
+// An instruction becomes a step that knows its types and its offsets, so `z = x + y` on strings is
 //
-//	func(f *rt.Frame) { *rt.At[int](f, z) = *rt.At[int](f, x) + *rt.At[int](f, y) }
+//	func(f *rt.Frame) { *rt.At[string](f, z) = *rt.At[string](f, x) + *rt.At[string](f, y) }
 //
-// Steps cover what is usual. For the rest, and to panic, most of them take a step named slow or fail, which is
-// an [Apply] of the operation that yaegi's code would call. Only [Compute] may write to a register that it reads.
+// The commonest have an [rt.Opcode] in place of a step. Together they cover what is usual. For the rest, and to panic,
+// most take a step named slow or fail, which is an [Apply] of the operation that yaegi's code would call.
+// Only [Compute] may write to a register that it reads.
 package typed
 
 import (
@@ -36,16 +37,19 @@ var (
 type Builder struct {
 	*rt.Function
 	size   uintptr
+	blocks []*Block
 	spare  register
 	traced []uintptr // the offsets of all the pointers in a frame
 }
 
-// New starts a function, and returns the registers of its free variables, which are pointers.
-func New(params, results, free []reflect.Type) (*Builder, []register) {
-	b := &Builder{Function: rt.NewFunction(), size: rt.FirstRegister}
+// New starts a function.
+func New() *Builder { return &Builder{Function: rt.NewFunction(), size: rt.FirstRegister} }
+
+// Begin makes the first registers, and returns those of the free variables, which are pointers.
+func (b *Builder) Begin(params, results, free []reflect.Type) []register {
 	b.Params, b.Results = b.Registers(params), b.Registers(results)
 	b.Free = b.size
-	return b, b.Registers(free)
+	return b.Registers(free)
 }
 
 func (b *Builder) reserve(t reflect.Type) register {
@@ -91,7 +95,7 @@ func (b *Builder) Constant(v reflect.Value) register {
 // AddressOf returns a register of the pointer type t that always points to a place in the frame.
 func (b *Builder) AddressOf(variable Place, t reflect.Type) register {
 	r := b.reserve(t)
-	b.Constants = append(b.Constants, func(f *frame) { *rt.At[pointer](f, r.Offset) = variable.address(f) })
+	b.Constants = append(b.Constants, func(f *frame) { *rt.At[pointer](f, r.Offset) = pointer(rt.At[byte](f, variable.at.Offset)) })
 	return r
 }
 
@@ -103,8 +107,12 @@ func (b *Builder) Site(position token.Position) int {
 	return len(b.Sites) - 1
 }
 
-// Finish returns the function, once it has all its registers and blocks.
-func (b *Builder) Finish() *rt.Function {
+// Finish returns the function, once it has all its registers and blocks. exit is nil unless it defers calls.
+func (b *Builder) Finish(entry, exit *Block) *rt.Function {
+	for _, block := range b.blocks {
+		block.link()
+	}
+	b.Entry, b.Exit = entry.first(), exit.first()
 	fields := []reflect.StructField{{Name: "Frame", Type: reflect.TypeFor[frame]()}}
 	add := func(t reflect.Type, bytes uintptr) {
 		fields = append(fields, reflect.StructField{Name: fmt.Sprint("R", len(fields)), Type: reflect.ArrayOf(int(bytes/rt.Word), t)})
@@ -134,9 +142,6 @@ func Apply(op rt.Op, results, args []register) step {
 		}
 	}
 }
-
-// Poll is a step at which the code can be stopped.
-func Poll(f *frame) { f.Poll() }
 
 // Recover is recover().
 func (b *Builder) Recover(to register) step {
