@@ -91,7 +91,7 @@ func (p processor) encode(kernels []*ir.Kernel) ([]routine, error) {
 		code = append(code, f.Code...)
 	}
 	var err error
-	if shared.code, err = mapCode(code); err != nil {
+	if shared.code, err = MapCode(code); err != nil {
 		return nil, fmt.Errorf("the system refuses memory for machine code: %w", err)
 	}
 	runtime.AddCleanup(shared, unmapMemory, shared.code)

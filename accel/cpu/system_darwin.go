@@ -35,9 +35,9 @@ var findJITCalls = sync.OnceValues(func() (calls jitCalls, err error) {
 	return calls, err
 })
 
-// mapCode returns a copy of code that can be run. On arm64 each thread sees a MAP_JIT page
+// MapCode returns a copy of code that can be run. On arm64 each thread sees a MAP_JIT page
 // as either writable or executable, and only this one sees it as writable, during the copy.
-func mapCode(code []byte) ([]byte, error) {
+func MapCode(code []byte) ([]byte, error) {
 	if runtime.GOARCH != "arm64" {
 		return mapReadOnly(code)
 	}

@@ -41,5 +41,5 @@ func cgroupMemory(root fs.FS) int64 {
 
 func adviseHugePages(data []byte) { _ = unix.Madvise(data, unix.MADV_HUGEPAGE) } // only a hint
 
-// mapCode returns a copy of code that can be run. On arm64, Linux itself flushes the caches for a new page that becomes executable.
-func mapCode(code []byte) ([]byte, error) { return mapReadOnly(code) }
+// MapCode returns a copy of code that can be run. On arm64, Linux itself flushes the caches for a new page that becomes executable.
+func MapCode(code []byte) ([]byte, error) { return mapReadOnly(code) }

@@ -25,8 +25,8 @@ func unmapMemory(data []byte) {
 
 var flushInstructionCache = windows.NewLazySystemDLL("kernel32.dll").NewProc("FlushInstructionCache")
 
-// mapCode returns a copy of code in pages that were made executable only when they could no longer be written.
-func mapCode(code []byte) ([]byte, error) {
+// MapCode returns a copy of code in pages that were made executable only when they could no longer be written.
+func MapCode(code []byte) ([]byte, error) {
 	pages, err := mapMemory(len(code))
 	if err != nil {
 		return nil, err

@@ -210,19 +210,19 @@ func (s *Session) describe(code string) (string, error) {
 	}
 	if pkg, ok := obj.(*types.PkgName); ok {
 		path := pkg.Imported().Path()
-		return fmt.Sprintf("package %s // import %q\n\n%s", pkg.Imported().Name(), path, host.Doc(path, "")), nil
+		return fmt.Sprintf("package %s // import %q\n\n%s", pkg.Imported().Name(), path, s.packages.Doc(path, "")), nil
 	}
 	key := keyOf(obj)
 	if field, ok := obj.(*types.Var); ok && field.IsField() {
 		key = ownerOf(field) + "." + field.Name()
 	}
-	if d := s.scope.decls[key]; d != nil && !s.importer.Owns(obj.Pkg()) {
+	if d := s.scope.decls[key]; d != nil && isOwn(obj.Pkg()) {
 		return strings.TrimSpace(d.Text) + "\n", nil
 	}
 	text := strings.NewReplacer("; hidden struct{}", "", "; hidden [0]func()", "", "hidden struct{}", "", "hidden [0]func()", "").
 		Replace(types.ObjectString(obj, qualifier)) + "\n"
-	if obj.Pkg() != nil && s.importer.Owns(obj.Pkg()) {
-		if doc := host.Doc(obj.Pkg().Path(), key); key != "" && doc != "" {
+	if obj.Pkg() != nil && !isOwn(obj.Pkg()) {
+		if doc := s.packages.Doc(obj.Pkg().Path(), key); key != "" && doc != "" {
 			text += "\n" + doc
 		}
 	}

@@ -216,7 +216,7 @@ func (b *batch) finish(step *step, decls []*declaration) (err error) {
 		d.uses, d.stale = map[string]bool{}, false
 		b.noteCaptured(file, step.source.Info)
 		for node := range ast.Preorder(file) {
-			if id, ok := node.(*ast.Ident); ok && step.source.Info.Uses[id] != nil && !b.importer.Owns(step.source.Info.Uses[id].Pkg()) {
+			if id, ok := node.(*ast.Ident); ok && step.source.Info.Uses[id] != nil && isOwn(step.source.Info.Uses[id].Pkg()) {
 				d.uses[keyOf(step.source.Info.Uses[id])] = true
 			}
 		}

@@ -48,6 +48,13 @@ func (s *Session) export(path string) error {
 			}
 		}
 	}
+	for _, step := range s.history {
+		for _, loaded := range step.imports {
+			if loaded.Path != "" && e.imports[loaded.Path] == "" { // for its init functions
+				e.imports[loaded.Path] = "_"
+			}
+		}
+	}
 	text, err := e.finish()
 	if err != nil {
 		return fmt.Errorf("exporting these cells is not supported: %w", err)
@@ -76,7 +83,7 @@ var marked = regexp.MustCompile(`#(\d+)\.(\pL|\pN|_)+`)
 func (e *exporter) typeText(t types.Type) string {
 	var own []*types.Package
 	text := types.TypeString(t, func(pkg *types.Package) string {
-		if e.importer.Owns(pkg) {
+		if !isOwn(pkg) {
 			return e.qualify(pkg.Path(), pkg.Name())
 		}
 		own = append(own, pkg)

@@ -16,6 +16,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/tinyrepl/tinyrepl/internal/display"
 	"github.com/tinyrepl/tinyrepl/internal/repl/cell"
@@ -117,7 +118,7 @@ func (s *Session) checkProgram(file *ast.File, extra ...types.Object) (source *h
 	for _, obj := range extra {
 		source.Types.Scope().Insert(obj)
 	}
-	config := types.Config{Importer: s.importer, Error: func(err error) { errs = append(errs, typeError(err)) }}
+	config := types.Config{Importer: s.packages, Error: func(err error) { errs = append(errs, typeError(err)) }}
 	_ = types.NewChecker(&config, s.importer.Fset, source.Types, source.Info).Files(source.Files) // errs has them all
 	return source, errs
 }
@@ -125,6 +126,11 @@ func (s *Session) checkProgram(file *ast.File, extra ...types.Object) (source *h
 func (s *Session) runProgram(ctx context.Context, text cell.Source, keep bool) error {
 	file, err := parser.ParseFile(s.importer.Fset, text.Name, strings.Repeat("\n", text.Line-1)+text.Text, parser.ParseComments|parser.SkipObjectResolution)
 	if err != nil {
+		return err
+	}
+	step := &step{text: fmt.Sprintf("%%load %s\n", text.Name), program: text.Name}
+	defer step.takeBack() // unless it has become part of the session
+	if err := s.loadImports(ctx, file, step); err != nil {
 		return err
 	}
 	source, errs := s.checkProgram(file)
@@ -148,9 +154,14 @@ func (s *Session) runProgram(ctx context.Context, text cell.Source, keep bool) e
 	}
 	code.Install()
 	*s.yielded = nil
-	err = rt.Run(ctx, s.life, func() { code.Run(true) })
-	if keep {
-		s.adopt(text, source, locals[:len(slices.Concat(*s.yielded...))])
+	var initialised atomic.Bool
+	err = rt.Run(ctx, s.life, func() {
+		step.initialise()
+		initialised.Store(true)
+		code.Run(true)
+	})
+	if keep && initialised.Load() {
+		s.adopt(step, source, locals[:len(slices.Concat(*s.yielded...))])
 	}
 	return err
 }
@@ -181,9 +192,9 @@ func exposeLocals(block *ast.BlockStmt) (locals []*ast.Ident) {
 }
 
 // adopt gives the session the names of a program that has run, and the variables of its main.
-func (s *Session) adopt(text cell.Source, source *host.Source, locals []*ast.Ident) {
-	step := &step{text: fmt.Sprintf("%%load %s\n", text.Name), scope: s.scope.clone(), program: text.Name}
-	_ = step.scope.addImports(source.Files[0], s.importer) // they have been checked
+func (s *Session) adopt(step *step, source *host.Source, locals []*ast.Ident) {
+	step.scope = s.scope.clone()
+	step.scope.addImports(source.Files[0], s.packages)
 	for _, name := range source.Types.Scope().Names() {
 		if obj := source.Types.Scope().Lookup(name); obj != yield {
 			step.scope.define(obj)

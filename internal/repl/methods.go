@@ -71,7 +71,7 @@ func named(params []*ast.Field) []*ast.Field {
 func (p *plan) cannotAttach(method *types.Func) string {
 	receiver := method.Signature().Recv().Type()
 	base := lower.BaseType(receiver)
-	if base == nil || p.importer.Owns(base.Obj().Pkg()) || base.TypeArgs() != nil {
+	if base == nil || !isOwn(base.Obj().Pkg()) || base.TypeArgs() != nil {
 		return fmt.Sprintf("cannot define new methods on non-local type %s", typeString(receiver))
 	}
 	switch t := base.Underlying().(type) {

@@ -13,6 +13,7 @@ import (
 	"github.com/tinyrepl/tinyrepl/internal/repl/cell"
 	"github.com/tinyrepl/tinyrepl/internal/repl/host"
 	"github.com/tinyrepl/tinyrepl/internal/repl/lower"
+	"github.com/tinyrepl/tinyrepl/internal/repl/module"
 	"github.com/tinyrepl/tinyrepl/internal/repl/rt"
 )
 
@@ -23,6 +24,7 @@ type step struct {
 	scope   scope        // after it
 	source  *host.Source // nil for imports
 	code    *lower.Package
+	imports []*module.Import
 	methods map[*types.Func]*types.Func // see lower.Options
 	undo    []func()                    // takes back what compiling it did to earlier types
 	notes   []string                    // for the user, once it has run
@@ -80,7 +82,7 @@ func (s *Session) runCode(ctx context.Context, source cell.Source, o observer) (
 			step.takeBack()
 		}
 	}()
-	if err := p.compile(source); err != nil {
+	if err := p.compile(ctx, source); err != nil {
 		return Result{}, s.explain(err, token.NoPos)
 	}
 	if o.start != nil {
@@ -89,7 +91,7 @@ func (s *Session) runCode(ctx context.Context, source cell.Source, o observer) (
 	return p.run(ctx)
 }
 
-func (p *plan) compile(source cell.Source) (err error) {
+func (p *plan) compile(ctx context.Context, source cell.Source) (err error) {
 	defer func() {
 		if r := recover(); r != nil { // a fault of the type checker must not end the session
 			err = fmt.Errorf("%s: this code is not supported: %v", source.Name, r)
@@ -107,7 +109,10 @@ func (p *plan) compile(source cell.Source) (err error) {
 	for len(p.rest) > 0 && err == nil {
 		if next := p.rest[0]; next.Kind == cell.Import {
 			p.rest = p.rest[1:]
-			err = p.newStep(next.Text).scope.addImports(next.file, p.importer)
+			step := p.newStep(next.Text)
+			if err = p.loadImports(ctx, next.file, step); err == nil {
+				step.scope.addImports(next.file, p.packages)
+			}
 		} else if parts := p.takeDeclarations(); len(parts) > 0 {
 			err = p.declareInTime(parts)
 		} else {

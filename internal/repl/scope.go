@@ -2,7 +2,6 @@ package repl
 
 import (
 	"errors"
-	"fmt"
 	"go/ast"
 	"go/token"
 	"go/types"
@@ -49,14 +48,11 @@ func (sc scope) importPath(name string) string {
 	return host.Paths()[name]
 }
 
-// addImports records the imports of a file.
-func (sc scope) addImports(file *ast.File, importer *host.Importer) error {
+// addImports records the imports of a file, which have been loaded.
+func (sc scope) addImports(file *ast.File, importer types.Importer) {
 	for _, spec := range file.Imports {
 		path, _ := strconv.Unquote(spec.Path.Value)
-		pkg, err := importer.Import(path)
-		if err != nil {
-			return types.Error{Fset: importer.Fset, Pos: spec.Path.Pos(), Msg: fmt.Sprintf("could not import %s (%v)", path, err)}
-		}
+		pkg, _ := importer.Import(path)
 		name := pkg.Name()
 		if spec.Name != nil {
 			name = spec.Name.Name
@@ -68,7 +64,6 @@ func (sc scope) addImports(file *ast.File, importer *host.Importer) error {
 		delete(sc.objects, name)
 		delete(sc.decls, name)
 	}
-	return nil
 }
 
 // Every step is a package of this name and path, so all see each other's unexported names.
@@ -138,7 +133,7 @@ func (s *Session) checkOnce(sc scope, files []*ast.File, headersOnly bool) (sour
 		errs = append(errs, s.missingBodies(file)...)
 		file.Decls = []ast.Decl{sc.importsFor(content(file), own), content(file)}
 	}
-	config := types.Config{Importer: s.importer, IgnoreFuncBodies: headersOnly, DisableUnusedImportCheck: true, Error: func(err error) {
+	config := types.Config{Importer: s.packages, IgnoreFuncBodies: headersOnly, DisableUnusedImportCheck: true, Error: func(err error) {
 		e := typeError(err)
 		e.Msg = strings.Replace(earlierStep.ReplaceAllString(e.Msg, "$1"), " in argument to "+yield.Name(), "", 1)
 		if e.Msg == "undefined: "+cell.Subscripts {

@@ -1,7 +1,7 @@
 // Package repl runs cells and Go programs.
 //
 // A cell goes through package cell, which makes plain Go of it, the type checker, and package
-// lower, which prepares it for yaegi. All of a cell is compiled before any of it runs. Each of its
+// lower, which prepares it to run. All of a cell is compiled before any of it runs. Each of its
 // statements, and each run of declarations, is a step: a small package that sees what the steps
 // before it defined.
 package repl
@@ -21,6 +21,7 @@ import (
 	"github.com/tinyrepl/tinyrepl/internal/repl/cell"
 	"github.com/tinyrepl/tinyrepl/internal/repl/host"
 	"github.com/tinyrepl/tinyrepl/internal/repl/lower"
+	"github.com/tinyrepl/tinyrepl/internal/repl/module"
 	"github.com/tinyrepl/tinyrepl/internal/repl/rt"
 )
 
@@ -39,6 +40,7 @@ type Session struct {
 // state is what %reset throws away.
 type state struct {
 	linker   *lower.Linker
+	packages *module.Loader
 	scope    scope
 	captured map[types.Object]bool // the variables that some function reads
 	history  []*step               // that ran to their end
@@ -58,6 +60,7 @@ func New() *Session {
 
 func (s *Session) reset() {
 	s.state = &state{linker: lower.NewLinker(s.importer), scope: newScope(), symbols: map[any][]*symbol{}, captured: map[types.Object]bool{}, yielded: new([][]any)}
+	s.packages = module.NewLoader(s.importer, s.linker, s.sources)
 	s.life, s.end = context.WithCancel(context.Background())
 	yielded := s.yielded
 	s.linker.Provide(yield, func(values ...any) { *yielded = append(*yielded, values) })

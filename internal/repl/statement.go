@@ -199,7 +199,7 @@ func isTopLevel(obj types.Object) bool { return obj.Pkg() != nil && obj.Parent()
 
 // execute runs a step, and returns the value that it shows.
 func (s *state) execute(step *step, o observer) Result {
-	if step.code == nil {
+	if step.initialise(); step.code == nil {
 		return Result{}
 	}
 	*s.yielded = nil

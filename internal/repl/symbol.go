@@ -29,7 +29,7 @@ func (s *Session) symbolOf(obj types.Object) *symbol {
 	if v, ok := obj.(*types.Var); ok && v.Embedded() && lower.BaseType(v.Type()) != nil && lower.BaseType(v.Type()).Obj().Name() == v.Name() {
 		obj = lower.BaseType(v.Type()).Obj() // the field goes by the name of its type
 	}
-	if obj == nil || s.importer.Owns(obj.Pkg()) || keyOf(obj) == "" || obj == yield || obj == s.guard {
+	if obj == nil || !isOwn(obj.Pkg()) || keyOf(obj) == "" || obj == yield || obj == s.guard {
 		return nil
 	}
 	sym, key := &symbol{Object: obj}, any(obj)

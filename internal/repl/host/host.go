@@ -3,6 +3,7 @@
 package host
 
 import (
+	"cmp"
 	"embed"
 	"errors"
 	"fmt"
@@ -41,7 +42,7 @@ func NewInfo() *types.Info {
 	}
 }
 
-// A generic function has no compiled form, so scripts interpret its twin.
+// A generic function or type has no compiled form, so scripts interpret its twin.
 //
 //go:embed twins
 var twins embed.FS
@@ -58,13 +59,14 @@ func NewImporter() *Importer {
 	return &Importer{Fset: token.NewFileSet(), loaded: map[string]*Source{}}
 }
 
-// Import returns the package at path, if scripts may import it.
-func (im *Importer) Import(path string) (*types.Package, error) {
-	if _, ok := symbols.Packages[path]; !ok {
-		return nil, errors.New("not supported in the interpreter: build the program with `go run`")
-	}
-	return im.load(path)
+// Has reports whether scripts may import the compiled package at path.
+func Has(path string) bool {
+	_, ok := symbols.Packages[path]
+	return ok
 }
+
+// Import returns a package that is compiled in.
+func (im *Importer) Import(path string) (*types.Package, error) { return im.load(path) }
 
 // Twins returns pkg with its syntax if some of its functions are interpreted, and nil otherwise.
 func (im *Importer) Twins(pkg *types.Package) *Source {
@@ -79,9 +81,11 @@ func (im *Importer) Owns(pkg *types.Package) bool {
 	return pkg == nil || im.loaded[pkg.Path()] != nil
 }
 
-type importerFunc func(path string) (*types.Package, error)
+// ImporterFunc is a types.Importer.
+type ImporterFunc func(path string) (*types.Package, error)
 
-func (f importerFunc) Import(path string) (*types.Package, error) { return f(path) }
+// Import calls f.
+func (f ImporterFunc) Import(path string) (*types.Package, error) { return f(path) }
 
 func (im *Importer) load(path string) (*types.Package, error) {
 	if path == "unsafe" {
@@ -94,7 +98,7 @@ func (im *Importer) load(path string) (*types.Package, error) {
 	if err != nil {
 		return nil, err
 	}
-	config := types.Config{Importer: importerFunc(im.load), IgnoreFuncBodies: source.Info == nil, Error: func(e error) {
+	config := types.Config{Importer: ImporterFunc(im.load), IgnoreFuncBodies: source.Info == nil, Error: func(e error) {
 		if known, _ := errors.AsType[types.Error](e); !known.Soft && err == nil { // a missing body is a soft error
 			err = e
 		}
@@ -125,14 +129,20 @@ func (im *Importer) parse(path string) (*Source, error) {
 		return nil, err
 	}
 	stub.Decls = slices.DeleteFunc(stub.Decls, func(decl ast.Decl) bool {
-		return funcName(decl) != "" && slices.ContainsFunc(twin.Decls, func(d ast.Decl) bool { return funcName(d) == funcName(decl) })
+		return subject(decl) != "" && slices.ContainsFunc(twin.Decls, func(d ast.Decl) bool { return subject(d) == subject(decl) })
 	})
 	return &Source{Files: []*ast.File{stub, twin}, Info: NewInfo()}, nil
 }
 
-func funcName(decl ast.Decl) string {
-	if f, ok := decl.(*ast.FuncDecl); ok && f.Recv == nil {
-		return f.Name.Name
+// subject returns the name of the function or the type that decl declares, or whose method it is.
+func subject(decl ast.Decl) string {
+	switch decl := decl.(type) {
+	case *ast.FuncDecl:
+		return cmp.Or(comments.Receiver(decl), decl.Name.Name)
+	case *ast.GenDecl:
+		if decl.Tok == token.TYPE {
+			return decl.Specs[0].(*ast.TypeSpec).Name.Name
+		}
 	}
 	return ""
 }

@@ -1,7 +1,6 @@
 package lower
 
 import (
-	"go/types"
 	"reflect"
 	"slices"
 
@@ -137,7 +136,7 @@ func (h *hot) edge(from *ssa.BasicBlock, n int) *typed.Block {
 
 // assembly lowers a function without a body to the call of its machine code, which takes its arguments and results in one record.
 func (h *hot) assembly() {
-	code := h.compiler.Assembly[h.ssa.Object().(*types.Func)]
+	code := h.compiler.Assembly[h.ssa.Object()]
 	if code == nil {
 		refuse("%s, which has no body in Go,", h.ssa)
 	}

@@ -113,8 +113,10 @@ func (h *hot) conversion(instr ssa.Instruction) bool {
 	var step rt.Step
 	switch in := instr.(type) {
 	case *ssa.Convert:
-		refuseInsides(in.X.Type(), in.Type())
-		refuseInsides(in.Type(), in.X.Type())
+		if !h.isTwin(h.ssa) {
+			refuseInsides(in.X.Type(), in.Type())
+			refuseInsides(in.Type(), in.X.Type())
+		}
 		step = typed.Convert(h.register(in), h.register(in.X))
 	case *ssa.ChangeType, *ssa.ChangeInterface:
 		to, x := in.(ssa.Value), *in.Operands(nil)[0]

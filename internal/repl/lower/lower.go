@@ -9,7 +9,7 @@
 // Each compilation has an interpreter of its own, so code that nothing refers to is collected.
 //
 // Hot code can repeat: loops and recursion, all that those call, function values, methods of interfaces,
-// and the functions that later cells may call. Package typed builds it of closures.
+// libraries, and the functions that later cells may call. Package typed builds it of closures.
 package lower
 
 import (
@@ -68,9 +68,12 @@ type Options struct {
 	Methods     map[*types.Func]*types.Func // the functions that implement methods of earlier types
 	Defers      *rt.Defers                  // if set, what an init function defers goes here
 
-	Imported bool                                                      // it is a package that cells import, so all of it is hot, and it is refused only where it is run
-	Assembly map[*types.Func]func(record unsafe.Pointer, size uintptr) // the machine code of its functions that have no body
+	Imported bool                     // it is a package that cells import, so all of it is hot, and it is refused only where it is run
+	Assembly map[types.Object]Routine // the machine code of its functions that have no body
 }
+
+// A Routine runs a function that is machine code. record has its arguments and then, from the offset results on, room for those.
+type Routine = func(record unsafe.Pointer, results, size uintptr)
 
 // Package is a compiled package.
 type Package struct {

@@ -112,7 +112,7 @@ func (l *Linker) namedType(t *types.Named) reflect.Type {
 			return r
 		}
 		refuse("type %s", t)
-	case l.host.Owns(t.Obj().Pkg()) && t.NumMethods() > 0:
+	case l.host.Owns(t.Obj().Pkg()) && t.NumMethods() > 0 && l.host.Twins(t.Obj().Pkg()) == nil:
 		refuse("the compiled generic type %s", t)
 	case l.reaches(t.Underlying(), t, false):
 		return l.recursiveType(t)

@@ -5,6 +5,7 @@ import (
 	"os"
 	"reflect"
 	"strings"
+	"unsafe"
 
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
@@ -41,6 +42,20 @@ var builtins = map[string]func(args []reflect.Value) reflect.Value{
 		}
 		return reflect.AppendSlice(a[0], a[1])
 	},
+	"Add": func(a []reflect.Value) reflect.Value {
+		return reflect.ValueOf(unsafe.Add(a[0].UnsafePointer(), integer(a[1])))
+	},
+	"Slice": func(a []reflect.Value) reflect.Value {
+		return reflect.SliceAt(a[0].Type().Elem(), a[0].UnsafePointer(), integer(a[1]))
+	},
+	"SliceData": func(a []reflect.Value) reflect.Value { return reflect.NewAt(a[0].Type().Elem(), a[0].UnsafePointer()) },
+	"String": func(a []reflect.Value) reflect.Value {
+		return reflect.ValueOf(unsafe.String((*byte)(a[0].UnsafePointer()), integer(a[1])))
+	},
+	"StringData": func(a []reflect.Value) reflect.Value { return reflect.ValueOf(unsafe.StringData(a[0].String())) },
+	"Sizeof":     func(a []reflect.Value) reflect.Value { return reflect.ValueOf(a[0].Type().Size()) },
+	"Alignof":    func(a []reflect.Value) reflect.Value { return reflect.ValueOf(a[0].Type().Align()) },
+
 	"clear":   statement(func(a []reflect.Value) { empty(a[0]) }),
 	"close":   statement(func(a []reflect.Value) { a[0].Close() }),
 	"delete":  statement(func(a []reflect.Value) { setElement(a[0], a[1], reflect.Value{}) }),

@@ -52,14 +52,16 @@ func (f *Frame) start() { f.during(f.Run) }
 
 // during calls run. If that panics, f is dropped, and all the frames above it.
 func (f *Frame) during(run func()) {
-	returned := false
+	returned, inFlight := false, f.g.sites // yaegi prints the value of a panic that passes it
 	defer func() {
 		if !returned {
 			f.g.unwind(f.link)
 		}
 	}()
 	run()
-	returned = true
+	if returned = true; inFlight != nil {
+		f.g.sites = inFlight
+	}
 }
 
 // Call is the Op that calls c.

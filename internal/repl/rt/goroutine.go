@@ -179,7 +179,7 @@ func (g *goroutine) die(err error) {
 // Refuse returns the Op that stands for code that cannot be run faithfully.
 func Refuse(site token.Position, message string) Op {
 	return func([]reflect.Value) []reflect.Value {
-		current().die(fmt.Errorf("%s: %s", site, message))
+		current().die(fmt.Errorf("%s: %s in the interpreter: build the program with `go run`", site, message))
 		return nil
 	}
 }

@@ -1,0 +1,5 @@
+//go:build ignore
+
+package reflect
+
+func TypeFor[T any]() Type { return TypeOf((*T)(nil)).Elem() }

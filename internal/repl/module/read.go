@@ -1,0 +1,220 @@
+package module
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"go/parser"
+	"go/scanner"
+	"go/token"
+	"go/types"
+	"maps"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/tinyrepl/tinyrepl/internal/repl/host"
+	"github.com/tinyrepl/tinyrepl/internal/repl/lower"
+	"github.com/tinyrepl/tinyrepl/internal/repl/module/assembly"
+	"golang.org/x/mod/module"
+)
+
+// A reader loads one package with all that it imports.
+type reader struct {
+	*Loader
+	ctx      context.Context
+	listings map[string]*listing
+	done     map[string]*Package // nil while its imports are read
+}
+
+// A SourceError has the mistakes in a package's files.
+type SourceError struct {
+	Path   string
+	Errors []types.Error
+}
+
+func (e *SourceError) Error() string { return e.Path + " does not compile" }
+
+func (r *reader) root(path string) (_ *Package, err error) {
+	if strings.HasPrefix(path, ".") || filepath.IsAbs(path) {
+		return nil, errors.New("Go imports no folder by its place: " + advice(r.ctx)) //nolint:staticcheck // Go is a name
+	} else if err := module.CheckImportPath(path); err != nil {
+		return nil, err
+	}
+	if path == "unsafe" {
+		return nil, errors.New("not supported in a cell: put the code in a package of your module, or use `go run`")
+	}
+	if r.listings, err = list(r.ctx, path); err != nil {
+		return nil, err
+	}
+	switch l := r.listings[path]; {
+	case l == nil:
+		return nil, errors.New("it is a pattern, and not a package")
+	case l.Error != nil && l.Dir == "":
+		return nil, fmt.Errorf("%s\nhint: %s", l.Error.Err, advice(r.ctx))
+	case l.Name == "main":
+		return nil, errors.New("it is a program: move what cells need to a package, or run its file with %load")
+	case slices.Contains(strings.Split(path, "/"), "internal") && (l.Module == nil || !l.Module.Main):
+		return nil, errors.New("it is internal to another module")
+	}
+	return r.load(path)
+}
+
+// load returns the package at a path that is not the command's.
+func (r *reader) load(path string) (*Package, error) {
+	if p, seen := r.done[path]; seen && p == nil {
+		return nil, errors.New("the imports form a cycle")
+	} else if seen {
+		return p, nil
+	}
+	r.done[path] = nil
+	l := r.listings[path]
+	if err := cmp.Or(r.ctx.Err(), obstacle(path, l)); err != nil {
+		return nil, err
+	}
+	files, err := readFiles(l)
+	if err != nil {
+		return nil, err
+	}
+	p := r.built[path]
+	if p == nil || p.started != p.ready || !maps.Equal(p.files, files) || slices.ContainsFunc(p.imports, r.hasChanged) {
+		if p, err = r.build(l, files); err != nil {
+			return nil, err
+		}
+	}
+	r.done[path], r.built[path] = p, p
+	return p, nil
+}
+
+func (r *reader) hasChanged(p *Package) bool {
+	now, err := r.load(p.Types.Path())
+	if err != nil {
+		delete(r.done, p.Types.Path()) // so that the error comes again
+	}
+	return now != p
+}
+
+// readFiles returns the text of a package's Go and assembly, by names that are short where the package is near.
+func readFiles(l *listing) (map[string]string, error) {
+	files := map[string]string{}
+	for _, name := range slices.Concat(l.GoFiles, l.SFiles) {
+		text, err := os.ReadFile(filepath.Join(l.Dir, name))
+		if err != nil {
+			return nil, err
+		}
+		files[shown(l, name)] = string(text)
+	}
+	return files, nil
+}
+
+func shown(l *listing, name string) string {
+	path := filepath.Join(l.Dir, name)
+	here, _ := os.Getwd() // without it, no path is local
+	if relative, err := filepath.Rel(here, path); err == nil && filepath.IsLocal(relative) {
+		return relative
+	}
+	return path
+}
+
+// build checks and lowers a package. If its assembly cannot run here, it takes the plain Go that the package has in its place.
+func (r *reader) build(l *listing, files map[string]string) (*Package, error) {
+	code, whole := r.assemble(l)
+	p := &Package{files: files}
+	if !whole {
+		plain, err := list(r.ctx, l.ImportPath, withoutAssembly)
+		if err != nil {
+			return nil, err
+		}
+		if other := plain[l.ImportPath]; other.Error == nil && len(other.SFiles) < len(l.SFiles) {
+			if files, err = readFiles(other); err != nil {
+				return nil, err
+			}
+			maps.Copy(plain, r.listings)
+			l, r.listings = other, plain
+		}
+	}
+	maps.Copy(r.texts, files)
+	if err := r.check(p, l, files); err != nil {
+		return nil, err
+	}
+	options := lower.Options{Redefinable: true, Imported: true, Assembly: map[types.Object]lower.Routine{}}
+	for name, routine := range code {
+		options.Assembly[p.Types.Scope().Lookup(name)] = routine
+	}
+	var err error
+	if p.code, err = r.linker.Compile(p.Source, options); err != nil {
+		mistake, _ := errors.AsType[types.Error](err) // it has no other errors
+		return nil, &SourceError{l.ImportPath, []types.Error{mistake}}
+	}
+	p.code.Install()
+	return p, nil
+}
+
+// assemble returns the functions of a package's assembly that can run, and whether all can.
+func (r *reader) assemble(l *listing) (code map[string]lower.Routine, whole bool) {
+	if len(l.SFiles) == 0 || l.Standard || !assembly.Runs {
+		return nil, len(l.SFiles) == 0
+	}
+	_, printed, err := goCommand(r.ctx, "build", "-asmflags="+l.ImportPath+"=-S", "--", l.ImportPath)
+	if err != nil {
+		return nil, false
+	}
+	return assembly.Load(string(printed))
+}
+
+func (r *reader) check(p *Package, l *listing, files map[string]string) error {
+	p.Source = &host.Source{Info: host.NewInfo()}
+	mistakes := &SourceError{Path: l.ImportPath}
+	imported := map[string]*types.Package{"unsafe": types.Unsafe}
+	for _, name := range l.GoFiles {
+		file, err := parser.ParseFile(r.host.Fset, shown(l, name), files[shown(l, name)], parser.ParseComments|parser.SkipObjectResolution)
+		if syntax, ok := errors.AsType[scanner.ErrorList](err); ok {
+			pos := file.FileStart + token.Pos(syntax[0].Pos.Offset)
+			mistakes.Errors = append(mistakes.Errors, types.Error{Fset: r.host.Fset, Pos: pos, Msg: "syntax error: " + syntax[0].Msg})
+			return mistakes
+		}
+		p.Files = append(p.Files, file)
+		for _, spec := range file.Imports {
+			if path, _ := strconv.Unquote(spec.Path.Value); imported[path] == nil {
+				if imported[path], err = r.importFor(p, cmp.Or(l.ImportMap[path], path)); err != nil {
+					return fmt.Errorf("it imports %s: %w", path, err)
+				}
+			}
+		}
+	}
+	config := types.Config{
+		Importer: host.ImporterFunc(func(path string) (*types.Package, error) { return imported[path], nil }),
+		Sizes:    types.SizesFor("gc", runtime.GOARCH),
+		Error: func(err error) {
+			if mistake, _ := errors.AsType[types.Error](err); mistake.Msg != "missing function body" {
+				mistakes.Errors = append(mistakes.Errors, mistake)
+			}
+		},
+	}
+	if l.Module != nil {
+		config.GoVersion = "go" + cmp.Or(l.Module.GoVersion, "1.16")
+	}
+	p.Types, _ = config.Check(l.ImportPath, r.host.Fset, p.Files, p.Info) // mistakes has them all
+	if len(mistakes.Errors) > 0 && usesCgo(l) {
+		return errCgo
+	} else if len(mistakes.Errors) > 0 {
+		return mistakes
+	}
+	return r.misread(p.Source)
+}
+
+func (r *reader) importFor(p *Package, path string) (*types.Package, error) {
+	if host.Has(path) {
+		return r.host.Import(path)
+	}
+	other, err := r.load(path)
+	if err != nil {
+		return nil, err
+	}
+	p.imports = append(p.imports, other)
+	return other.Types, nil
+}
