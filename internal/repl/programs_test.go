@@ -83,12 +83,12 @@ func TestProgramsPrintWhatGoPrints(t *testing.T) {
 
 func TestWhatCannotRunFaithfullyIsRefusedBeforeItRuns(t *testing.T) {
 	for _, c := range []struct{ imports, decls, statement, want string }{
-		{`"unsafe"`, ``, `println(unsafe.Sizeof(1))`, "p.go:2:8: could not import unsafe (not supported"},
-		{`"example.com/lib"`, ``, `lib.F()`, "`go run`"},
+		{`"unsafe"`, ``, `println(unsafe.Sizeof(1))`, "p.go:2:8: could not import unsafe: not supported"},
+		{`"syscall"`, ``, `syscall.Getpid()`, "`go run`"},
 		{`"reflect"`, `type T int`, `println(reflect.TypeOf(T(1)).Name())`, "p.go:5:23: passing main.T to package reflect is not supported"},
 		{`"encoding/json"`, `type T int; func (T) MarshalJSON() ([]byte, error) { return nil, nil }`, `json.Marshal([]T{1})`, "main.T to package encoding/json is not supported"},
 		{`"runtime"`, ``, `runtime.Caller(0)`, "p.go:5:15: runtime.Caller is not supported"},
-		{`"sync/atomic"`, ``, `new(atomic.Pointer[int]).Load()`, "atomic.Pointer[int] is not supported"},
+		{`"reflect"`, ``, `reflect.TypeAssert[int](reflect.ValueOf(1))`, "reflect.TypeAssert is not supported"},
 		{`_ "fmt"`, `type T *T`, `println(new(T))`, "type T, which contains itself"},
 	} {
 		out, err := interpret(t, "p.go", "package main\nimport "+c.imports+"\n"+c.decls+"\nfunc main() { println(1)\n"+c.statement+"\n}")

@@ -133,6 +133,8 @@ func TestInterruptLeavesTheSessionWhole(t *testing.T) {
 		"tensor.NoGrad(func() { for {} })",
 		"jit.New(func() { for {} })()",
 		"for { step(tensor.Ones(4, 2)) }",
+		"for range func(yield func() bool) { for yield() {} } {}",
+		"sort.Slice(make([]struct{}, 1<<50), func(i, j int) bool { return false })",
 	} {
 		ctx, cancel := context.WithCancel(t.Context())
 		_, err := s.Run(ctx, fmt.Sprintf("kept := %d; func() { fmt.Println(); %s }(); kept = -1", i, endless), writerFunc(cancel), io.Discard)
@@ -315,20 +317,5 @@ func BenchmarkCellAfter500Definitions(b *testing.B) {
 		if _, err := s.Run(b.Context(), "f497() + T498{1}.m()", os.Stdout, os.Stderr); err != nil {
 			b.Fatal(err)
 		}
-	}
-}
-
-func BenchmarkInterpreter(b *testing.B) {
-	for _, c := range [][2]string{
-		{"arithmetic", "sum += i * i % 7"}, {"call", "sum += twice(i)"}, {"compiledCall", "sum += len(strconv.Itoa(i))"}, {"append", "list = append(list[:0], i)"},
-	} {
-		b.Run(c[0], func(b *testing.B) {
-			s := newSession(b)
-			shown(b, s, "func twice(n int) int { return 2 * n }; sum, list := 0, []int{}; strconv.IntSize")
-			b.ResetTimer()
-			if out := shown(b, s, fmt.Sprintf("for i := range %d { %s }", b.N, c[1])); out != "" {
-				b.Fatal(out)
-			}
-		})
 	}
 }

@@ -37,8 +37,9 @@ type Linker struct {
 	variables map[types.Object]reflect.Value
 	slots     map[slotName][]slot
 	provided  map[types.Object]reflect.Value
-	imported  map[*types.Package]bool // see Options
-	generics  []*host.Source          // their bodies are needed for later instances
+	imported  map[*types.Package]bool     // see Options
+	withheld  map[types.Object]types.Type // see withholdTypes
+	generics  []*host.Source              // their bodies are needed for later instances
 }
 
 // A slot is the closure through which a declared function or method is called. A new
@@ -58,7 +59,7 @@ type slotName struct {
 func NewLinker(importer *host.Importer) *Linker {
 	return &Linker{
 		host: importer, variables: map[types.Object]reflect.Value{}, slots: map[slotName][]slot{},
-		provided: map[types.Object]reflect.Value{}, imported: map[*types.Package]bool{},
+		provided: map[types.Object]reflect.Value{}, imported: map[*types.Package]bool{}, withheld: map[types.Object]types.Type{},
 	}
 }
 
@@ -199,6 +200,7 @@ func (l *Linker) Compile(source *host.Source, options Options) (_ *Package, err 
 	defer l.catchRefusal(&err, func() token.Pos { return c.pos })
 	if options.Imported {
 		l.imported[source.Types] = true
+		l.withholdTypes(source.Info)
 	}
 	c.build(source)
 	c.addRoots(source)

@@ -1,8 +1,10 @@
 package lower
 
 import (
+	"go/ast"
 	"go/types"
 	"reflect"
+	"slices"
 
 	"github.com/tinyrepl/tinyrepl/internal/repl/host"
 	"golang.org/x/tools/go/ssa"
@@ -29,10 +31,27 @@ func (c *compiler) address(g *ssa.Global) reflect.Value {
 			return v
 		}
 		refuse("variable %s", g)
+	case c.withheld[obj] != nil:
+		refuse("passing %s to package reflect", runtimeName(c.withheld[obj], false))
 	case g.Pkg != c.pkg && !c.imported[obj.Pkg()] && !c.variables[obj].IsValid():
 		refuse("generic code that uses %s from before its redefinition", obj.Name())
 	}
 	return c.Declare(obj).Addr()
+}
+
+// withholdTypes leaves out the initialisers of variables such as `var nodeType = reflect.TypeOf(Node{})`. They would be refused, and
+// with them the whole package, though most of it may never reflect. So the refusal waits for a use of the variable.
+func (l *Linker) withholdTypes(info *types.Info) {
+	info.InitOrder = slices.DeleteFunc(info.InitOrder, func(init *types.Initializer) bool {
+		if v := init.Lhs[0]; len(init.Lhs) == 1 && v.Type().String() == "reflect.Type" {
+			for node := range ast.Preorder(init.Rhs) {
+				if e, ok := node.(ast.Expr); ok && info.Types[e].IsType() && !l.isExact(info.TypeOf(e)) {
+					l.withheld[v] = info.TypeOf(e)
+				}
+			}
+		}
+		return l.withheld[init.Lhs[0]] != nil
+	})
 }
 
 // storedField returns the ith field of a struct type as it is stored.

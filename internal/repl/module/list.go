@@ -16,6 +16,7 @@ import (
 type listing struct {
 	ImportPath, Name, Dir           string
 	GoFiles, IgnoredGoFiles, SFiles []string
+	EmbedFiles                      []string
 	ImportMap                       map[string]string // for vendored imports
 	Standard                        bool
 	Module                          *struct {
@@ -30,7 +31,7 @@ const withoutAssembly = "-tags=purego,noasm,safe,math_big_pure_go"
 
 // list returns the listings of a package and of all that it depends on, by path.
 func list(ctx context.Context, path string, flags ...string) (map[string]*listing, error) {
-	const fields = "-json=ImportPath,Name,Dir,GoFiles,IgnoredGoFiles,SFiles,ImportMap,Standard,Module,Error"
+	const fields = "-json=ImportPath,Name,Dir,GoFiles,IgnoredGoFiles,SFiles,EmbedFiles,ImportMap,Standard,Module,Error"
 	output, _, err := goCommand(ctx, append(append([]string{"list", "-e", "-deps", fields}, flags...), "--", path)...)
 	if err != nil {
 		return nil, err

@@ -27,7 +27,9 @@ func obstacle(path string, l *listing) error {
 	switch mentioned := err == nil; {
 	case strings.HasPrefix(path, symbols.Module):
 		return unsupported("this package of tinyrepl") // a second copy would have tensors of its own
-	case mentioned || path == "embed" || l != nil && l.Standard && isRuntime(path):
+	case path == "embed":
+		return unsupported("embed.FS")
+	case mentioned || l != nil && l.Standard && isRuntime(path):
 		return unsupported("this package of the standard library")
 	case l == nil:
 		return errors.New("`go list` does not know it")

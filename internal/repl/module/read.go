@@ -98,10 +98,10 @@ func (r *reader) hasChanged(p *Package) bool {
 	return now != p
 }
 
-// readFiles returns the text of a package's Go and assembly, by names that are short where the package is near.
+// readFiles returns the text of a package's files, by names that are short where the package is near.
 func readFiles(l *listing) (map[string]string, error) {
 	files := map[string]string{}
-	for _, name := range slices.Concat(l.GoFiles, l.SFiles) {
+	for _, name := range slices.Concat(l.GoFiles, l.SFiles, l.EmbedFiles) {
 		text, err := os.ReadFile(filepath.Join(l.Dir, name))
 		if err != nil {
 			return nil, err
@@ -151,7 +151,7 @@ func (r *reader) build(l *listing, files map[string]string) (*Package, error) {
 		return nil, &SourceError{l.ImportPath, []types.Error{mistake}}
 	}
 	p.code.Install()
-	return p, nil
+	return p, r.embed(p, l)
 }
 
 // assemble returns the functions of a package's assembly that can run, and whether all can.
@@ -179,7 +179,10 @@ func (r *reader) check(p *Package, l *listing, files map[string]string) error {
 		}
 		p.Files = append(p.Files, file)
 		for _, spec := range file.Imports {
-			if path, _ := strconv.Unquote(spec.Path.Value); imported[path] == nil {
+			if path, _ := strconv.Unquote(spec.Path.Value); path == "embed" && spec.Name.String() == "_" {
+				imported[path] = types.NewPackage(path, path)
+				imported[path].MarkComplete()
+			} else if imported[path] == nil || path == "embed" {
 				if imported[path], err = r.importFor(p, cmp.Or(l.ImportMap[path], path)); err != nil {
 					return fmt.Errorf("it imports %s: %w", path, err)
 				}

@@ -106,7 +106,7 @@ func (g *generator) derived(t *typ, depth int) string {
 		if g.wild && g.takeRisk() {
 			return sprintf("make(%s, %s%%5, %s%%9)", t, g.expr(g.typeOf(integer), 0), g.expr(g.typeOf(integer), 0))
 		}
-		return sprintf("make(%s, 1+%s&3, %d)", t, g.expr(g.typeOf(integer), 0), 4+g.IntN(3))
+		return sprintf("make(%s, 1+%s&3, %d)", t, g.expr(g.typeOf(integer), 0), 3+g.IntN(4))
 	case t.is(slice) && n == 1 && (t.name == "[]uint8" || t.name == "[]int32"):
 		return sprintf("trim(%s(%s))", t, g.expr(g.typeOf(text), depth))
 	case t.is(slice) && n == 1:

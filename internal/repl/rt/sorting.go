@@ -14,11 +14,12 @@ type pair struct {
 	i, j, result uintptr
 	method       *Method // nil for a function
 	receiver     any
+	polls        bool // a sort may be stopped, but a heap must stay one
 }
 
 func newPair(f *Frame) pair {
 	params := f.fn.Params[len(f.fn.Params)-2:]
-	return pair{Frame: f, i: params[0].Offset, j: params[1].Offset, result: params[1].Offset + Word}
+	return pair{Frame: f, i: params[0].Offset, j: params[1].Offset, result: params[1].Offset + Word, polls: true}
 }
 
 func (p *pair) call(i, j int) {
@@ -31,6 +32,9 @@ func (p *pair) call(i, j int) {
 }
 
 func (p *pair) less(i, j int) bool {
+	if p.polls {
+		p.Poll()
+	}
 	p.call(i, j)
 	return *At[bool](p.Frame, p.result)
 }
@@ -72,6 +76,8 @@ func sorting[I sort.Interface](data I, use func(I)) {
 		return p
 	}
 	e := &entered{data, enter("Less"), enter("Swap")}
+	_, isHeap := any(use).(func(heap.Interface))
+	e.less.polls = !isHeap
 	e.less.during(func() { use(any(e).(I)) })
 	e.swap.Pop()
 	e.less.Pop()

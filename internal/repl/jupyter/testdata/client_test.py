@@ -171,6 +171,13 @@ class KernelTest(jupyter_kernel_test.KernelTests):  # type: ignore[misc]
         )
         self.assertEqual(self.value("kept"), "5")
 
+    def test_a_dependency_of_the_module_is_imported(self) -> None:
+        code = 'import "gonum.org/v1/gonum/floats"\nfloats.Sum([]float64{1, 2})'
+        self.assertEqual(self.value(code), "3")
+        self.kc.complete("floats.SumC")
+        matches = self.kc.get_shell_msg(timeout=60)["content"]["matches"]
+        self.assertEqual(matches, ["SumCompensated"])
+
     def test_restart_forgets(self) -> None:
         self.assertEqual(self.value("lost := 1; lost"), "1")
         process = getattr(self.km.provisioner, "process", None)
