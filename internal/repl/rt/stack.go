@@ -13,7 +13,7 @@ const (
 	// maxFrameBytes bounds the frames of a goroutine, as Go bounds a stack.
 	maxFrameBytes = 1 << 30
 	// maxFrames bounds the compiled frames of a goroutine, well inside Go's 1 GB of stack.
-	maxFrames = 200_000
+	maxFrames = 500_000
 	// checkBytes is how much a goroutine may allocate in frames between two looks at its depth.
 	checkBytes = 1 << 20
 )

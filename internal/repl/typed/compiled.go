@@ -1,7 +1,6 @@
 package typed
 
 import (
-	"fmt"
 	"reflect"
 	"runtime"
 	"slices"
@@ -157,28 +156,3 @@ func holdsBox(r register, f *frame) bool {
 	return isBox(v) || slices.ContainsFunc(list, isBox)
 }
 
-// Assembly returns the instructions of a function whose body is machine code. That takes the parameters and then, from the next word on,
-// the results, all in one record.
-func (b *Builder) Assembly(code func(record pointer, results, size uintptr)) (instrs []rt.Instr) {
-	var fields []reflect.StructField
-	add := func(t reflect.Type) {
-		fields = append(fields, reflect.StructField{Name: fmt.Sprint("R", len(fields)), Type: t})
-	}
-	for _, group := range [][]register{b.Params, b.Results} {
-		add(reflect.TypeFor[[0]uintptr]())
-		for _, r := range group {
-			add(r.Type)
-		}
-	}
-	record := b.Register(reflect.StructOf(fields))
-	field := func(i int) Place { return Variable(record).Field(record.Type.Field(i).Offset) }
-	results, size := record.Type.Field(1+len(b.Params)).Offset, rt.Room(record.Size)
-	for i, param := range b.Params {
-		instrs = append(instrs, Store(field(1+i), param))
-	}
-	instrs = append(instrs, Do(func(f *frame) { code(record.In(f), results, size) }))
-	for i, result := range b.Results {
-		instrs = append(instrs, Load(result, field(2+len(b.Params)+i)))
-	}
-	return instrs
-}

@@ -14,7 +14,6 @@ import (
 	"fmt"
 	"go/token"
 	"reflect"
-	"slices"
 	"unsafe"
 
 	"github.com/tinyrepl/tinyrepl/internal/repl/rt"
@@ -39,7 +38,7 @@ type Builder struct {
 	size   uintptr
 	blocks []*Block
 	spare  register
-	traced []uintptr // the offsets of all the pointers in a frame
+	traced []register // those that hold pointers
 }
 
 // New starts a function.
@@ -55,17 +54,18 @@ func (b *Builder) Begin(params, results, free []reflect.Type) []register {
 func (b *Builder) reserve(t reflect.Type) register {
 	r := register{Offset: b.size, Storage: rt.StorageOf(t)}
 	b.size += rt.Room(r.Size)
-	for _, offset := range r.Pointers {
-		b.traced = append(b.traced, r.Offset+offset)
+	if r.Pointers != nil {
+		b.traced = append(b.traced, r)
 	}
 	return r
 }
 
 // Register returns a new register.
 func (b *Builder) Register(t reflect.Type) register {
-	before := len(b.traced)
 	r := b.reserve(t)
-	b.Pointers = append(b.Pointers, b.traced[before:]...)
+	for _, offset := range r.Pointers {
+		b.Pointers = append(b.Pointers, r.Offset+offset)
+	}
 	return r
 }
 
@@ -113,19 +113,23 @@ func (b *Builder) Finish(entry, exit *Block) *rt.Function {
 		block.link()
 	}
 	b.Entry, b.Exit = entry.first(), exit.first()
-	fields := []reflect.StructField{{Name: "Frame", Type: reflect.TypeFor[frame]()}}
-	add := func(t reflect.Type, bytes uintptr) {
-		fields = append(fields, reflect.StructField{Name: fmt.Sprint("R", len(fields)), Type: reflect.ArrayOf(int(bytes/rt.Word), t)})
+	parts, end := []reflect.Type{reflect.TypeFor[frame]()}, rt.FirstRegister
+	for _, r := range b.traced {
+		parts, end = append(parts, words(r.Offset-end), r.Type), r.Offset+r.Size
 	}
-	end := rt.FirstRegister
-	for _, offset := range b.traced {
-		add(wordType, offset-end)
-		add(pointerType, rt.Word)
-		end = offset + rt.Word
-	}
-	add(wordType, b.size+rt.Word-end) // and one more, since a narrow field may be read as a whole word
-	b.Layout = reflect.StructOf(slices.DeleteFunc(fields, func(f reflect.StructField) bool { return f.Type.Size() == 0 }))
+	b.Layout = record(append(parts, words(b.size+rt.Word-end))) // one more, since a narrow field may be read as a whole word
 	return b.Function
+}
+
+func words(bytes uintptr) reflect.Type { return reflect.ArrayOf(int(bytes/rt.Word), wordType) }
+
+// record returns a struct type with fields of some types.
+func record(types []reflect.Type) reflect.Type {
+	fields := make([]reflect.StructField, len(types))
+	for i, t := range types {
+		fields[i] = reflect.StructField{Name: fmt.Sprint("R", i), Type: t}
+	}
+	return reflect.StructOf(fields)
 }
 
 // Apply returns the step that calls op, which notes its own position if it panics.

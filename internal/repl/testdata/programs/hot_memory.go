@@ -75,7 +75,18 @@ func sizes(n int, huge uint64) {
 	}
 }
 
+var names [500_000]string
+
+func longest(all [len(names)]string) (most int) {
+	for _, name := range all {
+		most = max(most, len(name))
+	}
+	return most
+}
+
 func main() {
+	names[len(names)-1] = "last"
+	fmt.Println(longest(names))
 	copies()
 	tables()
 	sizes(5, 1<<63)
