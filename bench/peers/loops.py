@@ -66,7 +66,7 @@ def closures() -> int:
     total = 0
     for i in range(100_000):
 
-        def add(n: int) -> None:
+        def add(n: int, i: int = i) -> None:
             nonlocal total
             total += n ^ i
 

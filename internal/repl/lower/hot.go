@@ -72,9 +72,9 @@ func (h *hot) begin() {
 	switch {
 	case h.protected():
 		h.defers = h.Register(defersType)
-		h.Builder.Defers = h.defers.Offset
+		h.Deferred = h.defers.Offset
 	case h.sharesDefers():
-		h.defers = h.Constant(reflect.ValueOf(h.compiler.Defers))
+		h.defers = h.Constant(reflect.ValueOf(h.Defers))
 	}
 	h.Wrapper = h.ssa.Syntax() == nil
 }
@@ -136,9 +136,9 @@ func (h *hot) edge(from *ssa.BasicBlock, n int) *typed.Block {
 
 // assembly lowers a function without a body to the call of its machine code, which takes its arguments and results in one record.
 func (h *hot) assembly() {
-	code := h.compiler.Assembly[h.ssa.Object()]
+	code := h.Routines[h.ssa.Object()]
 	if code == nil {
 		refuse("%s, which has no body in Go,", h.ssa)
 	}
-	h.emit(h.Builder.Assembly(code)...)
+	h.emit(h.Assembly(code)...)
 }

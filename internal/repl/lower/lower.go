@@ -70,7 +70,7 @@ type Options struct {
 	Defers      *rt.Defers                  // if set, what an init function defers goes here
 
 	Imported bool                     // it is a package that cells import, so all of it is hot, and it is refused only where it is run
-	Assembly map[types.Object]Routine // the machine code of its functions that have no body
+	Routines map[types.Object]Routine // the machine code of its functions that have no body
 }
 
 // A Routine runs a function that is machine code. record has its arguments and then, from the offset results on, room for those.

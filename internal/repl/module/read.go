@@ -41,7 +41,7 @@ func (e *SourceError) Error() string { return e.Path + " does not compile" }
 
 func (r *reader) root(path string) (_ *Package, err error) {
 	if strings.HasPrefix(path, ".") || filepath.IsAbs(path) {
-		return nil, errors.New("Go imports no folder by its place: " + advice(r.ctx)) //nolint:staticcheck // Go is a name
+		return nil, errors.New("an import names a package, and not a folder: " + advice(r.ctx))
 	} else if err := module.CheckImportPath(path); err != nil {
 		return nil, err
 	}
@@ -141,9 +141,9 @@ func (r *reader) build(l *listing, files map[string]string) (*Package, error) {
 	if err := r.check(p, l, files); err != nil {
 		return nil, err
 	}
-	options := lower.Options{Redefinable: true, Imported: true, Assembly: map[types.Object]lower.Routine{}}
+	options := lower.Options{Redefinable: true, Imported: true, Routines: map[types.Object]lower.Routine{}}
 	for name, routine := range code {
-		options.Assembly[p.Types.Scope().Lookup(name)] = routine
+		options.Routines[p.Types.Scope().Lookup(name)] = routine
 	}
 	var err error
 	if p.code, err = r.linker.Compile(p.Source, options); err != nil {

@@ -48,7 +48,7 @@ type Function struct {
 	Pointers        []uintptr        // the offsets of the pointers in the other registers
 
 	Recovers uintptr // if the function calls recover: the offset of the *Defers that has called it, if one has
-	Defers   uintptr // if it defers calls: the offset of its own
+	Deferred uintptr // if it defers calls: the offset of its *Defers
 	Exit     *Instr  // then, what loads its results once those have run
 
 	list uint32 // which of a goroutine's lists has its idle frames
@@ -87,7 +87,7 @@ func (f *Frame) Run() {
 	if fn.Calls && (f.g.offered != nil || f.g.task.stopped.Load()) || fn.Recovers != 0 {
 		f.enter()
 	}
-	if fn.Defers != 0 {
+	if fn.Deferred != 0 {
 		f.runWithDefers()
 		f.run(fn.Exit)
 	} else {
@@ -97,7 +97,7 @@ func (f *Frame) Run() {
 
 func (f *Frame) runWithDefers() {
 	defers := new(Defers)
-	*At[*Defers](f, f.fn.Defers) = defers
+	*At[*Defers](f, f.fn.Deferred) = defers
 	defers.Protect(func() {
 		returned := false
 		defer func() {

@@ -155,4 +155,3 @@ func holdsBox(r register, f *frame) bool {
 	list, _ := v.([]any)
 	return isBox(v) || slices.ContainsFunc(list, isBox)
 }
-
