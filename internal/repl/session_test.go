@@ -182,6 +182,14 @@ func TestRebindingFreesTheOldValue(t *testing.T) {
 	runtime.KeepAlive(s)
 }
 
+func TestALoopDoesNotKeepWhatCameBeforeIt(t *testing.T) {
+	s := newSession(t)
+	shown(t, s, `type node struct { next *node; data [1000]int }
+		func heap() int { var m runtime.MemStats; runtime.GC(); runtime.ReadMemStats(&m); return int(m.HeapAlloc) }
+		func start() int { n := new(node); for i := 0; ; i++ { if n.next = new(node); i == 10000 { return heap() }; n = n.next } }`)
+	expect(t, s, "before := heap(); start()-before < 20<<20", "true\n")
+}
+
 func TestCellsThatChangeNothingCapturedKeepCaptures(t *testing.T) {
 	s := newSession(t)
 	shown(t, s, `step := jit.New(func(x *tensor.Tensor) *tensor.Tensor { fmt.Print("traced"); return x + 1 }, jit.Frozen())`, "for range 4 { step(tensor.Ones(3)) }")

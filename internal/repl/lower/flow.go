@@ -28,6 +28,20 @@ func order(fn *ssa.Function) (list []*ssa.BasicBlock, place map[*ssa.BasicBlock]
 	return list, place
 }
 
+// A backEdge closes a loop. It has the places of its two blocks.
+type backEdge struct{ tail, head int }
+
+func backEdges(blocks []*ssa.BasicBlock, place map[*ssa.BasicBlock]int) (edges []backEdge) {
+	for i, from := range blocks {
+		for _, to := range from.Succs {
+			if place[to] <= i {
+				edges = append(edges, backEdge{i, place[to]})
+			}
+		}
+	}
+	return edges
+}
+
 // phis yields the phis that change on the nth edge out of a block, with their new values.
 func phis(from *ssa.BasicBlock, n int) iter.Seq2[*ssa.Phi, ssa.Value] {
 	to := from.Succs[n]
@@ -88,11 +102,8 @@ func repeats(fn *ssa.Function) bool {
 	for range instructions[*ssa.Range](fn) {
 		return true
 	}
-	blocks, place := order(fn)
-	for _, from := range blocks {
-		if slices.ContainsFunc(from.Succs, func(to *ssa.BasicBlock) bool { return place[to] <= place[from] }) {
-			return true
-		}
+	if backEdges(order(fn)) != nil {
+		return true
 	}
 	seen := map[*ssa.Function]bool{}
 	for queue := []*ssa.Function{fn}; len(queue) > 0 && !seen[fn]; queue = queue[1:] {

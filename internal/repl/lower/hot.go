@@ -14,10 +14,11 @@ type hot struct {
 	body
 	*typed.Builder
 	hotRegisters
-	blocks  map[*ssa.BasicBlock]*typed.Block
-	place   map[*ssa.BasicBlock]int // see order
-	current *typed.Block
-	defers  rt.Register
+	blocks    map[*ssa.BasicBlock]*typed.Block
+	place     map[*ssa.BasicBlock]int // see order
+	backEdges []backEdge
+	current   *typed.Block
+	defers    rt.Register
 }
 
 // hot returns the closure that fn becomes, and queues it for building.
@@ -41,7 +42,8 @@ func (h *hot) build() *rt.Function {
 	h.current = h.NewBlock()
 	entry := h.current
 	h.try(func() {
-		if h.begin(); h.ssa.Blocks == nil {
+		h.begin()
+		if h.ssa.Blocks == nil {
 			h.assembly()
 		} else {
 			h.lowerBlocks()
@@ -54,13 +56,15 @@ func (h *hot) build() *rt.Function {
 func (h *hot) begin() {
 	var free []reflect.Type
 	for _, v := range h.ssa.FreeVars {
-		if free = append(free, h.valueType(v)); h.valueType(v).Kind() != reflect.Pointer {
-			free[len(free)-1] = reflect.PointerTo(h.valueType(v))
+		if t := h.valueType(v); t.Kind() == reflect.Pointer {
+			free = append(free, t)
+		} else {
+			free = append(free, reflect.PointerTo(t))
 		}
 	}
 	addresses := h.Begin(h.reflectTypes(Flatten(h.ssa.Signature).Params()), h.reflectTypes(h.ssa.Signature.Results()), free)
 	for i, v := range h.ssa.Params {
-		h.registers[v] = h.Params[i : i+1]
+		h.registers[v], h.kept = h.Params[i:i+1], append(h.kept, v)
 	}
 	for i, v := range h.ssa.FreeVars {
 		if addresses[i].Type == h.valueType(v) {
@@ -82,6 +86,7 @@ func (h *hot) begin() {
 func (h *hot) lowerBlocks() {
 	var list []*ssa.BasicBlock
 	list, h.place = order(h.ssa)
+	h.backEdges = backEdges(list, h.place)
 	h.blocks = map[*ssa.BasicBlock]*typed.Block{list[0]: h.current}
 	if h.protected() {
 		list = append(list, h.ssa.Recover)
@@ -127,11 +132,22 @@ func (h *hot) edge(from *ssa.BasicBlock, n int) *typed.Block {
 		}
 		moves, written = append(moves, typed.Move(h.register(phi), source)), append(written, phi)
 	}
-	if b.Add(moves...); h.place[to] <= h.place[from] {
+	b.Add(moves...)
+	if h.place[to] <= h.place[from] {
 		b.Add(rt.Instr{Op: rt.Yield})
+	} else if h.entersOutermostLoop(from, to) {
+		if dead := h.dead(from); dead != nil {
+			b.Add(typed.Do(typed.Drop(dead)))
+		}
 	}
 	b.Then = h.blocks[to]
 	return b
+}
+
+// entersOutermostLoop reports whether to heads a loop, and nothing leads from there back to from or to a block before that.
+func (h *hot) entersOutermostLoop(from, to *ssa.BasicBlock) bool {
+	return slices.ContainsFunc(h.backEdges, func(e backEdge) bool { return e.head == h.place[to] }) &&
+		!slices.ContainsFunc(h.backEdges, func(e backEdge) bool { return e.head <= h.place[from] && h.place[from] < e.tail })
 }
 
 // assembly lowers a function without a body to the call of its machine code, which takes its arguments and results in one record.

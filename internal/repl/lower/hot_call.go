@@ -14,11 +14,14 @@ func (h *hot) call(in *ssa.Call, next ssa.Instruction) {
 		return
 	}
 	call := typed.Call{Results: h.all(in), Args: h.operands(in.Call.Args), Site: h.here(), Polls: !h.beforeDefer}
-	if fn := h.scriptCallee(in); fn != nil && fn.Origin() != nil && fn.Origin().String() == "cmp.Compare" {
+	callee := h.scriptCallee(in)
+	if callee != nil && callee.Origin() != nil && callee.Origin().String() == "cmp.Compare" {
 		h.emit(typed.Compute("cmp", call.Results[0], call.Args[0], call.Args[1], nil))
 		return
-	} else if h.Calls = true; fn != nil {
-		h.do(call.Script(h.target(fn)))
+	}
+	h.Calls = true
+	if callee != nil {
+		h.do(call.Script(h.target(callee)))
 		return
 	}
 	call.Slow = h.slow(in)
@@ -83,7 +86,8 @@ func (h *hot) deferCall(in *ssa.Defer) {
 		stack = h.register(in.DeferStack)
 	}
 	op, args := h.deferOp(in)
-	if h.do(typed.Apply(op, nil, append([]rt.Register{stack}, h.operands(args)...))); !h.beforeDefer {
+	h.do(typed.Apply(op, nil, append([]rt.Register{stack}, h.operands(args)...)))
+	if !h.beforeDefer {
 		h.emit(rt.Instr{Op: rt.Yield})
 	}
 }

@@ -166,6 +166,12 @@ func (h *hot) container(instr ssa.Instruction) bool {
 		h.do(typed.Update(h.register(in.Map), h.register(in.Key), h.register(in.Value), h.here(), h.slow(in)))
 	case *ssa.Send:
 		h.do(typed.Send(h.register(in.Chan), h.register(in.X), h.here(), h.slow(in)))
+	case *ssa.Select:
+		if in.Blocking || len(in.States) != 1 || in.States[0].Dir != types.RecvOnly {
+			return false
+		}
+		results := h.all(in)
+		h.do(typed.TryReceive(results[0], results[1], results[2], h.register(in.States[0].Chan)))
 	case *ssa.Range:
 		h.do(typed.Range(h.register(in), h.register(in.X)))
 	case *ssa.Next:

@@ -107,7 +107,8 @@ func (h *hot) addressOf(v ssa.Value, place typed.Place, next ssa.Instruction) {
 	case *ssa.FieldAddr:
 		folds = !isBlank(in)
 	}
-	if h.folded = folds && onlyUser(v, next); h.folded || place.IsVariable() {
+	h.folded = folds && onlyUser(v, next)
+	if h.folded || place.IsVariable() {
 		h.places[v] = place
 	} else {
 		h.emit(typed.Address(h.register(v), place))

@@ -10,9 +10,10 @@ import (
 )
 
 // hotRegisters gives SSA values their registers. A value that lives inside one block hands its register on,
-// which keeps frames small and lets go of what it pointed to.
+// which keeps frames small.
 type hotRegisters struct {
 	registers map[ssa.Value][]rt.Register // several for a tuple
+	kept      []ssa.Value                 // those whose registers are not handed on, until dead has found them
 	constants map[any]rt.Register
 	places    map[ssa.Value]typed.Place // of the pointers that no step computes
 
@@ -48,7 +49,7 @@ func (h *hot) borrow(t reflect.Type, until int) (r rt.Register) {
 }
 
 // scratch returns a register for the current instruction.
-func (h *hot) scratch(t reflect.Type) rt.Register { return h.borrow(t, 0) }
+func (h *hot) scratch(t reflect.Type) rt.Register { return h.borrow(t, h.now) }
 
 // release frees the registers that are dead after the ith instruction of the block.
 func (h *hot) release(i int) {
@@ -59,6 +60,40 @@ func (h *hot) release(i int) {
 		h.free[l.Type] = append(h.free[l.Type], l.Register)
 		return true
 	})
+}
+
+// dead returns the registers that hold pointers which no block after from will read, on its edge into an outermost loop.
+// A loop may run for long, and must not keep such as the first of the weights that it replaces.
+func (h *hot) dead(from *ssa.BasicBlock) (list []rt.Register) {
+	var isRead func(v ssa.Value) bool
+	isRead = func(v ssa.Value) bool {
+		return slices.ContainsFunc(*v.Referrers(), func(user ssa.Instruction) bool {
+			switch user := user.(type) {
+			case *ssa.Extract:
+				return isRead(user)
+			case *ssa.Phi:
+				for i, pred := range user.Block().Preds {
+					if user.Edges[i] == v && h.place[pred] > h.place[from] {
+						return true
+					}
+				}
+				return false
+			}
+			place, ordered := h.place[user.Block()]
+			return !ordered || place > h.place[from]
+		})
+	}
+	h.kept = slices.DeleteFunc(h.kept, func(v ssa.Value) bool {
+		if isRead(v) {
+			return false
+		}
+		list = append(list, h.registers[v]...)
+		return true
+	})
+	for _, free := range h.free {
+		list = append(list, free...)
+	}
+	return slices.DeleteFunc(list, func(r rt.Register) bool { return r.Pointers == nil })
 }
 
 // register returns the register of v.
@@ -83,7 +118,7 @@ func (h *hot) all(v ssa.Value) []rt.Register {
 	} else if local && len(types) == 1 {
 		h.registers[v] = []rt.Register{h.borrow(types[0], last)}
 	} else {
-		h.registers[v] = h.Registers(types)
+		h.registers[v], h.kept = h.Registers(types), append(h.kept, v)
 	}
 	return h.registers[v]
 }

@@ -81,7 +81,7 @@ func (c *Closure) Call(args []reflect.Value) []reflect.Value {
 
 // Value returns a copy of what r holds in a frame.
 func (r Register) Value(f *Frame) reflect.Value {
-	if r.Type.Kind() == reflect.Interface {
+	if r.isInterface {
 		return Variable(r.View(r.In(f)))
 	}
 	return reflect.ValueOf(r.Pack(r.In(f)))

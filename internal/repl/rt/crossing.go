@@ -176,7 +176,7 @@ var (
 func prepareFormat(args []reflect.Value) {
 	last := len(args) - 1
 	values := slices.Clone(args[last].Interface().([]any))
-	if !slices.ContainsFunc(values, func(v any) bool { _, ok := AsBox(v); return ok }) {
+	if !strings.ContainsAny(args[last-1].String(), "Tp*") || !slices.ContainsFunc(values, func(v any) bool { _, ok := AsBox(v); return ok }) {
 		return
 	}
 	next := 0

@@ -104,8 +104,8 @@ func (f *Frame) runWithDefers() {
 			if !returned {
 				f.g.unwind(f)
 				f.g.blame(*f.site())
-				f.Site = 0
 			}
+			f.Site = 0 // its deferred calls note their own
 		}()
 		f.run(f.fn.Entry)
 		returned = true

@@ -22,7 +22,8 @@ const (
 	MulFloat
 	DivFloat
 
-	Holds // Z = Test(), and unless that is true go on at Else
+	// Z = a condition. If that is false, the Next of Else follows. IsCondition counts on this order.
+	Holds // Test()
 	IsTrue
 	LessInt
 	LessOrEqualInt
@@ -49,13 +50,16 @@ const (
 	StoreSlice
 )
 
+// IsCondition reports whether an instruction can branch.
+func (op Opcode) IsCondition() bool { return Holds <= op && op <= OtherWord }
+
 // An Instr is an instruction.
 type Instr struct {
 	Op              Opcode
 	Z, X, Y, Length uintptr // registers
 	Size, Offset    uintptr
 	Next            *Instr
-	Else            *Instr // stands in for this one, with another Next
+	Else            *Instr // of a condition: itself if it does not branch
 	Step            Step
 	Test            func(*Frame) bool
 }

@@ -8,7 +8,7 @@ import (
 // Sorting calls the script back a great many times for very little each. So these stand-ins enter its functions once,
 // and run the same frames again and again.
 
-// A pair is the frame of a function that takes two indices.
+// A pair is the frame of a function that takes two indices. It is on the stack only while it runs.
 type pair struct {
 	*Frame
 	i, j, result uintptr
@@ -18,6 +18,7 @@ type pair struct {
 }
 
 func newPair(f *Frame) pair {
+	f.g.top = f.link
 	params := f.fn.Params[len(f.fn.Params)-2:]
 	return pair{Frame: f, i: params[0].Offset, j: params[1].Offset, result: params[1].Offset + Word, polls: true}
 }
@@ -27,8 +28,9 @@ func (p *pair) call(i, j int) {
 	if p.method != nil {
 		p.method.setReceiver(p.Frame, p.receiver)
 	}
+	p.g.top = p.Frame
 	p.Run()
-	p.Site = 0
+	p.g.top = p.link
 }
 
 func (p *pair) less(i, j int) bool {

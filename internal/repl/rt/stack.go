@@ -18,7 +18,7 @@ const (
 	checkBytes = 1 << 20
 )
 
-// A stack has the frames of a goroutine. It keeps those of finished calls, so that a call allocates only where it is deeper than before.
+// A stack has the frames of a goroutine. It keeps those of finished calls, so that a call seldom allocates unless it is deeper than before.
 type stack struct {
 	top       *Frame
 	idle      [idleLists]*Frame
@@ -28,15 +28,28 @@ type stack struct {
 // push starts a call. The frame's registers have no pointers, but are not zero.
 func (g *goroutine) push(c *Closure) *Frame {
 	fn := c.fn.Load()
-	f := g.idle[fn.list%idleLists]
-	if f == nil || f.fn != fn {
-		f = g.newFrame(fn)
+	list := &g.idle[fn.list%idleLists]
+	if *list == nil || (*list).fn != fn {
+		list = g.find(fn, list)
 	}
-	g.idle[fn.list%idleLists], f.link, g.top = f.link, g.top, f
+	f := *list
+	*list, f.link, g.top = f.link, g.top, f
 	for i, variable := range c.free {
 		*At[unsafe.Pointer](f, fn.Free+uintptr(i)*Word) = variable
 	}
 	return f
+}
+
+// find returns the link to an idle frame of fn in a list that other functions share. If there is none near its head,
+// a new one takes the place of the rest.
+func (g *goroutine) find(fn *Function, list **Frame) **Frame {
+	for depth := 0; *list != nil && depth < 8; depth, list = depth+1, &(*list).link {
+		if (*list).fn == fn {
+			return list
+		}
+	}
+	*list = g.newFrame(fn)
+	return list
 }
 
 func (g *goroutine) pushMethod(b Box, name string) *Frame {

@@ -18,6 +18,8 @@ type Storage struct {
 	record, pointerRecord unsafe.Pointer // the runtime's, of the type and of a pointer to it
 	allocate              func() unsafe.Pointer
 	direct                bool // an interface holds the value itself, and not its address
+	isInterface           bool
+	hasMethods            bool // as an interface
 }
 
 // An eface is an any, taken apart.
@@ -40,6 +42,8 @@ func StorageOf(t reflect.Type) *Storage {
 	}
 	s := &Storage{Type: t, Size: t.Size(), Pointers: pointersIn(t), record: recordOf(t), pointerRecord: recordOf(reflect.PointerTo(t))}
 	s.direct = s.Size == Word && split(reflect.Zero(t).Interface()).data == nil
+	s.isInterface = t.Kind() == reflect.Interface
+	s.hasMethods = s.isInterface && t.NumMethod() > 0
 	s.allocate = Allocator(t)
 	storages.Store(t, s)
 	return s
@@ -113,17 +117,17 @@ func (s *Storage) Borrow(p unsafe.Pointer) any {
 	switch {
 	case s.direct:
 		return eface{s.record, *(*unsafe.Pointer)(p)}.join()
-	case s.Type == anyType:
+	case s.hasMethods:
+		return *(*interface{ method() })(p) // all such are laid out alike
+	case s.isInterface:
 		return *(*any)(p)
-	case s.Type.Kind() == reflect.Interface:
-		return *(*interface{ method() })(p) // all that have methods are laid out alike
 	}
 	return eface{s.record, p}.join()
 }
 
 // Pack is Borrow, but the result is a copy.
 func (s *Storage) Pack(p unsafe.Pointer) any {
-	if s.direct || s.Type.Kind() == reflect.Interface {
+	if s.direct || s.isInterface {
 		return s.Borrow(p)
 	}
 	data := s.allocate()

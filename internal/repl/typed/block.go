@@ -23,7 +23,7 @@ func Do(s step) rt.Instr { return rt.Instr{Step: s} }
 // Branch ends the block with a choice. If the condition has just been computed, that instruction makes it.
 func (b *Block) Branch(condition register, then, otherwise *Block) {
 	b.Then, b.otherwise = then, otherwise
-	if n := len(b.instrs); n == 0 || b.instrs[n-1].Op < rt.Holds || b.instrs[n-1].Op > rt.OtherWord || b.instrs[n-1].Z != condition.Offset {
+	if n := len(b.instrs); n == 0 || !b.instrs[n-1].Op.IsCondition() || b.instrs[n-1].Z != condition.Offset {
 		b.Add(rt.Instr{Op: rt.IsTrue, Z: condition.Offset})
 	}
 }

@@ -22,3 +22,15 @@ func Send(channel, value register, site int, slow step) step {
 		}
 	}
 }
+
+// TryReceive is a select of one receive and a default. chosen is 0 or -1.
+func TryReceive(chosen, ok, value, channel register) step {
+	return func(f *frame) {
+		v, open := borrow(channel, f).TryRecv()
+		*rt.At[int](f, chosen.Offset), *rt.At[bool](f, ok.Offset) = -1, open
+		if v.IsValid() {
+			*rt.At[int](f, chosen.Offset) = 0
+			value.View(value.In(f)).Set(v)
+		}
+	}
+}

@@ -123,6 +123,15 @@ func Store(p Place, from register) rt.Instr {
 // Clear zeroes a register.
 func Clear(r register) step { return func(f *frame) { r.Clear(r.In(f)) } }
 
+// Drop lets go of what some registers point to.
+func Drop(dead []register) step {
+	return func(f *frame) {
+		for _, r := range dead {
+			r.Clear(r.In(f))
+		}
+	}
+}
+
 // Allocate is to = new(t).
 func Allocate(to register, t reflect.Type) step {
 	z, allocate := to.Offset, rt.Allocator(t)

@@ -7,7 +7,7 @@
 //
 // The commonest have an [rt.Opcode] in place of a step. Together they cover what is usual. For the rest, and to panic,
 // most take a step named slow or fail, which is an [Apply] of the operation that yaegi's code would call.
-// Only [Compute] may write to a register that it reads.
+// Only in [Compute] may a result share an operand's register.
 package typed
 
 import (
@@ -51,6 +51,7 @@ func (b *Builder) Begin(params, results, free []reflect.Type) []register {
 	return b.Registers(free)
 }
 
+// reserve returns a register that keeps its value from call to call.
 func (b *Builder) reserve(t reflect.Type) register {
 	r := register{Offset: b.size, Storage: rt.StorageOf(t)}
 	b.size += rt.Room(r.Size)
@@ -60,7 +61,7 @@ func (b *Builder) reserve(t reflect.Type) register {
 	return r
 }
 
-// Register returns a new register.
+// Register returns a new register, whose pointers are dropped when a call ends.
 func (b *Builder) Register(t reflect.Type) register {
 	r := b.reserve(t)
 	for _, offset := range r.Pointers {

@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"cmp"
 	"container/heap"
+	"encoding/json"
 	"fmt"
 	"image"
 	"image/color"
@@ -105,6 +106,42 @@ func sorting() {
 	fmt.Println(numbers)
 }
 
+// stubborn panics and recovers in both methods.
+type stubborn struct{ sort.IntSlice }
+
+func (s stubborn) Less(i, j int) (less bool) {
+	defer func() { _ = recover() }()
+	less = s.IntSlice.Less(i, j)
+	panic("less")
+}
+
+func (s stubborn) Swap(i, j int) {
+	defer func() { fmt.Println(recover()) }()
+	s.IntSlice.Swap(i, j)
+	panic("swap")
+}
+
+// tokens has a compiled interface without methods that is not any.
+func tokens() {
+	decoder, ready := json.NewDecoder(strings.NewReader(`[1, 2.5, "x", null]`)), make(chan json.Token, 1)
+	for {
+		token, err := decoder.Token()
+		if err != nil {
+			return
+		}
+		number, isNumber := token.(float64)
+		fmt.Println(token, number, isNumber, token == "x", token == json.Delim('['))
+		if isNumber {
+			ready <- token
+		}
+		select {
+		case got, open := <-ready:
+			fmt.Println(got, open)
+		default:
+		}
+	}
+}
+
 type link struct {
 	next  atomic.Pointer[link]
 	value int
@@ -120,6 +157,8 @@ func (l *link) length() int {
 func main() {
 	signatures()
 	sorting()
+	sort.Sort(stubborn{[]int{3, 2, 1}})
+	tokens()
 	var head atomic.Pointer[link]
 	for i := range 100_000 {
 		l := &link{value: i}
