@@ -216,8 +216,17 @@ func (b *batch) finish(step *step, decls []*declaration) (err error) {
 		d.uses, d.stale = map[string]bool{}, false
 		b.noteCaptured(file, step.source.Info)
 		for node := range ast.Preorder(file) {
-			if id, ok := node.(*ast.Ident); ok && step.source.Info.Uses[id] != nil && isOwn(step.source.Info.Uses[id].Pkg()) {
-				d.uses[keyOf(step.source.Info.Uses[id])] = true
+			id, _ := node.(*ast.Ident)
+			switch obj := step.source.Info.Uses[id]; obj.(type) {
+			case nil:
+			case *types.PkgName:
+				d.uses[obj.Name()] = true
+			default:
+				if isOwn(obj.Pkg()) {
+					d.uses[keyOf(obj)] = true
+				} else if isTopLevel(obj) {
+					d.uses["."+obj.Pkg().Path()] = true // as scope names a dot import
+				}
 			}
 		}
 		for _, key := range d.keys {

@@ -85,7 +85,7 @@ func (s *Session) report(message string, pos token.Position) string {
 
 // quote returns the line at pos and a mark under its column, each after a line break.
 func (s *Session) quote(pos token.Position) string {
-	lines := strings.Split(s.sources[pos.Filename], "\n")
+	lines := strings.Split(cmp.Or(s.sources[pos.Filename], s.packages.Text(pos)), "\n")
 	if pos.Line < 1 || pos.Line > len(lines) || pos.Column < 1 || pos.Column > len(lines[pos.Line-1])+1 || len(lines[pos.Line-1]) > 160 {
 		return ""
 	}

@@ -99,7 +99,11 @@ func (e *exporter) typeText(t types.Type) string {
 
 // text prints a node of a step with the program's names, and with its comments.
 func (e *exporter) text(step *step, file *ast.File, node ast.Node) string {
+	selected := map[*ast.Ident]bool{}
 	for n := range ast.Preorder(node) {
+		if selector, ok := n.(*ast.SelectorExpr); ok {
+			selected[selector.Sel] = true
+		}
 		id, ok := n.(*ast.Ident)
 		if !ok {
 			continue
@@ -109,6 +113,8 @@ func (e *exporter) text(step *step, file *ast.File, node ast.Node) string {
 			id.Name = e.qualify(pkg.Imported().Path(), pkg.Imported().Name())
 		} else if sym := step.symbols[id]; sym != nil {
 			id.Name = e.names[sym]
+		} else if obj := step.source.Info.Uses[id]; obj != nil && isTopLevel(obj) && !isOwn(obj.Pkg()) && !selected[id] { // of a dot import
+			id.Name = e.qualify(obj.Pkg().Path(), obj.Pkg().Name()) + "." + name
 		}
 		defer func() { id.Name = name }()
 	}
@@ -128,6 +134,10 @@ func (e *exporter) statement(step *step, file *ast.File) {
 	e.main.WriteString(leadingComments(file, step.pos))
 	switch s := body(file).List[0].(type) {
 	case *ast.AssignStmt:
+		if s.Tok == token.DEFINE && slices.ContainsFunc(s.Lhs, func(target ast.Expr) bool { return e.mustBeLocal(step, target) }) {
+			e.defineLocals(step, file, s)
+			break
+		}
 		e.assign(step, s.Lhs, text(&ast.AssignStmt{Lhs: s.Lhs, TokPos: s.TokPos, Tok: cmp.Or(map[token.Token]token.Token{token.DEFINE: token.ASSIGN}[s.Tok], s.Tok), Rhs: s.Rhs}))
 	case *ast.DeclStmt:
 		for _, spec := range s.Decl.(*ast.GenDecl).Specs {
@@ -158,6 +168,32 @@ func (e *exporter) assign(step *step, targets []ast.Expr, statement string) {
 		}
 	}
 	e.main.WriteString(strings.TrimPrefix(statement+"\n", "\n"))
+}
+
+// mustBeLocal reports whether a target is a new variable whose type the program cannot spell, since a package does not export it.
+func (e *exporter) mustBeLocal(step *step, target ast.Expr) bool {
+	sym := step.symbols[target.(*ast.Ident)]
+	return sym != nil && !e.declared[sym] && unexported.MatchString(types.TypeString(sym.Type(), func(pkg *types.Package) string {
+		return map[bool]string{false: "#"}[isOwn(pkg)]
+	}))
+}
+
+var unexported = regexp.MustCompile(`#\.\P{Lu}`)
+
+// defineLocals writes a := that has such a target. The others get their values through temporaries.
+func (e *exporter) defineLocals(step *step, file *ast.File, s *ast.AssignStmt) {
+	targets := slices.Clone(s.Lhs)
+	for i, target := range s.Lhs {
+		switch sym := step.symbols[target.(*ast.Ident)]; {
+		case e.mustBeLocal(step, target):
+			e.declared[sym] = true
+		case sym != nil:
+			temporary := fmt.Sprint(e.names[sym], "_at", e.main.Len())
+			targets[i] = &ast.Ident{NamePos: target.Pos(), Name: temporary}
+			defer e.assign(step, s.Lhs[i:i+1], e.names[sym]+" = "+temporary)
+		}
+	}
+	fmt.Fprintln(&e.main, e.text(step, file, &ast.AssignStmt{Lhs: targets, TokPos: s.TokPos, Tok: s.Tok, Rhs: s.Rhs}))
 }
 
 func (e *exporter) variables(step *step, file *ast.File, spec *ast.ValueSpec) {

@@ -22,6 +22,7 @@ import (
 	"github.com/tinyrepl/tinyrepl/internal/repl/cell"
 	"github.com/tinyrepl/tinyrepl/internal/repl/host"
 	"github.com/tinyrepl/tinyrepl/internal/repl/lower"
+	"github.com/tinyrepl/tinyrepl/internal/repl/module"
 	"github.com/tinyrepl/tinyrepl/internal/repl/rt"
 )
 
@@ -156,11 +157,13 @@ func (s *Session) runProgram(ctx context.Context, text cell.Source, keep bool) e
 	*s.yielded = nil
 	var initialised atomic.Bool
 	err = rt.Run(ctx, s.life, func() {
-		step.initialise()
+		module.Initialise(step.imports)
 		initialised.Store(true)
 		code.Run(true)
 	})
-	if keep && initialised.Load() {
+	if !initialised.Load() {
+		return step.failedImport(s.explain(err, token.NoPos))
+	} else if keep {
 		s.adopt(step, source, locals[:len(slices.Concat(*s.yielded...))])
 	}
 	return err

@@ -3,6 +3,7 @@ package repl
 import (
 	"context"
 	"errors"
+	"flag"
 	"io"
 	"os"
 	"path/filepath"
@@ -87,16 +88,17 @@ func TestAPackageThatCannotBeImportedSaysWhy(t *testing.T) {
 	inModule(t)
 	s := newSession(t)
 	for path, parts := range map[string][]string{
-		"example.com/mine/broken":             {"does not compile", "broken/broken.go:4:9: cannot use", `return "one"`},
-		"example.com/mine/failing":            {"failing/failing.go:5:", "assignment to entry in nil map"},
-		"example.com/mine/tool":               {"it is a program"},
-		"example.com/mine/native":             {"cgo is not supported", "`go run`"},
-		"example.com/other":                   {"go get example.com/other"},
-		"stats":                               {`imported as "example.com/mine/FOLDER"`},
-		"./stats":                             {`imported as "example.com/mine/FOLDER"`},
-		"-x":                                  {"malformed import path"},
-		"example.com/mine/...":                {"malformed import path"},
-		"gonum.org/v1/gonum/internal/asm/f64": {"internal to another module"},
+		"example.com/mine/broken":                  {"does not compile", "broken/broken.go:4:9: cannot use", `return "one"`},
+		"example.com/mine/failing":                 {"could not import example.com/mine/failing", "failing/failing.go:5:", "assignment to entry in nil map"},
+		"example.com/mine/tool":                    {"it is a program"},
+		"example.com/mine/native":                  {"cgo is not supported", "`go run`"},
+		"example.com/other":                        {"go get example.com/other"},
+		"example.com/mine/stat":                    {"no Go files in a folder stat"},
+		"stats":                                    {`imported as "example.com/mine/FOLDER"`},
+		"./stats":                                  {`imported as "example.com/mine/FOLDER"`},
+		"-x":                                       {"malformed import path"},
+		"example.com/mine/...":                     {"malformed import path"},
+		"gonum.org/v1/gonum/internal/asm/f64":      {"internal to another module"},
 		"github.com/tinyrepl/tinyrepl/accel/ranks": {"this package of tinyrepl is not supported"},
 	} {
 		expectParts(t, s, `import p "`+path+`"`, parts...)
@@ -119,15 +121,103 @@ func TestImportingAgainReadsWhatHasChanged(t *testing.T) {
 	s := newSession(t)
 	const again, count = `import "example.com/mine/stats"`, "stats/internal/count/count.go"
 	expect(t, s, again+"; earlier := stats.Next", "stats is ready after 11\n")
-	expect(t, s, again+"; stats.Next()", "12\n")
+	expect(t, s, "func later() int { return stats.Next() }; first := stats.Bytes; os.Chdir(\"stats\")", "")
+	expect(t, s, again+`; os.Chdir(".."); stats.Next()`, "12\n")
 
 	write(t, count, strings.Replace(read(t, count), "10", "20", 1))
 	expectParts(t, s, again+"; mistake", "undefined: mistake")
 	expect(t, s, "stats.Next()", "13\n")
 	expectParts(t, s, again, "stats is ready after 21", "note: loaded example.com/mine/stats, example.com/mine/stats/internal/count anew")
-	expect(t, s, "fmt.Println(earlier(), stats.Next())", "14 22\n")
+	expect(t, s, "fmt.Println(earlier(), later())", "14 22\n")
+
+	write(t, "stats/stats.go", "// One more line.\n"+read(t, "stats/stats.go"))
+	expectParts(t, s, again+"; stats.Bytes(nil)", "stats.go:57:", "func Bytes(")
+	expectParts(t, s, "first(nil)", "stats.go:56:", "func Bytes(")
 
 	write(t, count, "package count\n\nfunc Next() int {")
 	expectParts(t, s, again, "count.go:3:18: syntax error")
-	expect(t, s, "stats.Next()", "23\n")
+	expect(t, s, "stats.Next()", "24\n")
+}
+
+// Each case is a module's files, of which cells is a session. It must print what the exported program does.
+func TestModulesRunAsUnderGo(t *testing.T) {
+	const registry = "package reg; var Names []string; func Add(name string) int { Names = append(Names, name); return 0 }"
+	adds := func(name, imports string) string {
+		return "package " + name + `; import "m/reg"; ` + imports + `var _ = reg.Add("` + name + `")`
+	}
+	for name, files := range map[string]map[string]string{
+		"order": {
+			"reg/a.go": registry, "aa/a.go": adds("aa", ""), "bb/a.go": adds("bb", `import _ "os"; `), "mm/a.go": adds("mm", ""), "zz/a.go": adds("zz", ""),
+			"all/a.go": `package all; import (_ "m/zz"; _ "m/bb"; _ "m/aa")`,
+			"cells":    `import (_ "m/all"; _ "m/mm"; "m/reg"); fmt.Println(reg.Names)`,
+		},
+		"effects beside a type": {
+			"reg/a.go": registry,
+			"p/a.go":   `package p; import ("reflect"; "m/reg"); type N struct{}; func add(any) reflect.Type { reg.Add("n"); return nil }; var _ = add(N{})`,
+			"cells":    `import (_ "m/p"; "m/reg"); fmt.Println(reg.Names)`,
+		},
+		"embed": {
+			"p/a.txt": "text", "p/a.go": "package p\nimport _ \"embed\"\n//go:embed all:a.txt\n\nvar Text []byte",
+			"cells": `import . "m/p"; fmt.Printf("%s\n", Text)`,
+		},
+		"tags": {
+			"p/fast.go": "//go:build fast\n\npackage p\nconst Fast = true", "p/slow.go": "//go:build !fast\n\npackage p\nconst Fast = false",
+			"p/plain.go": "//go:build purego || !amd64\n\npackage p\nfunc F() {}", "p/stub_amd64.go": "//go:build !purego\n\npackage p\nvar n int\nfunc F()",
+			"p/f_amd64.s": "//go:build !purego\n\nTEXT ·F(SB), 4, $0\n\tINCQ ·n(SB)\n\tRET\n",
+			"cells":       `import "m/p"; p.F(); fmt.Println(p.Fast)`,
+		},
+		"a type inside a generic function": {
+			"p/a.go": "package p; func Key[T any]() any { type key struct{}; return key{} }; var OfInt = Key[int]()",
+			"cells":  `import "m/p"; fmt.Println(p.OfInt == p.Key[int](), p.OfInt == p.Key[bool]())`,
+		},
+		"an unexported type": {
+			"p/a.go": "package p; type hidden struct{ N int }; func New() (*hidden, int) { return &hidden{3}, 4 }",
+			"cells":  `import "m/p"; n := 0; func get() int { return n }; h, n := p.New(); fmt.Println(h.N, get())`,
+		},
+		"an old Go": {
+			"go.mod": "module m\ngo 1.20",
+			"p/a.go": `package p; import "math/rand"; func F() (int, int) { rand.Seed(1); var p *int; for i := 0; i < 2; i++ { p = &i }; return rand.Int(), *p }`,
+			"cells":  `import "m/p"; fmt.Println(p.F())`,
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Chdir(t.TempDir())
+			t.Setenv("GOFLAGS", os.Getenv("GOFLAGS")+" -tags=fast")
+			t.Setenv("GODEBUG", "")
+			write(t, "go.mod", "module m\ngo 1.26")
+			for path, text := range files {
+				if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+					t.Fatal(err)
+				}
+				write(t, path, text)
+			}
+			s := newSession(t)
+			got := shown(t, s, files["cells"])
+			expect(t, s, "%export main.go", "wrote main.go\n")
+			t.Setenv("GODEBUG", "")
+			compareLines(t, got, goRun(t, "main.go"))
+		})
+	}
+}
+
+func TestAPackageDefinesItsFlagsAgain(t *testing.T) {
+	inModule(t)
+	defer func(flags *flag.FlagSet) { flag.CommandLine = flags }(flag.CommandLine)
+	flag.CommandLine = flag.NewFlagSet("", flag.ContinueOnError)
+	write(t, "flags.go", `package mine; import "flag"; var N = flag.Int("n", 1, "")`)
+	s := newSession(t)
+	shown(t, s, `flag.Bool("other", true, "")`)
+	for range 2 {
+		expect(t, s, `import "example.com/mine"; flag.Set("n", "5"); fmt.Println(*mine.N, flag.Lookup("other").Value)`, "5 true\n")
+		shown(t, s, "%reset")
+	}
+}
+
+func TestCgoIsRefusedWhereGoWouldUseIt(t *testing.T) {
+	inModule(t)
+	write(t, "native/plain.go", "package native; var Plain = true")
+	t.Setenv("CGO_ENABLED", "1")
+	expectParts(t, newSession(t), `import "example.com/mine/native"`, "cgo is not supported", "CGO_ENABLED=0")
+	t.Setenv("CGO_ENABLED", "0")
+	expect(t, newSession(t), `import "example.com/mine/native"; native.Plain`, "true\n")
 }

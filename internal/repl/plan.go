@@ -109,10 +109,7 @@ func (p *plan) compile(ctx context.Context, source cell.Source) (err error) {
 	for len(p.rest) > 0 && err == nil {
 		if next := p.rest[0]; next.Kind == cell.Import {
 			p.rest = p.rest[1:]
-			step := p.newStep(next.Text)
-			if err = p.loadImports(ctx, next.file, step); err == nil {
-				step.scope.addImports(next.file, p.packages)
-			}
+			err = p.importPart(ctx, next)
 		} else if parts := p.takeDeclarations(); len(parts) > 0 {
 			err = p.declareInTime(parts)
 		} else {
@@ -187,7 +184,7 @@ func (p *plan) run(ctx context.Context) (Result, error) {
 			if p.steps[0].stales {
 				handle.DropCaptures()
 			}
-			return Result{}, p.explain(err, p.steps[0].pos)
+			return Result{}, p.steps[0].failedImport(p.explain(err, p.steps[0].pos))
 		}
 	}
 }

@@ -60,7 +60,7 @@ func New() *Session {
 
 func (s *Session) reset() {
 	s.state = &state{linker: lower.NewLinker(s.importer), scope: newScope(), symbols: map[any][]*symbol{}, captured: map[types.Object]bool{}, yielded: new([][]any)}
-	s.packages = module.NewLoader(s.importer, s.linker, s.sources)
+	s.packages = module.NewLoader(s.importer, s.linker)
 	s.life, s.end = context.WithCancel(context.Background())
 	yielded := s.yielded
 	s.linker.Provide(yield, func(values ...any) { *yielded = append(*yielded, values) })

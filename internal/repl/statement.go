@@ -13,6 +13,7 @@ import (
 
 	"github.com/tinyrepl/tinyrepl/internal/repl/cell"
 	"github.com/tinyrepl/tinyrepl/internal/repl/lower"
+	"github.com/tinyrepl/tinyrepl/internal/repl/module"
 	"github.com/tinyrepl/tinyrepl/internal/repl/rt"
 )
 
@@ -199,7 +200,8 @@ func isTopLevel(obj types.Object) bool { return obj.Pkg() != nil && obj.Parent()
 
 // execute runs a step, and returns the value that it shows.
 func (s *state) execute(step *step, o observer) Result {
-	if step.initialise(); step.code == nil {
+	module.Initialise(step.imports)
+	if step.code == nil {
 		return Result{}
 	}
 	*s.yielded = nil

@@ -23,7 +23,7 @@ func (c *compiler) inSlot(fn *ssa.Function) bool {
 
 // once returns the Op that calls a function of the script from code that runs once. If fn then runs once too, yaegi runs it.
 func (c *compiler) once(fn *ssa.Function) rt.Op {
-	if c.inSlot(fn) || c.imported[owner(fn)] || c.isTwin(fn) || c.colds[fn] == nil && repeats(fn) {
+	if _, shared := sharedInstance(fn); shared || c.inSlot(fn) || c.imported[owner(fn)] || c.isTwin(fn) || c.colds[fn] == nil && repeats(fn) {
 		return c.target(fn).Call
 	}
 	return c.cold(fn).value.Call

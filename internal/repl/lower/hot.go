@@ -24,12 +24,10 @@ type hot struct {
 // hot returns the closure that fn becomes, and queues it for building.
 func (c *compiler) hot(fn *ssa.Function) *rt.Closure {
 	if c.hots[fn] == nil {
-		c.hots[fn] = new(rt.Closure)
-		from := c.pos
-		c.queue = append(c.queue, func() {
-			h := &hot{body: body{compiler: c, ssa: fn, from: from}}
-			c.hots[fn].Define(h.build())
-		})
+		closure, from := new(rt.Closure), c.pos
+		if c.hots[fn] = c.share(fn, closure); c.hots[fn] == closure {
+			c.queue = append(c.queue, func() { closure.Define((&hot{body: body{compiler: c, ssa: fn, from: from}}).build()) })
+		}
 	}
 	return c.hots[fn]
 }
@@ -114,7 +112,7 @@ func (h *hot) try(lower func()) {
 	if !h.imported[owner(h.ssa)] {
 		lower()
 	} else if message := attempt(lower); message != "" {
-		h.do(typed.Apply(rt.Refuse(h.site(), message), nil, nil))
+		h.do(h.fail(rt.Refuse(message)))
 	}
 }
 

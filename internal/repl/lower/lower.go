@@ -39,7 +39,8 @@ type Linker struct {
 	provided  map[types.Object]reflect.Value
 	imported  map[*types.Package]bool     // see Options
 	withheld  map[types.Object]types.Type // see withholdTypes
-	generics  []*host.Source              // their bodies are needed for later instances
+	instances []instance
+	generics  []*host.Source // their bodies are needed for later instances
 }
 
 // A slot is the closure through which a declared function or method is called. A new
@@ -197,6 +198,11 @@ func (l *Linker) Compile(source *host.Source, options Options) (_ *Package, err 
 		tabled:  map[*rt.Type]bool{},
 		symbols: map[string]reflect.Value{}, types: map[reflect.Type]string{},
 	}
+	defer func(before int) {
+		if err != nil { // they have not all been built
+			l.instances = l.instances[:before]
+		}
+	}(len(l.instances))
 	defer l.catchRefusal(&err, func() token.Pos { return c.pos })
 	if options.Imported {
 		l.imported[source.Types] = true

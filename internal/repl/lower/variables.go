@@ -8,6 +8,7 @@ import (
 
 	"github.com/tinyrepl/tinyrepl/internal/repl/host"
 	"golang.org/x/tools/go/ssa"
+	"golang.org/x/tools/go/types/typeutil"
 )
 
 // Declare gives a package-level variable its storage, if it has none, and returns it.
@@ -43,7 +44,7 @@ func (c *compiler) address(g *ssa.Global) reflect.Value {
 // with them the whole package, though most of it may never reflect. So the refusal waits for a use of the variable.
 func (l *Linker) withholdTypes(info *types.Info) {
 	info.InitOrder = slices.DeleteFunc(info.InitOrder, func(init *types.Initializer) bool {
-		if v := init.Lhs[0]; len(init.Lhs) == 1 && v.Type().String() == "reflect.Type" {
+		if v := init.Lhs[0]; len(init.Lhs) == 1 && v.Type().String() == "reflect.Type" && onlyAsksForTypes(init.Rhs, info) {
 			for node := range ast.Preorder(init.Rhs) {
 				if e, ok := node.(ast.Expr); ok && info.Types[e].IsType() && !l.isExact(info.TypeOf(e)) {
 					l.withheld[v] = info.TypeOf(e)
@@ -52,6 +53,18 @@ func (l *Linker) withholdTypes(info *types.Info) {
 		}
 		return l.withheld[init.Lhs[0]] != nil
 	})
+}
+
+// onlyAsksForTypes reports whether e calls nothing but package reflect, conversions and built-in functions.
+func onlyAsksForTypes(e ast.Expr, info *types.Info) bool {
+	for node := range ast.Preorder(e) {
+		if call, ok := node.(*ast.CallExpr); ok && !info.Types[call.Fun].IsType() && !info.Types[call.Fun].IsBuiltin() {
+			if callee, ok := typeutil.Callee(info, call).(*types.Func); !ok || callee.Pkg() == nil || callee.Pkg().Path() != "reflect" {
+				return false
+			}
+		}
+	}
+	return true
 }
 
 // storedField returns the ith field of a struct type as it is stored.

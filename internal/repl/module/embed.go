@@ -3,45 +3,50 @@ package module
 import (
 	"fmt"
 	"go/ast"
+	"go/token"
 	"go/types"
+	"iter"
 	"path"
 	"reflect"
 	"slices"
 	"strings"
 )
 
+// directives yields the comments of a file that begin with a name such as "//go:embed", and the text after that.
+func directives(file *ast.File, name string) iter.Seq2[*ast.Comment, string] {
+	return func(yield func(*ast.Comment, string) bool) {
+		for _, group := range file.Comments {
+			for _, c := range group.List {
+				if words := strings.Fields(c.Text); len(words) > 1 && words[0] == name && !yield(c, strings.TrimSpace(c.Text[len(name):])) {
+					return
+				}
+			}
+		}
+	}
+}
+
 // embed fills the strings and byte slices that go:embed gives a file each.
 func (r *reader) embed(p *Package, l *listing) error {
 	for _, file := range p.Files {
-		for _, decl := range file.Decls {
-			group, ok := decl.(*ast.GenDecl)
-			for i := 0; ok && i < len(group.Specs); i++ {
-				spec, isValue := group.Specs[i].(*ast.ValueSpec)
-				if !isValue {
-					break
-				}
-				pattern := embedPattern(spec.Doc) + embedPattern(group.Doc)
-				if pattern == "" {
-					continue
-				}
-				at := slices.IndexFunc(l.EmbedFiles, func(name string) bool { matches, _ := path.Match(pattern, name); return matches })
-				v := p.Info.Defs[spec.Names[0]]
-				if at < 0 || !types.ConvertibleTo(types.Typ[types.String], v.Type()) || types.IsInterface(v.Type()) {
-					return fmt.Errorf("%s: go:embed needs one file that exists, and a string or a []byte", r.host.Fset.Position(v.Pos()))
-				}
-				variable := r.linker.Declare(v)
-				variable.Set(reflect.ValueOf(p.files[shown(l, l.EmbedFiles[at])]).Convert(variable.Type()))
+		for c, pattern := range directives(file, "//go:embed") {
+			pattern = strings.TrimPrefix(strings.Trim(pattern, "\"`"), "all:")
+			at := slices.IndexFunc(l.EmbedFiles, func(name string) bool { matches, _ := path.Match(pattern, name); return matches })
+			v := variableAfter(c.Pos(), file, p.Info)
+			if at < 0 || v == nil || !types.ConvertibleTo(types.Typ[types.String], v.Type()) || types.IsInterface(v.Type()) {
+				return fmt.Errorf("%s: go:embed needs one file that exists, and a string or a []byte", r.host.Fset.Position(c.Pos()))
 			}
+			variable := r.linker.Declare(v)
+			variable.Set(reflect.ValueOf(p.files[l.path(l.EmbedFiles[at])]).Convert(variable.Type()))
 		}
 	}
 	return nil
 }
 
-func embedPattern(doc *ast.CommentGroup) (pattern string) {
-	for i := 0; doc != nil && i < len(doc.List); i++ {
-		if rest, ok := strings.CutPrefix(doc.List[i].Text, "//go:embed "); ok {
-			pattern += strings.Trim(rest, " \t\"`")
+func variableAfter(pos token.Pos, file *ast.File, info *types.Info) types.Object {
+	for node := range ast.Preorder(file) {
+		if spec, ok := node.(*ast.ValueSpec); ok && spec.Pos() > pos {
+			return info.Defs[spec.Names[0]]
 		}
 	}
-	return pattern
+	return nil
 }

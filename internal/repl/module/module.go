@@ -8,9 +8,11 @@ package module
 import (
 	"context"
 	"errors"
+	"go/token"
 	"go/types"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/tinyrepl/tinyrepl/internal/repl/host"
 	"github.com/tinyrepl/tinyrepl/internal/repl/host/comments"
@@ -21,32 +23,32 @@ import (
 type Loader struct {
 	host   *host.Importer
 	linker *lower.Linker
-	texts  map[string]string // of the files that it has read, by the names that positions give them
+	texts  map[string][]string // each version of the files that it has read, by the names that positions give them
 
 	visible map[string]*Package // what each path stands for
 	built   map[string]*Package // the latest of each, which serves again while its files stay the same
 }
 
-// NewLoader returns a Loader that puts the text of each file that it reads in texts.
-func NewLoader(importer *host.Importer, linker *lower.Linker, texts map[string]string) *Loader {
-	return &Loader{host: importer, linker: linker, texts: texts, visible: map[string]*Package{}, built: map[string]*Package{}}
+// NewLoader returns a Loader with no packages.
+func NewLoader(importer *host.Importer, linker *lower.Linker) *Loader {
+	return &Loader{host: importer, linker: linker, texts: map[string][]string{}, visible: map[string]*Package{}, built: map[string]*Package{}}
 }
 
 // A Package is one version of a package.
 type Package struct {
 	*host.Source
-	files   map[string]string
+	files   map[string]string // by path
 	imports []*Package
 	code    *lower.Package
-
-	started, ready bool // to initialise
+	state   state
 }
 
 // An Import is the packages that one import declaration has loaded.
 type Import struct {
 	Path     string   // of the one that it names, unless that is the command's
 	Changed  []string // the paths that stood for other versions before
-	packages []*Package
+	packages map[string]*Package
+	graph    map[string][]string // the imports of those, and of the command's packages below them
 	undo     func()
 }
 
@@ -58,11 +60,13 @@ func (l *Loader) Load(ctx context.Context, path string) (*Import, error) {
 		return loaded, nil
 	}
 	r := &reader{Loader: l, ctx: ctx, done: map[string]*Package{}}
-	p, err := r.root(path)
-	if err != nil {
+	if err := r.root(path); err != nil {
 		return nil, err
 	}
-	l.visible, loaded.Path, loaded.packages = maps.Clone(before), path, []*Package{p}
+	l.visible, loaded.Path, loaded.packages, loaded.graph = maps.Clone(before), path, r.done, map[string][]string{}
+	for path, listed := range r.listings {
+		loaded.graph[path] = listed.Imports
+	}
 	for _, path := range slices.Sorted(maps.Keys(r.done)) {
 		if l.visible[path] = r.done[path]; before[path] != nil && before[path] != r.done[path] {
 			loaded.Changed = append(loaded.Changed, path)
@@ -74,20 +78,6 @@ func (l *Loader) Load(ctx context.Context, path string) (*Import, error) {
 // Undo takes an import back.
 func (i *Import) Undo() { i.undo() }
 
-// Run initialises the packages that need it, each after those that it imports.
-func (i *Import) Run() { initialise(i.packages) }
-
-func initialise(packages []*Package) {
-	for _, p := range packages {
-		if !p.started {
-			initialise(p.imports)
-			p.started = true
-			p.code.Run(false)
-			p.ready = true
-		}
-	}
-}
-
 // Import returns one of the command's packages, or one that has been loaded.
 func (l *Loader) Import(path string) (*types.Package, error) {
 	if host.Has(path) {
@@ -96,6 +86,16 @@ func (l *Loader) Import(path string) (*types.Package, error) {
 		return p.Types, nil
 	}
 	return nil, errors.New("it has not been imported")
+}
+
+// Text returns the file that a position lies in. Of one that has changed, that is the latest version in which the position fits.
+func (l *Loader) Text(pos token.Position) string {
+	for _, text := range slices.Backward(l.texts[pos.Filename]) {
+		if before := text[:min(pos.Offset, len(text))]; strings.Count(before, "\n") == pos.Line-1 && pos.Offset-strings.LastIndexByte(before, '\n') == pos.Column {
+			return text
+		}
+	}
+	return ""
 }
 
 // Doc returns a comment of a package, as [host.Doc] does.

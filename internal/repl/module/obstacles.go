@@ -7,7 +7,6 @@ import (
 	"go/parser"
 	"go/token"
 	"go/types"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -24,15 +23,18 @@ var errCgo = unsupported("cgo")
 // obstacle returns what keeps a package from being interpreted, as far as its listing tells.
 func obstacle(path string, l *listing) error {
 	_, err := symbols.Stub(path)
-	switch mentioned := err == nil; {
+	partlyCompiled := err == nil // the command's packages use some of its types
+	switch {
 	case strings.HasPrefix(path, symbols.Module):
 		return unsupported("this package of tinyrepl") // a second copy would have tensors of its own
 	case path == "embed":
 		return unsupported("embed.FS")
-	case mentioned || l != nil && l.Standard && isRuntime(path):
+	case partlyCompiled || l != nil && l.Standard && isRuntime(path):
 		return unsupported("this package of the standard library")
 	case l == nil:
 		return errors.New("`go list` does not know it")
+	case len(l.CgoFiles) > 0:
+		return fmt.Errorf("%w. If the package also has plain Go, start tinyrepl with CGO_ENABLED=0", errCgo)
 	case l.Error != nil && usesCgo(l):
 		return errCgo
 	case l.Error != nil && len(l.GoFiles) == 0: // the checker tells of a mistake in a file, with its line
@@ -49,7 +51,7 @@ func isRuntime(path string) bool {
 
 func usesCgo(l *listing) bool {
 	return slices.ContainsFunc(l.IgnoredGoFiles, func(name string) bool {
-		file, err := parser.ParseFile(token.NewFileSet(), filepath.Join(l.Dir, name), nil, parser.ImportsOnly)
+		file, err := parser.ParseFile(token.NewFileSet(), l.path(name), nil, parser.ImportsOnly)
 		return err == nil && slices.ContainsFunc(file.Imports, func(spec *ast.ImportSpec) bool { return spec.Path.Value == `"C"` })
 	})
 }
@@ -60,13 +62,9 @@ func (r *reader) misread(source *host.Source) error {
 		return fmt.Errorf("%s: %w", r.host.Fset.Position(pos), unsupported(what))
 	}
 	for _, file := range source.Files {
-		for _, group := range file.Comments {
-			for _, c := range group.List {
-				if words := strings.Fields(c.Text); len(words) > 1 && words[0] == "//go:linkname" {
-					if _, isVariable := source.Types.Scope().Lookup(words[1]).(*types.Var); isVariable {
-						return at(c.Pos(), "go:linkname")
-					}
-				}
+		for c, names := range directives(file, "//go:linkname") {
+			if _, isVariable := source.Types.Scope().Lookup(strings.Fields(names)[0]).(*types.Var); isVariable {
+				return at(c.Pos(), "go:linkname")
 			}
 		}
 		if !slices.Contains(source.Types.Imports(), types.Unsafe) {

@@ -9,6 +9,7 @@ import (
 	"go/scanner"
 	"go/token"
 	"go/types"
+	"go/version"
 	"maps"
 	"os"
 	"path/filepath"
@@ -39,29 +40,30 @@ type SourceError struct {
 
 func (e *SourceError) Error() string { return e.Path + " does not compile" }
 
-func (r *reader) root(path string) (_ *Package, err error) {
+func (r *reader) root(path string) (err error) {
 	if strings.HasPrefix(path, ".") || filepath.IsAbs(path) {
-		return nil, errors.New("an import names a package, and not a folder: " + advice(r.ctx))
+		return notFound(r.ctx, path, "an import names a package, and not a folder")
 	} else if err := module.CheckImportPath(path); err != nil {
-		return nil, err
+		return err
 	}
 	if path == "unsafe" {
-		return nil, errors.New("not supported in a cell: put the code in a package of your module, or use `go run`")
+		return errors.New("not supported in a cell: put the code in a package of your module, or use `go run`")
 	}
 	if r.listings, err = list(r.ctx, path); err != nil {
-		return nil, err
+		return err
 	}
 	switch l := r.listings[path]; {
 	case l == nil:
-		return nil, errors.New("it is a pattern, and not a package")
+		return errors.New("it is a pattern, and not a package")
 	case l.Error != nil && l.Dir == "":
-		return nil, fmt.Errorf("%s\nhint: %s", l.Error.Err, advice(r.ctx))
+		return notFound(r.ctx, path, l.Error.Err)
 	case l.Name == "main":
-		return nil, errors.New("it is a program: move what cells need to a package, or run its file with %load")
+		return errors.New("it is a program: move what cells need to a package, or run its file with %load")
 	case slices.Contains(strings.Split(path, "/"), "internal") && (l.Module == nil || !l.Module.Main):
-		return nil, errors.New("it is internal to another module")
+		return errors.New("it is internal to another module")
 	}
-	return r.load(path)
+	_, err = r.load(path)
+	return err
 }
 
 // load returns the package at a path that is not the command's.
@@ -81,7 +83,7 @@ func (r *reader) load(path string) (*Package, error) {
 		return nil, err
 	}
 	p := r.built[path]
-	if p == nil || p.started != p.ready || !maps.Equal(p.files, files) || slices.ContainsFunc(p.imports, r.hasChanged) {
+	if p == nil || p.state == unfinished || !maps.Equal(p.files, files) || slices.ContainsFunc(p.imports, r.hasChanged) {
 		if p, err = r.build(l, files); err != nil {
 			return nil, err
 		}
@@ -98,21 +100,21 @@ func (r *reader) hasChanged(p *Package) bool {
 	return now != p
 }
 
-// readFiles returns the text of a package's files, by names that are short where the package is near.
+// readFiles returns the text of a package's files, by path.
 func readFiles(l *listing) (map[string]string, error) {
 	files := map[string]string{}
 	for _, name := range slices.Concat(l.GoFiles, l.SFiles, l.EmbedFiles) {
-		text, err := os.ReadFile(filepath.Join(l.Dir, name))
+		text, err := os.ReadFile(l.path(name))
 		if err != nil {
 			return nil, err
 		}
-		files[shown(l, name)] = string(text)
+		files[l.path(name)] = string(text)
 	}
 	return files, nil
 }
 
-func shown(l *listing, name string) string {
-	path := filepath.Join(l.Dir, name)
+// shown returns the name of a file in messages, which is short if the file is near.
+func shown(path string) string {
 	here, _ := os.Getwd() // without it, no path is local
 	if relative, err := filepath.Rel(here, path); err == nil && filepath.IsLocal(relative) {
 		return relative
@@ -125,7 +127,7 @@ func (r *reader) build(l *listing, files map[string]string) (*Package, error) {
 	code, whole := r.assemble(l)
 	p := &Package{files: files}
 	if !whole {
-		plain, err := list(r.ctx, l.ImportPath, withoutAssembly)
+		plain, err := listPlain(r.ctx, l.ImportPath)
 		if err != nil {
 			return nil, err
 		}
@@ -137,7 +139,6 @@ func (r *reader) build(l *listing, files map[string]string) (*Package, error) {
 			l, r.listings = other, plain
 		}
 	}
-	maps.Copy(r.texts, files)
 	if err := r.check(p, l, files); err != nil {
 		return nil, err
 	}
@@ -171,7 +172,9 @@ func (r *reader) check(p *Package, l *listing, files map[string]string) error {
 	mistakes := &SourceError{Path: l.ImportPath}
 	imported := map[string]*types.Package{"unsafe": types.Unsafe}
 	for _, name := range l.GoFiles {
-		file, err := parser.ParseFile(r.host.Fset, shown(l, name), files[shown(l, name)], parser.ParseComments|parser.SkipObjectResolution)
+		name, text := shown(l.path(name)), files[l.path(name)]
+		r.texts[name] = append(r.texts[name], text)
+		file, err := parser.ParseFile(r.host.Fset, name, text, parser.ParseComments|parser.SkipObjectResolution)
 		if syntax, ok := errors.AsType[scanner.ErrorList](err); ok {
 			pos := file.FileStart + token.Pos(syntax[0].Pos.Offset)
 			mistakes.Errors = append(mistakes.Errors, types.Error{Fset: r.host.Fset, Pos: pos, Msg: "syntax error: " + syntax[0].Msg})
@@ -206,8 +209,23 @@ func (r *reader) check(p *Package, l *listing, files map[string]string) error {
 		return errCgo
 	} else if len(mistakes.Errors) > 0 {
 		return mistakes
+	} else if l.Error != nil {
+		return errors.New(l.Error.Err)
 	}
+	r.honourSeed(p.Info)
 	return r.misread(p.Source)
+}
+
+// honourSeed lets math/rand.Seed have its effect if a package calls it and go.mod asks for a Go in which it had one.
+func (r *reader) honourSeed(info *types.Info) {
+	for _, obj := range info.Uses {
+		if fn, ok := obj.(*types.Func); ok && fn.Name() == "Seed" && fn.FullName() == "math/rand.Seed" {
+			if _, v := mainModule(r.ctx); v != "" && version.Compare(v, "go1.24") < 0 {
+				_ = os.Setenv("GODEBUG", "randseednop=0,"+os.Getenv("GODEBUG")) // the name and the value are valid
+			}
+			return
+		}
+	}
 }
 
 func (r *reader) importFor(p *Package, path string) (*types.Package, error) {

@@ -128,7 +128,7 @@ func (c Crossing) preparation(t reflect.Type) func(args []reflect.Value) {
 func (c Crossing) unboxAll(args []reflect.Value) {
 	unbox := func(b Box) any {
 		if err := c.Check(b.Type); err != nil {
-			current().die(err)
+			refuse(err)
 		}
 		return b.IValue
 	}
@@ -137,7 +137,7 @@ func (c Crossing) unboxAll(args []reflect.Value) {
 			args[i] = replaceBoxes(arg, unbox)
 		} else if arg.Type() == anyType {
 			if err := c.checkNested(Unbox(arg.Interface())); err != nil {
-				current().die(err)
+				refuse(err)
 			}
 			if b, ok := AsBox(arg.Interface()); ok {
 				args[i] = reflect.ValueOf(unbox(b))

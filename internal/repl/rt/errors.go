@@ -55,7 +55,7 @@ func (e errorBox) Is(target error) (is bool) {
 
 func (e errorBox) As(target any) (ok bool) {
 	if t := reflect.TypeOf(target); t != nil && t.Kind() == reflect.Pointer && e.Type.hasAllOf(t.Elem()) {
-		current().die(fmt.Errorf("errors.As from %s to %s is not supported", e.Type.Name, t.Elem()))
+		refuse(fmt.Errorf("errors.As from %s to %s is not supported", e.Type.Name, t.Elem()))
 	}
 	if has[func(any) bool](e.Type, "As") {
 		Call(e.Box, "As", []any{&target}, &ok)

@@ -74,7 +74,7 @@ type goroutine struct {
 	task *task
 	stack
 	sites   []token.Position // of the panic in flight
-	calling *token.Position  // the innermost call, while a profile is taken
+	calling *token.Position  // the innermost call of an Op
 	offered *Defers          // to the deferred function that is about to start
 	leaving atomic.Bool      // it was stopped, and runs its deferred calls
 	dying   bool             // it ends without its deferred calls
@@ -177,11 +177,20 @@ func (g *goroutine) die(err error) {
 }
 
 // Refuse returns the Op that stands for code that cannot be run faithfully.
-func Refuse(site token.Position, message string) Op {
+func Refuse(message string) Op {
 	return func([]reflect.Value) []reflect.Value {
-		current().die(fmt.Errorf("%s: %s in the interpreter: build the program with `go run`", site, message))
+		refuse(errors.New(message))
 		return nil
 	}
+}
+
+// refuse ends the task for an operation that is not supported.
+func refuse(err error) {
+	g := current()
+	if err = fmt.Errorf("%w in the interpreter: build the program with `go run`", err); g.calling != nil {
+		err = fmt.Errorf("%s: %w", g.calling, err)
+	}
+	g.die(err)
 }
 
 // resume goes on with a panic that was caught.
@@ -194,12 +203,12 @@ func (g *goroutine) resume(p *PanicError) {
 func Locate(site token.Position, op Op, polls bool) Op {
 	return func(args []reflect.Value) []reflect.Value {
 		g, returned := current(), false
-		if profile.On() && site.IsValid() {
-			defer func(outer *token.Position) { g.calling = outer }(g.calling)
+		outer := g.calling
+		if site.IsValid() {
 			g.calling = &site
 		}
 		defer func() {
-			if !returned {
+			if g.calling = outer; !returned {
 				g.blame(site)
 			}
 		}()

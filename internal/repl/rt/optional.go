@@ -143,7 +143,7 @@ func (c Crossing) refuseUnseen(call Op) Op {
 		b, boxed := AsBox(v)
 		for _, name := range sought {
 			if boxed && b.Type.Method(name) != nil && !reflect.ValueOf(v).MethodByName(name).IsValid() {
-				current().die(fmt.Errorf("passing %s, which has a method %s, to package %s is not supported", b.Type.Name, name, c.Package))
+				refuse(fmt.Errorf("passing %s, which has a method %s, to package %s is not supported", b.Type.Name, name, c.Package))
 			}
 		}
 	}
