@@ -17,7 +17,7 @@ func directives(file *ast.File, name string) iter.Seq2[*ast.Comment, string] {
 	return func(yield func(*ast.Comment, string) bool) {
 		for _, group := range file.Comments {
 			for _, c := range group.List {
-				if words := strings.Fields(c.Text); len(words) > 1 && words[0] == name && !yield(c, strings.TrimSpace(c.Text[len(name):])) {
+				if rest, ok := strings.CutPrefix(strings.TrimSpace(c.Text), name+" "); ok && !yield(c, strings.TrimSpace(rest)) {
 					return
 				}
 			}
