@@ -15,6 +15,7 @@ type MultiheadAttention struct {
 	heads int
 	mode  Mode
 	opts  options
+	hooks Hooks
 }
 
 // NewMultiheadAttention returns attention over dim features, which the heads share out.
@@ -39,6 +40,18 @@ func (l *MultiheadAttention) Forward(x *tensor.Tensor) *tensor.Tensor { return l
 // Attend returns what each query gathers from the values, by its likeness to the keys. All are (time, batch, dim).
 // The options are those of tensor.Attention, to which a mask is given against (batch, heads, queries, keys).
 func (l *MultiheadAttention) Attend(query, key, value *tensor.Tensor, opts ...tensor.Option) *tensor.Tensor {
+	return l.hooks.Call(query, func(x *tensor.Tensor) *tensor.Tensor {
+		same := func(t *tensor.Tensor) *tensor.Tensor { // a hook that replaces the input of self-attention does so in all its roles
+			if t == query {
+				return x
+			}
+			return t
+		}
+		return l.attend(x, same(key), same(value), opts)
+	})
+}
+
+func (l *MultiheadAttention) attend(query, key, value *tensor.Tensor, opts []tensor.Option) *tensor.Tensor {
 	if opts = slices.Concat(l.opts.forOp(), opts); l.mode.Training() {
 		if p := setting(l.opts, "DropoutRate", 0.0); p > 0 {
 			opts = append(opts, tensor.DropoutRate(p))

@@ -8,21 +8,34 @@ import (
 
 // An LSTMCell is one step of a long short-term memory. The weights are (4·hidden, in) and
 // (4·hidden, hidden), for the input, forget, cell and output gates in that order. The biases may be nil.
-type LSTMCell struct{ WeightIH, WeightHH, BiasIH, BiasHH *tensor.Tensor }
+type LSTMCell struct {
+	WeightIH, WeightHH, BiasIH, BiasHH *tensor.Tensor
+
+	hooks Hooks
+}
 
 // A GRUCell is one step of a gated recurrent unit. The weights are (3·hidden, in) and
 // (3·hidden, hidden), for the reset, update and new gates in that order. The biases may be nil.
-type GRUCell struct{ WeightIH, WeightHH, BiasIH, BiasHH *tensor.Tensor }
+type GRUCell struct {
+	WeightIH, WeightHH, BiasIH, BiasHH *tensor.Tensor
+
+	hooks Hooks
+}
 
 // An RNNCell is one step of an Elman network: h becomes tanh(x·WeightIHᵀ + BiasIH + h·WeightHHᵀ + BiasHH).
 // The weights are (hidden, in) and (hidden, hidden). The biases may be nil.
 type RNNCell struct {
 	WeightIH, WeightHH, BiasIH, BiasHH *tensor.Tensor
 
-	opts options
+	opts  options
+	hooks Hooks
 }
 
-type cell struct{ WeightIH, WeightHH, BiasIH, BiasHH *tensor.Tensor }
+type cell struct {
+	WeightIH, WeightHH, BiasIH, BiasHH *tensor.Tensor
+
+	hooks Hooks
+}
 
 // A cellKind says how the state, whose first tensor is h, follows from the projections of the input and of h.
 type cellKind struct {
@@ -60,7 +73,7 @@ func elman(opts options) cellKind {
 func NewRNNCell(in, hidden int, opts ...Option) *RNNCell {
 	own := accept("NewRNNCell", opts, "NoBias", "Nonlinearity")
 	c := elman(own).newCell("NewRNNCell", in, hidden, own)
-	return &RNNCell{c.WeightIH, c.WeightHH, c.BiasIH, c.BiasHH, own}
+	return &RNNCell{WeightIH: c.WeightIH, WeightHH: c.WeightHH, BiasIH: c.BiasIH, BiasHH: c.BiasHH, opts: own}
 }
 
 // NewLSTMCell returns an LSTMCell. It takes NoBias.
@@ -102,10 +115,19 @@ type recurrentKey struct {
 
 // Step is as [GRUCell.Step].
 func (l *RNNCell) Step(x, h *tensor.Tensor) *tensor.Tensor {
-	return (&cell{l.WeightIH, l.WeightHH, l.BiasIH, l.BiasHH}).step(elman(l.opts), x, h)[0]
+	return (&cell{l.WeightIH, l.WeightHH, l.BiasIH, l.BiasHH, l.hooks}).step(elman(l.opts), x, h)[0]
 }
 
-func (c *cell) step(k cellKind, x *tensor.Tensor, state ...*tensor.Tensor) []*tensor.Tensor {
+func (c *cell) step(k cellKind, x *tensor.Tensor, state ...*tensor.Tensor) (next []*tensor.Tensor) {
+	h := c.hooks.Call(x, func(x *tensor.Tensor) *tensor.Tensor {
+		next = c.forward(k, x, state)
+		return next[0]
+	})
+	next[0] = h
+	return next
+}
+
+func (c *cell) forward(k cellKind, x *tensor.Tensor, state []*tensor.Tensor) []*tensor.Tensor {
 	return tensor.Memoize(recurrentKey{cell: k.name}, func() []*tensor.Tensor {
 		fromX := x.Linear(c.WeightIH, c.BiasIH)
 		return c.advance(k, fromX, c.initial(k.name+"Cell", state, x.Shape()[:x.Rank()-1]))

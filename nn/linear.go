@@ -17,6 +17,7 @@ type Linear struct {
 	down      *Linear `state:"lora_A"` // see AddLoRA
 	up        *Linear `state:"lora_B"`
 	loraScale float64
+	hooks     Hooks
 }
 
 // NewLinear returns a Linear from in features to out. It takes NoBias.
@@ -30,7 +31,9 @@ func NewLinear(in, out int, opts ...Option) *Linear {
 }
 
 // Forward maps (..., in) to (..., out).
-func (l *Linear) Forward(x *tensor.Tensor) *tensor.Tensor {
+func (l *Linear) Forward(x *tensor.Tensor) *tensor.Tensor { return l.hooks.Call(x, l.forward) }
+
+func (l *Linear) forward(x *tensor.Tensor) *tensor.Tensor {
 	y := x.Linear(quant.Unpack(l.Weight), l.Bias)
 	if l.down != nil {
 		low := l.down.Forward(x.Cast(l.down.Weight.DType())).Mul(l.loraScale)
@@ -91,7 +94,7 @@ func MergeLoRA(model any) {
 			weight := quant.Unpack(l.Weight)
 			merged := weight.Add(l.up.Weight.MatMul(l.down.Weight).Mul(l.loraScale)).Cast(weight.DType())
 			merged = merged.Detach().SetRequiresGrad(true).SetRequiresGrad(isTrainable(l.Weight)) // so that Unfreeze knows it
-			*l = Linear{Weight: merged, Bias: l.Bias}
+			*l = Linear{Weight: merged, Bias: l.Bias, hooks: l.hooks}
 		}
 	}
 	jit.Reset()
@@ -101,6 +104,7 @@ func MergeLoRA(model any) {
 type Embedding struct {
 	Weight *tensor.Tensor
 	opts   options
+	hooks  Hooks
 }
 
 // NewEmbedding returns a table of count standard normal vectors. It takes PaddingIndex.
@@ -120,7 +124,9 @@ func NewEmbedding(count, dim int, opts ...Option) *Embedding {
 
 // Forward looks up integers of any shape, and returns that shape with dim added.
 // One that is negative or too large is an error when the result is computed.
-func (l *Embedding) Forward(x *tensor.Tensor) *tensor.Tensor {
+func (l *Embedding) Forward(x *tensor.Tensor) *tensor.Tensor { return l.hooks.Call(x, l.forward) }
+
+func (l *Embedding) forward(x *tensor.Tensor) *tensor.Tensor {
 	if len(quant.Shape(l.Weight)) != 2 {
 		panic(tensor.Errorf("Embedding", "needs a matrix, not weights of shape %s", shapeOf(l.Weight)))
 	}

@@ -37,6 +37,13 @@ type Sequential []Layer
 
 // Forward passes x through each layer in turn.
 func (s Sequential) Forward(x *tensor.Tensor) *tensor.Tensor {
+	if hooks := s.hooks(); hooks != nil {
+		return hooks.Call(x, s.forward)
+	}
+	return s.forward(x)
+}
+
+func (s Sequential) forward(x *tensor.Tensor) *tensor.Tensor {
 	for i, layer := range s {
 		if layer == nil {
 			panic(tensor.Errorf("Sequential", "layer %d is nil", i))

@@ -11,8 +11,9 @@ import (
 type BatchNorm struct {
 	Weight, Bias, RunningMean, RunningVar, NumBatchesTracked *tensor.Tensor
 
-	mode Mode
-	opts options
+	mode  Mode
+	opts  options
+	hooks Hooks
 }
 
 // NewBatchNorm returns a BatchNorm. It takes Eps (1e-5), Momentum (0.1), NoAffine and NoBias.
@@ -25,7 +26,9 @@ func NewBatchNorm(channels int, opts ...Option) *BatchNorm {
 }
 
 // Forward normalises x. In training, the running statistics take in the batch, even if the result is never used.
-func (l *BatchNorm) Forward(x *tensor.Tensor) *tensor.Tensor {
+func (l *BatchNorm) Forward(x *tensor.Tensor) *tensor.Tensor { return l.hooks.Call(x, l.forward) }
+
+func (l *BatchNorm) forward(x *tensor.Tensor) *tensor.Tensor {
 	checkChannels("BatchNorm", x, l.RunningMean.Size(), l.RunningMean)
 	if !l.mode.Training() || x.Size() == 0 { // a rank may get no samples, which have no statistics
 		return x.BatchNorm(l.RunningMean, l.RunningVar, l.Weight, l.Bias, l.opts.eps())
@@ -65,6 +68,7 @@ type LayerNorm struct {
 	Weight, Bias *tensor.Tensor
 	dim          int // 0 in a literal
 	opts         options
+	hooks        Hooks
 }
 
 // NewLayerNorm returns a LayerNorm for a last axis of dim. It takes Eps (1e-5), NoAffine and NoBias.
@@ -75,7 +79,9 @@ func NewLayerNorm(dim int, opts ...Option) *LayerNorm {
 }
 
 // Forward normalises x.
-func (l *LayerNorm) Forward(x *tensor.Tensor) *tensor.Tensor {
+func (l *LayerNorm) Forward(x *tensor.Tensor) *tensor.Tensor { return l.hooks.Call(x, l.forward) }
+
+func (l *LayerNorm) forward(x *tensor.Tensor) *tensor.Tensor {
 	eps := l.opts.eps()
 	return memoized(normKey{"LayerNorm", eps, l.dim}, func() *tensor.Tensor {
 		checkFeatures("LayerNorm", x, l.dim, l.Weight)
@@ -88,6 +94,7 @@ type RMSNorm struct {
 	Weight *tensor.Tensor
 	dim    int // 0 in a literal
 	opts   options
+	hooks  Hooks
 }
 
 // NewRMSNorm returns an RMSNorm for a last axis of dim. It takes NoAffine and Eps, which is by default
@@ -99,7 +106,9 @@ func NewRMSNorm(dim int, opts ...Option) *RMSNorm {
 }
 
 // Forward normalises x.
-func (l *RMSNorm) Forward(x *tensor.Tensor) *tensor.Tensor {
+func (l *RMSNorm) Forward(x *tensor.Tensor) *tensor.Tensor { return l.hooks.Call(x, l.forward) }
+
+func (l *RMSNorm) forward(x *tensor.Tensor) *tensor.Tensor {
 	eps := 0x1p-23
 	if x.DType() == tensor.Float64 {
 		eps = 0x1p-52
@@ -116,6 +125,7 @@ type GroupNorm struct {
 	Weight, Bias     *tensor.Tensor
 	groups, channels int
 	opts             options
+	hooks            Hooks
 }
 
 // NewGroupNorm returns a GroupNorm. It takes Eps (1e-5), NoAffine and NoBias.
@@ -129,9 +139,11 @@ func NewGroupNorm(groups, channels int, opts ...Option) *GroupNorm {
 }
 
 // Forward normalises x.
-func (l *GroupNorm) Forward(x *tensor.Tensor) *tensor.Tensor { return l.forward("GroupNorm", x) }
+func (l *GroupNorm) Forward(x *tensor.Tensor) *tensor.Tensor { return l.hooks.Call(x, l.forward) }
 
-func (l *GroupNorm) forward(op string, x *tensor.Tensor) *tensor.Tensor {
+func (l *GroupNorm) forward(x *tensor.Tensor) *tensor.Tensor { return l.normalize("GroupNorm", x) }
+
+func (l *GroupNorm) normalize(op string, x *tensor.Tensor) *tensor.Tensor {
 	checkChannels(op, x, l.channels, l.Weight)
 	grouped := x.Unflatten(1, l.groups, l.channels/l.groups)
 	y, _, _ := widen(grouped).Standardize(l.opts.eps(), spatialAxes(grouped)...)
@@ -144,6 +156,7 @@ type InstanceNorm struct {
 	Weight, Bias     *tensor.Tensor
 	groups, channels int // as in a GroupNorm
 	opts             options
+	hooks            Hooks
 }
 
 // NewInstanceNorm returns an InstanceNorm. It takes Eps (1e-5), and Affine, without which Weight and Bias are nil.
@@ -156,11 +169,13 @@ func NewInstanceNorm(channels int, opts ...Option) *InstanceNorm {
 }
 
 // Forward normalises x.
-func (l *InstanceNorm) Forward(x *tensor.Tensor) *tensor.Tensor {
+func (l *InstanceNorm) Forward(x *tensor.Tensor) *tensor.Tensor { return l.hooks.Call(x, l.forward) }
+
+func (l *InstanceNorm) forward(x *tensor.Tensor) *tensor.Tensor {
 	if x.Rank() < 3 || tensor.Shape(x.Shape()[2:]).Size() == 1 {
 		panic(tensor.Errorf("InstanceNorm", "needs (batch, channels) and more than one value a channel, not %s", shapeOf(x)))
 	}
-	return (*GroupNorm)(l).forward("InstanceNorm", x)
+	return (*GroupNorm)(l).normalize("InstanceNorm", x)
 }
 
 // A normKey is all that a norm depends on besides tensors.

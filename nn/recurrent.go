@@ -16,6 +16,7 @@ type LSTM struct {
 
 	dropout Dropout
 	opts    options
+	hooks   Hooks
 }
 
 // A GRU runs GRU cells along a sequence.
@@ -24,6 +25,7 @@ type GRU struct {
 
 	dropout Dropout
 	opts    options
+	hooks   Hooks
 }
 
 // An RNN runs RNN cells along a sequence.
@@ -32,6 +34,7 @@ type RNN struct {
 
 	dropout Dropout
 	opts    options
+	hooks   Hooks
 }
 
 // NewLSTM returns an LSTM. It takes Layers, Bidirectional, BatchFirst, DropoutRate and NoBias.
@@ -126,6 +129,14 @@ func (l *RNN) Run(x, h *tensor.Tensor) (y, lastH *tensor.Tensor) {
 }
 
 func (l *LSTM) run(k cellKind, x *tensor.Tensor, state ...*tensor.Tensor) (y *tensor.Tensor, last []*tensor.Tensor) {
+	y = l.hooks.Call(x, func(x *tensor.Tensor) (y *tensor.Tensor) {
+		y, last = l.forward(k, x, state)
+		return y
+	})
+	return y, last
+}
+
+func (l *LSTM) forward(k cellKind, x *tensor.Tensor, state []*tensor.Tensor) (y *tensor.Tensor, last []*tensor.Tensor) {
 	inputs := append(slices.Clone(state), x)
 	for _, name := range slices.Sorted(maps.Keys(l.Weights)) {
 		inputs = append(inputs, l.Weights[name])

@@ -13,8 +13,9 @@ type Rotary struct {
 	// Frequencies holds the angle a position by which each pair turns. A model may rescale them before it runs.
 	Frequencies []float64
 
-	opts options
-	made sync.Map // the madeRates of each ratesKey; the JIT does not look inside a sync.Map for changes
+	opts  options
+	hooks Hooks
+	made  sync.Map // the madeRates of each ratesKey; the JIT does not look inside a sync.Map for changes
 }
 
 // NewRotary returns a Rotary for the first dim features of a head, in which pair i has the frequency
@@ -38,8 +39,10 @@ func (l *Rotary) Forward(x *tensor.Tensor) *tensor.Tensor {
 // At turns x, which is (..., time, features), for positions that broadcast against (..., time).
 func (l *Rotary) At(x, positions *tensor.Tensor) *tensor.Tensor {
 	type rotation struct{ rates *tensor.Tensor }
-	rates := l.rates(max(x.DType(), tensor.Float32), x.Device())
-	return memoized(rotation{rates}, func() *tensor.Tensor { return l.turn(x, positions, rates) }, x, positions, rates)
+	return l.hooks.Call(x, func(x *tensor.Tensor) *tensor.Tensor {
+		rates := l.rates(max(x.DType(), tensor.Float32), x.Device())
+		return memoized(rotation{rates}, func() *tensor.Tensor { return l.turn(x, positions, rates) }, x, positions, rates)
+	})
 }
 
 func (l *Rotary) turn(x, positions, rates *tensor.Tensor) *tensor.Tensor {

@@ -40,6 +40,7 @@ type Context struct {
 	run         uint64        // tells this run from every other, in any context
 	passes      uint64        // plainPasses when it began
 	collectives []*graph.Node // in the order written
+	observation observation
 
 	log           *useLog
 	outer, labels goroutine.Labels // the next run takes the same, if no goroutine has made use of them
@@ -56,6 +57,7 @@ func Tracing() bool { return currentTrace() != nil }
 // Enter begins a run, and calls fn inside it.
 func (t *Context) Enter(tracer Tracer, fn func()) {
 	t.tracer, t.run, t.passes, t.collectives = tracer, runCount.Add(1), plainPasses.Load(), t.collectives[:0]
+	t.observation = observation{}
 	t.Begin()
 	defer t.closeLog(t.openLog())
 	off := GradientsOff()

@@ -79,6 +79,9 @@ func (s *scope) newVar(n *graph.Node) *Var {
 	v := &Var{node: n, born: runCount.Load() | madeOutside}
 	if s.trace != nil {
 		v.born = s.trace.run
+		if o := &s.trace.observation; o.open {
+			o.vars = append(o.vars, v)
+		}
 	} else if ofUser {
 		watch(v, n)
 		ReleaseKept()

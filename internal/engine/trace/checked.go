@@ -27,7 +27,8 @@ func (f *Checked) Call(fn func() (returned, inArguments []*handle.Var), argument
 		var left []*handle.Var
 		in := t.follow(func() []*handle.Var {
 			returned, inArguments := fn()
-			left = append(returned, slices.DeleteFunc(inArguments, t.IsOutside)...)
+			observed, _ := t.TakeObserved()
+			left = append(append(returned, slices.DeleteFunc(inArguments, t.IsOutside)...), observed...)
 			return left
 		}, arguments)
 		foldings := in.constants.Foldings()

@@ -38,6 +38,9 @@ type specialization struct {
 	args     any   // kept alive, since the key may hold their addresses
 	returned Frame // without its Tensors
 
+	observed bool          // see handle.Observe; it then serves only the call that was traced
+	kept     []*handle.Var // by the observers; their values follow the results
+
 	slots                     []slot
 	places                    []place // of each slot
 	captured                  map[*handle.Var]bool
@@ -98,6 +101,10 @@ func (f *Frozen) Call(args Frame, fn func() Frame) (values any, tensors []*handl
 		if sp.constants.Foldings() != foldings {
 			f.dropStaleConstants()
 		}
+		results, kept := results[:len(results)-len(sp.kept)], results[len(results)-len(sp.kept):]
+		for i, v := range sp.kept {
+			v.Settle(kept[i])
+		}
 		tensors = make([]*handle.Var, len(results))
 		for i, n := range results {
 			tensors[i] = handle.New(n)
@@ -114,6 +121,9 @@ func (f *Frozen) choose(args Frame, fn func() Frame) *specialization {
 		return sp
 	}
 	later := f.specialize(key, args, fn)
+	if later.observed {
+		return later
+	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if sp != nil && sp.fits(args.Tensors) && sp.confirm(later, args.Tensors) {
@@ -159,7 +169,8 @@ func (f *Frozen) specialize(key string, args Frame, fn func() Frame) *specializa
 	sp := &specialization{key: key, args: args.Values, captured: map[*handle.Var]bool{}, sets: map[int]*handle.Switch{}, switchesRead: t.switchesRead, switchesSet: t.switchesSet}
 	sp.instance = t.follow(func() []*handle.Var {
 		sp.returned = fn()
-		return sp.returned.Tensors
+		sp.kept, sp.observed = t.TakeObserved()
+		return slices.Concat(sp.returned.Tensors, sp.kept)
 	}, func() []*handle.Var { return args.Tensors })
 	defer func() { *t = tracer{} }() // the instance's nodes point to its tape, which would keep the whole graph and the arguments
 	sp.returned.Tensors = nil
