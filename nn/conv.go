@@ -9,29 +9,37 @@ import (
 // Conv1d convolves (batch, in, length). Weight is (out, in/groups, kernel), and Bias is (out) or nil.
 type Conv1d struct {
 	Weight, Bias *tensor.Tensor
-	opts         options
-	hooks        Hooks
+
+	parametrization parametrization `state:"parametrizations.weight"`
+	opts            options
+	hooks           Hooks
 }
 
 // Conv2d convolves (batch, in, height, width). Weight is (out, in/groups, kernel, kernel), and Bias is (out) or nil.
 type Conv2d struct {
 	Weight, Bias *tensor.Tensor
-	opts         options
-	hooks        Hooks
+
+	parametrization parametrization `state:"parametrizations.weight"`
+	opts            options
+	hooks           Hooks
 }
 
 // ConvTranspose1d is the transpose of a Conv1d. Weight is (in, out/groups, kernel), and Bias is (out) or nil.
 type ConvTranspose1d struct {
 	Weight, Bias *tensor.Tensor
-	opts         options
-	hooks        Hooks
+
+	parametrization parametrization `state:"parametrizations.weight"`
+	opts            options
+	hooks           Hooks
 }
 
 // ConvTranspose2d is the transpose of a Conv2d. Weight is (in, out/groups, kernel, kernel), and Bias is (out) or nil.
 type ConvTranspose2d struct {
 	Weight, Bias *tensor.Tensor
-	opts         options
-	hooks        Hooks
+
+	parametrization parametrization `state:"parametrizations.weight"`
+	opts            options
+	hooks           Hooks
 }
 
 // NewConv1d returns a Conv1d. It takes Stride, Padding, Dilation, Groups and NoBias.
@@ -79,26 +87,26 @@ func newConv(op string, first, second, out int, kernel []int, opts []Option, all
 func (l *Conv2d) Forward(x *tensor.Tensor) *tensor.Tensor { return l.hooks.Call(x, l.forward) }
 
 func (l *Conv2d) forward(x *tensor.Tensor) *tensor.Tensor {
-	return x.Conv2d(l.Weight, l.Bias, l.opts.forOp()...)
+	return x.Conv2d(l.slot().forward(), l.Bias, l.opts.forOp()...)
 }
 
 // Forward convolves x.
 func (l *Conv1d) Forward(x *tensor.Tensor) *tensor.Tensor { return l.hooks.Call(x, l.forward) }
 
 func (l *Conv1d) forward(x *tensor.Tensor) *tensor.Tensor {
-	return x.Conv1d(l.Weight, l.Bias, l.opts.forOp()...)
+	return x.Conv1d(l.slot().forward(), l.Bias, l.opts.forOp()...)
 }
 
 // Forward spreads each element of x over a kernel's length of the result.
 func (l *ConvTranspose1d) Forward(x *tensor.Tensor) *tensor.Tensor { return l.hooks.Call(x, l.forward) }
 
 func (l *ConvTranspose1d) forward(x *tensor.Tensor) *tensor.Tensor {
-	return x.ConvTranspose1d(l.Weight, l.Bias, l.opts.forOp()...)
+	return x.ConvTranspose1d(l.slot().forward(), l.Bias, l.opts.forOp()...)
 }
 
 // Forward spreads each element of x over a kernel's area of the result.
 func (l *ConvTranspose2d) Forward(x *tensor.Tensor) *tensor.Tensor { return l.hooks.Call(x, l.forward) }
 
 func (l *ConvTranspose2d) forward(x *tensor.Tensor) *tensor.Tensor {
-	return x.ConvTranspose2d(l.Weight, l.Bias, l.opts.forOp()...)
+	return x.ConvTranspose2d(l.slot().forward(), l.Bias, l.opts.forOp()...)
 }

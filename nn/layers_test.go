@@ -35,7 +35,7 @@ func subjects() map[string]subject {
 	rnn, rnnCell := nn.NewRNN(3, 2, nn.Layers(2), nn.Nonlinearity("relu"), nn.Bidirectional()), nn.NewRNNCell(3, 2)
 	cross := nn.NewMultiheadAttention(4, 2, nn.NoBias())
 	keys := tensor.New([]bool{true, true, true, false, true, false, true, true}, 2, 1, 1, 4)
-	return map[string]subject{
+	all := map[string]subject{
 		"Linear":                    plain(nn.NewLinear(5, 3)),
 		"Linear of a vector":        plain(nn.NewLinear(5, 3, nn.NoBias())),
 		"Conv1d":                    plain(nn.NewConv1d(4, 2, 3, nn.Stride(2), nn.Padding(1), nn.Groups(2))),
@@ -64,6 +64,9 @@ func subjects() map[string]subject {
 		"RNNCell":         {rnnCell, func(in tensors) tensors { return list(rnnCell.Step(in[0], in[1])) }},
 		"cross attention": {cross, func(in tensors) tensors { return list(cross.Attend(in[0], in[1], in[2], tensor.Mask(keys))) }},
 	}
+	maps.Copy(all, paddedSubjects())
+	maps.Copy(all, transformerSubjects())
+	return all
 }
 
 func named(model any) map[string]*tensor.Tensor {

@@ -14,6 +14,8 @@ import (
 type Linear struct {
 	Weight, Bias *tensor.Tensor
 
+	parametrization parametrization `state:"parametrizations.weight"` // see WeightNorm and SpectralNorm
+
 	down      *Linear `state:"lora_A"` // see AddLoRA
 	up        *Linear `state:"lora_B"`
 	loraScale float64
@@ -34,7 +36,7 @@ func NewLinear(in, out int, opts ...Option) *Linear {
 func (l *Linear) Forward(x *tensor.Tensor) *tensor.Tensor { return l.hooks.Call(x, l.forward) }
 
 func (l *Linear) forward(x *tensor.Tensor) *tensor.Tensor {
-	y := x.Linear(quant.Unpack(l.Weight), l.Bias)
+	y := x.Linear(quant.Unpack(l.slot().forward()), l.Bias)
 	if l.down != nil {
 		low := l.down.Forward(x.Cast(l.down.Weight.DType())).Mul(l.loraScale)
 		y = y.Add(l.up.Forward(low).Cast(y.DType()))
@@ -51,6 +53,7 @@ func AddLoRA(model any, rank int, alpha float64, names ...string) {
 	if slices.ContainsFunc(layers, func(l *Linear) bool { return l.down != nil }) {
 		panic(tensor.Errorf("AddLoRA", "a layer has an adapter already; MergeLoRA first"))
 	}
+	checkNotParametrized("AddLoRA", layers)
 	Freeze(model)
 	for _, l := range walk.All[Linear](model) {
 		if slices.Contains(layers, l) {

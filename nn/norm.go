@@ -11,9 +11,10 @@ import (
 type BatchNorm struct {
 	Weight, Bias, RunningMean, RunningVar, NumBatchesTracked *tensor.Tensor
 
-	mode  Mode
-	opts  options
-	hooks Hooks
+	mode       Mode
+	cumulative tensor.Switch // all batches count alike: see UpdateBN
+	opts       options
+	hooks      Hooks
 }
 
 // NewBatchNorm returns a BatchNorm. It takes Eps (1e-5), Momentum (0.1), NoAffine and NoBias.
@@ -43,9 +44,13 @@ func (l *BatchNorm) forward(x *tensor.Tensor) *tensor.Tensor {
 	}, x, l.Weight, l.Bias)
 	y, mean, variance := parts[0], parts[1], parts[2]
 
-	momentum := setting(l.opts, "Momentum", 0.1)
-	y = y.WithUpdate(l.RunningMean, towards(mean, momentum, 1))
-	y = y.WithUpdate(l.RunningVar, towards(variance, momentum, float64(count)/float64(count-1)))
+	momentum, unbiased := setting(l.opts, "Momentum", 0.1), float64(count)/float64(count-1)
+	updateMean, updateVar := towards(mean, momentum, 1), towards(variance, momentum, unbiased)
+	if l.cumulative.On() {
+		batches := l.NumBatchesTracked.Add(1)
+		updateMean, updateVar = meanWith(mean, batches, 1), meanWith(variance, batches, unbiased)
+	}
+	y = y.WithUpdate(l.RunningMean, updateMean).WithUpdate(l.RunningVar, updateVar)
 	if l.NumBatchesTracked != nil {
 		y = y.WithUpdate(l.NumBatchesTracked, func(old *tensor.Tensor) *tensor.Tensor { return old.Add(1) })
 	}

@@ -38,6 +38,11 @@ func setting[T any](opts options, name string, fallback T) T {
 
 func (o options) has(name string) bool { return setting(o, name, false) }
 
+// only returns the options that have one of the names.
+func (o options) only(names ...string) options {
+	return slices.DeleteFunc(slices.Clone(o), func(opt Option) bool { return !slices.Contains(names, opt.name) })
+}
+
 // forOp returns those options that package tensor has too.
 func (o options) forOp() (opts []tensor.Option) {
 	for _, opt := range o {
@@ -91,7 +96,7 @@ func NoAffine() Option { return flag("NoAffine") }
 // Affine gives an InstanceNorm a weight and a bias.
 func Affine() Option { return flag("Affine") }
 
-// Eps sets what a normalisation adds to the variance, from 0 to 1.
+// Eps sets what a normalisation adds to the variance, or the least norm that a SpectralNorm divides a vector by, from 0 to 1.
 func Eps(eps float64) Option { return fraction("Eps", eps) }
 
 // Momentum sets the share of each batch in the running statistics of a BatchNorm, from 0 to 1.
@@ -106,6 +111,10 @@ func Layers(n int) Option { return Option{name: "Layers", value: n} }
 // Bidirectional makes an RNN, an LSTM or a GRU read its sequence backwards too.
 func Bidirectional() Option { return flag("Bidirectional") }
 
+// Lengths tells the Run of an RNN, an LSTM or a GRU how many steps of each sequence are not padding. It is a vector of integers
+// in any order, or nil for whole sequences. A length that is negative or too great is an error when the result is computed.
+func Lengths(lengths *tensor.Tensor) Option { return Option{name: "Lengths", value: lengths} }
+
 // Nonlinearity gives an RNN or an RNNCell "relu" in place of "tanh".
 func Nonlinearity(name string) Option {
 	if name != "tanh" && name != "relu" {
@@ -114,15 +123,36 @@ func Nonlinearity(name string) Option {
 	return Option{name: "Nonlinearity", value: name}
 }
 
-// BatchFirst makes a recurrent layer or a MultiheadAttention take and return (batch, time, features)
+// BatchFirst makes a recurrent layer, a MultiheadAttention or a transformer's layer take and return (batch, time, features)
 // in place of (time, batch, features).
 func BatchFirst() Option { return flag("BatchFirst") }
 
-// DropoutRate sets the dropout, in training, between the layers of an RNN, an LSTM or a GRU, or on the weights of a MultiheadAttention.
+// DropoutRate sets the dropout, in training, between the layers of an RNN, an LSTM or a GRU, on the weights of a MultiheadAttention,
+// or throughout a transformer's layer.
 func DropoutRate(p float64) Option { return fraction("DropoutRate", p) }
 
-// Causal keeps a MultiheadAttention from looking at later positions.
+// Causal keeps a MultiheadAttention, or the self-attention of a transformer, from looking at later positions.
 func Causal() Option { return passOn("Causal", nil, tensor.Causal()) }
+
+// FeedForward sets the width of the feed-forward network in a transformer's layer.
+func FeedForward(width int) Option { return Option{name: "FeedForward", value: width} }
+
+// Activation gives the feed-forward network in a transformer's layer another activation, such as GELU().
+func Activation(layer Layer) Option {
+	if layer == nil {
+		panic(tensor.Errorf("Activation", "the layer is nil"))
+	}
+	return Option{name: "Activation", value: layer}
+}
+
+// NormFirst makes a transformer's layer normalise the input of each block, in place of the sum of its input and output.
+func NormFirst() Option { return flag("NormFirst") }
+
+// Dim sets the axis of a weight that a WeightNorm keeps a length along, or that a SpectralNorm takes as the rows.
+func Dim(axis int) Option { return Option{name: "Dim", value: axis} }
+
+// PowerIterations sets how many steps of power iteration a SpectralNorm takes in each forward pass of training.
+func PowerIterations(n int) Option { return Option{name: "PowerIterations", value: n} }
 
 // Interleaved makes a Rotary pair each even feature with the next, not the first half with the second.
 func Interleaved() Option { return flag("Interleaved") }

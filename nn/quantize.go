@@ -15,6 +15,7 @@ func Quantize(model any, bits int) {
 	if bits != 8 && bits != 4 {
 		panic(tensor.Errorf("Quantize", "needs 8 or 4 bits, not %d", bits))
 	}
+	checkNotParametrized("Quantize", walk.All[Linear](model))
 	pack := func(w *tensor.Tensor, bits int) {
 		if w.DType().IsFloat() && w.Dim(1)%quant.Block == 0 {
 			w.SetGrad(nil)

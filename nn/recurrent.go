@@ -111,33 +111,37 @@ func (l *RNN) Forward(x *tensor.Tensor) *tensor.Tensor {
 
 // Run reads x, which is (time, batch, in). It returns the last layer's h at every step, which is
 // (time, batch, directions·hidden), and the final state. h and c are (layers·directions, batch, hidden), or nil for zeros.
-func (l *LSTM) Run(x, h, c *tensor.Tensor) (y, lastH, lastC *tensor.Tensor) {
-	y, state := l.run(lstm, x, h, c)
+//
+// It takes [Lengths]. Each sequence is then read only as far as its length, backwards too, and y is zero past that.
+// What the padding holds has no effect, and other lengths need no other plan.
+func (l *LSTM) Run(x, h, c *tensor.Tensor, opts ...Option) (y, lastH, lastC *tensor.Tensor) {
+	y, state := l.run(lstm, opts, x, h, c)
 	return y, state[0], state[1]
 }
 
 // Run is as [LSTM.Run], with no c.
-func (l *GRU) Run(x, h *tensor.Tensor) (y, lastH *tensor.Tensor) {
-	y, state := (*LSTM)(l).run(gru, x, h)
+func (l *GRU) Run(x, h *tensor.Tensor, opts ...Option) (y, lastH *tensor.Tensor) {
+	y, state := (*LSTM)(l).run(gru, opts, x, h)
 	return y, state[0]
 }
 
 // Run is as [LSTM.Run], with no c.
-func (l *RNN) Run(x, h *tensor.Tensor) (y, lastH *tensor.Tensor) {
-	y, state := (*LSTM)(l).run(elman(l.opts), x, h)
+func (l *RNN) Run(x, h *tensor.Tensor, opts ...Option) (y, lastH *tensor.Tensor) {
+	y, state := (*LSTM)(l).run(elman(l.opts), opts, x, h)
 	return y, state[0]
 }
 
-func (l *LSTM) run(k cellKind, x *tensor.Tensor, state ...*tensor.Tensor) (y *tensor.Tensor, last []*tensor.Tensor) {
+func (l *LSTM) run(k cellKind, opts []Option, x *tensor.Tensor, state ...*tensor.Tensor) (y *tensor.Tensor, last []*tensor.Tensor) {
+	lengths := setting[*tensor.Tensor](accept(k.name, opts, "Lengths"), "Lengths", nil)
 	y = l.hooks.Call(x, func(x *tensor.Tensor) (y *tensor.Tensor) {
-		y, last = l.forward(k, x, state)
+		y, last = l.forward(k, x, lengths, state)
 		return y
 	})
 	return y, last
 }
 
-func (l *LSTM) forward(k cellKind, x *tensor.Tensor, state []*tensor.Tensor) (y *tensor.Tensor, last []*tensor.Tensor) {
-	inputs := append(slices.Clone(state), x)
+func (l *LSTM) forward(k cellKind, x, lengths *tensor.Tensor, state []*tensor.Tensor) (y *tensor.Tensor, last []*tensor.Tensor) {
+	inputs := append(slices.Clone(state), x, lengths)
 	for _, name := range slices.Sorted(maps.Keys(l.Weights)) {
 		inputs = append(inputs, l.Weights[name])
 	}
@@ -146,17 +150,21 @@ func (l *LSTM) forward(k cellKind, x *tensor.Tensor, state []*tensor.Tensor) (y 
 		key.dropout = l.dropout.p
 	}
 	all := tensor.Memoize(key, func() []*tensor.Tensor {
-		y, last := l.through(k, x, state, key.dropout)
+		y, last := l.through(k, x, lengths, state, key.dropout)
 		return append(last, y)
 	}, inputs...)
 	return all[len(state)], all[:len(state)]
 }
 
-func (l *LSTM) through(k cellKind, x *tensor.Tensor, state []*tensor.Tensor, dropout float64) (y *tensor.Tensor, last []*tensor.Tensor) {
+func (l *LSTM) through(k cellKind, x, lengths *tensor.Tensor, state []*tensor.Tensor, dropout float64) (y *tensor.Tensor, last []*tensor.Tensor) {
 	if x.Rank() != 3 || l.opts.timeFirst(x).Dim(0) == 0 {
 		panic(tensor.Errorf(k.name, "needs a batch of sequences, with three axes and at least one step, not %s", shapeOf(x)))
 	}
 	x = l.opts.timeFirst(x)
+	inUse := stepsInUse(k.name, x, lengths)
+	if inUse != nil {
+		x = tensor.Where(inUse, x, 0) // or a NaN in the padding would reach the gradients
+	}
 	layers, directions := l.layout()
 	state = l.cell(0, 0).initial(k.name, state, []int{layers * directions, x.Dim(1)})
 	finals := make([][]*tensor.Tensor, len(state))
@@ -170,7 +178,7 @@ func (l *LSTM) through(k cellKind, x *tensor.Tensor, state []*tensor.Tensor, dro
 			for i, s := range state {
 				own[i] = s.Index(layer*directions + direction)
 			}
-			outputs[direction], own = l.cell(layer, direction).scan(k, x, own, direction == 1)
+			outputs[direction], own = l.cell(layer, direction).scan(k, x, inUse, own, direction == 1)
 			for i, s := range own {
 				finals[i] = append(finals[i], s)
 			}
@@ -183,15 +191,31 @@ func (l *LSTM) through(k cellKind, x *tensor.Tensor, state []*tensor.Tensor, dro
 	return l.opts.timeFirst(x), last
 }
 
-// scan steps through x, and returns each h and the final state.
-func (c *cell) scan(k cellKind, x *tensor.Tensor, state []*tensor.Tensor, backward bool) (y *tensor.Tensor, last []*tensor.Tensor) {
+// stepsInUse returns which steps of x, which is (time, batch, in), are not padding, as (time, batch, 1). Without lengths it returns nil.
+func stepsInUse(op string, x, lengths *tensor.Tensor) *tensor.Tensor {
+	if lengths == nil {
+		return nil
+	}
+	if lengths.DType().IsFloat() || lengths.Rank() != 1 || lengths.Dim(0) != x.Dim(1) {
+		panic(tensor.Errorf(op, "needs an integer length for each of %d sequences, not %v %s", x.Dim(1), lengths.DType(), shapeOf(lengths)))
+	}
+	return lengths.To(x.Device()).SequenceMask(x.Dim(0)).T().Unsqueeze(2)
+}
+
+// scan steps through x, and returns each h and the final state. The state passes unchanged over a step that is not in use.
+func (c *cell) scan(k cellKind, x, inUse *tensor.Tensor, state []*tensor.Tensor, backward bool) (y *tensor.Tensor, last []*tensor.Tensor) {
 	fromX := x.Linear(c.WeightIH, c.BiasIH) // of all the steps in one product
 	opts := []tensor.Option{tensor.Pure()}
 	if backward {
 		opts = append(opts, tensor.Reverse())
 	}
-	step := func(state, fromX []*tensor.Tensor) (next, h []*tensor.Tensor) {
-		next = c.advance(k, fromX[0], state)
+	step := func(state, elements []*tensor.Tensor) (next, h []*tensor.Tensor) {
+		next = c.advance(k, elements[0], state)
+		if inUse != nil {
+			for i := range next {
+				next[i] = tensor.Where(elements[1], next[i], state[i])
+			}
+		}
 		return next, next[:1]
 	}
 	if slices.ContainsFunc(state, func(s *tensor.Tensor) bool { return s.DType() != fromX.DType() }) {
@@ -199,8 +223,12 @@ func (c *cell) scan(k cellKind, x *tensor.Tensor, state []*tensor.Tensor, backwa
 			state[i] = state[i].Cast(next.DType())
 		}
 	}
-	last, hs := tensor.Scan(step, state, []*tensor.Tensor{fromX}, opts...)
-	return hs[0], last
+	if inUse == nil {
+		last, hs := tensor.Scan(step, state, []*tensor.Tensor{fromX}, opts...)
+		return hs[0], last
+	}
+	last, hs := tensor.Scan(step, state, []*tensor.Tensor{fromX, inUse}, opts...)
+	return tensor.Where(inUse, hs[0], 0), last
 }
 
 // timeFirst changes between the caller's order of axes and (time, batch, features).

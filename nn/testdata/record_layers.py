@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn.utils import parametrizations, parametrize, rnn
 
 Call = Callable[..., Any]
 
@@ -83,6 +84,129 @@ def attend_causally(layer: nn.Module, x: Tensor) -> Any:
 def attend_masked(layer: nn.Module, q: Tensor, k: Tensor, v: Tensor) -> Any:
     padding = torch.tensor([[False, False, False, True], [False, True, False, False]])
     return layer(q, k, v, key_padding_mask=padding, need_weights=False)
+
+
+def packed(lengths: list[int]) -> Call:
+    def call(layer: Any, x: Tensor, *state: Tensor) -> Any:
+        first = layer.batch_first
+        sequences = rnn.pack_padded_sequence(x, torch.tensor(lengths), first, enforce_sorted=False)
+        y, last = layer(sequences, state if len(state) > 1 else next(iter(state), None))
+        return rnn.pad_packed_sequence(y, first, total_length=x.shape[first])[0], last
+
+    return call
+
+
+def padded() -> dict[str, Any]:
+    return {
+        "LSTM with lengths": record(
+            nn.LSTM(3, 2, 2, bidirectional=True),
+            (4, 3, 3),
+            (4, 3, 2),
+            (4, 3, 2),
+            call=packed([2, 4, 1]),
+        ),
+        "GRU with lengths": record(
+            nn.GRU(3, 2, batch_first=True, bidirectional=True),
+            (2, 5, 3),
+            call=packed([1, 3]),
+        ),
+        "RNN with lengths": record(
+            nn.RNN(3, 2), (3, 2, 3), (1, 2, 2), call=packed([3, 2])
+        ),
+    }
+
+
+def padding(lengths: list[int], size: int) -> Tensor:
+    return torch.arange(size) >= torch.tensor(lengths)[:, None]
+
+
+def later(size: int) -> Tensor:
+    return torch.ones(size, size).triu(1).bool()
+
+
+def encode_masked(layer: nn.Module, x: Tensor) -> Any:
+    hidden = torch.zeros(2, 3).masked_fill(padding([3, 2], 3), -torch.inf)
+    return layer(x, wave((4, 3, 3), 5), hidden)
+
+
+def translate(layer: nn.Module, source: Tensor, target: Tensor) -> Any:
+    return layer(
+        source,
+        target,
+        tgt_mask=later(3),
+        memory_mask=torch.eye(3, 4).roll(1, 1).bool(),
+        src_key_padding_mask=padding([4, 2], 4),
+        tgt_key_padding_mask=padding([2, 3], 3),
+        memory_key_padding_mask=padding([4, 2], 4),
+    )
+
+
+def transformers() -> dict[str, Any]:
+    gelu = nn.TransformerEncoderLayer(4, 2, 6, 0, "gelu", 0.1, True, True, False)
+    return {
+        "encoder layer": record(gelu, (2, 3, 4), call=encode_masked),
+        "causal encoder": record(
+            nn.TransformerEncoder(
+                nn.TransformerEncoderLayer(4, 2, 6, 0), 2, enable_nested_tensor=False
+            ),
+            (3, 2, 4),
+            call=lambda layer, x: layer(x, later(3)),
+        ),
+        "decoder layer": record(
+            nn.TransformerDecoderLayer(4, 2, 6, 0, batch_first=True, norm_first=True),
+            (2, 3, 4),
+            (2, 4, 4),
+            call=lambda layer, x, memory: layer(x, memory, later(3)),
+        ),
+        "transformer": record(
+            nn.Transformer(4, 2, 1, 1, 6, 0), (4, 2, 4), (3, 2, 4), call=translate
+        ),
+    }
+
+
+def train_parametrized(layer: Any, *shape: int) -> dict[str, Any]:
+    """Takes three steps of two passes each, as a discriminator does, then evaluates, and removes the parametrization."""
+    for phase, (_, t) in enumerate(sorted(layer.state_dict().items())):
+        t.copy_(wave(t.shape, phase))
+    opt, answers = torch.optim.SGD(layer.parameters(), 0.05), {}
+    for step in range(3):
+        opt.zero_grad()
+        y = layer(wave(shape, 10 + step)) - layer(wave(shape, 15 + step))
+        (y * wave(y.shape, 20)).sum().backward()
+        opt.step()
+        answers[f"output {step}"] = y
+    answers["evaluated"] = layer.eval()(wave(shape, 10))
+    answers |= {name: t.clone() for name, t in layer.state_dict().items()}
+    state = {name: list(t.shape) for name, t in layer.state_dict().items()}
+    parametrize.remove_parametrizations(layer.train(), "weight")
+    answers["removed"] = layer.weight
+    return {
+        "inputs": [shape],
+        "state": state,
+        "answers": {name: pack(t) for name, t in answers.items()},
+    }
+
+
+def parametrized() -> dict[str, Any]:
+    spectral, weight = parametrizations.spectral_norm, parametrizations.weight_norm
+    return {
+        "spectral Linear": train_parametrized(spectral(nn.Linear(5, 3)), 2, 5),
+        "spectral Conv2d": train_parametrized(
+            spectral(nn.Conv2d(2, 3, 2), n_power_iterations=2), 1, 2, 3, 3
+        ),
+        "spectral ConvTranspose1d": train_parametrized(
+            spectral(nn.ConvTranspose1d(2, 3, 2)), 1, 2, 3
+        ),
+        "weight-normed Linear": train_parametrized(
+            weight(nn.Linear(5, 3), dim=-1), 2, 5
+        ),
+        "weight-normed Conv1d": train_parametrized(
+            weight(nn.Conv1d(2, 3, 2), dim=2), 1, 2, 4
+        ),
+        "weight-normed ConvTranspose2d": train_parametrized(
+            weight(nn.ConvTranspose2d(2, 3, 2)), 1, 2, 2, 2
+        ),
+    }
 
 
 def layers() -> dict[str, Any]:
@@ -188,5 +312,6 @@ def save(name: str, cases: dict[str, Any]) -> None:
 
 
 if __name__ == "__main__":
-    save("layers.json", layers())
+    save("layers.json", layers() | padded() | transformers())
+    save("parametrized.json", parametrized())
     save("initial.json", initial())
