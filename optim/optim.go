@@ -47,6 +47,14 @@ type parameter struct {
 	device string
 }
 
+// checkUnmoved panics if p, which is parameter i, is not as its optimizer found it.
+func (p parameter) checkUnmoved(i int) {
+	if p.DType() != p.dtype || p.Device() != p.device {
+		panic(tensor.Errorf("Step", "parameter %d was %v on %s when the optimizer was made, and is now %v on %s; move and cast the model first",
+			i, p.dtype, p.device, p.DType(), p.Device()))
+	}
+}
+
 // master is the state that holds a half-precision parameter in full.
 const master = "master_weight"
 
@@ -143,9 +151,11 @@ func (o *Optimizer) ZeroGrad() {
 }
 
 // LR returns the learning rate.
-func (o *Optimizer) LR() float64 {
+func (o *Optimizer) LR() float64 { return rateIn(o.lr) }
+
+func rateIn(t *tensor.Tensor) float64 {
 	// The shortest decimal that a Float32 stands for is the number that was set.
-	lr, _ := strconv.ParseFloat(strconv.FormatFloat(o.lr.Item(), 'g', -1, 8*o.lr.DType().Size()), 64)
+	lr, _ := strconv.ParseFloat(strconv.FormatFloat(t.Item(), 'g', -1, 8*t.DType().Size()), 64)
 	return lr
 }
 

@@ -26,6 +26,10 @@ type settings struct {
 	dampening, trust              float64
 	nesterov, centered, amsgrad   bool
 	maxGradNorm, lossScale        float64
+
+	average averageSettings
+	plateau plateauSettings
+	lbfgs   lbfgsSettings
 }
 
 // wholeOptions apply to any optimizer, but not to a group of its parameters.
@@ -47,6 +51,25 @@ func (m method) settings(s settings, opts []Option, alsoAllowed []string) *setti
 		panic(tensor.Errorf(m.name, "Nesterov needs Momentum, and no Dampening"))
 	}
 	return &s
+}
+
+// configure returns s as the options change it, if all are allowed. It is for what is not an [Optimizer].
+func configure(op string, s settings, opts []Option, allowed ...string) settings {
+	for _, opt := range opts {
+		if !slices.Contains(allowed, opt.name) {
+			panic(tensor.Errorf(op, "the option %q does not apply", opt.name))
+		}
+		opt.apply(&s)
+	}
+	return s
+}
+
+// count returns an option that sets a field to n, which must be at least low.
+func count(name string, n, low int, field func(*settings) *int) Option {
+	if n < low || n > math.MaxInt32 {
+		panic(tensor.Errorf(name, "%d is out of range", n))
+	}
+	return Option{name: name, apply: func(s *settings) { *field(s) = n }}
 }
 
 // number returns an option that sets a field to x, which must be at least low and below high.
@@ -105,7 +128,8 @@ func AMSGrad() Option {
 	return Option{name: "AMSGrad", apply: func(s *settings) { s.amsgrad = true }}
 }
 
-// Eps sets the small number that keeps a divisor from zero in Adam, AdamW, RMSprop, LAMB and Muon.
+// Eps sets the small number that keeps a divisor from zero in Adam, AdamW, RMSprop, LAMB and Muon,
+// or the change of the rate that is too small for ReduceLROnPlateau to make.
 func Eps(eps float64) Option {
 	return number("Eps", eps, 0, unbounded, func(s *settings) *float64 { return &s.eps })
 }

@@ -66,10 +66,7 @@ func (o *Optimizer) changes() changes {
 func (o *Optimizer) gradients() (grads []*tensor.Tensor, present []int32) {
 	grads, present = make([]*tensor.Tensor, len(o.params)), make([]int32, len(o.params))
 	for i, p := range o.params {
-		if p.DType() != p.dtype || p.Device() != p.device {
-			panic(tensor.Errorf("Step", "parameter %d was %v on %s when the optimizer was made, and is now %v on %s; move and cast the model first",
-				i, p.dtype, p.device, p.DType(), p.Device()))
-		}
+		p.checkUnmoved(i)
 		if grad := p.Grad(); grad != nil {
 			grads[i], present[i] = widen(grad), 1
 		}

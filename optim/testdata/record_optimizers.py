@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from torch import Tensor, optim
-from torch.optim import lr_scheduler
+from torch import Tensor, nn, optim
+from torch.optim import lr_scheduler, swa_utils
 
 STEPS = 20
 SHAPES: list[tuple[int, ...]] = [(4, 3), (3,), ()]
@@ -170,6 +170,121 @@ def schedules() -> dict[str, Any]:
     }
 
 
+METRICS = [5, 4, 3.9999, 4.1, 3.8, 3.85, 3.79, torch.nan, 3.9, 4, 4, 4, 2, 6, 2, 2] * 2
+
+
+def plateau(**options: Any) -> list[float]:
+    opt = optim.SGD([torch.zeros(1)], 0.5)
+    scheduler = lr_scheduler.ReduceLROnPlateau(opt, **options)
+    seen = []
+    for metric in METRICS:
+        scheduler.step(metric)
+        seen.append(float(f"{opt.param_groups[0]['lr']:.9g}"))
+    return seen
+
+
+def plateaus() -> dict[str, Any]:
+    return {
+        "defaults": plateau(),
+        "impatient": plateau(patience=0),
+        "cooldown": plateau(factor=0.5, patience=1, cooldown=2, min_lr=0.02),
+        "share": plateau(factor=0.5, patience=2, threshold=0.1, eps=0.05),
+        "maximum": plateau(mode="max", factor=0.5, patience=3, threshold=0.1),
+        "amount": plateau(factor=0.5, patience=2, threshold=0.1, threshold_mode="abs"),
+    }
+
+
+def averaged(**options: Any) -> dict[str, list[float]]:
+    """Returns the state of an average after five steps of its model, and again after update_bn."""
+    model = nn.Sequential(nn.Linear(3, 2), nn.BatchNorm1d(2))
+    for phase, (_, p) in enumerate(sorted(model.named_parameters())):
+        p.data = wave(p.shape, phase)
+    opt, average = optim.SGD(model.parameters(), 0.1), swa_utils.AveragedModel(model, **options)
+    for step in range(5):
+        opt.zero_grad()
+        (model(wave((4, 3), 10 + step)) - wave((4, 2), 20)).square().mean().backward()
+        opt.step()
+        average.update_parameters(model)
+
+    def state(prefix: str) -> dict[str, list[float]]:
+        return {
+            prefix + name: [float(f"{x:.7g}") for x in t.flatten().tolist()]
+            for name, t in average.state_dict().items()
+        }
+
+    before = state("")
+    swa_utils.update_bn([wave((rows, 3), rows) for rows in (4, 6, 4)], average)
+    return before | state("refreshed ")
+
+
+def averages() -> dict[str, Any]:
+    ema = swa_utils.get_ema_multi_avg_fn(0.7)
+    with_buffers = averaged(multi_avg_fn=ema, use_buffers=True)
+    with_buffers["module.1.num_batches_tracked"] = [5]  # we copy what is no float
+    return {
+        "SWA": averaged(),
+        "EMA": averaged(multi_avg_fn=ema),
+        "EMA of buffers": with_buffers,
+    }
+
+
+def rosenbrock(p: list[Tensor]) -> Tensor:
+    x = torch.cat([p[0].flatten(), p[1][None]])
+    return (100 * (x[1:] - x[:-1].square()).square() + (1 - x[:-1]).square()).sum()
+
+
+def ripples(p: list[Tensor]) -> Tensor:
+    return (p[0] * 5).sin().sum() + (p[0] - p[1]).square().sum() * 0.1 + p[1].abs()
+
+
+def pinn(p: list[Tensor]) -> Tensor:
+    """Returns how far a small network is from solving u'' = -u with u(0) = 1."""
+    x = wave((8, 1), 7).to(p[0].dtype).requires_grad_()
+    u = (x * p[0][0] + p[0][1]).tanh().sum(1, keepdim=True) * p[1]
+    slope = torch.autograd.grad(u.sum(), x, create_graph=True)[0]
+    bend = torch.autograd.grad(slope.sum(), x, create_graph=True)[0]
+    return (bend + u).square().mean() + (p[0][1].tanh().sum() * p[1] - 1).square()
+
+
+def descent(
+    loss: Callable[[list[Tensor]], Tensor],
+    dtype: torch.dtype = torch.float64,
+    **options: Any,
+) -> list[list[float]]:
+    """Returns, for each of four steps of L-BFGS, its loss, the calls of the closure so far, and the parameters. The last of those is unused."""
+    shapes: list[tuple[int, ...]] = [(2, 3), (), (1,)]
+    params = [wave(s, i + 1).to(dtype).requires_grad_() for i, s in enumerate(shapes)]
+    opt, calls = optim.LBFGS(params, **options), 0
+
+    def closure() -> Tensor:
+        nonlocal calls
+        calls += 1
+        opt.zero_grad()
+        value = loss(params)
+        value.backward()
+        return value
+
+    return [
+        [opt.step(closure).item(), calls, *(x for p in params for x in p.flatten().tolist())]
+        for _ in range(4)
+    ]
+
+
+def descents() -> dict[str, Any]:
+    wolfe: dict[str, Any] = {"line_search_fn": "strong_wolfe"}
+    return {
+        "fixed steps": descent(rosenbrock, lr=0.2, max_iter=5),
+        "line search": descent(rosenbrock, max_iter=8, history_size=3, **wolfe),
+        "short first trial": descent(rosenbrock, lr=0.001, max_iter=3, max_eval=7, **wolfe),
+        "long first trial": descent(ripples, lr=30, max_iter=3, max_eval=30, **wolfe),
+        "one iteration": descent(ripples, lr=2, max_iter=1, **wolfe),
+        "flat enough": descent(rosenbrock, tolerance_grad=0.5, **wolfe),
+        "still enough": descent(rosenbrock, tolerance_change=0.01, **wolfe),
+        "PINN": descent(pinn, max_iter=5, **wolfe),
+        "float32": descent(rosenbrock, torch.float32, max_iter=3, max_eval=9, **wolfe),
+    }
+
+
 def save(name: str, cases: dict[str, Any]) -> None:
     lines = [
         f"{json.dumps(key)}:{json.dumps(case, separators=(',', ':'))}"
@@ -181,3 +296,6 @@ def save(name: str, cases: dict[str, Any]) -> None:
 if __name__ == "__main__":
     save("trajectories.json", trajectories())
     save("schedules.json", schedules())
+    save("plateaus.json", plateaus())
+    save("averages.json", averages())
+    save("descents.json", descents())
