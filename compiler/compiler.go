@@ -29,10 +29,11 @@ type Buffer struct {
 	Bytes  size.Size
 }
 
-// A Step launches a kernel on some of the program's buffers. Without a kernel or a loop, it copies Args[1] to Args[0].
+// A Step launches a kernel on some of the program's buffers. Without a kernel, a loop or a host node, it copies Args[1] to Args[0].
 type Step struct {
 	Kernel *ir.Kernel
 	Loop   *Loop
+	Host   *graph.Node // whose routine makes Args[0] of the others, which are its sources that are not empty
 	Args   []int
 
 	InPlace [][2]int // an output and an input that may be one buffer, if no later step reads the input
@@ -205,6 +206,8 @@ func (u *unit) String() string {
 		for _, step := range u.program.Steps {
 			if text = fmt.Appendf(text, "on buffers %v: ", step.Args); step.Loop != nil {
 				text = append(text, "loop\n"...)
+			} else if step.Host != nil {
+				text = fmt.Appendln(text, step.Host.Call().Name, "on the host")
 			} else if step.Kernel == nil {
 				text = append(text, "copy\n"...)
 			} else {

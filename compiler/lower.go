@@ -43,6 +43,9 @@ func lowerAll(job Job, nests *nest.Program, trees []*loop.Tree) *Program {
 			w.Steps = append(w.Steps, Step{Args: w.number(n.Stores[0].Place.Buffer, n.Stores[0].Value.Buffer), Collective: n.Collective})
 		case nest.Repeat:
 			w.writeLoop(n)
+		case nest.Call:
+			operands := w.number(buffersOf(n.Stores[0].Value.Args)...)
+			w.Steps = append(w.Steps, Step{Host: n.Node, Args: append(w.number(n.Stores[0].Place.Buffer), operands...), Work: Work{Site: n.Node.Site()}})
 		default:
 			step := Step{Kernel: kernels[i], Args: w.number(params[i]...)}
 			for _, pair := range t.Stage.Shared {

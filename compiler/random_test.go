@@ -54,7 +54,7 @@ func TestRandomGraphsAgreeWithTheReference(t *testing.T) {
 			}
 		}
 		for op := graph.Const; op < graph.Param; op++ {
-			if !used[op] && !op.IsMark() && op != graph.Collective && op != graph.IntegerProduct { // one takes several processes, and only the compiler makes the other
+			if !used[op] && !op.IsMark() && op != graph.Collective && op != graph.Host && op != graph.IntegerProduct { // these take several processes or a routine, or only the compiler makes them
 				t.Errorf("no graph has %v", op)
 			}
 		}

@@ -71,6 +71,7 @@ const (
 	ArgSort    // the stable ascending order of the last axis of an Int32 or Int64 source
 	Transfer   // a copy on another device
 	Collective // what the engine's collective number Bits makes of Src[0], after Src[1], if there is one
+	Host       // what the Routine number Bits makes of the sources; Ints is {how many axes are the batch, its params...}
 
 	// Composite ops. See decompose.go.
 
@@ -100,7 +101,7 @@ var opNames = [...]string{
 	"Atan", "Tanh", "Erf", "Add", "Sub", "Mul", "Div", "Rem", "Pow", "Max", "Min", "And", "Or", "Xor", "Shl", "Shr",
 	"Less", "LessEq", "Equal", "Where",
 	"Reshape", "Permute", "Expand", "Slice", "Pad", "Window", "Gather",
-	"Concat", "Reduce", "Scan", "Scatter", "ArgSort", "Transfer", "Collective",
+	"Concat", "Reduce", "Scan", "Scatter", "ArgSort", "Transfer", "Collective", "Host",
 	"Contract", "Conv", "ConvTranspose", "ConvWeight", "Attend", "AttendGrad", "Dequantize", "QuantizedProduct", "Result",
 	"IntegerProduct", "Loop", "Param", "Replace", "Dot", "PairMul",
 }

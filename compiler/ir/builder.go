@@ -179,13 +179,16 @@ func (b *Builder) Fold(x *Instr, combine func(x, y *Instr) *Instr) *Instr {
 }
 
 // Transpose returns the columns of a square whose rows are vectors.
-func (b *Builder) Transpose(rows []*Instr) []*Instr {
+func (b *Builder) Transpose(rows []*Instr) []*Instr { return b.Interleave(rows, len(rows)) }
+
+// Interleave returns the first lanes of all the rows, then their second lanes and so on, in as many vectors. The count of rows is a power of two.
+func (b *Builder) Interleave(rows []*Instr, lanes int) []*Instr {
 	size := len(rows)
 	for round := 1; round < size; round *= 2 {
 		zipped := make([]*Instr, size)
 		for i := range zipped {
-			args := []*Instr{b.Splat(rows[i/2], size), b.Splat(rows[(i+size)/2], size)}
-			zipped[i] = b.pure(Instr{Op: Zip, Type: args[0].Type, Bits: uint64(i % 2 * size / 2)}, args...)
+			args := []*Instr{b.Splat(rows[i/2], lanes), b.Splat(rows[(i+size)/2], lanes)}
+			zipped[i] = b.pure(Instr{Op: Zip, Type: args[0].Type, Bits: uint64(i % 2 * lanes / 2)}, args...)
 		}
 		rows = zipped
 	}

@@ -38,6 +38,7 @@ const (
 	Merge                 // one pass of a sort, of which each result is found alone; see Run
 	Copy                  // it has none: its one store copies a whole row-major buffer, perhaps between devices
 	Repeat                // it has none: it stands for a graph.Loop, and its stores and their operands for whole row-major buffers
+	Call                  // it has none: it stands for its Node, a graph.Host, as a Repeat does for a loop
 )
 
 // A Limit says that a variable need only run while it is less than an Int64. Running further does no harm.
@@ -82,7 +83,7 @@ type Convolution struct {
 }
 
 // IsKernel reports whether the nest becomes code of its own.
-func (n *Nest) IsKernel() bool { return n.Kind != Copy && n.Kind != Repeat }
+func (n *Nest) IsKernel() bool { return n.Kind != Copy && n.Kind != Repeat && n.Kind != Call }
 
 // Clone returns copies of nests that can be planned without changing them.
 func Clone(nests []*Nest) []*Nest {

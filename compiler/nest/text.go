@@ -9,7 +9,7 @@ import (
 )
 
 func (k Kind) String() string {
-	return [...]string{"map", "contract", "quantized", "serial", "sort", "merge", "copy", "loop"}[k]
+	return [...]string{"map", "contract", "quantized", "serial", "sort", "merge", "copy", "loop", "call"}[k]
 }
 
 // String lists the program's nests.

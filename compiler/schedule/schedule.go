@@ -79,6 +79,8 @@ func (s *scheduler) store(n *graph.Node, b *nest.Buffer) {
 		s.copy(b, s.buffers[n.Src[0]])
 	case graph.Collective:
 		s.Nests = append(s.Nests, &nest.Nest{Kind: nest.Copy, Collective: n.Bits, Stores: []nest.Store{{Place: s.first(b), Value: s.first(s.buffers[n.Src[0]])}}})
+	case graph.Host:
+		s.call(n, b)
 	case graph.Concat:
 		axis, start := n.Ints[0], size.Of(0)
 		for _, part := range n.Src {

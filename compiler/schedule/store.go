@@ -51,7 +51,7 @@ var rules = []struct {
 	applies func(n *note) bool
 }{
 	{"no expression of its sources", func(n *note) bool {
-		return slices.Contains([]graph.Op{graph.Input, graph.Concat, graph.Scan, graph.Scatter, graph.ArgSort, graph.Transfer, graph.Collective, graph.IntegerProduct, graph.Loop, graph.Result}, n.Op)
+		return slices.Contains([]graph.Op{graph.Input, graph.Concat, graph.Scan, graph.Scatter, graph.ArgSort, graph.Transfer, graph.Collective, graph.Host, graph.IntegerProduct, graph.Loop, graph.Result}, n.Op)
 	}},
 	{"a reduction with a loop of its own", func(n *note) bool { return n.reduces() && !n.isUnrolled() }},
 	{"a factor that is no wider than what it is made of", func(n *note) bool { return n.isFactor && !n.widens() }},
@@ -122,7 +122,7 @@ func (all notes) noteUses(n *note, target ir.Target) {
 	switch n.Op {
 	case graph.Transfer, graph.Collective:
 		all[n.Src[0]].store(isWhole)
-	case graph.Loop, graph.IntegerProduct:
+	case graph.Loop, graph.Host, graph.IntegerProduct:
 		for _, src := range n.Src {
 			all[src].store(isWhole)
 		}

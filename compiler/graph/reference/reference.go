@@ -59,6 +59,8 @@ func eval(n *graph.Node, src [][]uint64) []uint64 {
 				out[j] = binary(n.Fn, n.DType, out[j], src[2][i])
 			}
 		})
+	case n.Op == graph.Host:
+		callHost(n, src, out)
 	case n.Op == graph.ArgSort:
 		argSort(n, src[0], out)
 	default:
@@ -149,6 +151,26 @@ func reduce(n *graph.Node, src, out []uint64) {
 	})
 	for i := range out {
 		out[i] = wide.Convert(out[i], n.DType)
+	}
+}
+
+func callHost(n *graph.Node, src [][]uint64, out []uint64) {
+	array := func(n *graph.Node, elements []uint64) graph.Array {
+		a := graph.Array{DType: n.DType, Shape: n.Shape, Bytes: make([]byte, n.Bytes())}
+		for i, element := range elements {
+			n.DType.Put(a.Bytes, i, element)
+		}
+		return a
+	}
+	result, operands := array(n, nil), make([]graph.Array, len(src))
+	for i, s := range n.Src {
+		operands[i] = array(s, src[i])
+	}
+	if len(out) > 0 {
+		n.Call().Batch(result, operands, n.Ints, 1)
+	}
+	for i := range out {
+		out[i] = n.DType.Get(result.Bytes, i)
 	}
 }
 

@@ -38,7 +38,7 @@ type compiled struct {
 	symbolArrays    int // how many of the last inputs hold the values of the symbols
 	steps           []step
 	args            int       // of all the steps
-	checked         int       // the steps that it takes to compute the witnesses of asserts
+	checked         int       // the steps that it takes to compute the witnesses of asserts, and to run the routines that may fail
 	heirs           [][2]int  // an output, and an input whose buffer it may take over, since one step makes it from that and no later one reads that
 	late            []bool    // of each output: it is written on a CPU, and only once the checks have passed, so that nothing can fail after it
 	sharding        *sharding // nil without groups
@@ -60,8 +60,9 @@ type slot struct {
 type step struct {
 	device     *device.Device
 	name       string
-	code       *device.Kernel // nil for a copy, a collective or a loop
+	code       *device.Kernel // nil for a copy, a collective, a loop or a routine
 	loop       *loop
+	host       *graph.Node
 	args       []int
 	collective Collective        // the first of its two steps starts it, and the second waits for it
 	recording  *device.Recording // of the consecutive launches that end here; nil if the device makes none
@@ -128,7 +129,7 @@ func (p *Plan) arrange(program *compiler.Program, g *Subgraph) []compiler.Step {
 		if p.args += len(s.args); s.code != nil {
 			p.steps[i].recording = s.device.NewRecording()
 		}
-		if slices.ContainsFunc(s.args, isWitness) {
+		if slices.ContainsFunc(s.args, isWitness) || s.mayFail() {
 			p.checked = i + 1
 		}
 	}
@@ -144,7 +145,7 @@ func (p *Plan) arrange(program *compiler.Program, g *Subgraph) []compiler.Step {
 			}
 		}
 		pairs := steps[i].InPlace
-		if s.code == nil && s.collective == nil && s.loop == nil {
+		if s.code == nil && s.collective == nil && s.loop == nil && s.host == nil {
 			pairs = [][2]int{[2]int(s.args)} // a copy
 		}
 		for _, pair := range pairs {
@@ -192,6 +193,8 @@ func (p *Plan) withCode(steps []compiler.Step, kernels map[*device.Device][]*dev
 			loaded[i].name, loaded[i].code, kernels[d] = s.Kernel.Name, kernels[d][0], kernels[d][1:]
 		case s.Loop != nil:
 			loaded[i].name, loaded[i].loop = "loop", &loop{s.Loop.Course, p.withCode(s.Loop.Body, kernels), p.withCode(s.Loop.After, kernels)}
+		case s.Host != nil:
+			loaded[i].name, loaded[i].host = s.Host.Call().Name+" on the host", s.Host
 		case s.Collective != 0:
 			loaded[i].name, loaded[i].collective = "collective", collectiveOf(s.Collective)
 		}

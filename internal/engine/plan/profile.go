@@ -80,7 +80,7 @@ func (r *timedRun) perform(steps []step, spans []accel.Span, started inFlight) {
 			l.Start = time.Now()
 			r.Plan.perform(steps[i:i+1], spans, started)
 			device.Check(s.device.Wait())
-			if l.Took = time.Since(l.Start); s.loop == nil && spans[s.args[0]] == spans[s.args[1]] {
+			if l.Took = time.Since(l.Start); s.loop == nil && s.host == nil && spans[s.args[0]] == spans[s.args[1]] {
 				l.Bytes, l.Floor = 0, 0 // the output has taken over the input's buffer
 			}
 		} else {

@@ -142,6 +142,8 @@ func (q *queue) add(steps []step, spans []accel.Span) {
 			q.started.step(*s, spans)
 		case s.loop != nil:
 			q.repeat(s.loop, spans)
+		case s.host != nil:
+			q.callHost(s, spans)
 		case s.code == nil:
 			device.Transfer(s.device, spans[s.args[0]], q.slots[s.args[1]].device, spans[s.args[1]])
 		default:
