@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/tinyrepl/tinyrepl/compiler/graph"
-	"github.com/tinyrepl/tinyrepl/internal/linalg"
+	"github.com/tinyrepl/tinyrepl/internal/host/linalg"
 )
 
 // FullMatrices makes [Tensor.QR] and [Tensor.SVD] complete their orthonormal factors to squares.
@@ -14,35 +14,47 @@ func FullMatrices() Option {
 }
 
 // QR factors each m×n matrix in the last two axes into q, with k = min(m, n) orthonormal columns, times
-// the upper triangular r. It computes at once, on the host, so a jitted function cannot call it.
-// It takes [FullMatrices].
+// the upper triangular r. It takes [FullMatrices]. The gradient is an error unless the first k columns are independent.
 func (t *Tensor) QR(opts ...Option) (q, r *Tensor) {
 	f := newFactoring("QR", t, opts)
 	k := f.inner(f.m)
-	parts := onHost("QR", f.x, [][]int{{f.m, k}, {k, f.n}}, func(a []float64) [][]float64 {
-		q, r := linalg.QR(a, f.m, f.n, k)
-		return [][]float64{q, r}
-	})
-	ts := f.results(parts, qrGradient)
+	ts := f.results(f.factors(qrRoutine, k, []int{f.m, k}, []int{k, f.n}), qrGradient)
 	return ts[0], ts[1]
 }
 
+var qrRoutine = inFloat64(false, func(a []float64, m, n, k int) ([]float64, error) {
+	q, r := linalg.QR(a, m, n, k)
+	return append(q, r...), nil
+})
+
 // SVD factors each m×n matrix in the last two axes into u, times the diagonal matrix of the k = min(m, n)
-// descending singular values s, times vh. u has k orthonormal columns, and vh has k such rows. It computes
-// at once, on the host, so a jitted function cannot call it. It takes [FullMatrices].
-// The signs of the singular vectors may differ from PyTorch's.
+// descending singular values s, times vh. u has k orthonormal columns, and vh has k such rows. It takes [FullMatrices].
+// The signs of the singular vectors may differ from PyTorch's. Computing them panics if t is not finite.
 func (t *Tensor) SVD(opts ...Option) (u, s, vh *Tensor) {
 	f := newFactoring("SVD", t, opts)
-	parts := onHost("SVD", f.x, [][]int{{f.m, f.inner(f.m)}, {min(f.m, f.n)}, {f.inner(f.n), f.n}}, func(a []float64) [][]float64 {
-		u, s, vh, err := linalg.SVD(a, f.m, f.n, f.full)
-		if err != nil {
-			panic(graph.Errorf("SVD", "%w", err))
-		}
-		return [][]float64{u, s, vh}
-	})
-	ts := f.results(parts, svdGradient)
+	ts := f.results(f.factors(svdRoutine, asParam(f.full), []int{f.m, f.inner(f.m)}, []int{min(f.m, f.n)}, []int{f.inner(f.n), f.n}), svdGradient)
 	return ts[0], ts[1], ts[2]
 }
+
+var svdRoutine = inFloat64(true, func(a []float64, m, n, full int) ([]float64, error) {
+	u, s, vh, err := linalg.SVD(a, m, n, full == 1)
+	return slices.Concat(u, s, vh), err
+})
+
+// Eigh returns the ascending eigenvalues of each symmetric matrix in the last two axes, and its orthonormal eigenvectors
+// as columns. It reads only the lower triangle, and computing them panics if that is not finite. The signs of the vectors may
+// differ from PyTorch's. As there, a gradient that comes through the vectors is not finite where two values are equal.
+func (t *Tensor) Eigh() (values, vectors *Tensor) {
+	f := newFactoring("Eigh", t, nil)
+	needSquare(f.op, f.x)
+	ts := f.results(f.factors(eighRoutine, 0, []int{f.n}, []int{f.n, f.n}), eighGradient)
+	return ts[0], ts[1]
+}
+
+var eighRoutine = inFloat64(true, func(a []float64, n, _, _ int) ([]float64, error) {
+	values, vectors, err := linalg.Eigh(a, n)
+	return append(values, vectors...), err
+})
 
 // NewtonSchulz brings each matrix in the last two axes near an orthonormal one. It divides it by its
 // norm, plus 1e-7, and then at each step applies an odd polynomial to its singular values. The
@@ -71,7 +83,7 @@ func (t *Tensor) NewtonSchulz(steps int, coefficients ...float64) *Tensor {
 	})
 }
 
-// A factoring is the checked arguments of QR or SVD.
+// A factoring is the checked arguments of QR, SVD or Eigh.
 type factoring struct {
 	op    string
 	x     *graph.Node // in the working type
@@ -109,23 +121,18 @@ func (f factoring) results(factors []*graph.Node, rule func(x *graph.Node, facto
 	return ts
 }
 
-// onHost computes x now, and calls fn on each matrix in its last two axes, for results of the given shapes.
-func onHost(op string, x *graph.Node, shapes [][]int, fn func(a []float64) [][]float64) []*graph.Node {
-	lead := x.Shape[:len(x.Shape)-2]
-	data, size := elements[float64](op, x), graph.Count(x.Shape[len(lead):])
-	values := make([][]float64, len(shapes))
-	for i := range graph.Count(lead) {
-		for j, part := range fn(data[i*size:][:size]) {
-			values[j] = append(values[j], part...)
-		}
+// factors returns what a routine makes of each matrix: factors of the given shapes, which it puts one after another.
+func (f factoring) factors(r *graph.Routine, param int, shapes ...[]int) (factors []*graph.Node) {
+	batch, start, total := f.x.Shape[:len(f.x.Shape)-2], 0, 0
+	for _, shape := range shapes {
+		total += graph.Count(checkShape(f.op, shape))
 	}
-	results := make([]*graph.Node, len(shapes))
-	for j, shape := range shapes {
-		stored := make([]byte, len(values[j])*x.DType.Size())
-		convert(stored, x.DType, bytesOf(values[j]), graph.Float64)
-		results[j] = fromBytes(x.DType, slices.Concat(lead, shape), x.Device, stored)
+	all := onHost(f.op, r, []int{total}, len(batch), []int{param}, f.x)
+	for _, shape := range shapes {
+		factors = append(factors, all.Slice(len(batch), start, graph.Count(shape), 1).Reshape(slices.Concat(batch, shape)))
+		start += graph.Count(shape)
 	}
-	return results
+	return factors
 }
 
 // chain multiplies matrices that are known to fit.
@@ -134,12 +141,6 @@ func chain(x *graph.Node, more ...*graph.Node) *graph.Node {
 		x = matmul("MatMul", x, next)
 	}
 	return x
-}
-
-func invertUpper(r *graph.Node) *graph.Node {
-	n := r.Shape[len(r.Shape)-1]
-	inverse := onHost("QR", r, [][]int{{n, n}}, func(a []float64) [][]float64 { return [][]float64{linalg.InvertUpper(a, n)} })[0]
-	return withGradient(inverse, r, func(g, y *graph.Node) *graph.Node { return neg(chain(transposed(y), g, transposed(y))) })
 }
 
 // qrGradient follows Roberts and Roberts, "QR and LQ decomposition matrix backpropagation algorithms".
@@ -158,7 +159,8 @@ func qrGradient(x *graph.Node, factors []*graph.Node, i int, g *graph.Node) *gra
 	gq = gq.Add(chain(rest(x), transposed(rest(gr))))
 	m := chain(head(r), transposed(head(gr))).Sub(chain(transposed(gq), q))
 	mirrored := above(offDiagonal(m), 0).Where(transposed(m), m)
-	return graph.Join(last, chain(gq.Add(chain(q, mirrored)), transposed(invertUpper(head(r)))), chain(q, rest(gr)))
+	ofHead := solveTriangular("QR", head(r), transposed(gq.Add(chain(q, mirrored))), true, false)
+	return graph.Join(last, transposed(ofHead), chain(q, rest(gr)))
 }
 
 // svdGradient follows Townsend, "Differentiating the singular value decomposition".
@@ -185,4 +187,15 @@ func leftVectorGradient(u, s, vh, g *graph.Node) *graph.Node {
 		turn = turn.Add(g.Sub(chain(u, inside)).Div(byColumn(s, g)))
 	}
 	return chain(turn, vh)
+}
+
+// eighGradient follows Giles, "An extended collection of matrix derivative results". It is symmetric.
+func eighGradient(_ *graph.Node, factors []*graph.Node, i int, g *graph.Node) *graph.Node {
+	values, v := factors[0], factors[1]
+	if i == 0 {
+		return chain(v.Mul(byColumn(g, v)), transposed(v))
+	}
+	inside, values := chain(transposed(v), g), byColumn(values, v)
+	gaps := equals(offDiagonal(v), 0).Where(v.Like(1), values.Sub(transposed(values)))
+	return chain(v, times(inside.Sub(transposed(inside)), 0.5).Div(gaps), transposed(v))
 }

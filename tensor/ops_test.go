@@ -214,9 +214,11 @@ func must(t testing.TB, err error) {
 var testedElsewhere = map[string]string{
 	"tensor_test.go": "Try Shape Dim Rank Size DType IsFloat Device To SetDefaultDevice Realize Assign " +
 		"Item Float32s Float64s Ints Bools AllClose",
-	"bytes_test.go":    "FromFunc ViewBytes FromBytes AppendBytes",
-	"format_test.go":   "String",
-	"loop_test.go":     "Scan Reverse Pure",
+	"bytes_test.go":  "FromFunc ViewBytes FromBytes AppendBytes",
+	"format_test.go": "String",
+	"loop_test.go":   "Scan Reverse Pure",
+	"linalg_test.go": "Cholesky Solve SolveTriangular Upper UnitTriangular CholeskySolve Inverse Det SlogDet LogDet Eigh " +
+		"FFT IFFT RFFT IRFFT STFT HopLength Window NoCenter Normalized HannWindow CTCLoss Blank ZeroInfinity",
 	"shard_test.go":    "Shard Replicate",
 	"gradient_test.go": "NoGrad RequiresGrad SetRequiresGrad Backward Grad SetGrad Gradient VJP",
 	"random_test.go": "Seed Rand Randn RandInt RandLike RandnLike RandPerm Uniform Normal Bernoulli Multinomial " +

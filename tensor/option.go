@@ -20,6 +20,10 @@ type settings struct {
 	groups               int
 	ceil, excludePadding bool
 
+	upper, unitTriangular bool
+	frames                frameSettings
+	ctc                   ctcSettings
+
 	padMode padMode
 	fill    any
 

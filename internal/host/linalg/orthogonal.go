@@ -1,4 +1,3 @@
-// Package linalg factors one row-major matrix at a time, on the host. A matrix may be empty.
 package linalg
 
 import (
@@ -11,6 +10,13 @@ import (
 	"gonum.org/v1/gonum/lapack"
 	"gonum.org/v1/gonum/lapack/lapack64"
 )
+
+var (
+	errNotFinite = errors.New("the matrix holds NaN or an infinity")
+	errDiverged  = errors.New("the iteration did not converge")
+)
+
+func isNotFinite(x float64) bool { return math.IsNaN(x) || math.IsInf(x, 0) }
 
 func matrix(rows, columns int, data []float64) blas64.General {
 	return blas64.General{Rows: rows, Cols: columns, Stride: max(columns, 1), Data: data}
@@ -53,8 +59,8 @@ func QR(a []float64, m, n, k int) (q, r []float64) {
 // SVD factors the m×n matrix a into u, the singular values s in descending order, and vt. With k for
 // min(m, n), u is m×k and vt is k×n; or, if full, both are square.
 func SVD(a []float64, m, n int, full bool) (u, s, vt []float64, err error) {
-	if slices.ContainsFunc(a, func(x float64) bool { return math.IsNaN(x) || math.IsInf(x, 0) }) {
-		return nil, nil, nil, errors.New("the matrix holds NaN or an infinity")
+	if slices.ContainsFunc(a, isNotFinite) {
+		return nil, nil, nil, errNotFinite
 	}
 	job, columns, rows := lapack.SVDStore, min(m, n), min(m, n)
 	if full {
@@ -69,15 +75,26 @@ func SVD(a []float64, m, n int, full bool) (u, s, vt []float64, err error) {
 		converged = lapack64.Gesvd(job, job, matrix(m, n, slices.Clone(a)), matrix(m, columns, u), matrix(rows, n, vt), s, work, size)
 	})
 	if !converged {
-		return nil, nil, nil, errors.New("the iteration did not converge")
+		return nil, nil, nil, errDiverged
 	}
 	return u, s, vt, nil
 }
 
-// InvertUpper returns the inverse of the upper triangular n×n matrix r. That of a singular one holds infinities or NaN.
-func InvertUpper(r []float64, n int) []float64 {
-	inverse := identity(n, n)
-	upper := blas64.Triangular{Uplo: blas.Upper, Diag: blas.NonUnit, N: n, Stride: max(n, 1), Data: r}
-	blas64.Trsm(blas.Left, blas.NoTrans, 1, upper, matrix(n, n, inverse))
-	return inverse
+// Eigh returns the ascending eigenvalues of the symmetric n×n matrix whose lower triangle a has, and the eigenvectors as columns.
+func Eigh(a []float64, n int) (values, vectors []float64, err error) {
+	values, vectors = make([]float64, n), make([]float64, n*n)
+	for i := range n {
+		copy(vectors[i*n:], a[i*n:][:i+1])
+	}
+	if slices.ContainsFunc(vectors, isNotFinite) {
+		return nil, nil, errNotFinite
+	}
+	var converged bool
+	withWork(func(work []float64, size int) {
+		converged = lapack64.Syev(lapack.EVCompute, blas64.Symmetric{Uplo: blas.Lower, N: n, Stride: max(n, 1), Data: vectors}, values, work, size)
+	})
+	if !converged {
+		return nil, nil, errDiverged
+	}
+	return values, vectors, nil
 }
