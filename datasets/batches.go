@@ -3,9 +3,10 @@ package datasets
 import (
 	"cmp"
 	"iter"
+	"math/rand/v2"
+	"runtime"
 
 	"github.com/tinyrepl/tinyrepl/distributed"
-	"github.com/tinyrepl/tinyrepl/jit"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
 
@@ -19,6 +20,45 @@ type batching struct {
 	position          *Position
 	edits             []edit
 	mean, std         []float64
+
+	recordOption    string // the name of an option that sets one of the following
+	workers, buffer int
+	transforms      []func(Record, *rand.Rand) (Record, error)
+	collate         func([]Record) (Record, error)
+	pads            map[string]any
+}
+
+func batchingOf(size int, opts []BatchOption) batching {
+	if size <= 0 {
+		panic(tensor.Errorf("Batches", "the size %d is not positive", size))
+	}
+	b := batching{ranks: 1, workers: runtime.GOMAXPROCS(0)}
+	for _, o := range opts {
+		if o.apply == nil {
+			panic(tensor.Errorf("Batches", "an option is empty"))
+		}
+		o.apply(&b)
+	}
+	return b
+}
+
+// begin returns the place where a pass starts, with its key.
+func (b batching) begin(at place, size int, random bool) place {
+	if at.sample == 0 && random {
+		at.key = uint64(tensor.DrawKey())
+	}
+	if b.world != nil && b.ranks > 1 {
+		at.key = b.agreedKey(at, size)
+	}
+	return at
+}
+
+// order returns the numbers of the samples of a pass.
+func (b batching) order(total int, key uint64) []int {
+	if b.shuffle {
+		return permutation(total, key)
+	}
+	return ascending(total)
 }
 
 // Shuffle visits the samples in a new random order on each pass. It follows tensor.Seed.
@@ -35,15 +75,9 @@ func At(p *Position) BatchOption { return BatchOption{func(b *batching) { b.posi
 // and images edited, on other goroutines while the loop works on the batch before; a file that
 // cannot be read panics with a *tensor.Error.
 func (s Split) Batches(size int, opts ...BatchOption) iter.Seq2[*tensor.Tensor, *tensor.Tensor] {
-	p := pass{batching: batching{ranks: 1}, size: size, total: s.check("Batches")}
-	if size <= 0 {
-		panic(tensor.Errorf("Batches", "the size %d is not positive", size))
-	}
-	for _, o := range opts {
-		if o.apply == nil {
-			panic(tensor.Errorf("Batches", "an option is empty"))
-		}
-		o.apply(&p.batching)
+	p := pass{total: s.check("Batches"), batching: batchingOf(size, opts), size: size}
+	if p.recordOption != "" {
+		panic(tensor.Errorf("Batches", "%s does not apply to a Split, but to a Dataset or a Stream", p.recordOption))
 	}
 	p.x, p.y = s.sources()
 	p.checkEdits()
@@ -65,16 +99,7 @@ type batch struct {
 }
 
 func (p pass) run(yield func(x, y *tensor.Tensor) bool) {
-	if jit.Tracing() {
-		panic(tensor.Errorf("Batches", "cannot run inside a jitted function; pass each batch in"))
-	}
-	at := p.position.load(p.total)
-	if at.sample == 0 && (p.shuffle || p.hasRandomEdit()) {
-		at.key = uint64(tensor.DrawKey())
-	}
-	if p.world != nil && p.ranks > 1 {
-		at.key = p.agreedKey(at)
-	}
+	at := p.begin(p.position.load(p.total), p.size, p.shuffle || p.hasRandomEdit())
 	batches := p.batches(at)
 	if p.x.slow || p.edits != nil {
 		batches = readAhead(batches)
@@ -95,16 +120,13 @@ func (p pass) run(yield func(x, y *tensor.Tensor) bool) {
 // batches reads the rest of a pass. All that is random in it follows from the key.
 func (p pass) batches(from place) iter.Seq[batch] {
 	return func(yield func(batch) bool) {
-		order := ascending(p.total)
-		if p.shuffle {
-			order = permutation(p.total, from.key)
-		}
+		order := p.order(p.total, from.key)
 		for start := from.sample; start < p.total; {
 			count := min(p.size, p.total-start)
 			if count < p.size && p.dropLast {
 				return
 			}
-			b := p.read(p.share(order[start:start+count]), from.key)
+			b := p.read(share(order[start:start+count], p.rank, p.ranks), from.key)
 			start += count
 			if b.end = start; !yield(b) {
 				return

@@ -1,15 +1,17 @@
 package datasets
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
+	"github.com/tinyrepl/tinyrepl/datasets/internal/shard"
 	"github.com/tinyrepl/tinyrepl/datasets/internal/table"
 	"github.com/tinyrepl/tinyrepl/datasets/internal/textfile"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
 
-// A Table is the samples of a CSV file. X is Float32, with a column for each of Features.
+// A Table is the samples of a CSV, JSON Lines or Parquet file. X is Float32, with a column for each of Features.
 // Y is Int64 indices into Classes for a Label, Float32 with a column for each Target, or nil.
 type Table struct {
 	Split
@@ -109,15 +111,29 @@ func Missing(value float64) Option {
 //   - too many or too few cells, samples above the header, or a stray quotation mark that would join rows;
 //   - a summary among the last three rows, under a word like Total or Average.
 func CSV(path string, opts ...Option) (*Table, error) {
-	s := settingsFor("CSV", opts, "Features", "Label", "Target", "Classes", "Columns", "Decimal", "Missing")
+	s := tableSettings("CSV", opts)
+	t, err := readCSV(path, s)
+	if err != nil && shard.HoldsRecords(path) {
+		err = fmt.Errorf("%w; for JSON Lines or Parquet, or a folder or a pattern of those, use ReadTable", err)
+	}
+	return t, err
+}
+
+// tableSettings applies the options of a table, and any more of the given names.
+func tableSettings(op string, opts []Option, more ...string) settings {
+	s := settingsFor(op, opts, append([]string{"Features", "Label", "Target", "Classes", "Columns", "Decimal", "Missing"}, more...)...)
 	switch {
 	case s.label != "" && s.targets != nil:
-		panic(tensor.Errorf("CSV", "the options Label and Target both make Y; give one"))
+		panic(tensor.Errorf(op, "the options Label and Target both make Y; give one"))
 	case s.label == "" && s.classes != nil:
-		panic(tensor.Errorf("CSV", "the option Classes needs the option Label"))
+		panic(tensor.Errorf(op, "the option Classes needs the option Label"))
 	case s.label == "" && s.targets == nil && s.features == nil && s.columns == nil:
-		panic(tensor.Errorf("CSV", "name some columns with the option Features, Label or Target"))
+		panic(tensor.Errorf(op, "name some columns with the option Features, Label or Target"))
 	}
+	return s
+}
+
+func readCSV(path string, s settings) (*Table, error) {
 	text, err := textfile.Read(path)
 	if err != nil {
 		return nil, err
@@ -130,14 +146,24 @@ func CSV(path string, opts ...Option) (*Table, error) {
 }
 
 func parseCSV(text string, s settings) (*Table, error) {
-	outputs := s.targets
-	if s.label != "" {
-		outputs = []string{s.label}
-	}
-	cells, err := table.Parse(text, slices.Concat(outputs, s.features, s.columns)[0], s.columns)
+	cells, err := table.Parse(text, slices.Concat(s.outputs(), s.features, s.columns)[0], s.columns)
 	if err != nil {
 		return nil, err
 	}
+	return tableFrom(cells, s)
+}
+
+// outputs returns the names of the columns that make Y.
+func (s settings) outputs() []string {
+	if s.label != "" {
+		return []string{s.label}
+	}
+	return s.targets
+}
+
+// tableFrom chooses the columns of X and Y.
+func tableFrom(cells *table.Table, s settings) (_ *Table, err error) {
+	outputs := s.outputs()
 	cells.Missing = s.missing
 	y := make([]*table.Column, len(outputs))
 	for i, name := range outputs {
@@ -173,6 +199,9 @@ func tableOf(cells *table.Table, x []table.Feature, y []*table.Column, s setting
 		if cells.Decimal, err = cells.DecimalMark(append(numeric, y...)...); err != nil {
 			return nil, err
 		}
+	}
+	if cells.Decimal == ',' && cells.Pointed {
+		return nil, errors.New("some strings are taken to have a decimal comma, but the numbers beside them have a point; write all as numbers")
 	}
 	matrix := func(features []table.Feature) (*tensor.Tensor, error) {
 		values, err := cells.Values(features)

@@ -34,11 +34,11 @@ func ImageFolder(path string, opts ...Option) (*Folder, error) {
 	if err != nil {
 		return nil, err
 	}
-	first, err := s.readImage(f.Files[0])
+	files := slices.Clone(f.Files)
+	x, err := s.imageSource(len(files), func(i int) string { return files[i] }, func(i int) (*image.RGBA, error) { return s.readImage(files[i]) })
 	if err != nil {
 		return nil, err
 	}
-	x := s.imageSource(slices.Clone(f.Files), first)
 	f.Split = splitOf(x, labelSource(labels))
 	return f, nil
 }
@@ -147,10 +147,14 @@ func checkImage(path string) error {
 const maxKeptBytes = 512 << 20
 
 // imageSource returns a source of images like the first.
-func (s settings) imageSource(files []string, first *image.RGBA) *source {
+func (s settings) imageSource(count int, name func(int) string, load func(int) (*image.RGBA, error)) (*source, error) {
+	first, err := load(0)
+	if err != nil {
+		return nil, err
+	}
 	shape, want := s.imageShape(first), first.Rect.Size()
 	size := tensor.Shape(shape).Size()
-	kept, keep := make([]atomic.Pointer[[]byte], len(files)), s.size > 0 && len(files)*size <= maxKeptBytes
+	kept, keep := make([]atomic.Pointer[[]byte], count), s.size > 0 && count*size <= maxKeptBytes
 	read := func(dst []byte, rows []int) error {
 		return inParallel(len(rows), func(i int) error {
 			row := dst[i*size:][:size]
@@ -158,12 +162,12 @@ func (s settings) imageSource(files []string, first *image.RGBA) *source {
 				copy(row, *pixels)
 				return nil
 			}
-			m, err := s.readImage(files[rows[i]])
+			m, err := load(rows[i])
 			if err != nil {
 				return err
 			}
 			if got := m.Rect.Size(); got != want {
-				return fmt.Errorf("%s is %d×%d pixels, but %s is %d×%d; give the option Size", files[rows[i]], got.X, got.Y, files[0], want.X, want.Y)
+				return fmt.Errorf("%s is %d×%d pixels, but %s is %d×%d; give the option Size", name(rows[i]), got.X, got.Y, name(0), want.X, want.Y)
 			}
 			if picture.Planes(row, m); keep {
 				kept[rows[i]].Store(new(slices.Clone(row)))
@@ -171,7 +175,7 @@ func (s settings) imageSource(files []string, first *image.RGBA) *source {
 			return nil
 		})
 	}
-	return &source{dtype: tensor.Uint8, shape: append([]int{len(files)}, shape...), slow: true, read: read}
+	return &source{dtype: tensor.Uint8, shape: append([]int{count}, shape...), slow: true, read: read}, nil
 }
 
 // inParallel calls do with 0 to n-1 on all cores, and returns the error of the lowest number that fails.

@@ -30,11 +30,14 @@ type settings struct {
 	label                      string
 	decimal                    rune
 	missing                    *float64
+
+	selected []string
+	maxBytes int64
 }
 
 // settingsFor applies the options of a call that takes those of the given names.
 func settingsFor(op string, opts []Option, takes ...string) settings {
-	s := settings{header: http.Header{}}
+	s := settings{header: http.Header{}, maxBytes: defaultMaxBytes}
 	for _, o := range opts {
 		if !slices.Contains(takes, o.name) {
 			panic(tensor.Errorf(op, "%s does not apply; the options are %s", cmp.Or(o.name, "an empty option"), strings.Join(takes, ", ")))

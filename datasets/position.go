@@ -3,10 +3,11 @@ package datasets
 import (
 	"encoding/binary"
 
+	"github.com/tinyrepl/tinyrepl/jit"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
 
-// A Position is a place in the passes over one split. It is made of tensors, so package state
+// A Position is a place in the passes over one split, data set or stream. It is made of tensors, so package state
 // saves and restores it like a model.
 //
 //	at := datasets.NewPosition()
@@ -20,7 +21,7 @@ import (
 type Position struct {
 	epoch, sample *tensor.Tensor
 	key           *tensor.Tensor // decides the order and the edits of the pass under way
-	total         *tensor.Tensor // its number of samples
+	total         *tensor.Tensor // its number of samples, or the mark of a Stream
 }
 
 // A place is a Position in plain numbers.
@@ -40,13 +41,23 @@ func (p *Position) Epoch() int { return p.epoch.Ints()[0] }
 // Sample returns how many samples of the pass under way have been yielded, to all ranks together.
 func (p *Position) Sample() int { return p.sample.Ints()[0] }
 
-// load returns where a pass over total samples starts. p may be nil.
-func (p *Position) load(total int) place {
+// current returns where a pass starts. p may be nil.
+func (p *Position) current() place {
+	if jit.Tracing() {
+		panic(tensor.Errorf("Batches", "cannot run inside a jitted function; pass each batch in"))
+	}
 	if p == nil {
 		return place{}
 	}
-	at := place{epoch: p.Epoch(), sample: p.Sample(), key: uint64(p.key.Ints()[0]), total: p.total.Ints()[0]}
-	if at.sample != 0 && (at.total != total || at.sample < 0 || at.sample > total) {
+	return place{epoch: p.Epoch(), sample: p.Sample(), key: uint64(p.key.Ints()[0]), total: p.total.Ints()[0]}
+}
+
+// load is current for a pass over total samples.
+func (p *Position) load(total int) place {
+	at := p.current()
+	if at.sample != 0 && at.total < 0 {
+		panic(tensor.Errorf("Batches", "the position is in a pass over a Stream"))
+	} else if at.sample != 0 && (at.total != total || at.sample < 0 || at.sample > total) {
 		panic(tensor.Errorf("Batches", "the position is at sample %d of %d, but this split has %d samples", at.sample, at.total, total))
 	}
 	at.total = total

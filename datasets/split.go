@@ -7,6 +7,9 @@
 //		loss := step(x, y)
 //	}
 //
+// For samples that your own code makes, write a [Dataset] and range over its [Batches]. [ReadRecords] makes one of JSON Lines
+// or Parquet files, and [OpenStream] reads those without holding them in memory.
+//
 // A fault in a file is an error. A misuse, such as an option that does not apply, panics with a *tensor.Error.
 package datasets
 

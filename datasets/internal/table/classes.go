@@ -66,7 +66,7 @@ func (c *Column) words(option string) (words []string, err error) {
 		if j, seen := first[k]; cell != "" && !seen {
 			first[k], words = i, append(words, cell)
 		} else if cell != "" && c.Cells[j] != cell {
-			return nil, &Error{c.at(i, "is spelled %.40q in row %d", c.Cells[j], c.table.lines[j]), "mend one or, if they differ, list all the values", option}
+			return nil, &Error{c.at(i, "is spelled %.40q in %s", c.Cells[j], c.table.row(j)), "mend one or, if they differ, list all the values", option}
 		}
 	}
 	slices.SortFunc(words, func(a, b string) int { return strings.Compare(spelling(a), spelling(b)) })

@@ -123,8 +123,8 @@ func (c *Column) categoryOfEach(categories []string) ([]int, error) {
 		} else if n < 0 && c.table.Missing == nil {
 			return nil, &Error{c.at(i, "is not one of the categories %s", some(categories)), "mend it, or let it count as missing", "Missing"}
 		} else if n < 0 && !listed && !isMissing(c.Cells[i]) {
-			const unknown = "the word %.40q in row %d, and any other that is not a category of column %q: it counts as missing"
-			listed, c.table.LeftOut = true, append(c.table.LeftOut, fmt.Sprintf(unknown, c.Cells[i], c.table.lines[i], c.Name))
+			const unknown = "the word %.40q in %s, and any other that is not a category of column %q: it counts as missing"
+			listed, c.table.LeftOut = true, append(c.table.LeftOut, fmt.Sprintf(unknown, c.Cells[i], c.table.row(i), c.Name))
 		}
 	}
 	return found, nil

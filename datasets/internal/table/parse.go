@@ -7,8 +7,6 @@ import (
 	"iter"
 	"slices"
 	"strings"
-
-	"golang.org/x/text/unicode/norm"
 )
 
 const headerRows = 100 // the header must be among the first so many rows that are not empty
@@ -128,7 +126,7 @@ func rows(text string, separator rune) iter.Seq2[row, error] {
 				line, _ = r.FieldPos(0)
 			}
 			for i, cell := range cells {
-				if cells[i] = norm.NFC.String(strings.Trim(strings.TrimSpace(cell), "\ufeff\u200b")); cells[i] != "" {
+				if cells[i] = Clean(cell); cells[i] != "" {
 					width = i + 1
 				}
 			}

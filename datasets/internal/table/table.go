@@ -2,6 +2,7 @@
 package table
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"unicode"
@@ -16,8 +17,11 @@ type Table struct {
 	Missing *float64 // stands for a missing value, which is otherwise an error
 	LeftOut []string // the rows, columns and words that are not read, each with its reason
 
+	Pointed bool // whether some cells are known to be numbers with a decimal point
+
 	named     map[string][]*Column
-	lines     []int // of each row
+	lines     []int                // of each row
+	place     func(row int) string // names a row of a table from New
 	separator rune
 }
 
@@ -37,7 +41,29 @@ func (e *Error) Error() string {
 
 // at names a cell, and says what is wrong with it.
 func (c *Column) at(i int, format string, args ...any) string {
-	return fmt.Sprintf("row %d, column %q: %.40q %s", c.table.lines[i], c.Name, c.Cells[i], fmt.Sprintf(format, args...))
+	return fmt.Sprintf("%s, column %q: %.40q %s", c.table.row(i), c.Name, c.Cells[i], fmt.Sprintf(format, args...))
+}
+
+func (t *Table) row(i int) string {
+	if t.place != nil {
+		return t.place(i)
+	}
+	return fmt.Sprint("row ", t.lines[i])
+}
+
+// New returns a table of columns that have been read from another format. place names a row in errors.
+func New(names []string, cells [][]string, rows int, place func(row int) string) *Table {
+	t := tableOf(names)
+	t.lines, t.place, t.separator = make([]int, rows), place, ','
+	for i, c := range t.Columns {
+		c.Cells = cells[i]
+	}
+	return t
+}
+
+// Clean returns text as a cell holds it.
+func Clean(text string) string {
+	return norm.NFC.String(strings.Trim(strings.TrimSpace(text), "\ufeff\u200b"))
 }
 
 func some(names []string) string { return fmt.Sprintf("%.40q", names[:min(len(names), 30)]) }
@@ -84,7 +110,11 @@ func (t *Table) Column(name string) (*Column, error) {
 	for _, c := range t.Columns {
 		names = append(names, c.Name)
 	}
-	return nil, &Error{fmt.Sprintf("there is no column %q among %s", name, some(names)), "if the file has no header, name its columns", "Columns"}
+	problem := fmt.Sprintf("there is no column %q among %s", name, some(names))
+	if t.place != nil {
+		return nil, errors.New(problem)
+	}
+	return nil, &Error{problem, "if the file has no header, name its columns", "Columns"}
 }
 
 // cut splits the name of a feature, such as island=Dream, after the longest name of a column that it starts with.
