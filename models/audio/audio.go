@@ -22,6 +22,13 @@ func Load(path string, rate int) ([]float32, error) {
 	if err != nil {
 		return nil, err
 	}
+	return decode(path, data, rate)
+}
+
+// Decode is [Load] for the content of a file, such as an audio column of a data set holds.
+func Decode(file []byte, rate int) ([]float32, error) { return decode("data", file, rate) }
+
+func decode(path string, data []byte, rate int) ([]float32, error) {
 	f, err := parseWAV(data)
 	var samples []float32
 	if err == nil {
