@@ -25,11 +25,15 @@ type settings struct {
 	groups        any
 	bins, columns int
 	file          string
+	purge         *int
 }
 
 // settingsFor applies the options of a call that takes Title and those of the given names.
-func settingsFor(op string, opts []Option, takes ...string) (s settings) {
-	takes = append(takes, "Title")
+func settingsFor(op string, opts []Option, takes ...string) settings {
+	return settingsOnly(op, opts, append(takes, "Title")...)
+}
+
+func settingsOnly(op string, opts []Option, takes ...string) (s settings) {
 	for _, o := range opts {
 		if !slices.Contains(takes, o.name) {
 			panic(tensor.Errorf(op, "%s does not apply; the options are %s", cmp.Or(o.name, "an empty option"), strings.Join(takes, ", ")))

@@ -1,8 +1,8 @@
 // Package show draws progress bars, plots and images: as text in a terminal or a log, as pictures
-// in a Jupyter notebook, and as PNG or SVG files on request.
+// in a Jupyter notebook, and as PNG or SVG files on request. A [SummaryWriter] logs for TensorBoard.
 //
 // Data of type any is a *tensor.Tensor, or a slice of numbers, nested or flat. What is live, a [Bar]
-// or a [Plot], goes to standard error, and the rest to standard output. Only the option [File] can
+// or a [Plot], goes to standard error, and the rest to standard output. Only writing a file can
 // cause an error; a misuse, such as a wrong shape, panics with a *tensor.Error.
 //
 // A chart says how many points it leaves out as NaN, infinite or out of range. A terminal gets 256 colours, or none under
@@ -10,6 +10,7 @@
 package show
 
 import (
+	"image"
 	"maps"
 	"slices"
 	"strconv"
@@ -105,20 +106,23 @@ const maxImages = 1024
 // their greatest. It takes the options Title, Range, Labels, Columns and File.
 func Images(images any, opts ...Option) error {
 	s := settingsFor("Images", opts, "Range", "Labels", "Columns", "File")
-	t := tensorOf("Images", images)
+	pictures := s.pictures("Images", tensorOf("Images", images))
+	s.checkLabels("Images", len(pictures), "images")
+	return s.output(&figure.Gallery{Title: s.Title, Images: pictures, Labels: s.labels, Columns: min(s.columns, len(pictures))})
+}
+
+func (s settings) pictures(op string, t *tensor.Tensor) []*image.RGBA {
 	shape := append([]int{1, 1}, t.Shape()...)
 	if len(shape) < 4 || len(shape) > 6 || tensor.Shape(shape).Size() == 0 || shape[len(shape)-3] != 1 && shape[len(shape)-3] != 3 {
-		panic(tensor.Errorf("Images", "shape %s is not N×C×H×W, C×H×W or H×W, with C of 1 or 3 and no size of 0", tensor.Shape(t.Shape())))
+		panic(tensor.Errorf(op, "shape %s is not N×C×H×W, C×H×W or H×W, with C of 1 or 3 and no size of 0", tensor.Shape(t.Shape())))
 	}
 	if shape = shape[len(shape)-4:]; shape[0] > maxImages {
-		panic(tensor.Errorf("Images", "%d images are more than %d; choose some with Narrow", shape[0], maxImages))
+		panic(tensor.Errorf(op, "%d images are more than %d; choose some with Narrow", shape[0], maxImages))
 	}
-	s.checkLabels("Images", shape[0], "images")
 	if s.limits == nil && t.DType() == tensor.Uint8 {
 		s.limits = &[2]float64{0, 255}
 	}
-	pictures := figure.Images(t.Float64s(), shape[1], shape[2], shape[3], s.limits)
-	return s.output(&figure.Gallery{Title: s.Title, Images: pictures, Labels: s.labels, Columns: min(s.columns, shape[0])})
+	return figure.Images(t.Float64s(), shape[1], shape[2], shape[3], s.limits)
 }
 
 func (s settings) chart(kind figure.Kind) *figure.Chart {

@@ -116,7 +116,14 @@ func (l *loop) end() {
 // pass takes steps to the end of the epoch, or until their count is last.
 func (l *loop) pass(bar *show.Bar, last int) error {
 	for x, y := range l.batches {
-		bar.Add(1, "loss", l.step(x, y))
+		log := l.log.writer // written before Stepped saves, so that no checkpoint is ahead of it
+		if log != nil {
+			log.AddScalar("train/learning_rate", l.opt.LR(), l.Step+1)
+		}
+		loss := l.step(x, y)
+		if bar.Add(1, "loss", loss); log != nil {
+			log.AddScalar("train/loss", loss, l.Step+1)
+		}
 		if err := l.Stepped(); err != nil || l.Step == last {
 			return err
 		}

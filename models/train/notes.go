@@ -25,7 +25,7 @@ const (
 )
 
 // MayChange names flags that do not change what is learnt, so that a run resumes with other values of them.
-// -checkpoint, -resume, -epochs and -steps always may. With "data", it resumes on other data.
+// -checkpoint, -resume, -tensorboard, -epochs and -steps always may. With "data", it resumes on other data.
 // It panics if there is no such flag.
 func (r *Run) MayChange(names ...string) {
 	for _, name := range names {

@@ -1,7 +1,7 @@
 // Package train holds what the training scripts share: a run that writes checkpoints, saves on
 // Ctrl-C and resumes.
 //
-//	run := train.NewRun("mnist") // adds the flags -checkpoint and -resume
+//	run := train.NewRun("mnist") // adds the flags -checkpoint, -resume and -tensorboard
 //	flag.Parse()
 //	run.Model, run.Optimizer, run.Data = model, opt, at
 //	if err := run.Start(); err != nil { ... }
@@ -50,6 +50,7 @@ type Run struct {
 	Path   string        // of the checkpoint
 	Resume bool          // whether Start restores it
 	Every  time.Duration // between the saves of Stepped; 0 saves at each step
+	LogDir string        // for TensorBoard, if any: it gets the weights' histograms at each save, what Log is given, and Fit's loss and learning rate
 
 	flags   *flag.FlagSet
 	free    []string        // the flags that may change
@@ -57,6 +58,7 @@ type Run struct {
 	data    string          // the digest of NoteData
 	samples *datasets.Split // of Fit
 
+	log     runLog
 	saved   time.Time
 	ours    string // the weights.Sample of the file that this run last wrote or resumed
 	kept    string // the name that it gave to another's
@@ -65,12 +67,13 @@ type Run struct {
 	world   *distributed.World // from Start to Finish
 }
 
-// NewRun returns a run that saves to NAME.safetensors once a minute. It adds the flags -checkpoint
-// and -resume to the command line, so call it before flag.Parse.
+// NewRun returns a run that saves to NAME.safetensors once a minute. It adds the flags -checkpoint,
+// -resume and -tensorboard to the command line, so call it before flag.Parse.
 func NewRun(name string) *Run {
-	r := &Run{Every: time.Minute, flags: flag.CommandLine, free: []string{"checkpoint", "resume", "epochs", "steps"}}
+	r := &Run{Every: time.Minute, flags: flag.CommandLine, free: []string{"checkpoint", "resume", "tensorboard", "epochs", "steps"}}
 	flag.StringVar(&r.Path, "checkpoint", name+".safetensors", "the `file` to save to: every minute, on Ctrl-C and at the end")
 	flag.BoolVar(&r.Resume, "resume", false, "go on from the checkpoint")
+	flag.StringVar(&r.LogDir, "tensorboard", "", "a `folder` to log the loss, the learning rate and the weights to, for TensorBoard")
 	return r
 }
 
@@ -99,13 +102,15 @@ func (r *Run) open() error {
 	if err := r.claim(); err != nil {
 		return fmt.Errorf("cannot write the checkpoint %s: %w", r.Path, err)
 	}
-	if err := tensor.Try(r.noteSettings); err != nil || !r.Resume {
+	if err := tensor.Try(r.noteSettings); err != nil {
 		return err
 	}
-	if err := r.restore(); err != nil {
-		return fmt.Errorf("cannot resume: %w", err)
+	if r.Resume {
+		if err := r.restore(); err != nil {
+			return fmt.Errorf("cannot resume: %w", err)
+		}
 	}
-	return nil
+	return r.openLog()
 }
 
 func (r *Run) restore() error {
@@ -156,11 +161,13 @@ func (r *Run) Finish() error {
 
 // release gives back the checkpoint's path and Ctrl-C, and leaves the other ranks.
 func (r *Run) release() error {
+	err := r.closeLog()
 	r.letGo()
-	return r.leave()
+	return cmp.Or(r.leave(), err)
 }
 
 func (r *Run) letGo() {
+	_ = r.closeLog() // which has warned of any failure
 	if signal.Stop(r.signals); r.unlock != nil {
 		r.unlock()
 	}
@@ -170,6 +177,7 @@ func (r *Run) save() error {
 	if r.diverged() {
 		return fmt.Errorf("the weights are NaN at step %d, so they are not saved to %s; check the data, or lower the learning rate", r.Step, r.Path)
 	}
+	r.logWeights()
 	kept, err := r.keepOthers()
 	if err != nil {
 		return fmt.Errorf("cannot save %s, because the file that is there cannot be kept: %w", r.Path, err)

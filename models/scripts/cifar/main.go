@@ -74,6 +74,10 @@ func main() {
 		log.Fatal(err)
 	}
 	if run.Leads() {
-		fmt.Printf("test accuracy: %.2f%%\n", 100*train.Accuracy(model, data.Test.Batches(*batch, normalize)))
+		accuracy := train.Accuracy(model, data.Test.Batches(*batch, normalize))
+		fmt.Printf("test accuracy: %.2f%%\n", 100*accuracy)
+		if err := run.Log("test/accuracy", accuracy); err != nil {
+			log.Fatal(err)
+		}
 	}
 }

@@ -126,6 +126,10 @@ func main() {
 		log.Fatal(err)
 	}
 	if run.Leads() {
-		fmt.Printf("test accuracy: %.2f%%\n", 100*train.Accuracy(network, data.Test.Batches(*batch, datasets.CenterCrop(*size))))
+		accuracy := train.Accuracy(network, data.Test.Batches(*batch, datasets.CenterCrop(*size)))
+		fmt.Printf("test accuracy: %.2f%%\n", 100*accuracy)
+		if err := run.Log("test/accuracy", accuracy); err != nil {
+			log.Fatal(err)
+		}
 	}
 }

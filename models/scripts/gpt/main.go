@@ -68,7 +68,9 @@ func learn() {
 		return
 	}
 
-	fmt.Printf("held-out loss: %.4f\n", lm.MeanLoss(model, held.Batches(*batch)))
+	loss := lm.MeanLoss(model, held.Batches(*batch))
+	fmt.Printf("held-out loss: %.4f\n", loss)
+	check(run.Log("test/loss", loss))
 
 	// The sample follows the first character of the text. When it fills the context, the older half goes.
 	ids, session := text.Tokens().Narrow(0, 0, 1).Ints(), lm.NewSession(model)

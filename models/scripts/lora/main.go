@@ -72,6 +72,8 @@ func adapt() {
 	opt := optim.NewAdamW(nn.Parameters(model), *lr, optim.WeightDecay(0), optim.MaxGradNorm(1))
 	check(run.Fit(opt, windows, *batch, *steps, func(ids, next *tensor.Tensor) *tensor.Tensor { return lm.Loss(model, ids, next) }))
 	if run.Leads() {
-		fmt.Printf("held-out loss: %.4f\n", lm.MeanLoss(model, held.Batches(*batch)))
+		loss := lm.MeanLoss(model, held.Batches(*batch))
+		fmt.Printf("held-out loss: %.4f\n", loss)
+		check(run.Log("test/loss", loss))
 	}
 }

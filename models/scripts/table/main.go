@@ -1,4 +1,4 @@
-// Table trains a small network to tell one column of a CSV file from the others.
+// Table trains a small network to tell one column of a CSV, JSON Lines or Parquet file from the others.
 //
 // That column holds classes (-label) or a quantity (-target). A fifth of the rows is held out.
 // A column of words gives an input for each word. A missing value, or a word that training did not see,
@@ -26,14 +26,14 @@ import (
 )
 
 var (
-	path     = flag.String("data", "", "the CSV `file`")
+	path     = flag.String("data", "", "the CSV, JSON Lines or Parquet `file`, or a folder or a pattern of the last two")
 	label    = flag.String("label", "", "the `column` of classes to predict")
 	target   = flag.String("target", "", "the `column` of a quantity to predict, in place of -label")
 	features = flag.String("features", "", "the `columns` to learn from, with commas between; by default all the others but identifiers, dates and free text.\nNAME= takes a column as categories, whatever it holds")
 	classes  = flag.String("classes", "", "the `names` of all the classes, with commas between; by default those that -label holds")
 	columns  = flag.String("columns", "", "the `names` of all the columns of a file without a header, with commas between")
 	decimal  = flag.String("decimal", "", "the decimal `mark`, . or , of a file whose numbers leave it open")
-	unseen   = flag.String("predict", "", "a CSV `file` of rows to give an answer for")
+	unseen   = flag.String("predict", "", "a `file` of rows to give an answer for")
 	epochs   = flag.Int("epochs", 20, "passes over the training set")
 	batch    = flag.Int("batch", 32, "rows in a step")
 	lr       = flag.Float64("lr", 1e-2, "the peak learning rate")
@@ -131,7 +131,7 @@ func read(file string, opts ...datasets.Option) *datasets.Table {
 	} else if len(mark) > 1 {
 		log.Fatalf("-decimal takes . or , and not %q", *decimal)
 	}
-	data, err := datasets.CSV(file, opts...)
+	data, err := datasets.ReadTable(file, opts...)
 	var fault *datasets.TableError
 	if errors.As(err, &fault) {
 		if *unseen != "" && fault.Option == "Features" { // which are the checkpoint's
@@ -242,11 +242,15 @@ func learn() {
 		return
 	}
 	if n.Target == "" {
-		fmt.Printf("test accuracy: %.2f%%\n", 100*train.Accuracy(model, held.Batches(*batch)))
+		accuracy := train.Accuracy(model, held.Batches(*batch))
+		fmt.Printf("test accuracy: %.2f%%\n", 100*accuracy)
+		check(run.Log("test/accuracy", accuracy))
 		return
 	}
 	errorOf := func(guess *tensor.Tensor) float64 { return guess.Sub(held.Y).Abs().Mean().Item() }
-	fmt.Printf("test mean absolute error: %.6g, where always guessing the mean gives %.6g\n", errorOf(model.quantity(held.X)), errorOf(model.target.mean))
+	missed := errorOf(model.quantity(held.X))
+	fmt.Printf("test mean absolute error: %.6g, where always guessing the mean gives %.6g\n", missed, errorOf(model.target.mean))
+	check(run.Log("test/mean_absolute_error", missed))
 }
 
 func predict() {
