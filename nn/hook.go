@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 	"unsafe"
 
+	"github.com/tinyrepl/tinyrepl/internal/walk"
 	"github.com/tinyrepl/tinyrepl/jit"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
@@ -164,7 +165,15 @@ func (h *Hook) Remove() {
 
 // HasHooks reports whether a hook is attached to any layer in model. A fast path that would bypass a layer should ask.
 func HasHooks(model any) bool {
-	return attaching.count.Load() > 0 && slices.ContainsFunc(points(model), func(p point) bool { return p.hooked })
+	return attaching.count.Load() > 0 && slices.ContainsFunc(places(model), func(p *walk.Place) bool {
+		switch held := p.Value.Addr().Interface().(type) {
+		case *Hooks:
+			return held.list() != nil
+		case *Sequential:
+			return held.hooks() != nil
+		}
+		return false
+	})
 }
 
 // Outputs calls run, and returns the outputs of the named layers: for each, one for every time that it ran.

@@ -138,24 +138,24 @@ func convert(model any, change func(*tensor.Tensor) *tensor.Tensor) {
 }
 
 // Summary returns a table of the tensors in model's state dict, and their totals. It computes nothing.
+// [LayerSummary] has a row for each layer, with the shape of its output.
 func Summary(model any) string {
 	var text strings.Builder
 	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "name\tshape\tdtype\tdevice\telements\tkind")
-	counts, bytes, firstName := map[string]int{}, 0, map[*tensor.Tensor]string{}
+	firstName := map[*tensor.Tensor]string{}
 	for _, found := range walk.Find[tensor.Tensor](model) {
 		t, kind := found.Value, "buffer"
 		if name, tied := firstName[t]; tied {
 			kind = "tied to " + name
 		} else {
-			firstName[t], bytes = found.Name, bytes+t.Size()*t.DType().Size()
+			firstName[t] = found.Name
 			if isTrainable(t) {
 				kind = "trainable"
 			} else if t.IsParameter() {
 				kind = "frozen"
 			}
 		}
-		counts[kind] += t.Size()
 		place := t.Device()
 		if s := t.Sharding(); s.Groups > 0 {
 			place += fmt.Sprint(" by axis ", s.Axis)
@@ -163,9 +163,7 @@ func Summary(model any) string {
 		fmt.Fprintf(table, "%s\t%s\t%v\t%s\t%s\t%s\n", found.Name, shapeOf(t), t.DType(), place, grouped(t.Size()), kind)
 	}
 	_ = table.Flush() // a Builder does not fail
-	fmt.Fprintf(&text, "%s trainable, %s frozen, %s in buffers; %s bytes\n",
-		grouped(counts["trainable"]), grouped(counts["frozen"]), grouped(counts["buffer"]), grouped(bytes))
-	return text.String()
+	return text.String() + countOf(model).String()
 }
 
 // grouped writes n with commas between the thousands.

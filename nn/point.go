@@ -16,7 +16,6 @@ type point struct {
 	name     string
 	layer    any // nil for a point inside a layer
 	identity any // the same for each name of a shared layer
-	hooked   bool
 
 	open func() (hooks *Hooks, release func()) // release, if any, is for when the last hook has gone
 }
@@ -27,9 +26,9 @@ var (
 	wrapperType = reflect.TypeFor[wrapper]()
 )
 
-func places(model any) []*walk.Place {
-	return walk.Places(model, func(t reflect.Type) bool { return t == hooksType || t == reflect.TypeFor[*tensor.Tensor]() })
-}
+func places(model any) []*walk.Place { return walk.Places(model, isLeaf) }
+
+func isLeaf(t reflect.Type) bool { return t == hooksType || t == reflect.TypeFor[*tensor.Tensor]() }
 
 // points lists those of a model in the order of its fields, with one for each name.
 func points(model any) (all []point) {
@@ -74,7 +73,7 @@ func holds(layer, hooks any) bool { return slices.Contains(walk.All[Hooks](layer
 
 func fieldPoint(place *walk.Place) point {
 	hooks := place.Value.Addr().Interface().(*Hooks)
-	p := point{name: place.Name, identity: hooks, hooked: hooks.list() != nil, open: func() (*Hooks, func()) { return hooks, nil }}
+	p := point{name: place.Name, identity: hooks, open: func() (*Hooks, func()) { return hooks, nil }}
 	if own := strings.TrimPrefix(place.Name[len(place.Outer.Name):], "."); own == "" || own == "hooks" {
 		p.name, p.layer = place.Outer.Name, place.Outer.Value.Addr().Interface()
 	}
@@ -102,7 +101,7 @@ func (s Sequential) hooks() *Hooks {
 func sequencePoint(place *walk.Place) point {
 	s := place.Value.Interface().(Sequential)
 	key := sequenceKey{&s[0], len(s)}
-	return point{name: place.Name, layer: s, identity: key, hooked: s.hooks() != nil, open: func() (*Hooks, func()) {
+	return point{name: place.Name, layer: s, identity: key, open: func() (*Hooks, func()) {
 		hooks, _ := sequences.LoadOrStore(key, new(Hooks))
 		return hooks.(*Hooks), func() { sequences.Delete(key) }
 	}}
@@ -121,7 +120,7 @@ func variablePoint(place *walk.Place) point {
 	if !wrapped {
 		w = &wrapper{Layer: place.Value.Interface().(Layer)}
 	}
-	return point{name: place.Name, layer: w.Layer, identity: w, hooked: wrapped, open: func() (*Hooks, func()) {
+	return point{name: place.Name, layer: w.Layer, identity: w, open: func() (*Hooks, func()) {
 		if other, ok := place.Value.Interface().(*wrapper); ok {
 			w = other // the variable has another name, by which it was wrapped meanwhile
 		}

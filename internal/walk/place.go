@@ -59,14 +59,11 @@ func Places(x any, isLeaf func(reflect.Type) bool) (all []*Place) {
 // Unbox returns the value that the REPL's interpreter has boxed in x, and the name of its type. For any other x it returns x and "".
 func Unbox(x any) (value any, typeName string) {
 	v := reflect.ValueOf(x)
-	for v.Kind() == reflect.Struct && v.NumField() > 0 {
-		if isBox(v.Type()) {
-			return v.Field(0).Interface(), v.Field(1).Elem().FieldByName("Name").String()
-		}
-		v = field(addressable(v), 0) // a proxy starts with its box
-		if t := reflect.TypeOf(x); !strings.Contains(t.PkgPath(), "/internal/repl/") {
-			break
-		}
+	if v.Kind() == reflect.Struct && v.NumField() == 1 && v.Type().Field(0).Anonymous && isBox(v.Field(0).Type()) {
+		v = v.Field(0) // of a proxy
 	}
-	return x, ""
+	if !v.IsValid() || !isBox(v.Type()) {
+		return x, ""
+	}
+	return v.Field(0).Interface(), v.Field(1).Elem().FieldByName("Name").String()
 }
