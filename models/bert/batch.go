@@ -1,6 +1,9 @@
 package bert
 
-import "github.com/tinyrepl/tinyrepl/tensor"
+import (
+	"github.com/tinyrepl/tinyrepl/nn"
+	"github.com/tinyrepl/tinyrepl/tensor"
+)
 
 // A batch has the tokens of some texts one after another, so that only attention, which needs them in rows, meets any padding.
 type batch struct {
@@ -12,9 +15,12 @@ type batch struct {
 	places *tensor.Tensor // (tokens): where each is in the rows
 }
 
-// newBatch takes the ids of some texts, the longest first. An empty one is alone, and gets one token of padding.
+// newBatch takes the ids of some texts. An empty one is alone, and gets one token of padding.
 func newBatch(texts [][]int, device string) batch {
-	length := max(len(texts[0]), 1)
+	length := 1
+	for _, text := range texts {
+		length = max(length, len(text))
+	}
 	var ids, positions, places []int
 	tokens, mask := make([]int, len(texts)*length), make([]bool, len(texts)*length)
 	for row, text := range texts {
@@ -51,11 +57,18 @@ func (b batch) unpad(x *tensor.Tensor) *tensor.Tensor {
 	return x.Embedding(b.places)
 }
 
+// states returns those of a batch, in rows.
+func (e *Encoder) states(b batch) *tensor.Tensor {
+	if nn.HasHooks(e) { // which see rows throughout
+		return e.Encode(b.pad(b.ids.Unsqueeze(1)).Squeeze(2).Mul(b.mask), b.mask, nil)
+	}
+	return b.pad(e.encode(b.ids, tensor.ZerosLike(b.ids), b.positions, b.mask, b.pad, b.unpad))
+}
+
 // pooled returns a vector for each text of a batch.
 func (e *Encoder) pooled(b batch, pooling string, normalize bool) (vectors *tensor.Tensor) {
 	tensor.NoGrad(func() {
-		states := e.encode(b.ids, tensor.ZerosLike(b.ids), b.positions, b.mask, b.pad, b.unpad)
-		if vectors = poolings[pooling](b.pad(states), b.mask.Unsqueeze(2)); normalize {
+		if vectors = poolings[pooling](e.states(b), b.mask.Unsqueeze(2)); normalize {
 			vectors = vectors.Normalize(2, 1)
 		}
 	})

@@ -35,14 +35,15 @@ type Config struct {
 type Encoder struct {
 	Config Config
 
-	words     *nn.Embedding `state:"embeddings.word_embeddings"`
-	positions *nn.Embedding `state:"embeddings.position_embeddings"`
-	segments  *nn.Embedding `state:"embeddings.token_type_embeddings"`
-	norm      *nn.LayerNorm `state:"embeddings.LayerNorm"`
-	layers    []*layer      `state:"encoder.layer"`
-	act       nn.Func
-	drop      *nn.Dropout
-	thin      loading.AttentionDropout
+	embeddings nn.Hooks
+	words      *nn.Embedding `state:"embeddings.word_embeddings"`
+	positions  *nn.Embedding `state:"embeddings.position_embeddings"`
+	segments   *nn.Embedding `state:"embeddings.token_type_embeddings"`
+	norm       *nn.LayerNorm `state:"embeddings.LayerNorm"`
+	layers     []*layer      `state:"encoder.layer"`
+	act        nn.Func
+	drop       *nn.Dropout
+	thin       loading.AttentionDropout
 }
 
 type layer struct {
@@ -50,6 +51,9 @@ type layer struct {
 	Attended residual                               `state:"attention.output"`
 	Up       *nn.Linear                             `state:"intermediate.dense"`
 	Output   residual
+
+	hooks, attention, intermediate nn.Hooks
+	selfAttention                  nn.Hooks `state:"attention.self"`
 }
 
 // A residual ends a branch: it adds it to the trunk, and normalises the sum.
@@ -57,6 +61,7 @@ type residual struct {
 	Dense *nn.Linear
 	Norm  *nn.LayerNorm `state:"LayerNorm"`
 	drop  *nn.Dropout
+	hooks nn.Hooks
 }
 
 // New returns an encoder with the paper's random weights. It panics if the config makes no sense.
@@ -71,10 +76,11 @@ func New(c Config) *Encoder {
 		Config: c, words: loading.Embedding(table(c.Vocabulary).Weight, c.Padding), positions: table(c.Context), segments: table(c.Segments), norm: norm(),
 		act: loading.Activation(c.Activation), drop: nn.NewDropout(c.Dropout), thin: loading.AttentionDropout{Rate: c.AttentionDropout},
 	}
+	end := func(in int) residual { return residual{Dense: linear(in, c.Width), Norm: norm(), drop: e.drop} }
 	for range c.Layers {
 		l := &layer{Up: linear(c.Width, c.Inner)}
 		l.Self.Query, l.Self.Key, l.Self.Value = linear(c.Width, c.Width), linear(c.Width, c.Width), linear(c.Width, c.Width)
-		l.Attended, l.Output = residual{linear(c.Width, c.Width), norm(), e.drop}, residual{linear(c.Inner, c.Width), norm(), e.drop}
+		l.Attended, l.Output = end(c.Width), end(c.Inner)
 		e.layers = append(e.layers, l)
 	}
 	return e
@@ -99,19 +105,30 @@ func (e *Encoder) encode(ids, segments, positions, mask *tensor.Tensor, pad, unp
 	if mask != nil {
 		mask = mask.Cast(tensor.Bool).Unsqueeze(1).Unsqueeze(1) // (batch, 1, 1, keys)
 	}
-	x := e.words.Forward(ids).Cast(tensor.Float32).Add(e.segments.Forward(segments))
-	x = e.drop.Forward(e.norm.Forward(x.Add(e.positions.Forward(positions))))
+	x := e.embeddings.Call(ids, func(ids *tensor.Tensor) *tensor.Tensor {
+		x := e.words.Forward(ids).Cast(tensor.Float32).Add(e.segments.Forward(segments))
+		return e.drop.Forward(e.norm.Forward(x.Add(e.positions.Forward(positions))))
+	})
 	for _, l := range e.layers {
-		heads := func(p *nn.Linear) *tensor.Tensor {
-			return pad(p.Forward(x)).Unflatten(2, e.Config.Heads, -1).Transpose(1, 2)
+		attend := func(x *tensor.Tensor) *tensor.Tensor {
+			heads := func(p *nn.Linear) *tensor.Tensor {
+				return pad(p.Forward(x)).Unflatten(2, e.Config.Heads, -1).Transpose(1, 2)
+			}
+			y := tensor.Attention(heads(l.Self.Query), heads(l.Self.Key), heads(l.Self.Value), tensor.Mask(mask), e.thin.Option()) // (batch, heads, time, dim)
+			return unpad(y.Transpose(1, 2).Flatten(2))
 		}
-		y := tensor.Attention(heads(l.Self.Query), heads(l.Self.Key), heads(l.Self.Value), tensor.Mask(mask), e.thin.Option()) // (batch, heads, time, dim)
-		x = l.Attended.join(x, unpad(y.Transpose(1, 2).Flatten(2)))
-		x = l.Output.join(x, e.act(l.Up.Forward(x)))
+		x = l.hooks.Call(x, func(x *tensor.Tensor) *tensor.Tensor { return l.forward(x, attend, e.act) })
 	}
 	return x
 }
 
-func (r residual) join(trunk, branch *tensor.Tensor) *tensor.Tensor {
-	return r.Norm.Forward(trunk.Add(r.drop.Forward(r.Dense.Forward(branch))))
+func (l *layer) forward(x *tensor.Tensor, attend, act nn.Func) *tensor.Tensor {
+	x = l.attention.Call(x, func(x *tensor.Tensor) *tensor.Tensor { return l.Attended.join(x, l.selfAttention.Call(x, attend)) })
+	return l.Output.join(x, l.intermediate.Call(x, func(x *tensor.Tensor) *tensor.Tensor { return act(l.Up.Forward(x)) }))
+}
+
+func (r *residual) join(trunk, branch *tensor.Tensor) *tensor.Tensor {
+	return r.hooks.Call(branch, func(x *tensor.Tensor) *tensor.Tensor {
+		return r.Norm.Forward(trunk.Add(r.drop.Forward(r.Dense.Forward(x))))
+	})
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/tinyrepl/tinyrepl/models/internal/frozen"
 	"github.com/tinyrepl/tinyrepl/models/internal/loading"
 	"github.com/tinyrepl/tinyrepl/models/tokenizer"
+	"github.com/tinyrepl/tinyrepl/nn"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
 
@@ -39,6 +40,7 @@ var poolings = map[string]func(states, mask *tensor.Tensor) *tensor.Tensor{
 }
 
 // Embed returns a vector for each text, (texts, width). It records no gradients.
+// Hooks on its layers see padded batches of up to 32 texts, in the order given.
 func (m *Model) Embed(texts ...string) *tensor.Tensor {
 	loading.Require(poolings[m.Pooling] != nil, "the pooling %q is not mean, max or cls", m.Pooling)
 	ids, rows := make([][]int, len(texts)), make([]int, len(texts))
@@ -48,17 +50,24 @@ func (m *Model) Embed(texts ...string) *tensor.Tensor {
 		}
 		ids[i], rows[i] = m.Tokenizer.EncodeAtMost(text, min(m.MaxTokens, m.Config.Context)), i
 	}
-	slices.SortStableFunc(rows, func(a, b int) int { return len(ids[b]) - len(ids[a]) })
+	hooked := nn.HasHooks(m.Encoder)
+	if !hooked {
+		slices.SortStableFunc(rows, func(a, b int) int { return len(ids[b]) - len(ids[a]) })
+	}
 	width := m.Config.Width
 	if m.Dimensions > 0 {
 		width = min(width, m.Dimensions)
 	}
 	vectors := make([]float32, len(texts)*width)
 	for len(rows) > 0 {
-		// A batch has about a thousand tokens, and no text under half of the longest.
 		texts, tokens := [][]int{ids[rows[0]]}, len(ids[rows[0]])
 		for _, row := range rows[1:] {
-			if tokens += len(ids[row]); tokens > 1024 || 2*len(ids[row]) <= len(texts[0]) {
+			tokens += len(ids[row])
+			full := tokens > 1024 || 2*len(ids[row]) <= len(texts[0]) // about a thousand tokens, and no text under half of the longest
+			if hooked {
+				full = len(texts) == 32 || len(ids[row]) == 0 || len(texts[0]) == 0
+			}
+			if full {
 				break
 			}
 			texts = append(texts, ids[row])

@@ -46,15 +46,22 @@ type Model struct {
 
 type block struct {
 	Ln1  *nn.LayerNorm `state:"ln_1"`
-	Attn struct{ CAttn, CProj *nn.Linear }
-	Ln2  *nn.LayerNorm `state:"ln_2"`
-	MLP  struct{ CFc, CProj *nn.Linear }
+	Attn struct {
+		CAttn, CProj *nn.Linear
+		hooks        nn.Hooks
+	}
+	Ln2 *nn.LayerNorm `state:"ln_2"`
+	MLP struct {
+		CFc, CProj *nn.Linear
+		act, hooks nn.Hooks
+	}
 
 	heads int
 	scale float64
 	act   nn.Func
 	drop  *nn.Dropout
 	thin  loading.AttentionDropout
+	hooks nn.Hooks
 }
 
 // New returns a model with the paper's random weights. It panics if the config makes no sense.
@@ -100,10 +107,14 @@ func (m *Model) Hidden(ids, start *tensor.Tensor, caches []*nn.KVCache) *tensor.
 	positions := tensor.Arange(ids.Dim(1)).To(ids.Device()).Add(start.To(ids.Device()))
 	x := m.drop.Forward(m.Embedding.Forward(ids).Cast(tensor.Float32).Add(m.Positions.Forward(positions)))
 	for i, b := range m.blocks {
-		x = x.Add(b.attend(b.Ln1.Forward(x), start, caches[i]))
-		x = x.Add(b.feedForward(b.Ln2.Forward(x)))
+		x = b.hooks.Call(x, func(x *tensor.Tensor) *tensor.Tensor { return b.forward(x, start, caches[i]) })
 	}
 	return m.Norm.Forward(x)
+}
+
+func (b *block) forward(x, start *tensor.Tensor, cache *nn.KVCache) *tensor.Tensor {
+	x = x.Add(b.Attn.hooks.Call(b.Ln1.Forward(x), func(x *tensor.Tensor) *tensor.Tensor { return b.attend(x, start, cache) }))
+	return x.Add(b.MLP.hooks.Call(b.Ln2.Forward(x), b.feedForward))
 }
 
 func (b *block) attend(x, start *tensor.Tensor, cache *nn.KVCache) *tensor.Tensor {
@@ -113,7 +124,7 @@ func (b *block) attend(x, start *tensor.Tensor, cache *nn.KVCache) *tensor.Tenso
 }
 
 func (b *block) feedForward(x *tensor.Tensor) *tensor.Tensor {
-	return b.drop.Forward(b.MLP.CProj.Forward(b.act(b.MLP.CFc.Forward(x))))
+	return b.drop.Forward(b.MLP.CProj.Forward(b.MLP.act.Call(b.MLP.CFc.Forward(x), b.act)))
 }
 
 // Head maps states to logits.

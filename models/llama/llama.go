@@ -49,6 +49,7 @@ type layer struct {
 	SelfAttn               attention
 	PostAttentionLayernorm *nn.RMSNorm
 	MLP                    mlp
+	hooks                  nn.Hooks
 }
 
 type attention struct {
@@ -58,11 +59,13 @@ type attention struct {
 	rotary      *nn.Rotary
 	scale       float64
 	thin        *loading.AttentionDropout
+	hooks       nn.Hooks
 }
 
 type mlp struct {
 	GateProj, UpProj, DownProj *nn.Linear
 	act                        nn.Func
+	actFn, hooks               nn.Hooks
 }
 
 // New returns a model with the random weights of transformers. It panics if the config makes no sense.
@@ -112,10 +115,15 @@ func (m *Model) Hidden(ids, start *tensor.Tensor, caches []*nn.KVCache) *tensor.
 	x := m.Embedding.Forward(ids).Cast(tensor.Float32)
 	positions := tensor.Arange(x.Dim(1)).To(x.Device()).Add(start.To(x.Device()))
 	for i, l := range m.layers {
-		x = x.Add(l.SelfAttn.forward(l.InputLayernorm.Forward(x), start, positions, caches[i]))
-		x = x.Add(l.MLP.forward(l.PostAttentionLayernorm.Forward(x)))
+		x = l.hooks.Call(x, func(x *tensor.Tensor) *tensor.Tensor { return l.forward(x, start, positions, caches[i]) })
 	}
 	return m.Norm.Forward(x)
+}
+
+func (l *layer) forward(x, start, positions *tensor.Tensor, cache *nn.KVCache) *tensor.Tensor {
+	attend := func(x *tensor.Tensor) *tensor.Tensor { return l.SelfAttn.forward(x, start, positions, cache) }
+	x = x.Add(l.SelfAttn.hooks.Call(l.InputLayernorm.Forward(x), attend))
+	return x.Add(l.MLP.hooks.Call(l.PostAttentionLayernorm.Forward(x), l.MLP.forward))
 }
 
 func (a *attention) forward(x, start, positions *tensor.Tensor, cache *nn.KVCache) *tensor.Tensor {
@@ -135,7 +143,7 @@ func (a *attention) forward(x, start, positions *tensor.Tensor, cache *nn.KVCach
 }
 
 func (m *mlp) forward(x *tensor.Tensor) *tensor.Tensor {
-	return m.DownProj.Forward(m.act(m.GateProj.Forward(x)).Mul(m.UpProj.Forward(x)))
+	return m.DownProj.Forward(m.actFn.Call(m.GateProj.Forward(x), m.act).Mul(m.UpProj.Forward(x)))
 }
 
 // Head maps states to logits.

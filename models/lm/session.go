@@ -12,6 +12,7 @@ import (
 	"github.com/tinyrepl/tinyrepl/models/gpt2"
 	"github.com/tinyrepl/tinyrepl/models/internal/generation"
 	"github.com/tinyrepl/tinyrepl/models/llama"
+	"github.com/tinyrepl/tinyrepl/nn"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
 
@@ -19,11 +20,14 @@ import (
 // what it has seen, and starts afresh if the network's weights or modes have changed between two calls. It serves one goroutine at a time.
 //
 // The cache is Float32. It starts with room for the prompt and up to 1,024 new tokens, and grows when it must.
+//
+// While the network has hooks, each call starts afresh and is not jitted. They see the whole prompt, and then each new token.
 type Session struct {
 	network  Network
 	weights  []tensor.Version // that the caches were computed with
 	modes    []bool           // likewise
 	settings string           // all else that a network of the zoo held then
+	hooked   bool             // the network had hooks, which may do something else each time
 	seen     []int
 	capacity int
 	device   string
@@ -82,7 +86,8 @@ func (s *Session) Logits(ids []int) ([]float32, error) {
 	return s.logits(ids, 0)
 }
 
-// forgetIfStale empties the session if a weight has been given another value, added or removed, or a mode or a setting has changed.
+// forgetIfStale empties the session if a weight has been given another value, added or removed, or a mode or a setting has changed,
+// or if the network has or had hooks.
 func (s *Session) forgetIfStale() {
 	var weights []tensor.Version
 	for _, t := range walk.All[tensor.Tensor](s.network) {
@@ -93,8 +98,8 @@ func (s *Session) forgetIfStale() {
 		modes = append(modes, mode.On())
 	}
 	_, settings, _ := walk.Split[tensor.Tensor]([]reflect.Value{reflect.ValueOf(new(ofZoo(s.network))).Elem()})
-	if !slices.Equal(weights, s.weights) || !slices.Equal(modes, s.modes) || settings != s.settings {
-		*s = Session{network: s.network, weights: weights, modes: modes, settings: settings}
+	if hooked := nn.HasHooks(s.network); hooked || s.hooked || !slices.Equal(weights, s.weights) || !slices.Equal(modes, s.modes) || settings != s.settings {
+		*s = Session{network: s.network, weights: weights, modes: modes, settings: settings, hooked: hooked}
 	}
 }
 
@@ -131,6 +136,8 @@ func (s *Session) logits(ids []int, positions int) (logits []float32, err error)
 func (s *Session) feed(ids []int) *tensor.Tensor {
 	start, size := len(s.seen), 1
 	switch room := s.capacity - start; {
+	case s.hooked: // hooks are shown no padding
+		size = len(ids)
 	case len(ids) > 64 && room >= 128:
 		size = 128
 	case len(ids) > 1 && room >= 16:
@@ -158,14 +165,17 @@ func (s *Session) reserve(positions int) {
 			c.Values.Assign(tensor.ZerosLike(c.Values))
 		}
 	})()
-	var opts []jit.Option
-	if ofZoo(network) != nil { // which depends on nothing that forgetIfStale does not see
-		opts = append(opts, jit.Frozen())
-	}
-	s.step = jit.New(func(ids, start, last *tensor.Tensor) (logits *tensor.Tensor) {
+	s.step = func(ids, start, last *tensor.Tensor) (logits *tensor.Tensor) {
 		tensor.NoGrad(func() { logits = network.Head(network.Hidden(ids, start, caches).NarrowAt(1, last, 1)) })
 		return logits
-	}, opts...)
+	}
+	switch {
+	case s.hooked:
+	case ofZoo(network) != nil: // which depends on nothing that forgetIfStale does not see
+		s.step = jit.New(s.step, jit.Frozen())
+	default:
+		s.step = jit.New(s.step)
+	}
 }
 
 // ofZoo returns the zoo's own network that a Network is or holds, or nil.

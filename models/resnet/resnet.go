@@ -85,6 +85,7 @@ type block struct {
 	conv1, conv2, conv3 *nn.Conv2d
 	bn1, bn2, bn3       *nn.BatchNorm
 	downsample          nn.Sequential // empty if the input has the result's shape
+	hooks               nn.Hooks
 }
 
 func newBlock(c Config, in, out, stride int) *block {
@@ -108,7 +109,9 @@ func newBlock(c Config, in, out, stride int) *block {
 	return b
 }
 
-func (b *block) Forward(x *tensor.Tensor) *tensor.Tensor {
+func (b *block) Forward(x *tensor.Tensor) *tensor.Tensor { return b.hooks.Call(x, b.forward) }
+
+func (b *block) forward(x *tensor.Tensor) *tensor.Tensor {
 	y := b.bn1.Forward(b.conv1.Forward(x)).ReLU()
 	y = b.bn2.Forward(b.conv2.Forward(y))
 	if b.conv3 != nil {

@@ -44,6 +44,7 @@ func Base() Config {
 type Model struct {
 	Config Config
 
+	embeddings nn.Hooks       `state:"vit.embeddings"`
 	patches    *nn.Conv2d     `state:"vit.embeddings.patch_embeddings.projection"`
 	class      *tensor.Tensor `state:"vit.embeddings.cls_token"`
 	positions  *tensor.Tensor `state:"vit.embeddings.position_embeddings"`
@@ -81,13 +82,20 @@ func (m *Model) Forward(x *tensor.Tensor) *tensor.Tensor { return m.Classifier.F
 
 // Features returns what Classifier is given, the last state of the class token: (batch, Width).
 func (m *Model) Features(x *tensor.Tensor) *tensor.Tensor {
+	x = m.blocks.Forward(m.embeddings.Call(x, m.embed))
+	if nn.HasHooks(m.norm) { // which see every token
+		return m.norm.Forward(x).Narrow(1, 0, 1).Squeeze(1)
+	}
+	return m.norm.Forward(x.Narrow(1, 0, 1).Squeeze(1))
+}
+
+func (m *Model) embed(x *tensor.Tensor) *tensor.Tensor {
 	if size := m.Config.ImageSize; x.Rank() != 4 || x.Dim(2) != size || x.Dim(3) != size {
 		panic(tensor.Errorf("ViT", "needs a batch of images of %d×%d pixels, not shape %s", size, size, tensor.Shape(x.Shape())))
 	}
 	x = m.patches.Forward(x).Flatten(2).Transpose(1, 2)               // (batch, patches, width)
 	x = tensor.Cat(1, m.class.Expand(x.Dim(0), 1, m.Config.Width), x) // (batch, 1+patches, width)
-	x = m.blocks.Forward(m.dropout.Forward(x.Add(m.positions)))
-	return m.norm.Forward(x.Narrow(1, 0, 1).Squeeze(1))
+	return m.dropout.Forward(x.Add(m.positions))
 }
 
 type block struct {
@@ -104,6 +112,8 @@ type block struct {
 	act     nn.Func
 	thin    loading.AttentionDropout
 	heads   int
+
+	hooks, attention, intermediate nn.Hooks
 }
 
 func newBlock(c Config) *block {
@@ -124,10 +134,14 @@ func newBlock(c Config) *block {
 	}
 }
 
-func (b *block) Forward(x *tensor.Tensor) *tensor.Tensor {
-	x = x.Add(b.dropout.Forward(b.attend(b.norm1.Forward(x))))
-	return x.Add(b.dropout.Forward(b.down.Forward(b.act(b.up.Forward(b.norm2.Forward(x))))))
+func (b *block) Forward(x *tensor.Tensor) *tensor.Tensor { return b.hooks.Call(x, b.forward) }
+
+func (b *block) forward(x *tensor.Tensor) *tensor.Tensor {
+	x = x.Add(b.dropout.Forward(b.attention.Call(b.norm1.Forward(x), b.attend)))
+	return x.Add(b.dropout.Forward(b.down.Forward(b.intermediate.Call(b.norm2.Forward(x), b.widen))))
 }
+
+func (b *block) widen(x *tensor.Tensor) *tensor.Tensor { return b.act(b.up.Forward(x)) }
 
 func (b *block) attend(x *tensor.Tensor) *tensor.Tensor {
 	heads := func(l *nn.Linear) *tensor.Tensor { // (batch, heads, tokens, width/heads)

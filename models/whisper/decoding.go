@@ -26,10 +26,14 @@ func (m *Model) newDecoding(s settings) *decoding {
 		said[i] = nn.NewKVCache(1, c.DecoderHeads, c.TextPositions, c.Width/c.DecoderHeads)
 	}
 	nn.To(said, m.head.Device())
-	return &decoding{settings: s, model: m, step: jit.New(func(token, position *tensor.Tensor, heard []nn.KVCache) (logits *tensor.Tensor) {
+	step := func(token, position *tensor.Tensor, heard []nn.KVCache) (logits *tensor.Tensor) {
 		tensor.NoGrad(func() { logits = m.decode(token, position, heard, said) })
 		return logits
-	}, jit.Frozen())}
+	}
+	if !nn.HasHooks(m) { // which may read what they are shown
+		step = jit.New(step, jit.Frozen())
+	}
+	return &decoding{settings: s, model: m, step: step}
 }
 
 // recognise returns the likeliest token at each step for a window of the spectrogram, without the prompt and the end.

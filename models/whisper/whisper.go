@@ -40,6 +40,7 @@ type Model struct {
 	encoder encoder        `state:"model.encoder"`
 	decoder decoder        `state:"model.decoder"`
 	head    *tensor.Tensor `state:"proj_out.weight"`
+	projOut nn.Hooks
 	drop    *dropouts
 	mode    nn.Mode
 
@@ -59,12 +60,14 @@ type encoder struct {
 	embedPositions *nn.Embedding
 	layers         []*layer
 	layerNorm      *nn.LayerNorm
+	hooks          nn.Hooks
 }
 
 type decoder struct {
 	embedTokens, embedPositions *nn.Embedding
 	layers                      []*layer
 	layerNorm                   *nn.LayerNorm
+	hooks                       nn.Hooks
 }
 
 // New returns a model with random weights. It has no tokenizer, so it cannot transcribe.
@@ -99,13 +102,21 @@ func New(c Config) *Model {
 // Encode maps windows of a spectrogram, (batch, Mels, 2·AudioPositions), to (batch, AudioPositions, Width).
 func (m *Model) Encode(spectrogram *tensor.Tensor) *tensor.Tensor {
 	loading.Require(m.untrainable == nil || !m.mode.Training(), "%v", m.untrainable)
-	e, drop := m.encoder, m.drop.branch.Forward
+	return m.encoder.hooks.Call(spectrogram, m.encode)
+}
+
+func (m *Model) encode(spectrogram *tensor.Tensor) *tensor.Tensor {
+	e, positions := &m.encoder, m.encoder.embedPositions.Weight
 	x := e.conv2.Forward(e.conv1.Forward(spectrogram).GELU()).GELU()
-	x = drop(x.Transpose(1, 2).Add(e.embedPositions.Weight))
+	if nn.HasHooks(e.embedPositions) {
+		positions = e.embedPositions.Forward(tensor.Arange(positions.Dim(0)).To(x.Device()))
+	}
+	x = m.drop.branch.Forward(x.Transpose(1, 2).Add(positions))
+	attend := func(q, k, v *tensor.Tensor) *tensor.Tensor {
+		return tensor.Attention(q, k, v, m.drop.attention.Option())
+	}
 	for _, l := range e.layers {
-		q, k, v := l.selfAttn.project(l.selfAttnLayerNorm.Forward(x))
-		x = x.Add(drop(l.selfAttn.merge(tensor.Attention(q, k, v, m.drop.attention.Option()))))
-		x = x.Add(drop(l.mlp(x, m.drop.inner)))
+		x = l.forward(x, attend, nil, m.drop)
 	}
 	return e.layerNorm.Forward(x)
 }
@@ -119,24 +130,34 @@ func (m *Model) Decode(tokens, encoded *tensor.Tensor) *tensor.Tensor {
 // listen returns the keys and values that each layer of the decoder finds in the audio.
 func (m *Model) listen(encoded *tensor.Tensor) (heard []nn.KVCache) {
 	for _, l := range m.decoder.layers {
-		_, k, v := l.encoderAttn.project(encoded)
-		heard = append(heard, nn.KVCache{Keys: k, Values: v})
+		a := l.encoderAttn
+		heard = append(heard, nn.KVCache{Keys: a.split(a.kProj.Forward(encoded)), Values: a.split(a.vProj.Forward(encoded))})
 	}
 	return heard
 }
 
 // decode returns the logits after the tokens at the positions from start on. said holds the earlier positions.
 func (m *Model) decode(tokens, start *tensor.Tensor, heard []nn.KVCache, said []*nn.KVCache) *tensor.Tensor {
-	d, drop, thin := m.decoder, m.drop.branch.Forward, m.drop.attention.Option()
-	x := drop(d.embedTokens.Forward(tokens).Cast(tensor.Float32).Add(d.embedPositions.Weight.NarrowAt(0, start, tokens.Dim(1))))
-	for i, l := range d.layers {
-		q, k, v := l.selfAttn.project(l.selfAttnLayerNorm.Forward(x))
-		x = x.Add(drop(l.selfAttn.merge(said[i].Attend(q, k, v, start, thin))))
-		q = l.encoderAttn.split(l.encoderAttn.qProj.Forward(l.encoderAttnLayerNorm.Forward(x)))
-		x = x.Add(drop(l.encoderAttn.merge(tensor.Attention(q, heard[i].Keys, heard[i].Values, thin))))
-		x = x.Add(drop(l.mlp(x, m.drop.inner)))
+	d := &m.decoder
+	states := d.hooks.Call(tokens, func(tokens *tensor.Tensor) *tensor.Tensor {
+		x := m.drop.branch.Forward(d.embedTokens.Forward(tokens).Cast(tensor.Float32).Add(d.positions(start, tokens.Dim(1))))
+		for i, l := range d.layers {
+			attend := func(q, k, v *tensor.Tensor) *tensor.Tensor {
+				return said[i].Attend(q, k, v, start, m.drop.attention.Option())
+			}
+			x = l.forward(x, attend, &heard[i], m.drop)
+		}
+		return d.layerNorm.Forward(x)
+	})
+	return m.projOut.Call(states, func(x *tensor.Tensor) *tensor.Tensor { return x.Linear(m.head, nil) })
+}
+
+// positions returns the embeddings of so many positions from start on.
+func (d *decoder) positions(start *tensor.Tensor, count int) *tensor.Tensor {
+	if nn.HasHooks(d.embedPositions) {
+		return d.embedPositions.Forward(tensor.Arange(count).To(start.Device()).Add(start))
 	}
-	return d.layerNorm.Forward(x).Linear(m.head, nil)
+	return d.embedPositions.Weight.NarrowAt(0, start, count)
 }
 
 // A layer of the encoder has no encoderAttn.
@@ -144,6 +165,7 @@ type layer struct {
 	selfAttn, encoderAttn                                   *attention
 	selfAttnLayerNorm, encoderAttnLayerNorm, finalLayerNorm *nn.LayerNorm
 	fc1, fc2                                                *nn.Linear
+	hooks                                                   nn.Hooks
 }
 
 func newLayer(width, heads, mlpWidth int) *layer {
@@ -153,6 +175,22 @@ func newLayer(width, heads, mlpWidth int) *layer {
 	}
 }
 
+// forward is given how the layer attends to its own positions and, in the decoder, what it has heard.
+func (l *layer) forward(x *tensor.Tensor, attend func(q, k, v *tensor.Tensor) *tensor.Tensor, heard *nn.KVCache, d *dropouts) *tensor.Tensor {
+	own, cross, drop := l.selfAttn, l.encoderAttn, d.branch.Forward
+	speak := func(x *tensor.Tensor) *tensor.Tensor { return own.merge(attend(own.project(x))) }
+	listen := func(x *tensor.Tensor) *tensor.Tensor {
+		return cross.merge(tensor.Attention(cross.split(cross.qProj.Forward(x)), heard.Keys, heard.Values, d.attention.Option()))
+	}
+	return l.hooks.Call(x, func(x *tensor.Tensor) *tensor.Tensor {
+		x = x.Add(drop(own.hooks.Call(l.selfAttnLayerNorm.Forward(x), speak)))
+		if heard != nil {
+			x = x.Add(drop(cross.hooks.Call(l.encoderAttnLayerNorm.Forward(x), listen)))
+		}
+		return x.Add(drop(l.mlp(x, d.inner)))
+	})
+}
+
 func (l *layer) mlp(x *tensor.Tensor, drop *nn.Dropout) *tensor.Tensor {
 	return l.fc2.Forward(drop.Forward(l.fc1.Forward(l.finalLayerNorm.Forward(x)).GELU()))
 }
@@ -160,12 +198,13 @@ func (l *layer) mlp(x *tensor.Tensor, drop *nn.Dropout) *tensor.Tensor {
 type attention struct {
 	qProj, kProj, vProj, outProj *nn.Linear
 	heads                        int
+	hooks                        nn.Hooks
 }
 
 func newAttention(width, heads int) *attention {
 	loading.Require(heads > 0 && width%heads == 0, "%d heads do not divide a width of %d", heads, width)
 	square := func(opts ...nn.Option) *nn.Linear { return nn.NewLinear(width, width, opts...) }
-	return &attention{square(), square(nn.NoBias()), square(), square(), heads}
+	return &attention{qProj: square(), kProj: square(nn.NoBias()), vProj: square(), outProj: square(), heads: heads}
 }
 
 func (a *attention) project(x *tensor.Tensor) (q, k, v *tensor.Tensor) {

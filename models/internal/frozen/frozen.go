@@ -8,6 +8,7 @@ import (
 
 	"github.com/tinyrepl/tinyrepl/internal/walk"
 	"github.com/tinyrepl/tinyrepl/jit"
+	"github.com/tinyrepl/tinyrepl/nn"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
 
@@ -24,7 +25,11 @@ type entry[F any] struct {
 }
 
 // Of returns fn, frozen. It freezes it anew if the network is another, or has been given other tensors, layers or settings.
+// While the network has hooks it returns fn as it is, so that they can read what they are shown.
 func (f *Func[F]) Of(network any, fn F) F {
+	if nn.HasHooks(network) {
+		return fn
+	}
 	tensors, settings, _ := walk.Split[tensor.Tensor]([]reflect.Value{reflect.ValueOf(network)})
 	if held, ok := f.latest.Load(nil); ok {
 		if e := held.(*entry[F]); e.network == network && e.settings == settings && slices.Equal(e.tensors, tensors) {
