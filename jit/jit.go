@@ -46,6 +46,9 @@ func New[F any](fn F, opts ...Option) F {
 		if handle.Tracing() || handle.Stepping() {
 			return plain(args) // it becomes part of the caller's trace or loop
 		}
+		if handle.DetectingAnomalies() {
+			return unjitted(plain, args)
+		}
 		return jitted(args)
 	}).Interface().(F)
 }
@@ -58,6 +61,17 @@ func Tracing() bool { return handle.Tracing() }
 func Reset() { handle.DropCaptures() }
 
 type caller func(args []reflect.Value) (results []reflect.Value)
+
+// unjitted makes a plain call, whose ops know their lines, and computes its results.
+func unjitted(call caller, args []reflect.Value) []reflect.Value {
+	results := call(args)
+	var all []*tensor.Tensor
+	for _, v := range handlesIn(results) {
+		all = append(all, (*tensor.Tensor)(v))
+	}
+	tensor.Realize(all...)
+	return results
+}
 
 func checked(call caller) caller {
 	var jit trace.Checked

@@ -46,6 +46,8 @@ const (
 	Recomputed                  // more than one did
 	Named                       // a handle holds the node
 	Replaced                    // it was the value of a parameter, which has been given another
+	Weight                      // it is or was the value of a parameter
+	Watched                     // it was made while anomalies were being detected
 )
 
 // Set sets a flag, and reports whether it was set already.

@@ -1,6 +1,6 @@
 package graph
 
-// A Site numbers the place in a user's program that made a node. It is 0 unless a profile was being taken.
+// A Site numbers the place in a user's program that made a node. It is 0 unless a profile was being taken, or anomalies detected.
 type Site uint32
 
 // A node keeps its site above its flags, where it takes no room.

@@ -34,7 +34,7 @@ var (
 	on        atomic.Bool
 )
 
-// On reports whether anyone listens. Only then do ops note their sites, and plans time their launches.
+// On reports whether anyone listens. Only then do plans time their launches.
 func On() bool { return on.Load() }
 
 // Listen adds a listener, and returns the function that removes it.
@@ -46,7 +46,9 @@ func Listen(l Listener) (stop func()) {
 		on.Store(len(listeners) > 0)
 	}
 	change(func() []Listener { return append(listeners, l) })
+	stopLocating := Locate()
 	return func() {
+		stopLocating()
 		change(func() []Listener {
 			return slices.DeleteFunc(listeners, func(other Listener) bool { return other == l })
 		})

@@ -9,12 +9,24 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/tinyrepl/tinyrepl/compiler/graph"
 )
 
 // Interpreted, if set, returns the call that the calling goroutine's interpreted code is in, or nil.
 var Interpreted func() *token.Position
+
+var locators atomic.Int32
+
+// Locating reports whether ops are to note their sites.
+func Locating() bool { return locators.Load() > 0 }
+
+// Locate has ops note their sites until stop is called.
+func Locate() (stop func()) {
+	locators.Add(1)
+	return sync.OnceFunc(func() { locators.Add(-1) })
+}
 
 // sites numbers the descriptions of the places where ops were called.
 var sites = struct {
@@ -52,7 +64,11 @@ func Here() graph.Site {
 			line = fmt.Sprintf("%s:%d", filepath.Base(frame.File), frame.Line)
 		}
 	}
-	text := strings.TrimSpace(line + " " + op)
+	return SiteOf(strings.TrimSpace(line + " " + op))
+}
+
+// SiteOf returns the site that has a description.
+func SiteOf(text string) graph.Site {
 	sites.Lock()
 	defer sites.Unlock()
 	if sites.numbers[text] == 0 && len(sites.texts)+1 < int(graph.Backward) {

@@ -119,6 +119,7 @@ func Backward(loss, seed *graph.Node) {
 		p.run = runCount.Load()
 		plainPasses.Add(1)
 		realizeEarlier(p.leaves)
+		checkGradients(loss, grads)
 	}
 	for i, v := range p.leaves {
 		switch now := v.peek(t); {

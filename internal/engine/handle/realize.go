@@ -19,6 +19,7 @@ func Realize(nodes ...*graph.Node) {
 		n.PinSource()
 	}
 	realize(nodes, plan.KeepApart)
+	plan.ReportAnomaly(nodes...)
 	for _, n := range nodes {
 		device.Check(device.BufferOf(n).Device.Wait())
 	}
@@ -31,6 +32,7 @@ func Read(op string, n *graph.Node, use func([]byte) error) error {
 	}
 	n.PinSource()
 	realize([]*graph.Node{n}, plan.KeepApart)
+	plan.ReportAnomaly(n)
 	return device.BufferOf(n).Read(use)
 }
 
@@ -45,6 +47,7 @@ func Commit(vars []*Var, values []*graph.Node, others ...*graph.Node) {
 		t.tracer.Force(all)
 	} else {
 		realize(all, plan.KeepApart)
+		plan.ReportAnomaly(all...)
 	}
 	for i, v := range vars {
 		v.update(t, all[i], HistoryOf(v, v.peek(t)) == Leaf)

@@ -65,8 +65,8 @@ func (v *Var) Set(n Note, on bool) {
 func New(n *graph.Node) *Var { return currentScope().newVar(n) }
 
 func (s *scope) newVar(n *graph.Node) *Var {
-	if profile.On() {
-		n.Locate(profile.Here())
+	if profile.Locating() {
+		locate(n)
 	}
 	ofUser := s.trace == nil && !s.internal
 	if ofUser {
@@ -108,6 +108,9 @@ func (v *Var) Load() *graph.Node {
 	n := present(v.lookup(s.trace, (*Var).Latest))
 	if s.trace == nil && n.Origin == nil {
 		noteRead(v)
+	}
+	if profile.Locating() {
+		locateEarlier(n)
 	}
 	if n = usable(s.trace, n); n.Tracked || v.Has(Parameter) {
 		return v.underNoGrad(s, n)
@@ -193,8 +196,11 @@ func (v *Var) holding(value *graph.Node, leaf bool, version uint32) *graph.Node 
 	if value == nil {
 		return nil
 	}
+	if value = value.Detach(); v.Has(Parameter) {
+		value.Set(graph.Weight)
+	}
 	if !leaf {
-		return value.Detach()
+		return value
 	}
 	n := value.Leaf(v, uint64(version))
 	n.Set(graph.Named)

@@ -12,6 +12,9 @@ func (g *Subgraph) Execute() {
 		bound[i] = in.Bind()
 	}
 	results := g.Plan().Run(bound, g.Failures, nil, nil)
+	if g.isWatched() {
+		g.noteAnomalies(bound, results)
+	}
 	for _, e := range g.entries {
 		if e.input < 0 && e.node.Set(graph.Computed) {
 			e.node.Set(graph.Recomputed)

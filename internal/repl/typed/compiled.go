@@ -114,7 +114,7 @@ func with4[A, B, C, D any](m *machineCall) caller {
 func with5[A, B, C, D, E any](m *machineCall) caller {
 	type function = func(_, _, _, _, _, _, _, _, _ uintptr, _, _, _, _ float64) (A, B, C, D, E, float64, float64)
 	return func(f *frame, fn pointer) {
-		if profile.On() { // which asks for the position
+		if profile.Locating() { // which asks for the position
 			m.Slow(f)
 			return
 		}
