@@ -43,8 +43,8 @@ func New[F any](fn F, opts ...Option) F {
 	}
 	jitted := wrap(plain)
 	return reflect.MakeFunc(function.Type(), func(args []reflect.Value) []reflect.Value {
-		if handle.Tracing() || handle.Stepping() {
-			return plain(args) // it becomes part of the caller's trace or loop
+		if handle.Tracing() || handle.Stepping() || handle.CurrentMode().Inline {
+			return plain(args) // it becomes part of the caller's trace, loop or transform
 		}
 		if handle.DetectingAnomalies() {
 			return unjitted(plain, args)

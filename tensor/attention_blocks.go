@@ -42,7 +42,7 @@ func inBlocks(a graph.Attention, mask *graph.Node, attend func(graph.Attention, 
 		sequences = append(sequences, blocks(mask))
 	}
 	_, stacked := Scan(func(_, elements []*Tensor) (_, outputs []*Tensor) {
-		own, ownMask, parts := a, mask, nodes("Attention", elements)
+		own, ownMask, parts := a, mask, nodes("Scan", elements)
 		if own.Query = parts[0]; a.Causal {
 			own.Length = parts[1]
 		}
@@ -52,7 +52,7 @@ func inBlocks(a graph.Attention, mask *graph.Node, attend func(graph.Attention, 
 		return nil, []*Tensor{wrap(attend(own, ownMask))}
 	}, nil, sequences, Pure())
 
-	y := stacked[0].node("Attention")
+	y := stacked[0].node("Scan")
 	axis := len(y.Shape) - 3
 	y = y.MoveAxis(0, axis)
 	return y.Reshape(slices.Concat(y.Shape[:axis], []int{order.Size()}, y.Shape[axis+2:])).Resize(axis, -spare, queries)

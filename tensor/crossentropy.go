@@ -20,9 +20,11 @@ func (t *Tensor) CrossEntropy(target *Tensor, opts ...Option) *Tensor {
 			return c.ofProbabilities(logSoftmax(x, []int{c.axis}), y)
 		}
 		labels, counted := c.labels(x, y)
-		x = withGradient(x, x, func(g, _ *graph.Node) *graph.Node { // a row that is ignored gets none, even if it is all -Inf
-			return masked(unsqueeze(counted, c.axis).Expand(g.Shape), g, 0)
-		})
+		if x.Tracked {
+			x = x.Custom(func(g, _ *graph.Node) []*graph.Node { // a row that is ignored gets none, even if it is all -Inf
+				return []*graph.Node{masked(unsqueeze(counted, c.axis).Expand(g.Shape), g, 0), nil}
+			}, x, counted)
+		}
 		return c.ofLabels(logSoftmax(x, []int{c.axis}), labels, counted)
 	})
 }

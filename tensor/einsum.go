@@ -55,7 +55,23 @@ func Einsum(spec string, ts ...*Tensor) *Tensor {
 			panic(graph.Errorf(op, "the result of %q repeats %q, or no operand has it", spec, label))
 		}
 	}
+	if isProduct(terms, result) {
+		d = autocast("MatMul", xs[0]).DType
+		for i, t := range terms {
+			terms[i].Node = t.Cast(d).Cast(working(d))
+		}
+	}
 	return wrap(multiplyOut(terms, result).Cast(d))
+}
+
+// isProduct reports whether two terms are multiplied and summed over an axis, as in a matrix product.
+func isProduct(terms []term, result []rune) bool {
+	for i, t := range terms {
+		if _, shared := unwanted(t.labels, nil, terms[i+1:]); slices.ContainsFunc(shared, func(label rune) bool { return !slices.Contains(result, label) }) {
+			return true
+		}
+	}
+	return false
 }
 
 // labelsOf parses the labels of one operand, in which an ellipsis stands for spare axes.

@@ -138,6 +138,7 @@ func (t *Tensor) WithGradient(rule func(grad, out *Tensor, inputs []*Tensor) []*
 		for i, grad := range given {
 			if grad != nil {
 				grads[i] = gradientFor(op, xs[i], grad)
+				checkLinear(grads[i], g)
 			}
 		}
 		return grads

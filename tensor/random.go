@@ -21,10 +21,13 @@ func SetRandomState(seed, drawn uint64) { handle.SetRandomState(seed, drawn) }
 // A Key is 64 random bits, with which Go code can seed a generator of its own and so follow [Seed].
 type Key uint64
 
-// DrawKey draws a key, as a random op does. It panics inside a jitted function, which draws its numbers when it returns.
+// DrawKey draws a key, as a random op does. It panics inside a jitted function, which draws its numbers when it returns, and inside [Vmap].
 func DrawKey() Key {
 	if handle.Tracing() {
 		panic(graph.Errorf("DrawKey", "cannot draw a key inside a jitted function, which draws its numbers when it returns"))
+	}
+	if handle.CurrentMode().Vmap {
+		panic(graph.Errorf("DrawKey", "cannot draw a key inside Vmap, where all the samples would get the same one"))
 	}
 	return Key(handle.DrawKeys(1)[0])
 }

@@ -66,7 +66,7 @@ func (t *Tensor) node(op string) *graph.Node {
 	if t == nil {
 		panic(graph.Errorf(op, "a tensor is nil"))
 	}
-	return t.handle().Load()
+	return autocast(op, t.handle().Load())
 }
 
 func (t *Tensor) peek() *graph.Node { return t.handle().Peek() }

@@ -8,7 +8,7 @@ import (
 // Gradients differentiates y, whose own gradient is seed. It returns the wanted nodes that y
 // depends on and the gradient of each. These are ordinary nodes, so they can be differentiated in turn.
 func Gradients(y, seed *Node, wanted func(*Node) bool) (nodes, grads []*Node) {
-	nodes, grads = differentiate([]*Node{y}, []*Node{seed}, history, wanted)
+	nodes, grads = differentiate([]*Node{y}, []*Node{seed}, history, wanted, new(recomputation))
 	if y.InLoop && slices.ContainsFunc(nodes, func(n *Node) bool { return !n.InLoop }) {
 		panic(outOfLoop())
 	}
@@ -27,7 +27,7 @@ func gradientsWithin(results, seeds, boundary, wanted []*Node) map[*Node]*Node {
 			return nil
 		}
 		return history(n)
-	}, func(n *Node) bool { return slices.Contains(wanted, n) })
+	}, func(n *Node) bool { return slices.Contains(wanted, n) }, nil)
 	of := map[*Node]*Node{}
 	for i, n := range nodes {
 		of[n] = grads[i]
@@ -35,7 +35,8 @@ func gradientsWithin(results, seeds, boundary, wanted []*Node) map[*Node]*Node {
 	return of
 }
 
-func differentiate(roots, seeds []*Node, history func(*Node) []*Node, wanted func(*Node) bool) (nodes, grads []*Node) {
+// differentiate computes checkpoints again unless again is nil.
+func differentiate(roots, seeds []*Node, history func(*Node) []*Node, wanted func(*Node) bool, again *recomputation) (nodes, grads []*Node) {
 	var order []*Node
 	leads := map[*Node]bool{} // to a wanted node
 	isLeading := func(n *Node) bool { return leads[n] }
@@ -71,10 +72,15 @@ func differentiate(roots, seeds []*Node, history func(*Node) []*Node, wanted fun
 			parts = loopRule(n, ofLoops[n], isLeading)
 		case n.Op == Custom:
 			parts = n.Ref.(Rule)(grad, n)
+		case n.Op == Recompute:
+			again.enter(n, grad)
+			parts = []*Node{grad}
+		case n.Op == Transfer:
+			parts = []*Node{pullBack(n, 0, grad)}
 		default:
 			parts = each(n, grad, isLeading)
 		}
-		for i, part := range parts {
+		for i, part := range again.redirect(n, parts, grad, ofLoops[n]) {
 			if src := sources[i]; part != nil && leads[src] {
 				sums[src] = sums[src].with(part, n, grad)
 			}
@@ -127,6 +133,8 @@ func history(n *Node) []*Node {
 		return nil
 	case n.Op == Custom:
 		return n.Src[1:]
+	case n.Op == Recompute, n.Op == Transfer:
+		return n.Src[:1]
 	}
 	return n.Src
 }

@@ -89,7 +89,7 @@ func NewLoop(step Step, steps int, initial, sequences []*Node, reverse bool) *No
 	for _, n := range nodes {
 		switch {
 		case copies[n] != nil:
-		case slices.Contains([]Op{Param, Loop, Assert, After, Leaf, Barrier, Transfer, Collective}, n.Op):
+		case slices.Contains([]Op{Param, Sample, Loop, Assert, After, Leaf, Barrier, Transfer, Collective}, n.Op):
 			return nil
 		case n.Op.IsMark():
 			copies[n] = copies[n.Src[0]]

@@ -32,7 +32,7 @@ func (n *Node) Leaf(owner any, version uint64) *Node {
 func (n *Node) Barrier(reason any) *Node { return n.Detach().mark(Barrier, reason) }
 
 // A Rule turns the gradient of out into that of each input; nil stands for zero. If it builds
-// them from out and the inputs, they can be differentiated in turn.
+// them from out and the inputs, they can be differentiated in turn. What else it uses must follow from those or from the value, for a Batch to see it.
 type Rule func(grad, out *Node) []*Node
 
 // Custom returns the value of n, with rule in place of its history.

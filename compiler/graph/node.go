@@ -30,9 +30,11 @@ type Node struct {
 	Origin  *Tape // set if the node is on one, and so has a value only within a run of it
 	storage atomic.Value
 
-	InLoop bool          // it depends on a Param, so it has no value of its own
-	Terms  int32         // see countTerms
-	Since  atomic.Uint32 // when the engine first saw that total, or last looked at it
+	InLoop    bool          // it depends on a Param, so it has no value of its own
+	PerSample bool          // it depends on a Sample, so it has none either
+	date      uint32        // see Now
+	Terms     int32         // see countTerms
+	Since     atomic.Uint32 // when the engine first saw that total, or last looked at it
 }
 
 // A Flag is a note about a node. Once set, it stays set.
@@ -143,9 +145,9 @@ func (draft *Node) fresh(src []*Node) *Node {
 }
 
 func (n *Node) from(src []*Node) *Node {
-	n.Src = src
+	n.Src, n.PerSample, n.date = src, n.Op == Sample, epoch.Load()
 	for _, s := range src {
-		n.Tracked, n.InLoop = n.Tracked || s.Tracked, n.InLoop || s.InLoop
+		n.Tracked, n.InLoop, n.PerSample = n.Tracked || s.Tracked, n.InLoop || s.InLoop, n.PerSample || s.PerSample
 	}
 	if n.Op == Param { // a later step's may depend on a weight, even if the first one's does not
 		n.Tracked, n.InLoop = true, true

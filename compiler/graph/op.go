@@ -14,13 +14,14 @@ const (
 
 	// Marks have the value of Src[0]. They matter to gradients and the engine; no kernel sees one.
 
-	Alias   // a second name, with a gradient of its own
-	Detach  // gradients stop here
-	Leaf    // gradients arrive here, for the owner in Ref; Bits numbers the values that it has had
-	Custom  // gradients go to Src[1:], by the Rule in Ref
-	Barrier // a gradient here is an error, for the reason in Ref
-	After   // Ref is something that the engine does when it first computes this value
-	Assert  // fails with the Failure in Ref, unless the 0-d Int64 Src[1] is NoFailure
+	Alias     // a second name, with a gradient of its own
+	Detach    // gradients stop here
+	Leaf      // gradients arrive here, for the owner in Ref; Bits numbers the values that it has had
+	Custom    // gradients go to Src[1:], by the Rule in Ref
+	Barrier   // a gradient here is an error, for the reason in Ref
+	After     // Ref is something that the engine does when it first computes this value
+	Recompute // a gradient computes again what lies between here and Src[1:], of which it delays the first Bits
+	Assert    // fails with the Failure in Ref, unless the 0-d Int64 Src[1] is NoFailure
 
 	Cast
 	Bitcast // to a type of the same size
@@ -69,7 +70,7 @@ const (
 	Scan       // running results of Fn along axis Ints[0]
 	Scatter    // Src[0], with Src[2] combined in by Fn, in order, at positions Src[1] along axis Ints[0]
 	ArgSort    // the stable ascending order of the last axis of an Int32 or Int64 source
-	Transfer   // a copy on another device
+	Transfer   // a copy of Src[0] on another device, or one that is made after any other sources
 	Collective // what the engine's collective number Bits makes of Src[0], after Src[1], if there is one
 	Host       // what the Routine number Bits makes of the sources; Ints is {how many axes are the batch, its params...}
 
@@ -88,6 +89,7 @@ const (
 	IntegerProduct // a QuantizedProduct of bytes, which only the compiler makes; see InIntegers
 	Loop           // runs the Body in Ref Shape[0] times; it has no value but through a Result
 	Param          // stands for a state or an element while a loop's step is being written
+	Sample         // stands for each element along the first axis of Src[0]; see Batch
 
 	Replace // as the Fn of a Scatter: the later value wins
 	Dot     // in a nest: an ir.Dot
@@ -96,14 +98,14 @@ const (
 
 var opNames = [...]string{
 	"Data", "Input", "Const", "Scalar", "Iota", "Random",
-	"Alias", "Detach", "Leaf", "Custom", "Barrier", "After", "Assert",
+	"Alias", "Detach", "Leaf", "Custom", "Barrier", "After", "Recompute", "Assert",
 	"Cast", "Bitcast", "Neg", "Abs", "Floor", "Round", "Sqrt", "Exp", "Expm1", "Log", "Log1p", "Sin", "Cos",
 	"Atan", "Tanh", "Erf", "Add", "Sub", "Mul", "Div", "Rem", "Pow", "Max", "Min", "And", "Or", "Xor", "Shl", "Shr",
 	"Less", "LessEq", "Equal", "Where",
 	"Reshape", "Permute", "Expand", "Slice", "Pad", "Window", "Gather",
 	"Concat", "Reduce", "Scan", "Scatter", "ArgSort", "Transfer", "Collective", "Host",
 	"Contract", "Conv", "ConvTranspose", "ConvWeight", "Attend", "AttendGrad", "Dequantize", "QuantizedProduct", "Result",
-	"IntegerProduct", "Loop", "Param", "Replace", "Dot", "PairMul",
+	"IntegerProduct", "Loop", "Param", "Sample", "Replace", "Dot", "PairMul",
 }
 
 func (op Op) String() string { return opNames[op] }

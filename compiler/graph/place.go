@@ -39,7 +39,7 @@ func (n *Node) Transfer(device string, l Layout) *Node {
 
 // remake returns the expression of n made anew on a device, or nil if it cannot be or has more nodes than the budget.
 func (n *Node) remake(device string, budget *int) *Node {
-	if *budget--; *budget < 0 || n.Tracked || n.Storage() != nil || n.Origin != nil || n.Op == Input || n.Op == Transfer || n.Op == Collective || n.Op == Host || n.Op.IsComposite() || n.InLoop {
+	if *budget--; *budget < 0 || n.Tracked || n.Storage() != nil || n.Origin != nil || n.Op == Input || n.Op == Transfer || n.Op == Collective || n.Op == Host || n.Op.IsComposite() || n.InLoop || n.PerSample {
 		return nil
 	}
 	src := make([]*Node, len(n.Src))

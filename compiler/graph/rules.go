@@ -36,6 +36,8 @@ func pullBack(n *Node, i int, g *Node) *Node {
 		return quantizedProductRule(n, g)
 	case n.Op == Param:
 		panic(outOfLoop())
+	case n.Op == Sample:
+		panic(outOfSample())
 	case n.Op == Scan:
 		return scanRule(n, x, g)
 	case n.Op == Scatter:

@@ -48,7 +48,16 @@ type Key struct {
 	Name    string
 	Numbers [3]float64
 	NoGrad  bool
+	Mode    Mode
 	Owner   any // comparable
+}
+
+// A Mode says how the transforms around some work change what it builds.
+type Mode struct {
+	Autocast DType // a small float, or else there is none
+	Inline   bool  // a transform needs to see all the ops, so none may be jitted apart
+	Vmap     bool
+	Tangent  bool // gradient rules are being transposed
 }
 
 // KeyOf returns the key of an op that is given some numbers.
@@ -135,7 +144,7 @@ func (t *Tape) build(draft *Node, src []*Node) *Node {
 		}
 	}
 	n := draft.fresh(own)
-	n.Origin = t
+	n.Origin, n.date = t, t.Now()
 	t.record(step{node: n})
 	return n
 }

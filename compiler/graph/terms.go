@@ -3,7 +3,7 @@ package graph
 // countTerms notes the length of the running total that n continues, as in total = total.Add(x) or all = Cat(0, all, x).
 // Work with numbers alone passes the count on, and a stored value without history starts it anew.
 func (n *Node) countTerms() {
-	if n.InLoop || !n.Op.IsElementwise() && !n.Op.IsMark() && n.Op != Scatter && n.Op != Concat {
+	if n.InLoop || n.PerSample || !n.Op.IsElementwise() && !n.Op.IsMark() && n.Op != Scatter && n.Op != Concat {
 		return
 	}
 	if total := n.EarlierTotal(); total != nil {

@@ -76,6 +76,9 @@ func (p partitioner) build(l graph.Layout, n *graph.Node) parts {
 	if l != n.Layout && (!p.light[n] || !isLocal(l, n)) {
 		return move(p.in(n.Layout, n), n.Layout, n, l)
 	}
+	if n.Op == graph.Transfer && len(n.Src) > 1 {
+		return p.delayed(l, n)
+	}
 	if n.Op == graph.Transfer {
 		return move(p.in(n.Src[0].Layout, n.Src[0]), n.Src[0].Layout, n, l)
 	}
@@ -87,6 +90,20 @@ func (p partitioner) build(l graph.Layout, n *graph.Node) parts {
 		p.terms[n] = terms
 	}
 	return allReduce(terms, n.Device, fn)
+}
+
+// delayed has each part of a delayed copy wait for a part of each of its other sources.
+func (p partitioner) delayed(l graph.Layout, n *graph.Node) parts {
+	result := slices.Clone(p.in(l, n.Src[0]))
+	for d, part := range result {
+		var after []*graph.Node
+		for _, s := range n.Src[1:] {
+			all := p.in(s.Layout, s)
+			after = append(after, all[d%len(all)])
+		}
+		result[d] = part.Delayed(after...)
+	}
+	return result
 }
 
 // isLocal reports whether each device can compute its part of n in a layout alone.

@@ -130,7 +130,7 @@ func (all notes) noteUses(n *note, target ir.Target) {
 		all.noteFactors(n, target)
 	}
 	for i, src := range n.Src {
-		if i > 0 && src == n.Src[i-1] {
+		if i > 0 && (src == n.Src[i-1] || n.Op == graph.Transfer) { // which only waits for its other sources
 			continue
 		}
 		uses, repeated := 1, n.Op == graph.ArgSort

@@ -71,6 +71,7 @@ func isStale(grad *graph.Node) bool { return grad != nil && grad.Tracked }
 // SetGrad replaces the gradient of v. nil removes it.
 func (v *Var) SetGrad(grad *graph.Node) {
 	checkNotInStep("SetGrad")
+	checkNotPerSample("SetGrad", grad, "return it")
 	t, g := currentTrace(), v.GradVar()
 	v.Set(bypassed, false)
 	g.store(t, grad, false)
@@ -107,6 +108,7 @@ func checkNotSpent(op string, ends []*graph.Node) {
 // Backward adds the gradient of loss, whose own is seed, to every handle that wants it.
 func Backward(loss, seed *graph.Node) {
 	checkNotInStep("Backward")
+	checkNotPerSample("Backward", loss, "call Gradient, and return what that gives")
 	t, ends := currentTrace(), endsOf(loss)
 	checkNotSpent("Backward", ends)
 	leaves, grads := gradients(loss, seed, slices.DeleteFunc(slices.Clone(ends), func(n *graph.Node) bool { return n.Op != graph.Leaf }))

@@ -34,6 +34,7 @@ const maxQueued = 1024
 func After(out, state *Var, update func(old *Var) *graph.Node) *Var {
 	checkNotInStep("WithUpdate")
 	n, e := out.Load(), &effect{state: state, update: update}
+	checkNotPerSample("WithUpdate", n, "a batch norm must not be training there, or else use a group norm")
 	if t := currentTrace(); t != nil { // whose one plan computes it all
 		state.store(t, e.apply(state.Peek()), state.IsLeaf())
 		return out

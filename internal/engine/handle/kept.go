@@ -51,7 +51,7 @@ func (v *Var) countUpdates(updates uint32) {
 
 // mayHoldMore reports whether n may hold memory besides that of its value.
 func mayHoldMore(n *graph.Node) bool {
-	if n.Op <= graph.Iota || n.Op == graph.Leaf || n.InLoop {
+	if n.Op <= graph.Iota || n.Op == graph.Leaf || n.InLoop || n.PerSample {
 		return false
 	}
 	return n.Tracked && n.Op != graph.Barrier || isPending(n.Detach())

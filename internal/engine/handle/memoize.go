@@ -46,7 +46,7 @@ func (s *scope) onTape(key *graph.Key, nodes []*graph.Node, inputs []*Var) ([]*g
 		}
 		nodes = append(nodes, n)
 	}
-	key.NoGrad = s.noGrad
+	key.NoGrad, key.Mode = s.noGrad, CurrentMode()
 	return nodes, true
 }
 

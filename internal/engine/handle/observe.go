@@ -24,5 +24,5 @@ func Observe(fn func(), shown []*Var) {
 func (t *Context) TakeObserved() (vars []*Var, observed bool) {
 	o := t.observation
 	t.observation = observation{}
-	return slices.DeleteFunc(o.vars, func(v *Var) bool { return t.IsOutside(v) || v.Glance().InLoop }), o.happened
+	return slices.DeleteFunc(o.vars, func(v *Var) bool { return t.IsOutside(v) || v.Glance().InLoop || v.Glance().PerSample }), o.happened
 }

@@ -35,9 +35,9 @@ func SetRandomState(seed, drawn uint64) {
 // RandomKey draws the key for one graph.Random node.
 func RandomKey(device string) *graph.Node {
 	if t := currentTrace(); t != nil {
-		return t.tracer.RandomKey(device)
+		return perSample(t.tracer.RandomKey(device))
 	}
-	return graph.NewScalar(graph.Uint64, nil, device, DrawKeys(1)[0])
+	return perSample(graph.NewScalar(graph.Uint64, nil, device, DrawKeys(1)[0]))
 }
 
 // DrawKeys draws so many keys, outside any trace.

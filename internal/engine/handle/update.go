@@ -43,7 +43,7 @@ func applyRule(t *Context, key any, vars, trained []*Var, rule func() []*graph.N
 	for _, v := range trained {
 		inputs = append(inputs, v.GradVar().lookup(t, (*Var).Glance))
 	}
-	return t.Memoize(graph.Key{Name: "update", Owner: key}, inputs, true, rule)
+	return t.Memoize(graph.Key{Name: "update", Mode: CurrentMode(), Owner: key}, inputs, true, rule)
 }
 
 // checkTrainable panics if the gradient of v, which is parameter i of a step, is stale or has gone astray.

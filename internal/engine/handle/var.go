@@ -251,6 +251,7 @@ func (v *Var) update(t *Context, value *graph.Node, leaf bool) {
 // Assign makes v hold value, which is source made to fit and has no history. A leaf stays one. The value is stored when it is first needed.
 func (v *Var) Assign(value, source *graph.Node) {
 	checkNotInStep("Assign")
+	checkNotPerSample("Assign", value, "return it, or write x = x.Put(v, i)")
 	t := currentTrace()
 	old := v.peek(t)
 	if old.Origin == nil && value.Origin == nil && isPending(old.Detach()) {

@@ -131,6 +131,9 @@ func (w *extractor) run() {
 		if n.InLoop {
 			panic(graph.Errorf("Scan", "a tensor from inside a step has no value of its own; the step must return it"))
 		}
+		if n.PerSample {
+			panic(graph.Errorf("Vmap", "a tensor from inside the function stands for every sample, and has no value of its own to read or keep; the function must return it"))
+		}
 		if isInput(n) {
 			w.addInput(n)
 			continue
@@ -164,7 +167,7 @@ func isInput(n *graph.Node) bool {
 
 // Needs returns the sources that computing n takes.
 func Needs(n *graph.Node) []*graph.Node {
-	if n.Op == graph.Custom {
+	if n.Op == graph.Custom || n.Op == graph.Recompute {
 		return n.Src[:1]
 	}
 	return n.Src

@@ -134,7 +134,7 @@ func (f *Frozen) choose(args Frame, fn func() Frame) *specialization {
 }
 
 func callKey(args Frame) string {
-	key := append(make([]byte, 0, 128), byte(graph.BoolBits(handle.GradientsOff())))
+	key := append(make([]byte, 0, 128), byte(graph.BoolBits(handle.GradientsOff())), byte(handle.CurrentMode().Autocast))
 	key = append(binary.AppendUvarint(key, uint64(len(args.Key))), args.Key...)
 	for _, v := range args.Tensors {
 		key = plan.AppendForm(key, v.Peek())
