@@ -23,6 +23,11 @@ func ripples(p tensors) *tensor.Tensor {
 	return p[0].Mul(5).Sin().Sum().Add(p[0].Sub(p[1]).Square().Sum().Mul(0.1)).Add(p[1].Abs())
 }
 
+func valley(p tensors) *tensor.Tensor {
+	x := p[0].Sum().Add(p[1])
+	return x.Square().Add(1e-4).Sqrt().Add(x.Mul(0.8))
+}
+
 func pinn(points *tensor.Tensor) func(p tensors) *tensor.Tensor {
 	return func(p tensors) *tensor.Tensor {
 		x := points.Cast(p[0].DType()).SetRequiresGrad(true)
@@ -52,6 +57,8 @@ func TestLBFGSAgreesWithPyTorchAndResumes(t *testing.T) {
 		"line search":       {rosenbrock, 1, options{wolfe, optim.MaxIter(8), optim.HistorySize(3)}},
 		"short first trial": {rosenbrock, 0.001, options{wolfe, optim.MaxIter(3), optim.MaxEval(7)}},
 		"long first trial":  {ripples, 30, options{wolfe, optim.MaxIter(3), optim.MaxEval(30)}},
+		"narrow valley":     {valley, 7, options{wolfe, optim.MaxIter(1), optim.MaxEval(20)}},
+		"trials run out":    {valley, 40, options{wolfe, optim.MaxIter(1), optim.MaxEval(4)}},
 		"one iteration":     {ripples, 2, options{wolfe, optim.MaxIter(1)}},
 		"flat enough":       {rosenbrock, 1, options{wolfe, optim.ToleranceGrad(0.5)}},
 		"still enough":      {rosenbrock, 1, options{wolfe, optim.ToleranceChange(0.01)}},
@@ -104,7 +111,11 @@ func TestALongerHistoryNeedsNoPlan(t *testing.T) {
 
 func TestTheLineSearchBacksAwayFromNaN(t *testing.T) {
 	params := tensors{weight(3)}
-	optim.NewLBFGS(params, 50, optim.StrongWolfe(), optim.MaxEval(200)).Step(closureOf(func(p tensors) *tensor.Tensor { return p[0].Sub(p[0].Log()).Sum() }, params))
+	opt := optim.NewLBFGS(params, 1, optim.StrongWolfe(), optim.MaxEval(200))
+	if opt.SetLR(50); opt.String() != "NewLBFGS(1 parameters, lr 50)" {
+		t.Errorf("got %v", opt)
+	}
+	opt.Step(closureOf(func(p tensors) *tensor.Tensor { return p[0].Sub(p[0].Log()).Sum() }, params))
 	expect.Close(t, "the minimum of x - log x", flat(params...), []float64{1}, 1e-3)
 }
 

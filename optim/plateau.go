@@ -12,7 +12,8 @@ type ReduceLROnPlateau struct {
 	bad      *tensor.Tensor `state:"num_bad_epochs"`
 	cooldown *tensor.Tensor `state:"cooldown_counter"`
 	epoch    *tensor.Tensor `state:"last_epoch"`
-	lr       *tensor.Tensor `state:"-"` // the optimizer's
+	exact    *tensor.Tensor `state:"last_lr"` // the rate in Float64, so that the roundings of several steps do not add up
+	lr       *tensor.Tensor `state:"-"`       // the optimizer's
 	how      plateauSettings
 	eps      float64
 }
@@ -73,7 +74,7 @@ func NewReduceLROnPlateau(opt *Optimizer, opts ...Option) *ReduceLROnPlateau {
 		worst = -worst
 	}
 	zero := func() *tensor.Tensor { return scalar(0, tensor.Int32, "cpu") }
-	return &ReduceLROnPlateau{scalar(worst, tensor.Float64, "cpu"), zero(), zero(), zero(), opt.lr, s.plateau, s.eps}
+	return &ReduceLROnPlateau{scalar(worst, tensor.Float64, "cpu"), zero(), zero(), zero(), scalar(opt.LR(), tensor.Float64, "cpu"), opt.lr, s.plateau, s.eps}
 }
 
 // Step takes the metric of an epoch, which is a number or a tensor of one element. A NaN is no improvement.
@@ -86,19 +87,22 @@ func (r *ReduceLROnPlateau) Step(metric any) {
 	if current.Size() != 1 {
 		panic(tensor.Errorf("Step", "needs a metric of one element, not shape %s", tensor.Shape(current.Shape())))
 	}
-	tensor.Update("Step", nil, []*tensor.Tensor{r.best, r.bad, r.cooldown, r.epoch, r.lr}, func() []*tensor.Tensor {
+	tensor.Update("Step", nil, []*tensor.Tensor{r.best, r.bad, r.cooldown, r.epoch, r.exact, r.lr}, func() []*tensor.Tensor {
 		current := r.beside(current).Reshape()
 		better, cooling := r.how.beats(current, r.best), r.cooldown.Gt(0)
 		bad := tensor.Where(better.Or(cooling), 0, r.bad.Add(1))
 		due := bad.Gt(r.how.patience)
 		old := r.beside(r.lr)
+		old = tensor.Where(r.beside(r.exact.Cast(r.lr.DType())).Eq(old), r.exact, old) // unless something else has set the rate
 		lowered := old.Mul(r.how.factor).Maximum(r.how.minLR)
+		lr := tensor.Where(due.And(old.Sub(lowered).Gt(r.eps)), lowered, old)
 		return []*tensor.Tensor{
 			tensor.Where(better, current, r.best),
 			tensor.Where(due, 0, bad),
 			tensor.Where(due, r.how.cooldown, r.cooldown.Sub(1).Maximum(0)),
 			r.epoch.Add(1),
-			tensor.Where(due.And(old.Sub(lowered).Gt(r.eps)), lowered, old).Cast(r.lr.DType()).To(r.lr.Device()),
+			lr,
+			lr.Cast(r.lr.DType()).To(r.lr.Device()),
 		}
 	})
 }

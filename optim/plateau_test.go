@@ -53,14 +53,18 @@ func TestPlateausAgreeWithPyTorch(t *testing.T) {
 	}
 }
 
-func TestPlateauKeepsTheDigitsOfAMetric(t *testing.T) {
+func TestPlateauKeepsTheDigitsOfMetricsAndRates(t *testing.T) {
 	opt := optim.NewSGD(tensors{weight(1)}, 1)
 	plateau := optim.NewReduceLROnPlateau(opt, optim.Patience(0), optim.Threshold(0))
 	step := jit.New(plateau.Step)
-	for i, want := range []float64{1, 1, 1, 0.1} {
+	for i, want := range []float64{1, 1, 1, 0.1, 0.01, 0.001, 0.0001} {
 		if step(1 - 1e-12*float64(min(i, 2))); opt.LR() != want {
 			t.Errorf("after step %d the rate is %v, want %v", i, opt.LR(), want)
 		}
+	}
+	opt.SetLR(5)
+	if step(1); opt.LR() != 0.5 {
+		t.Errorf("after SetLR the rate is %v, want 0.5", opt.LR())
 	}
 	expect.Error(t, "a metric of one element, not shape (2,)", func() { plateau.Step(tensor.Ones(2)) })
 	expect.Error(t, `"LRScale" does not apply`, func() { optim.NewReduceLROnPlateau(opt, optim.LRScale(2)) })

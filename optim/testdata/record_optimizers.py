@@ -237,6 +237,12 @@ def ripples(p: list[Tensor]) -> Tensor:
     return (p[0] * 5).sin().sum() + (p[0] - p[1]).square().sum() * 0.1 + p[1].abs()
 
 
+def valley(p: list[Tensor]) -> Tensor:
+    """Has a slope that is steep up to its very bottom, which a line search must close in on."""
+    x = p[0].sum() + p[1]
+    return (x.square() + 1e-4).sqrt() + 0.8 * x
+
+
 def pinn(p: list[Tensor]) -> Tensor:
     """Returns how far a small network is from solving u'' = -u with u(0) = 1."""
     x = wave((8, 1), 7).to(p[0].dtype).requires_grad_()
@@ -277,6 +283,8 @@ def descents() -> dict[str, Any]:
         "line search": descent(rosenbrock, max_iter=8, history_size=3, **wolfe),
         "short first trial": descent(rosenbrock, lr=0.001, max_iter=3, max_eval=7, **wolfe),
         "long first trial": descent(ripples, lr=30, max_iter=3, max_eval=30, **wolfe),
+        "narrow valley": descent(valley, lr=7, max_iter=1, max_eval=20, **wolfe),
+        "trials run out": descent(valley, lr=40, max_iter=1, max_eval=4, **wolfe),
         "one iteration": descent(ripples, lr=2, max_iter=1, **wolfe),
         "flat enough": descent(rosenbrock, tolerance_grad=0.5, **wolfe),
         "still enough": descent(rosenbrock, tolerance_change=0.01, **wolfe),
