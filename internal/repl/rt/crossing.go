@@ -16,6 +16,8 @@ type Crossing struct {
 	Package, Func string // a path, and a name without its receiver
 }
 
+const module = "github.com/tinyrepl/tinyrepl/"
+
 func (c Crossing) keepsBoxes() bool {
 	switch c.Package {
 	case "fmt":
@@ -24,6 +26,8 @@ func (c Crossing) keepsBoxes() bool {
 		return c.Func == "DeepEqual"
 	case "log", "log/slog", "errors", "context", "sync", "sync/atomic":
 		return true
+	case module + "nn":
+		return c.Func == "Clone"
 	}
 	return strings.HasPrefix(c.Package, "container/")
 }
@@ -115,6 +119,8 @@ func (c Crossing) prepared(fn reflect.Value) Op {
 func (c Crossing) preparation(t reflect.Type) func(args []reflect.Value) {
 	switch prints := (c.Package == "fmt" || c.Package == "log") && t.IsVariadic(); {
 	case !slices.ContainsFunc(slices.Collect(t.Ins()), func(in reflect.Type) bool { return in == anyType || in == anysType }):
+	case c == Crossing{module + "optim", "NewAveragedModel"}:
+		return prepareModel
 	case !c.keepsBoxes():
 		return c.unboxAll
 	case prints && strings.HasSuffix(c.Func, "f"):

@@ -9,6 +9,8 @@ import (
 	"math/rand"
 	"reflect"
 	"strings"
+
+	"github.com/tinyrepl/tinyrepl/tensor"
 )
 
 // Compiled code may ask a value for more methods than those of the interface that it came in, and a proxy has
@@ -83,6 +85,7 @@ type (
 		Box
 	}
 	logValuer struct{ Box }
+	layer     struct{ Box }
 )
 
 func (r writerTo) WriteTo(w io.Writer) (int64, error)    { return call2[int64](r.Box, "WriteTo", &w) }
@@ -100,6 +103,18 @@ func (w readerFromStringWriter) WriteString(s string) (int, error) {
 
 func (d directory) ReadDir(n int) ([]fs.DirEntry, error) {
 	return call2[[]fs.DirEntry](d.Box, "ReadDir", &n)
+}
+
+func (l layer) Forward(x *tensor.Tensor) (y *tensor.Tensor) {
+	Call(l.Box, "Forward", []any{&x}, &y)
+	return y
+}
+
+// prepareModel leaves the first argument its type, for a function that keeps a copy of it, and lets that find it to be an nn.Layer.
+func prepareModel(args []reflect.Value) {
+	if b, ok := AsBox(args[0].Interface()); ok && has[func(*tensor.Tensor) *tensor.Tensor](b.Type, "Forward") {
+		args[0] = reflect.ValueOf(layer{b})
+	}
 }
 
 func call1[R any](b Box, name string) (result R) {
