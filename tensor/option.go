@@ -27,6 +27,10 @@ type settings struct {
 	padMode padMode
 	fill    any
 
+	interpolation string
+	right         bool
+	minLength     int
+
 	alignCorners, antialias               bool
 	descending, excludeSelf, fullMatrices bool
 	reverse, pure                         bool
