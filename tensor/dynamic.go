@@ -7,7 +7,7 @@ import (
 )
 
 // Length makes [Tensor.NarrowAt] or [Tensor.PutAt] use only the first n places of its slice. n is an
-// int or an integer tensor of one element.
+// int or an integer tensor of one element. For [Tensor.Bincount] it is an int: the number of bins.
 func Length(n any) Option { return Option{"Length", func(s *settings) { s.length = n }} }
 
 // NarrowAt is [Tensor.Narrow] with a start that is known only at run time: an int or an integer tensor

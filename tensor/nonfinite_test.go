@@ -21,10 +21,11 @@ type plant struct {
 }
 
 var (
-	// For these rows PyTorch is no guide. Its factorisations mix all elements, it refuses a probability of NaN, and LogCumSumExp drops a gradient of NaN.
-	unplanted = regexp.MustCompile(`qr|svd|newton_schulz|binary_cross_entropy\(|logcumsumexp`)
-	// In these it multiplies by zeros that are no part of the definition, so we may have fewer NaN.
-	contained = regexp.MustCompile(`prod|amax|amin|conv_transpose|interpolate|attention|F.cross_entropy`)
+	// For these rows PyTorch is no guide. Its factorisations mix all elements, it refuses a probability or a quantile of NaN, and LogCumSumExp drops a gradient of NaN.
+	// Its gradient of a padded grid_sample crashes on a point that is NaN.
+	unplanted = regexp.MustCompile(`qr|svd|newton_schulz|binary_cross_entropy\(|logcumsumexp|quantile\(b|"border"|"reflection"`)
+	// In these it multiplies by zeros that are no part of the definition, so we may have fewer NaN. Its zeta function is NaN at infinity.
+	contained = regexp.MustCompile(`prod|amax|amin|conv_transpose|interpolate|attention|F.cross_entropy|zeta|polygamma`)
 )
 
 // plantedQuestions returns the first ordinary case of each row that has a gradient, with its plants.

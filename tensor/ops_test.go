@@ -32,7 +32,7 @@ var opTable = []struct {
 	{"create", createRows}, {"types", typeRows}, {"math", mathRows}, {"activation", activationRows},
 	{"arithmetic", arithmeticRows}, {"logic", logicRows}, {"reduce", reduceRows}, {"order", orderRows},
 	{"move", moveRows}, {"index", indexRows}, {"product", productRows}, {"conv", convRows}, {"pool", poolRows},
-	{"attention", attentionRows}, {"loss", lossRows},
+	{"attention", attentionRows}, {"loss", lossRows}, {"gamma", gammaRows}, {"statistic", statisticRows}, {"grid", gridRows},
 }
 
 // An answer is PyTorch's results and their gradients of each order, or why it refused.

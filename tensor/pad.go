@@ -14,10 +14,10 @@ const (
 // Fill makes [Tensor.Pad] add a Go number other than 0.
 func Fill(value any) Option { return Option{"Fill", func(s *settings) { s.fill = value }} }
 
-// Reflect makes [Tensor.Pad] mirror an axis about its first and last elements.
+// Reflect makes [Tensor.Pad] or [Tensor.GridSample] mirror an axis about its first and last elements.
 func Reflect() Option { return Option{"Reflect", func(s *settings) { s.padMode = padReflect }} }
 
-// Replicate makes [Tensor.Pad] repeat the first and last elements of an axis.
+// Replicate makes [Tensor.Pad] or [Tensor.GridSample] repeat the first and last elements of an axis.
 func Replicate() Option { return Option{"Replicate", func(s *settings) { s.padMode = padReplicate }} }
 
 // Circular makes [Tensor.Pad] wrap around an axis.

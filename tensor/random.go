@@ -179,12 +179,11 @@ func (t *Tensor) Multinomial(count int, replacement bool) *Tensor {
 // drawByShare finds in whose share of [0, 1) each of count uniform numbers falls.
 func drawByShare(p *graph.Node, count int) *graph.Node {
 	last := len(p.Shape) - 1
-	shape := checkShape("Multinomial", spliced(p.Shape, last, last, count))
+	shape := checkShape("Multinomial", graph.Resized(p.Shape, last, count))
 	// The running maximum keeps a weight of zero from gaining a share by the order of the additions.
 	ends := masked(above(p, 0), p.Scan(graph.Add, last), 0).Scan(graph.Max, last)
-	ends = unsqueeze(ends.Div(ends.Slice(last, p.Shape[last]-1, 1, 1).Expand(p.Shape)), last).Expand(shape)
-	u := uniform(p.DType, graph.Resized(shape, last+1, 1), p.Device).Expand(shape)
-	return squeeze(sum(atMost(ends, u).Cast(graph.Int64), []int{last + 1}), last+1)
+	ends = ends.Div(ends.Slice(last, p.Shape[last]-1, 1, 1).Expand(p.Shape))
+	return bisect(ends, uniform(p.DType, shape, p.Device), true)
 }
 
 // drawByRace gives each position an exponential clock that runs at the rate of its weight, and takes the first to ring.

@@ -7,7 +7,7 @@ import (
 	"github.com/tinyrepl/tinyrepl/compiler/graph"
 )
 
-// AlignCorners makes [Tensor.Interpolate] line up the centres of the end elements, not their outer edges.
+// AlignCorners makes [Tensor.Interpolate], [Tensor.GridSample] or [Tensor.AffineGrid] line up the centres of the end elements, not their outer edges.
 func AlignCorners() Option {
 	return Option{"AlignCorners", func(s *settings) { s.alignCorners = true }}
 }

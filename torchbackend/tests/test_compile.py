@@ -126,7 +126,7 @@ class Compile(unittest.TestCase):
 
     def test_errors(self):
         for message, function in {
-            "aten.lgamma.default in a compiled graph": torch.lgamma,
+            "aten.i0.default in a compiled graph": torch.i0,
             "aten.as_strided.default in a compiled graph": lambda x: x.as_strided((2,), (1,), 0) + 1,
             "index 3 is out of range": lambda x: x[x.long()],
         }.items():

@@ -159,9 +159,9 @@ class Errors(unittest.TestCase):
         self.addCleanup(tinyrepl_torch.log_ops, False)
         with contextlib.redirect_stderr(io.StringIO()) as log:
             tinyrepl_torch.log_ops()
-            x.exp().lgamma()
+            x.exp().i0()
         self.assertIn("aten.exp.default(float32[2])", log.getvalue())
-        self.assertEqual(tinyrepl_torch.round_trips, {"aten.lgamma.default": 1})
+        self.assertEqual(tinyrepl_torch.round_trips, {"aten.i0.default": 1})
 
 
 class Random(unittest.TestCase):

@@ -21,6 +21,8 @@ var functions = map[string]any{
 	"ExcludePadding": tensor.ExcludePadding, "ExcludeSelf": tensor.ExcludeSelf, "Fill": tensor.Fill, "Groups": tensor.Groups,
 	"Kernel": tensor.Kernel, "Mask": tensor.Mask, "NoReduction": tensor.NoReduction, "OutputPadding": tensor.OutputPadding, "Padding": tensor.Padding,
 	"Reflect": tensor.Reflect, "Replicate": tensor.Replicate, "Scale": tensor.Scale, "Stride": tensor.Stride,
+
+	"AlignCorners": tensor.AlignCorners, "Interpolation": tensor.Interpolation, "MinLength": tensor.MinLength, "Right": tensor.Right, "Weight": tensor.Weight,
 }
 
 // methods numbers the methods of a tensor, and dtypes holds the element types, by name.

@@ -1,9 +1,11 @@
 """The entries of the table, a module for each family of ops."""
 
 from . import (  # noqa: F401
+    counting,
     cpu,
     creation,
     gradients,
+    grids,
     indexing,
     memory,
     network,

@@ -6,11 +6,11 @@ FACTORISATIONS = """
     _linalg_det _linalg_eigh _linalg_slogdet _linalg_solve_ex _linalg_svd cholesky_inverse cholesky_solve linalg_cholesky_ex
     linalg_inv_ex linalg_lu linalg_lu_factor_ex linalg_lu_solve linalg_matrix_exp linalg_qr linalg_solve_triangular lu_unpack"""
 SPECIAL_FUNCTIONS = """
-    digamma erfc erfinv frexp gcd i0 igamma igammac lgamma nextafter polygamma special_erfcx special_i0e special_i1 special_i1e
+    erfc erfinv frexp gcd i0 igamma igammac nextafter special_erfcx special_i0e special_i1 special_i1e
     special_ndtri special_zeta.default"""
 BY_VALUE = """
     _ctc_loss _ctc_loss_backward _embedding_bag _embedding_bag_backward _embedding_bag_forward_only
-    _embedding_bag_per_sample_weights_backward _unique _unique2 bincount histc mode unique_consecutive unique_dim"""
+    _embedding_bag_per_sample_weights_backward histc mode"""
 # PyTorch's decompositions of these give a lone sample's loss another shape than its kernels do.
 MARGIN_LOSSES = """
     multi_margin_loss multi_margin_loss_backward multilabel_margin_loss_forward multilabel_margin_loss_backward"""

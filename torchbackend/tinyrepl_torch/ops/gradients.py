@@ -87,11 +87,6 @@ def attention_backward(
     return pull_back(lambda *qkv: forward(*qkv, dropout, causal, attn_mask=mask, scale=scale)[0], grad, q, k, v)
 
 
-@on_tensors("grid_sampler_2d_backward")
-def grid_sample_backward(grad: Tensor, x: Tensor, grid: Tensor, *args: object) -> list[Tensor]:
-    return pull_back(lambda x, grid: aten.grid_sampler_2d(x, grid, *args[:-1]), grad, x, grid)
-
-
 @on_tensors("_cdist_backward")
 def distances_backward(grad: Tensor, x: Tensor, y: Tensor, p: float, distances: Tensor) -> Tensor:
     return pull_back(lambda x: aten._cdist_forward(x, y, p, None), grad, x)[0]

@@ -133,24 +133,3 @@ def embedding_backward(grad: Array, indices: Array, count: int, padding: int, by
 @on_arrays("repeat_interleave.Tensor")
 def repeat_interleave(counts: Array, total: int | None) -> Array:
     return positions(counts.shape).RepeatInterleave(0, *counts.Ints()).cast(counts.dtype) if counts.size else counts
-
-
-@on_arrays("searchsorted.Tensor")
-def searchsorted(bounds: Array, x: Array, int32: bool, right: bool, side: str | None, order: Array | None) -> Array:
-    """Finds each place a bit at a time, from the highest."""
-    if order is not None:
-        bounds = bounds.Gather(-1, order)
-    values = x.reshape([x.size]) if bounds.rank == 1 else x
-    length, place = bounds.shape[-1], full(values.shape, 0, torch.int64)
-    for bit in reversed(range(length.bit_length())):
-        further = place.Add(1 << bit)
-        bound = bounds.Gather(-1, further.Minimum(length).Sub(1))
-        stops = bound.Gt(values) if right or side == "right" else bound.Ge(values)
-        place = call("Where", stops.Or(further.Gt(length)), place, further)
-    return place.reshape(x.shape)
-
-
-@on_tensors("searchsorted.Scalar")
-def search_number(bounds: Tensor, x: float, int32: bool, right: bool, side: str | None, order: Tensor | None) -> Tensor:
-    value = bounds.new_full((), x, dtype=torch.result_type(bounds, x))
-    return torch.searchsorted(bounds, value, out_int32=int32, right=right, side=side, sorter=order)

@@ -5,13 +5,14 @@ from typing import Any
 
 import torch
 
+from .. import storage
 from ..library import Array, call, full
-from ..table import on_arrays
+from ..table import on_arrays, on_tensors
 
 # The ops that are one Go method, with the same arguments.
 _SAME_NAME = """
-    abs acos acosh asin asinh atan atan2 atanh ceil cos cosh erf exp exp2 expm1 floor log log10 log1p log2 mish neg
-    reciprocal rsqrt sigmoid sin sinh sqrt tan tanh trunc mul maximum minimum fmod lerp"""
+    abs acos acosh asin asinh atan atan2 atanh ceil cos cosh digamma erf exp exp2 expm1 floor lgamma log log10 log1p log2
+    mish neg reciprocal rsqrt sigmoid sin sinh sqrt tan tanh trunc mul maximum minimum fmod lerp"""
 _METHODS = {
     **{name: name.capitalize() for name in _SAME_NAME.split()},
     "round.default": "Round", "isnan": "IsNaN", "isinf": "IsInf", "copysign": "CopySign", "logaddexp": "LogAddExp",
@@ -72,6 +73,11 @@ def sub(x: Array, y: Any, alpha: float) -> Array:
 @on_arrays("div.Tensor_mode div.Scalar_mode")
 def divide(x: Array, y: Any, rounding: str | None) -> Array:
     return call({None: "Div", "floor": "FloorDiv", "trunc": "TruncDiv"}[rounding], x, y)
+
+
+@on_tensors("polygamma")
+def polygamma(n: int, x: torch.Tensor) -> Array:
+    return storage.read(x if x.is_floating_point() else x.to(torch.get_default_dtype())).Polygamma(n)
 
 
 @on_arrays("round.decimals")
