@@ -3,6 +3,7 @@
 //   - tensor has lazy arrays and their gradients. Start there.
 //   - nn has layers, optim has optimizers, and jit makes a training step faster.
 //   - datasets loads data, state saves and loads weights, and show draws progress and pictures.
+//   - distributions draws samples, and gives their densities.
 //   - distributed trains in several processes.
 //   - The packages under models run pretrained models: see lm, bert, vision and whisper.
 //

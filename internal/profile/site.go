@@ -38,7 +38,7 @@ var sites = struct {
 var module = strings.TrimSuffix(reflect.TypeFor[Launch]().PkgPath(), "internal/profile")
 
 // library lists the packages whose lines would tell a user little. Those of a model do tell.
-var library = []string{"tensor", "nn", "optim", "jit", "state", "datasets", "show", "distributed", "internal", "compiler", "accel"}
+var library = []string{"tensor", "nn", "optim", "jit", "state", "datasets", "show", "distributed", "distributions", "internal", "compiler", "accel"}
 
 // Here returns the site of the op that is being called: the user's line, and the function of package tensor that it, or a layer under it, called.
 func Here() graph.Site {
