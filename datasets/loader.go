@@ -173,18 +173,18 @@ func (l loader) dispatch(jobs iter.Seq[*job], key tensor.Key, queue chan<- chan 
 		workers.Go(work)
 	}
 	for j := range jobs {
-		done, left := make(chan *job, 1), new(atomic.Int64)
-		left.Store(int64(len(j.samples)))
+		done, count, left := make(chan *job, 1), len(j.samples), new(atomic.Int64)
+		left.Store(int64(count))
 		finish := func() {
 			if left.Add(-1) <= 0 {
 				defer func() { done <- j }()
 				l.join(j)
 			}
 		}
-		if !send(queue, done, stop) || len(j.samples) == 0 && !send(tasks, finish, stop) {
+		if !send(queue, done, stop) || count == 0 && !send(tasks, finish, stop) {
 			return
 		}
-		for i := range j.samples {
+		for i := range count {
 			if !send(tasks, func() { defer finish(); l.makeSample(j, i, key) }, stop) {
 				return
 			}

@@ -225,6 +225,7 @@ func TestCollation(t *testing.T) {
 	equal(t, "the rest", fmt.Sprint(b.Texts("text"), b["file"]), "[a b] [[120] [121 122]]")
 	none := must(collated(samples[1:], Pad("ids", 0), asRank(1, 2)))
 	equal(t, "an empty share", fmt.Sprint(none.Tensor("ids").Shape(), none.Tensor("ids_lengths").Shape(), none.Texts("text")), "[0 2] [0] []")
+	equal(t, "the user's empty share", must(collated(samples[1:], asRank(1, 2), Collate(func(s []Record) (Record, error) { return Record{"count": len(s)}, nil }))), "map[count:0]")
 	equal(t, "the user's", must(collated(samples, Collate(func(s []Record) (Record, error) { return Record{"count": len(s)}, nil }))), "map[count:2]")
 
 	wantError(t, errorOf(collated(samples)), `"ids" has the shape (0,), but (2,) in sample 1`, "Pad")

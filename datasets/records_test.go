@@ -211,6 +211,8 @@ func TestTableOfRecords(t *testing.T) {
 	wantError(t, errorOf(CSV(lines, Label("y"))), "use ReadTable")
 	wantError(t, errorOf(ReadTable(fileOf(t, `{"x": 1, "y": 1} {"x": [1], "y": 0}`), Label("y"))), "it is a list, but a single value in line 1")
 
+	equal(t, "pandas", must(ReadTable(fileOf(t, `{"x": 1, "y": 1, "__index_level_0__": 7}`), Label("y"))).Features, "[x]")
+
 	hub := must(ReadTable("testdata/hub/data/test*", Label("label"), Features("point")))
 	equal(t, "Parquet", describe(hub), "[point[0] point[1]] [zebra ant moth] [10 0.1 10.5 0.1 11 0.1] [2 0 1]")
 	again := must(ReadTable(hubTrain, Label("label"), Features(hub.Features...), Classes(hub.Classes...)))

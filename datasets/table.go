@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/tinyrepl/tinyrepl/datasets/internal/shard"
@@ -18,7 +19,7 @@ import (
 //
 // A null or a missing key is a missing value. The field of a struct is a column such as size.width. Lists of numbers that are
 // all equally long are columns such as embedding[0], for all of which "embedding" stands in Features and Target.
-// Other lists and bytes are left out. A ClassLabel column holds its names, which as the Label keep their numbers.
+// Other lists, bytes and the index of pandas are left out. A ClassLabel column holds its names, which as the Label keep their numbers.
 func ReadTable(name string, opts ...Option) (*Table, error) {
 	s := tableSettings("ReadTable", opts, "Select", "MaxBytes")
 	switch records := shard.HoldsRecords(name); {
@@ -117,6 +118,10 @@ func kindOf(v any) string {
 func (f *flattening) add(name string, values []any) error {
 	if f.room -= int64(len(values)); f.room < 0 {
 		return fmt.Errorf("its cells take too much memory from column %q on; read fewer columns with Select, or raise MaxBytes", name)
+	}
+	if strings.HasPrefix(name, "__index_level_") { // which gives the labels away if the rows were once sorted by them
+		f.leftOut[name] = "it is the index that pandas adds"
+		return nil
 	}
 	first := max(slices.IndexFunc(values, func(v any) bool { return v != nil }), 0)
 	kind := kindOf(values[first])

@@ -39,6 +39,13 @@ func loadText(t *testing.T, file string) ([]float32, error) {
 	return Load(path, 8000)
 }
 
+func TestDecodeTakesTheBytesOfAFile(t *testing.T) {
+	got, err := Decode([]byte(riff(chunk("fmt ", format(1, 1, 16, 8000)), chunk("data", packed(int16(16384), int16(-8192))))), 8000)
+	if err != nil || !slices.Equal(got, []float32{0.5, -0.25}) {
+		t.Errorf("got %v and the error %v", got, err)
+	}
+}
+
 var (
 	mono16 = chunk("fmt ", format(pcm, 1, 16, 8000))
 	three  = packed([]int16{16384, -32768, 0})

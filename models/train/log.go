@@ -1,8 +1,11 @@
 package train
 
 import (
+	"maps"
+	"slices"
+
+	"github.com/tinyrepl/tinyrepl/nn"
 	"github.com/tinyrepl/tinyrepl/show"
-	"github.com/tinyrepl/tinyrepl/state"
 )
 
 // A runLog is what a run keeps to write for TensorBoard.
@@ -54,8 +57,8 @@ func (r *Run) logWeights() {
 		return
 	}
 	r.log.weighed = r.Step
-	weights := state.Of(r.Model)
-	for _, name := range weights.Names() {
+	weights := nn.NamedParameters(r.Model)
+	for _, name := range slices.Sorted(maps.Keys(weights)) {
 		if w := weights[name]; w.RequiresGrad() && w.Size() > 0 {
 			r.log.writer.AddHistogram("weights/"+name, w.Detach(), r.Step)
 		}
