@@ -89,6 +89,8 @@ func partOf(name string) string {
 	switch {
 	case strings.HasPrefix(name, "training/"):
 		return "training"
+	case strings.HasPrefix(name, "research/"):
+		return "research"
 	case strings.Contains(name, "/"):
 		return "sweep"
 	}
@@ -100,13 +102,20 @@ func method(seconds float64) string {
 }
 
 func workloads() error {
-	f, err := enter(setting{seconds: *seconds}, "plain", "eager", "compiled", "tinygrad", "onnx")
+	return timeWorkloads("workloads", "plain", "eager", "compiled", "tinygrad", "onnx")
+}
+
+// research has the loops and ops of agents.go and research.go, which are written without a JIT on both sides.
+func research() error { return timeWorkloads("research", "eager") }
+
+func timeWorkloads(part string, kinds ...string) error {
+	f, err := enter(setting{seconds: *seconds}, kinds...)
 	if err != nil {
 		return err
 	}
 	defer f.stop()
 	header(method(*seconds), "Workload", f.titles()...)
-	for _, name := range chosen(f[0].names, "workloads") {
+	for _, name := range chosen(f[0].names, part) {
 		times, err := inTurns(f, name)
 		if err != nil {
 			return err

@@ -2,6 +2,7 @@ package device
 
 import (
 	"runtime"
+	"sync"
 	"sync/atomic"
 
 	"github.com/tinyrepl/tinyrepl/accel"
@@ -18,6 +19,12 @@ type Buffer struct {
 
 	cleanup runtime.Cleanup
 	shards  *shards // on a group, in place of a block
+
+	// See overwrite.go.
+	use       sync.RWMutex // is held to read the span or past, and to change them
+	restoring sync.Mutex
+	past      *past
+	undoBytes int
 }
 
 var bufferCount atomic.Uint64
@@ -57,6 +64,8 @@ func (b *Buffer) Read(use func([]byte) error) error {
 	if b.shards != nil {
 		return b.shards.read(b.Span.Size, use)
 	}
+	b.Pin()
+	defer b.Unpin()
 	defer runtime.KeepAlive(b)
 	return b.Device.Read(b.Span, use)
 }

@@ -129,9 +129,30 @@ func Backward(loss, seed *graph.Node) {
 		case lag(leaves[i]) > 0:
 			v.GradVar().hold(t, now.Like(0).Barrier(staleGradient))
 		default:
-			v.accumulate(t, grads[i].Detach().Cast(now.DType).Beside(now), p) // v may be split, or have moved since loss was written
+			grad := grads[i].Detach().Cast(now.DType).Beside(now) // v may be split, or have moved since loss was written
+			if t == nil && v.Has(Registered) {
+				grad = grad.After(p) // see companions
+			}
+			v.accumulate(t, grad, p)
 		}
 	}
+}
+
+// companions returns the losses and all the weights' gradients of the passes that g needs a weight's gradient of. Whoever looks at one
+// will look at the others, or step. Each alone would repeat most of the pass.
+func companions(g *plan.Subgraph) (nodes []*graph.Node) {
+	var seen []*pass
+	for _, hung := range g.Effects {
+		if p, ok := hung.(*pass); ok && !slices.Contains(seen, p) {
+			seen, nodes = append(seen, p), append(nodes, p.loss)
+			for _, v := range p.leaves {
+				if grad := v.GradVar().current(); v.Has(Registered) && v.lastPass(nil) == p && grad != nil && !isStale(grad) {
+					nodes = append(nodes, grad)
+				}
+			}
+		}
+	}
+	return nodes
 }
 
 // realizeEarlier computes the gradients that are about to be added to, or their graphs would grow from step to step.

@@ -52,10 +52,11 @@ func After(out, state *Var, update func(old *Var) *graph.Node) *Var {
 }
 
 // effectsOf returns the effects that hang on the nodes of g.
-func effectsOf(g *plan.Subgraph) []*effect {
-	effects := make([]*effect, len(g.Effects))
-	for i, e := range g.Effects {
-		effects[i] = e.(*effect)
+func effectsOf(g *plan.Subgraph) (effects []*effect) {
+	for _, hung := range g.Effects {
+		if e, ok := hung.(*effect); ok {
+			effects = append(effects, e)
+		}
 	}
 	return effects
 }

@@ -18,7 +18,7 @@ func Realize(nodes ...*graph.Node) {
 	for _, n := range nodes {
 		n.PinSource()
 	}
-	realize(nodes, plan.KeepApart)
+	realizeForUser(nodes)
 	plan.ReportAnomaly(nodes...)
 	for _, n := range nodes {
 		device.Check(device.BufferOf(n).Device.Wait())
@@ -31,7 +31,7 @@ func Read(op string, n *graph.Node, use func([]byte) error) error {
 		panic(graph.Errorf(op, "cannot read a tensor inside a jitted function, which computes nothing until it returns; return the tensor instead"))
 	}
 	n.PinSource()
-	realize([]*graph.Node{n}, plan.KeepApart)
+	realizeForUser([]*graph.Node{n})
 	plan.ReportAnomaly(n)
 	return device.BufferOf(n).Read(use)
 }
@@ -57,11 +57,27 @@ func Commit(vars []*Var, values []*graph.Node, others ...*graph.Node) {
 	}
 }
 
-func realize(nodes []*graph.Node, rule plan.KeepRule) {
+// realizeForUser is realize for nodes that are being looked at.
+func realizeForUser(nodes []*graph.Node) {
 	if !slices.ContainsFunc(nodes, isPending) {
 		return
 	}
-	g := plan.Extract(nodes, rule)
+	g := plan.Extract(nodes, plan.KeepApart)
+	if others := companions(g); others != nil {
+		realize(others, plan.KeepApart)
+		realize(nodes, plan.KeepApart)
+	} else {
+		realizeExtracted(nodes, g, plan.KeepApart)
+	}
+}
+
+func realize(nodes []*graph.Node, rule plan.KeepRule) {
+	if slices.ContainsFunc(nodes, isPending) {
+		realizeExtracted(nodes, plan.Extract(nodes, rule), rule)
+	}
+}
+
+func realizeExtracted(nodes []*graph.Node, g *plan.Subgraph, rule plan.KeepRule) {
 	defer func() { dequeue(effectsOf(g)) }() // or after a failure, the next pass would try this one again
 	for g.Kept != nil {
 		// A plan of their own keeps initialisers out of the main plan, which is then the same the next time.

@@ -270,7 +270,9 @@ func (v *Var) Assign(value, source *graph.Node) {
 	if GradientsOff() {
 		source = old // whose history PyTorch would keep
 	}
-	value.Set(graph.Keep)
+	if value.Set(graph.Keep); t == nil {
+		overwrite(old, value)
+	}
 	v.hold(t, stopGradient(value, source))
 }
 

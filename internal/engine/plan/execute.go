@@ -11,7 +11,12 @@ func (g *Subgraph) Execute() {
 	for i, in := range g.Inputs {
 		bound[i] = in.Bind()
 	}
-	results := g.Plan().Run(bound, g.Failures, nil, nil)
+	var results []*device.Buffer
+	if g.isVaryingLoop() {
+		results = g.runInPieces(bound)
+	} else {
+		results = g.Plan().Run(bound, g.Failures, nil, nil)
+	}
 	if g.isWatched() {
 		g.noteAnomalies(bound, results)
 	}

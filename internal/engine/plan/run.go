@@ -29,6 +29,19 @@ func (p *Plan) Run(inputs []Binding, failures []graph.Failure, constants *Consta
 	case p.sharding != nil:
 		return p.runSharded(inputs, failures)
 	}
+	pinned := 0
+	defer func() {
+		for _, in := range inputs[:pinned] {
+			if in.Buffer != nil {
+				in.Buffer.Unpin()
+			}
+		}
+	}()
+	for ; pinned < len(inputs); pinned++ {
+		if b := inputs[pinned].Buffer; b != nil {
+			b.Pin()
+		}
+	}
 	all := append(slices.Clip(inputs), p.given...)
 	outputs := p.run(all, constants.of(p, all), spares, failures)
 	copy(inputs, all) // which says what has become of those that were donated
@@ -88,6 +101,15 @@ func (p *Plan) run(inputs []Binding, constants, spares []*device.Buffer, failure
 	}
 	defer started.drain()
 	perform(p.steps[:p.checked], spans, started)
+	checkWitnesses(outputs, failures)
+	perform(p.steps[p.checked:], spans, started)
+	runtime.KeepAlive(inputs)
+	runtime.KeepAlive(constants)
+	return outputs
+}
+
+// checkWitnesses panics for the first assert that has failed.
+func checkWitnesses(outputs []*device.Buffer, failures []graph.Failure) {
 	for i, failure := range failures {
 		device.Check(outputs[i].Read(func(witness []byte) error {
 			if value := int64(binary.LittleEndian.Uint64(witness)); value != graph.NoFailure {
@@ -96,10 +118,6 @@ func (p *Plan) run(inputs []Binding, constants, spares []*device.Buffer, failure
 			return nil
 		}))
 	}
-	perform(p.steps[p.checked:], spans, started)
-	runtime.KeepAlive(inputs)
-	runtime.KeepAlive(constants)
-	return outputs
 }
 
 func (a arena) writeScalars(block accel.Block, inputs []Binding) {

@@ -3,6 +3,7 @@ package plan
 import (
 	"encoding/binary"
 	"math/bits"
+	"math/rand/v2"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -30,9 +31,10 @@ type exactPlan struct {
 // A family is the graphs of one signature.
 type family struct {
 	sync.Mutex
-	samples [][]int     // the numbers of those that had to be compiled, the latest last
-	open    []*openPlan // the latest last
-	exact   atomic.Int32
+	samples  [][]int     // the numbers of those that had to be compiled, the latest last
+	open     []*openPlan // the latest last
+	exact    atomic.Int32
+	compiles atomic.Int32
 }
 
 const (
@@ -110,12 +112,29 @@ func (f *family) planFor(g *Subgraph, key []byte) *Plan {
 	// The same numbers come again if their plan has left the cache.
 	samples := slices.DeleteFunc(slices.Clone(f.samples), func(s []int) bool { return slices.Equal(s, g.numbers) })
 	samples = append(samples[max(len(samples)+1-maxSamples, 0):], g.numbers)
-	p, opened := newPlan(g, samples, false)
+	f.compiles.Add(1)
+	p, opened := newPlan(g, g.withOffsetsOpen(samples), false)
 	if f.samples = samples; opened == nil {
 		return exactPlans.entry(key).get(func() *Plan { return p })
 	}
 	f.open = append(f.open[max(len(f.open)+1-maxOpenPlans, 0):], opened)
 	return opened.at(g.numbers, f)
+}
+
+// withOffsetsOpen returns samples in which each of g.offsets varies, and in its own way.
+func (g *Subgraph) withOffsetsOpen(samples [][]int) (varied [][]int) {
+	if g.offsets == nil {
+		return samples
+	}
+	random := rand.New(rand.NewPCG(1, 1))
+	for _, sample := range slices.Concat(samples, [][]int{g.numbers}) {
+		sample = slices.Clone(sample)
+		for _, at := range g.offsets {
+			sample[at] += random.IntN(1 << 16)
+		}
+		varied = append(varied, sample)
+	}
+	return append(varied, g.numbers)
 }
 
 // patternOf returns the pattern of the latest samples, as far back as they look like calls of one program, or nil.

@@ -24,6 +24,7 @@ type Subgraph struct {
 	sources   []int    // of all the entries, one after another
 	outputs   []int    // entries to compute; the first len(Failures) are the witnesses of asserts
 	constant  []bool   // of each input, or nil
+	offsets   []int    // of a piece: the places in numbers that are to be open from the first
 	replaces  [][2]int // see compiler.Job
 }
 
@@ -193,12 +194,30 @@ func (w *extractor) addInput(n *graph.Node) {
 		_, in.Scalar = n.Ref.(ScalarInput)
 		in.Scalar = in.Scalar || n.Op == graph.Scalar
 	}
-	w.number[n] = len(w.entries)
-	w.entries = append(w.entries, entry{node: n, input: int32(len(w.Inputs))})
-	w.Inputs = append(w.Inputs, in)
-	w.signature = append(w.signature, byte(graph.Input), byte(n.DType), byte(graph.BoolBits(in.Scalar)))
-	w.signature, w.numbers = pattern.Describe(&graph.Node{Shape: n.Shape}, w.signature, w.numbers)
-	w.signature = appendPlace(w.signature, n)
+	w.number[n] = w.appendInput(in)
+}
+
+// appendInput adds an entry, and returns its number.
+func (g *Subgraph) appendInput(in Input) int {
+	n := in.Node
+	g.entries = append(g.entries, entry{node: n, input: int32(len(g.Inputs))})
+	g.Inputs = append(g.Inputs, in)
+	g.signature = append(g.signature, byte(graph.Input), byte(n.DType), byte(graph.BoolBits(in.Scalar)))
+	g.signature, g.numbers = pattern.Describe(&graph.Node{Shape: n.Shape}, g.signature, g.numbers)
+	g.signature = appendPlace(g.signature, n)
+	return len(g.entries) - 1
+}
+
+// appendOp is appendInput for a node whose sources are the last so many.
+func (g *Subgraph) appendOp(n *graph.Node, sources int) int {
+	g.entries = append(g.entries, entry{node: n, sources: int32(sources), input: -1})
+	g.signature = append(g.signature, byte(n.Op), byte(n.DType), byte(n.Fn))
+	g.signature = appendInts(g.signature, g.sources[len(g.sources)-sources:])
+	if !n.Op.IsElementwise() {
+		g.signature, g.numbers = pattern.Describe(n, g.signature, g.numbers)
+		g.signature = appendPlace(g.signature, n)
+	}
+	return len(g.entries) - 1
 }
 
 // reachesStoredHistory reports whether the history of n goes back to a stored result, and so perhaps to every earlier step.
@@ -222,18 +241,10 @@ func (w *extractor) add(n *graph.Node) {
 		}
 		return
 	}
-	start := len(w.sources)
 	for _, s := range n.Src {
 		w.sources = append(w.sources, w.number[s])
 	}
-	w.number[n] = len(w.entries)
-	w.entries = append(w.entries, entry{node: n, sources: int32(len(n.Src)), input: -1})
-	w.signature = append(w.signature, byte(n.Op), byte(n.DType), byte(n.Fn))
-	w.signature = appendInts(w.signature, w.sources[start:])
-	if !n.Op.IsElementwise() {
-		w.signature, w.numbers = pattern.Describe(n, w.signature, w.numbers)
-		w.signature = appendPlace(w.signature, n)
-	}
+	w.number[n] = w.appendOp(n, len(n.Src))
 	if n.Op == graph.Loop && w.rule != KeepNone {
 		for _, final := range n.Body().Finals {
 			if final.Storage() == nil {
@@ -259,8 +270,12 @@ func (w *extractor) addTargets() {
 		}
 		w.Targets = append(w.Targets, t)
 	}
-	w.signature = appendInts(append(w.signature, 0xff), w.outputs)
-	w.signature = binary.AppendUvarint(w.signature, uint64(len(w.Failures)))
+	w.finishSignature()
+}
+
+func (g *Subgraph) finishSignature() {
+	g.signature = appendInts(append(g.signature, 0xff), g.outputs)
+	g.signature = binary.AppendUvarint(g.signature, uint64(len(g.Failures)))
 }
 
 func appendInts(key []byte, ints []int) []byte {
