@@ -155,35 +155,3 @@ func (n *Node) from(src []*Node) *Node {
 	n.Tracked = n.Op == Leaf || n.Op == Barrier || n.Tracked && n.DType.IsFloat() && n.Op != Bitcast && n.Op != Detach
 	return n
 }
-
-// PostOrder visits each node that the roots reach once, sources first. next returns the sources
-// to follow from a node. It does not recurse, so a graph may be of any depth.
-func PostOrder(roots []*Node, next func(*Node) []*Node, visit func(*Node)) {
-	type frame struct {
-		node *Node
-		todo []*Node
-	}
-	seen := map[*Node]bool{}
-	stack := []frame{{todo: roots}}
-	for len(stack) > 0 {
-		top := &stack[len(stack)-1]
-		if len(top.todo) == 0 {
-			if stack = stack[:len(stack)-1]; top.node != nil {
-				visit(top.node)
-			}
-			continue
-		}
-		n := top.todo[0]
-		if top.todo = top.todo[1:]; !seen[n] {
-			seen[n] = true
-			stack = append(stack, frame{n, next(n)})
-		}
-	}
-}
-
-// Sorted lists the nodes of a graph that nothing else shares, sources first.
-func Sorted(roots []*Node) []*Node {
-	var order []*Node
-	PostOrder(roots, func(n *Node) []*Node { return n.Src }, func(n *Node) { order = append(order, n) })
-	return order
-}

@@ -153,7 +153,11 @@ func keepIfComputed(n *graph.Node) {
 			}
 			n = n.Src[0]
 		}
-		if n.Has(graph.Computed) && len(n.Src) > 0 && !n.Op.IsView() {
+		switch {
+		case !n.Has(graph.Computed) || len(n.Src) == 0 || n.Op.IsView():
+		case n.Tracked: // which is no initialiser, so it needs no plan of its own
+			n.Set(graph.KeepAlong)
+		default:
 			n.Set(graph.Keep)
 		}
 	})

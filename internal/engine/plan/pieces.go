@@ -87,7 +87,16 @@ type cutter struct {
 	place   []int     // of each entry among the ops, or -1
 	lastUse []int     // of each op: the place of the last that reads it
 	values  []Binding // of the inputs, and of the ops that have been stored
+
+	piece    Subgraph    // the current one
+	start    int         // its place
+	read     []int       // the entries that are its inputs
+	bound    []Binding   // their values
+	included []inclusion // of each entry
 }
+
+// An inclusion is the number of an entry in a piece, which goes by its start plus one.
+type inclusion struct{ piece, number int }
 
 // runInPieces does what the subgraph's plan would.
 func (g *Subgraph) runInPieces(inputs []Binding) (outputs []*device.Buffer) {
@@ -111,7 +120,7 @@ func (g *Subgraph) runInPieces(inputs []Binding) (outputs []*device.Buffer) {
 
 func newCutter(g *Subgraph) *cutter {
 	n := len(g.entries)
-	c := &cutter{Subgraph: g, sources: g.sourceLists(), place: make([]int, n), lastUse: make([]int, n), values: make([]Binding, n)}
+	c := &cutter{Subgraph: g, sources: g.sourceLists(), place: make([]int, n), lastUse: make([]int, n), values: make([]Binding, n), included: make([]inclusion, n)}
 	mustStore := make([]bool, n)
 	for i := range g.entries {
 		for _, s := range c.sources[i] {
@@ -188,39 +197,43 @@ func (c *cutter) run(start, end int) {
 		c.free(c.sources[last], end)
 		return
 	}
-	piece, numbers := new(Subgraph), make(map[int]int, 4*(end-start))
-	var read, stored []int
-	var bound []Binding
-	var include func(i int) int
-	include = func(i int) int {
-		if number, ok := numbers[i]; ok {
-			return number
-		}
-		if e := c.entries[i]; e.input >= 0 || 0 <= c.place[i] && c.place[i] < start {
-			numbers[i] = piece.appendInput(Input{Node: e.node, Scalar: c.values[i].Buffer == nil})
-			read, bound = append(read, i), append(bound, c.values[i])
-		} else {
-			sources := make([]int, 0, 4)
-			for _, s := range c.sources[i] {
-				sources = append(sources, include(s))
-			}
-			piece.sources = append(piece.sources, sources...)
-			if numbers[i] = piece.appendOp(e.node, len(sources)); e.node.Op == graph.Slice || e.node.Op == graph.Pad {
-				piece.offsets = append(piece.offsets, len(piece.numbers)-1)
-			}
-		}
-		return numbers[i]
-	}
+	p := &c.piece
+	*p = Subgraph{Inputs: p.Inputs[:0], signature: p.signature[:0], numbers: p.numbers[:0], entries: p.entries[:0], sources: p.sources[:0], outputs: p.outputs[:0], offsets: p.offsets[:0]}
+	c.start, c.read, c.bound = start, c.read[:0], c.bound[:0]
+	stored := make([]int, 0, maxPiece)
 	for _, i := range c.ops[start:end] {
-		if number := include(i); c.lastUse[i] >= end {
-			piece.outputs, stored = append(piece.outputs, number), append(stored, i)
+		if number := c.include(i); c.lastUse[i] >= end {
+			p.outputs, stored = append(p.outputs, number), append(stored, i)
 		}
 	}
-	piece.finishSignature()
-	for i, b := range piece.Plan().Run(bound, nil, nil, nil) {
+	p.finishSignature()
+	for i, b := range p.Plan().Run(c.bound, nil, nil, nil) {
 		c.values[stored[i]].Buffer = b
 	}
-	c.free(read, end)
+	c.free(c.read, end)
+}
+
+// include adds an entry to the piece, with all that it needs, and returns its number there.
+func (c *cutter) include(i int) int {
+	if in := c.included[i]; in.piece == c.start+1 {
+		return in.number
+	}
+	p, e, number := &c.piece, c.entries[i], 0
+	if e.input >= 0 || 0 <= c.place[i] && c.place[i] < c.start {
+		number = p.appendInput(Input{Node: e.node, Scalar: c.values[i].Buffer == nil})
+		c.read, c.bound = append(c.read, i), append(c.bound, c.values[i])
+	} else {
+		sources := make([]int, 0, 4)
+		for _, s := range c.sources[i] {
+			sources = append(sources, c.include(s))
+		}
+		p.sources = append(p.sources, sources...)
+		if number = p.appendOp(e.node, len(sources)); e.node.Op == graph.Slice || e.node.Op == graph.Pad {
+			p.offsets = append(p.offsets, len(p.numbers)-1)
+		}
+	}
+	c.included[i] = inclusion{c.start + 1, number}
+	return number
 }
 
 // join does a Concat as copies, which need no plan for each count, if its sources follow each other in memory.

@@ -111,7 +111,7 @@ func (f *family) planFor(g *Subgraph, key []byte) *Plan {
 	}
 	// The same numbers come again if their plan has left the cache.
 	samples := slices.DeleteFunc(slices.Clone(f.samples), func(s []int) bool { return slices.Equal(s, g.numbers) })
-	samples = append(samples[max(len(samples)+1-maxSamples, 0):], g.numbers)
+	samples = append(samples[max(len(samples)+1-maxSamples, 0):], slices.Clone(g.numbers))
 	f.compiles.Add(1)
 	p, opened := newPlan(g, g.withOffsetsOpen(samples), false)
 	if f.samples = samples; opened == nil {
@@ -123,7 +123,7 @@ func (f *family) planFor(g *Subgraph, key []byte) *Plan {
 
 // withOffsetsOpen returns samples in which each of g.offsets varies, and in its own way.
 func (g *Subgraph) withOffsetsOpen(samples [][]int) (varied [][]int) {
-	if g.offsets == nil {
+	if len(g.offsets) == 0 {
 		return samples
 	}
 	random := rand.New(rand.NewPCG(1, 1))
@@ -134,7 +134,7 @@ func (g *Subgraph) withOffsetsOpen(samples [][]int) (varied [][]int) {
 		}
 		varied = append(varied, sample)
 	}
-	return append(varied, g.numbers)
+	return append(varied, samples[len(samples)-1])
 }
 
 // patternOf returns the pattern of the latest samples, as far back as they look like calls of one program, or nil.

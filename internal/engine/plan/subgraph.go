@@ -63,16 +63,14 @@ func Extract(nodes []*graph.Node, rule KeepRule) *Subgraph {
 	s, g := scratches.Get().(*scratch), new(Subgraph)
 	g.signature, g.numbers, g.entries, g.sources = s.signature[:0], s.numbers[:0], s.entries[:0], s.sources[:0]
 	graph.Hold(func() {
-		w := extractor{Subgraph: g, rule: rule, number: s.number, wanted: slices.Clone(nodes), onStored: map[*graph.Node]bool{}}
+		w := extractor{Subgraph: g, rule: rule, number: &s.number, wanted: slices.Clone(nodes)}
 		w.run()
 	})
-	if len(s.number) < 1<<14 { // clearing a larger one would slow every small subgraph after it
-		s.signature, s.numbers, s.entries, s.sources = g.signature, g.numbers, g.entries, g.sources
-		g.signature, g.numbers, g.entries, g.sources = slices.Clone(s.signature), slices.Clone(s.numbers), slices.Clone(s.entries), slices.Clone(s.sources)
-		clear(s.number)
-		clear(s.entries)
-		scratches.Put(s)
-	}
+	s.signature, s.numbers, s.entries, s.sources = g.signature, g.numbers, g.entries, g.sources
+	g.signature, g.numbers, g.entries, g.sources = slices.Clone(s.signature), slices.Clone(s.numbers), slices.Clone(s.entries), slices.Clone(s.sources)
+	s.number.Reset()
+	clear(s.entries)
+	scratches.Put(s)
 	return g
 }
 
@@ -84,29 +82,29 @@ func (g *Subgraph) MarkReplacing(output, input int) {
 
 // A scratch spares each step of a loop the growing of what Extract fills.
 type scratch struct {
-	number           map[*graph.Node]int
+	number           graph.Numbering
 	signature        []byte
 	numbers, sources []int
 	entries          []entry
 }
 
-var scratches = sync.Pool{New: func() any { return &scratch{number: map[*graph.Node]int{}} }}
+var scratches = sync.Pool{New: func() any { return new(scratch) }}
 
 // An extractor holds the state of Extract. It walks without recursion, so a graph may be of any depth.
 type extractor struct {
 	*Subgraph
 	rule      KeepRule
-	number    map[*graph.Node]int // the entry that has each node's value
+	number    *graph.Numbering // the entry that has each node's value
 	wanted    []*graph.Node
 	witnesses []int
-	onStored  map[*graph.Node]bool // see reachesStoredHistory
+	onStored  graph.Numbering // see reachesStoredHistory
 }
 
 func (w *extractor) run() {
-	asked := make(map[*graph.Node]bool, len(w.wanted))
+	var asked graph.Numbering
 	for _, n := range w.wanted {
 		for _, same := range sameBytes(n) {
-			asked[same] = true
+			asked.Set(same, 0)
 		}
 	}
 	type frame struct {
@@ -119,14 +117,16 @@ func (w *extractor) run() {
 		top := &stack[len(stack)-1]
 		if len(top.todo) == 0 {
 			stack = stack[:len(stack)-1]
-			if _, added := w.number[top.node]; !added && top.node != nil {
+			if top.node != nil && w.Kept != nil { // what remains is only to find the others
+				w.number.Set(top.node, -1)
+			} else if _, added := w.number.Of(top.node); !added && top.node != nil {
 				w.add(top.node)
 			}
 			continue
 		}
 		n := top.todo[0]
 		top.todo = top.todo[1:]
-		if _, seen := w.number[n]; seen {
+		if _, seen := w.number.Of(n); seen {
 			continue
 		}
 		if n.InLoop {
@@ -145,9 +145,10 @@ func (w *extractor) run() {
 			fresh = !n.Has(graph.Recomputed)
 			carried = w.rule == KeepApart && top.fresh && !fresh
 		}
-		if w.rule != KeepNone && (n.Has(graph.Keep) || carried) && !asked[n] && n.Storage() == nil {
+		if w.rule != KeepNone && (n.Has(graph.Keep) || carried) && !has(&asked, n) && n.Storage() == nil {
 			if w.rule == KeepApart {
-				w.Kept, w.number[n] = append(w.Kept, n), -1
+				w.Kept = append(w.Kept, n)
+				w.number.Set(n, -1)
 				continue
 			}
 			w.wanted = append(w.wanted, n)
@@ -159,6 +160,16 @@ func (w *extractor) run() {
 	if w.Kept == nil {
 		w.addTargets()
 	}
+}
+
+func has(set *graph.Numbering, n *graph.Node) bool {
+	_, ok := set.Of(n)
+	return ok
+}
+
+func (w *extractor) entryOf(n *graph.Node) int {
+	entry, _ := w.number.Of(n)
+	return entry
 }
 
 // isInput looks through a stored Leaf, or reading a weight would make the next step's plan another.
@@ -194,7 +205,7 @@ func (w *extractor) addInput(n *graph.Node) {
 		_, in.Scalar = n.Ref.(ScalarInput)
 		in.Scalar = in.Scalar || n.Op == graph.Scalar
 	}
-	w.number[n] = w.appendInput(in)
+	w.number.Set(n, w.appendInput(in))
 }
 
 // appendInput adds an entry, and returns its number.
@@ -222,18 +233,18 @@ func (g *Subgraph) appendOp(n *graph.Node, sources int) int {
 
 // reachesStoredHistory reports whether the history of n goes back to a stored result, and so perhaps to every earlier step.
 func (w *extractor) reachesStoredHistory(n *graph.Node) bool {
-	return n.Tracked && n.Op != graph.Leaf && n.Op != graph.Barrier && (n.Storage() != nil || w.onStored[n])
+	return n.Tracked && n.Op != graph.Leaf && n.Op != graph.Barrier && (n.Storage() != nil || has(&w.onStored, n))
 }
 
 func (w *extractor) add(n *graph.Node) {
 	if n.Tracked && slices.ContainsFunc(n.Src, w.reachesStoredHistory) {
-		w.onStored[n] = true
+		w.onStored.Set(n, 0)
 	}
 	if n.Op.IsMark() {
-		w.number[n] = w.number[n.Src[0]]
+		w.number.Set(n, w.entryOf(n.Src[0]))
 		switch {
 		case n.Op == graph.Assert:
-			w.witnesses, w.Failures = append(w.witnesses, w.number[n.Src[1]]), append(w.Failures, n.Ref.(graph.Failure))
+			w.witnesses, w.Failures = append(w.witnesses, w.entryOf(n.Src[1])), append(w.Failures, n.Ref.(graph.Failure))
 		case n.Op == graph.After:
 			w.Effects = append(w.Effects, n.Ref)
 		case n.Op == graph.Detach && w.reachesStoredHistory(n.Src[0]):
@@ -242,9 +253,9 @@ func (w *extractor) add(n *graph.Node) {
 		return
 	}
 	for _, s := range n.Src {
-		w.sources = append(w.sources, w.number[s])
+		w.sources = append(w.sources, w.entryOf(s))
 	}
-	w.number[n] = w.appendOp(n, len(n.Src))
+	w.number.Set(n, w.appendOp(n, len(n.Src)))
 	if n.Op == graph.Loop && w.rule != KeepNone {
 		for _, final := range n.Body().Finals {
 			if final.Storage() == nil {
@@ -260,7 +271,7 @@ func (w *extractor) addTargets() {
 	outputOf := make(map[int]int, len(w.wanted))
 	for _, n := range w.wanted {
 		t := Target{nodes: sameBytes(n), Output: -1}
-		number := w.number[t.nodes[len(t.nodes)-1]]
+		number := w.entryOf(t.nodes[len(t.nodes)-1])
 		if t.Input = int(w.entries[number].input); t.Input < 0 || w.Inputs[t.Input].Scalar {
 			var known bool
 			if t.Output, known = outputOf[number]; !known {
