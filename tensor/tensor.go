@@ -164,6 +164,8 @@ func (t *Tensor) Version() Version { return Version{weak.Make(t.handle().Identit
 // Assign makes t hold value, and returns t. The value is broadcast, cast and moved to fit.
 // No other tensor changes: not a view of t, nor an expression written before.
 //
+// t.Assign(t.Put(row, i)) costs what the row does, however large t is. What still needs the old value then gets a copy.
+//
 // No gradient passes through Assign. If t is a parameter, frozen or not, this sets it, as under [NoGrad].
 // If t is any other tensor and value has history, differentiating t is an error until the parameters in that history are updated.
 func (t *Tensor) Assign(value *Tensor) *Tensor {

@@ -146,7 +146,7 @@ func companions(g *plan.Subgraph) (nodes []*graph.Node) {
 		if p, ok := hung.(*pass); ok && !slices.Contains(seen, p) {
 			seen, nodes = append(seen, p), append(nodes, p.loss)
 			for _, v := range p.leaves {
-				if grad := v.GradVar().current(); v.Has(Registered) && v.lastPass(nil) == p && grad != nil && !isStale(grad) {
+				if grad := v.GradVar().current(); v.Has(Registered) && v.GradVar().lastPass(nil) == p && grad != nil && !isStale(grad) {
 					nodes = append(nodes, grad)
 				}
 			}

@@ -117,9 +117,7 @@ func (w *extractor) run() {
 		top := &stack[len(stack)-1]
 		if len(top.todo) == 0 {
 			stack = stack[:len(stack)-1]
-			if top.node != nil && w.Kept != nil { // what remains is only to find the others
-				w.number.Set(top.node, -1)
-			} else if _, added := w.number.Of(top.node); !added && top.node != nil {
+			if top.node != nil && !has(w.number, top.node) {
 				w.add(top.node)
 			}
 			continue
@@ -237,6 +235,13 @@ func (w *extractor) reachesStoredHistory(n *graph.Node) bool {
 }
 
 func (w *extractor) add(n *graph.Node) {
+	if n.Op == graph.After {
+		w.Effects = append(w.Effects, n.Ref)
+	}
+	if w.Kept != nil { // all that remains is to find the others
+		w.number.Set(n, -1)
+		return
+	}
 	if n.Tracked && slices.ContainsFunc(n.Src, w.reachesStoredHistory) {
 		w.onStored.Set(n, 0)
 	}
@@ -245,8 +250,6 @@ func (w *extractor) add(n *graph.Node) {
 		switch {
 		case n.Op == graph.Assert:
 			w.witnesses, w.Failures = append(w.witnesses, w.entryOf(n.Src[1])), append(w.Failures, n.Ref.(graph.Failure))
-		case n.Op == graph.After:
-			w.Effects = append(w.Effects, n.Ref)
 		case n.Op == graph.Detach && w.reachesStoredHistory(n.Src[0]):
 			w.wanted = append(w.wanted, n) // so that it lets go of the history under it
 		}
