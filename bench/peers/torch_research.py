@@ -3,10 +3,12 @@
 import math
 import random
 from collections.abc import Callable
+from functools import partial
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
+from torch.utils.checkpoint import checkpoint
 
 Call = Callable[[], object]
 
@@ -96,5 +98,57 @@ def row() -> Call:
     return call
 
 
-def workloads() -> dict[str, Callable[[], Call]]:
-    return {f"research/{f.__name__}": f for f in (reinforce, dqn, row)}
+def timed(fn: Callable, *args: Tensor) -> Call:
+    def call() -> None:
+        fn(*args)
+
+    return call
+
+
+def cholesky(n: int) -> Call:
+    a = torch.randn(n, n)
+    return timed(torch.linalg.cholesky, a @ a.T + n * torch.eye(n))
+
+
+def solve(n: int) -> Call:
+    return timed(torch.linalg.solve, torch.randn(n, n), torch.randn(n, 16))
+
+
+def fft() -> Call:
+    return timed(torch.fft.fft, torch.randn(64, 4096, dtype=torch.complex64))
+
+
+def rfft() -> Call:
+    return timed(torch.fft.rfft, torch.randn(64, 4096))
+
+
+def ctc() -> Call:
+    logits, targets = torch.randn(200, 32, 30, requires_grad=True), torch.randint(1, 30, (32, 20))
+    frames, labels = torch.full((32,), 200), torch.full((32,), 20)
+    return timed(lambda: torch.autograd.grad(F.ctc_loss(logits.log_softmax(-1), targets, frames, labels), logits))
+
+
+def transformer_step(block: Callable[[int, int], nn.Module], reads_norms: bool, checkpoints: bool) -> Call:
+    blocks, x = nn.ModuleList(block(128, 4) for _ in range(12)), torch.randn(8, 128, 128)
+    opt = torch.optim.Adam(blocks.parameters(), 1e-4, fused=True)
+
+    def call() -> None:
+        h = x
+        for b in blocks:
+            h = checkpoint(b, h, use_reentrant=False) if checkpoints else b(h)
+        opt.zero_grad()
+        h.square().mean().backward()
+        for p in blocks.parameters():
+            if reads_norms and p.grad is not None:
+                p.grad.norm().item()
+        opt.step()
+
+    return call
+
+
+def workloads(block: Callable[[int, int], nn.Module]) -> dict[str, Callable[[], Call]]:
+    builds: dict[str, Callable[[], Call]] = {f.__name__: f for f in (reinforce, dqn, row, fft, rfft, ctc)}
+    builds |= {f"{f.__name__}-{n}": partial(f, n) for f in (cholesky, solve) for n in (128, 512)}
+    for name, flags in {"step": (False, False), "step-norms": (True, False), "step-checkpoint": (False, True)}.items():
+        builds[name] = partial(transformer_step, block, *flags)
+    return {f"research/{name}": build for name, build in builds.items()}

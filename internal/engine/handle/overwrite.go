@@ -14,7 +14,7 @@ const undoOverhead = 1024
 // overwrite computes value in the memory of old, if it is that with a few elements replaced, as a row of a replay buffer is.
 func overwrite(old, value *graph.Node) {
 	buffer := device.BufferOf(old.Detach())
-	if buffer == nil || old.Bytes() < device.MinOverwritten || value.Origin != nil {
+	if buffer == nil || old.Bytes() < device.MinOverwritten || value.Origin != nil || plan.Detecting() { // which follows a value from buffer to buffer
 		return
 	}
 	var scatter *graph.Node
