@@ -136,6 +136,7 @@ func TestLayersOfEveryKindCallTheirHooks(t *testing.T) {
 	for _, l := range []nn.Layer{
 		nn.NewLinear(4, 2), nn.NewConv1d(4, 2, 1), nn.NewConvTranspose1d(4, 2, 1), nn.NewBatchNorm(4), nn.NewLayerNorm(4), nn.NewRMSNorm(4),
 		nn.NewGroupNorm(2, 4), nn.NewInstanceNorm(4), nn.NewDropout(0), nn.NewMultiheadAttention(4, 2), nn.NewRotary(4, 100),
+		nn.NewTransformerEncoderLayer(4, 2), nn.NewTransformerEncoder(nn.NewTransformerEncoderLayer(4, 2), 1, nil), nn.NewLinear(4, 2).SpectralNorm(),
 		nn.NewLSTM(4, 2), nn.NewGRU(4, 2), nn.NewRNN(4, 2), nn.Flatten(), nn.Sequential{nn.Tanh()},
 	} {
 		check(l, func() *tensor.Tensor { return l.Forward(x) })
@@ -156,6 +157,13 @@ func TestLayersOfEveryKindCallTheirHooks(t *testing.T) {
 	})
 }
 
+func TestEveryPartOfATransformerRuns(t *testing.T) {
+	m, x := nn.NewTransformerDecoder(nn.NewTransformerDecoderLayer(4, 2), 2, nn.NewLayerNorm(4)), expect.Wave(0, 3, 1, 4)
+	if outputs := nn.Outputs(m, func() { m.Decode(x, x) }, nn.LayerNames(m)...); len(outputs["layers.1.multihead_attn"]) != 1 {
+		t.Errorf("the names are %q", nn.LayerNames(m))
+	}
+}
+
 func TestHooksThatCouldNotRunAreErrors(t *testing.T) {
 	m, keep := newHookedNet(), func(_, _ *tensor.Tensor) *tensor.Tensor { return nil }
 	expect.Error(t, `no layer is named "frist"; the layers are "", first, middle, blocks, blocks.{0,1}, blocks.0.inner, heads.a, plain.inner`,
@@ -169,6 +177,32 @@ func TestHooksThatCouldNotRunAreErrors(t *testing.T) {
 	}
 	defer nn.RegisterForwardHook(m, "blocks.0.inner", keep).Remove()
 	expect.Error(t, "has hooks", func() { nn.SetSubmodule(m, "blocks.0", nn.ReLU()) })
+}
+
+type negated struct{ *nn.Linear }
+
+func (l negated) Forward(x *tensor.Tensor) *tensor.Tensor { return l.Linear.Forward(x).Neg() }
+
+func TestANameMeansTheOuterOfEmbeddedLayers(t *testing.T) {
+	m := nn.Sequential{negated{times(2)}, &negated{times(3)}}
+	outputs := nn.Outputs(m, func() { m.Forward(tensor.Ones(1, 1)) }, "*")
+	expect.Values(t, "the outputs", tensor.Cat(0, outputs["0"][0], outputs["1"][0]), -2, 6)
+}
+
+func TestHooksUnderTransforms(t *testing.T) {
+	m, x := newHookedNet(), tensor.New([]float32{1, 2}, 2, 1)
+	defer nn.RegisterForwardHook(m, "first", func(_, y *tensor.Tensor) *tensor.Tensor { return y.Square() }).Remove()
+	defer nn.RegisterBackwardHook(m, "middle", func(g *tensor.Tensor) *tensor.Tensor { return g.Mul(10) }).Remove()
+	perSample := func(x *tensor.Tensor) *tensor.Tensor {
+		return tensor.Vmap(func(xs ...*tensor.Tensor) *tensor.Tensor {
+			return tensor.Gradient(tensor.Checkpoint(m.Forward, xs[0]).Sum(), m.First.Weight)[0]
+		}, x)
+	}
+	for _, f := range []func(*tensor.Tensor) *tensor.Tensor{perSample, jit.New(perSample), jit.New(perSample, jit.Frozen())} {
+		for range 3 {
+			expect.Values(t, "the gradients", f(x), -240, -960)
+		}
+	}
 }
 
 func TestSubmodules(t *testing.T) {

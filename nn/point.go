@@ -32,44 +32,58 @@ func isLeaf(t reflect.Type) bool { return t == hooksType || t == reflect.TypeFor
 
 // points lists those of a model in the order of its fields, with one for each name.
 func points(model any) (all []point) {
-	type ranked struct {
-		point
-		rank int // a name goes to the highest
-	}
-	found, order := map[string]ranked{}, []string(nil)
+	found, order := map[string]point{}, []string(nil)
 	for _, place := range places(model) {
 		order = append(order, place.Name)
-		var r ranked
-		switch t := place.Value.Type(); {
-		case t == hooksType && place.InPlace:
-			if r = (ranked{fieldPoint(place), 3}); place.Outer.Value.Type() == wrapperType {
-				continue // its variable is the point
-			}
-		case t == reflect.TypeFor[Sequential]() && place.Value.Len() > 0:
-			r = ranked{sequencePoint(place), 1}
-		case t == layerType && place.Set != nil && !place.Value.IsNil() && place.Name != "" && place.Outer.Value.Type() != wrapperType:
-			if _, isSequence := place.Value.Interface().(Sequential); isSequence && place.Value.Elem().Len() > 0 {
-				continue
-			}
-			r = ranked{variablePoint(place), 2}
-		default:
-			continue
-		}
-		// Of two with one rank the outer is meant, as when a layer embeds another.
-		if old := found[r.name]; r.rank > old.rank || r.rank == 3 && old.rank == 3 && holds(r.layer, old.identity) {
-			found[r.name] = r
+		if p, is := pointAt(place); is {
+			found[p.name] = meant(found[p.name], p)
 		}
 	}
 	for _, name := range order {
-		if r, ok := found[name]; ok {
-			all = append(all, r.point)
+		if p, is := found[name]; is {
+			all = append(all, p)
 			delete(found, name)
 		}
 	}
 	return all
 }
 
-func holds(layer, hooks any) bool { return slices.Contains(walk.All[Hooks](layer), hooks.(*Hooks)) }
+func pointAt(place *walk.Place) (p point, is bool) {
+	switch t := place.Value.Type(); {
+	case place.Outer.Value.Type() == wrapperType: // whose variable is the point
+	case t == hooksType && place.InPlace:
+		return fieldPoint(place), true
+	case t == reflect.TypeFor[Sequential]() && place.Value.Len() > 0:
+		return sequencePoint(place), true
+	case t == layerType && place.Set != nil && !place.Value.IsNil() && place.Name != "":
+		if s, isSequence := place.Value.Interface().(Sequential); !isSequence || len(s) == 0 {
+			return variablePoint(place), true
+		}
+	}
+	return p, false
+}
+
+// meant returns the point that a name stands for, of two that have it. If one layer embeds another, that is the outer.
+func meant(first, second point) point {
+	switch identity := first.identity.(type) {
+	case nil:
+		return second
+	case *wrapper:
+		if bare, _ := walk.Unbox(first.layer); reflect.TypeOf(bare).Kind() == reflect.Pointer && bare == second.layer {
+			second.layer = first.layer // which has Hooks of its own, and needs no wrapper
+			return second
+		}
+	case *Hooks:
+		if slices.Contains(walk.All[Hooks](second.layer), identity) {
+			return second
+		}
+	case sequenceKey:
+		if _, isField := second.identity.(*Hooks); isField {
+			return second
+		}
+	}
+	return first
+}
 
 func fieldPoint(place *walk.Place) point {
 	hooks := place.Value.Addr().Interface().(*Hooks)

@@ -55,6 +55,15 @@ func TestDetectAnomalyNamesTheFirstOp(t *testing.T) {
 		"an input of shape (4,) already held NaN when Mul at @ used it": func(x T) T {
 			return here(x.Mul(tensor.New([]float32{1, nan, 1, 1})))
 		},
+		"Log1p at @ made -Inf": func(x T) T {
+			return tensor.Vmap(func(xs ...T) T {
+				y := here(xs[0].Log1p())
+				return y.Mul(2)
+			}, x)
+		},
+		"the gradient of Pow at @ made": func(x T) T {
+			return tensor.Checkpoint(func(x T) T { return here(x.Abs().Pow(0.3)) }, x)
+		},
 		"Scan at @ made +Inf": func(x T) T {
 			square := func(s, e []T) (next, outputs []T) { return []T{s[0].Mul(s[0]).Add(e[0])}, nil }
 			last, _ := tensor.Scan(square, []T{here(tensor.New(float32(1e10)))}, []T{x})

@@ -106,6 +106,9 @@ func (g *Subgraph) rerun(inputs []Binding, outputs []*device.Buffer) *rerun {
 		} else if op == graph.Result {
 			r.sources[i] = r.sources[sources[0]]
 		}
+		if op == graph.Transfer {
+			r.sources[i] = sources[:1] // it only waits for the others
+		}
 		if len(sources) > 0 && !op.IsView() {
 			r.values[i] = evaluate(r.values[i])
 		}
