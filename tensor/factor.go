@@ -156,11 +156,14 @@ func qrGradient(x *graph.Node, factors []*graph.Node, i int, g *graph.Node) *gra
 	head := func(a *graph.Node) *graph.Node { return a.Slice(last, 0, k, 1) }
 	rest := func(a *graph.Node) *graph.Node { return a.Slice(last, k, x.Shape[last]-k, 1) }
 
-	gq = gq.Add(chain(rest(x), transposed(rest(gr))))
+	var ofRest []*graph.Node
+	if k < x.Shape[last] {
+		gq, ofRest = gq.Add(chain(rest(x), transposed(rest(gr)))), append(ofRest, chain(q, rest(gr)))
+	}
 	m := chain(head(r), transposed(head(gr))).Sub(chain(transposed(gq), q))
 	mirrored := above(offDiagonal(m), 0).Where(transposed(m), m)
 	ofHead := solveTriangular("QR", head(r), transposed(gq.Add(chain(q, mirrored))), true, false)
-	return graph.Join(last, transposed(ofHead), chain(q, rest(gr)))
+	return graph.Join(last, slices.Insert(ofRest, 0, transposed(ofHead))...)
 }
 
 // svdGradient follows Townsend, "Differentiating the singular value decomposition".

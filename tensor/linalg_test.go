@@ -55,6 +55,12 @@ var hostRows = []row{
 	{"torch.linalg.solve_triangular(" + diagonalA + ", b, upper=False, unitriangular=True)", triangular(UnitTriangular()), "4x4:f64 4x2:f64; 1x1 1x1"},
 	{"torch.linalg.solve_triangular(" + diagonalA + ", b, upper=True, unitriangular=True)", triangular(Upper(), UnitTriangular()), "2x4x4:f64 4x2:f64"},
 	{"b.cholesky_solve(" + diagonalA + ".tril())", func(a, b T) T { return b.CholeskySolve(onDiagonal(a)) }, "3x3:f64 3x2:f64; 2x1x11x11 3x11x1"},
+	{"tuple(torch.linalg.lu_factor(" + shiftedA + ".roll(1, -1)))", func(a T) (T, T) { return shifted(a).Roll(1, -1).LUFactor() }, squareCases},
+	{"[torch.linalg.lu_solve(*torch.linalg.lu_factor(" + shiftedA + ".roll(1, -1)), b, adjoint=x) for x in (False, True)]", func(a, b T) (T, T) {
+		lu, pivots := shifted(a).Roll(1, -1).LUFactor()
+		return lu.LUSolve(pivots, b), lu.LUSolve(pivots, b, Adjoint())
+	}, "5x5:f64 5x2:f64; 2x1x3x3:f64 4x3x2:f64; 0x0 0x2; 2x11x11 11x1"},
+	{"torch.linalg.lu_solve(a, b, c)", func(a, b, c T) T { return a.LUSolve(b, c) }, "2x2 2:i32:=3,2 2x1; 2x2 3:i32:1..2 2x1"},
 	{"torch.linalg.inv(" + shiftedA + ")", func(a T) T { return shifted(a).Inverse() }, squareCases},
 	{"torch.linalg.inv(a)", T.Inverse, "2x2:=1,2,2,4; 2x3"},
 	{"torch.linalg.det(" + shiftedA + " / 12)", func(a T) T { return shifted(a).Div(12).Det() }, squareCases},
@@ -84,6 +90,14 @@ var hostRows = []row{
 	{parts("torch.stft(a / 4, 7, 3, center=False, normalized=True, return_complex=True)"), stft(7, HopLength(3), NoCenter(), Normalized()), "2x20:f64; 7; 6"},
 	{parts("torch.stft(a / 4, 6, 4, pad_mode='constant', return_complex=True)"), stft(6, HopLength(4), Fill(0)), "2; 2x9"},
 	{parts("torch.stft(a, 10, 3, len(b), b, return_complex=True)"), func(a, b T) (T, T) { return a.STFT(10, HopLength(3), Window(b)) }, "2x17:f64 10:f64; 17:f64 7:f64; 17 11"},
+	{"torch.istft(torch.complex(a, b), 8)", func(a, b T) T { return a.ISTFT(b, 8) }, "5x4:f64 5x4:f64; 2x5x3 2x5x3; 4x3 4x3"},
+	{"[torch.istft(torch.complex(a, b), 7, 2, len(c), c, False, True, length=n) for n in (None, 5, 20)]", func(a, b, c T) []T {
+		opts := []Option{HopLength(2), Window(c), NoCenter(), Normalized()}
+		return []T{a.ISTFT(b, 7, opts...), a.ISTFT(b, 7, append(opts, Samples(5))...), a.ISTFT(b, 7, append(opts, Samples(20))...)}
+	}, "4x3:f64 4x3:f64 7:f64:pos; 4x1 4x1 7:pos; 4x3 4x3 5:pos"},
+	{"[torch.istft(torch.complex(a, b), 7, 2, len(c), c, length=n) for n in (None, 6)]", func(a, b, c T) (T, T) {
+		return a.ISTFT(b, 7, HopLength(2), Window(c)), a.ISTFT(b, 7, HopLength(2), Window(c), Samples(6))
+	}, "4x4:f64 4x4:f64 4:f64:pos"},
 	{"[torch.hann_window(n) for n in (0, 1, 2, 7)]", func() []T { return []T{HannWindow(0), HannWindow(1), HannWindow(2), HannWindow(7)} }, ""},
 
 	{"F.ctc_loss(a.log_softmax(-1), b, c, d)", ctcLoss(), ctcCases},
@@ -112,8 +126,12 @@ func TestHostOps(t *testing.T) {
 func TestHostOpsOnGPUs(t *testing.T) {
 	answers := loadAnswers(t, hostAnswersFile)
 	devices.EachGPU(t, func(t *testing.T) {
-		for _, i := range devices.Sample(4, len(hostRows)) {
-			checkRows(t, hostRows[i:i+1], answers)
+		rows := hostRows
+		if len(devices.Sample(1, len(rows))) == 1 { // an emulator gets just a failure and a success
+			rows = []row{{"torch.linalg.solve(a, b)", T.Solve, "2x2:=1,2,2,4 2; 2x2:=0,1,1,0 2"}}
+		}
+		for r := range slices.Chunk(rows, 1) {
+			checkRows(t, r, answers)
 		}
 	})
 }

@@ -217,8 +217,8 @@ var testedElsewhere = map[string]string{
 	"bytes_test.go":  "FromFunc ViewBytes FromBytes AppendBytes",
 	"format_test.go": "String",
 	"loop_test.go":   "Scan Reverse Pure",
-	"linalg_test.go": "Cholesky Solve SolveTriangular Upper UnitTriangular CholeskySolve Inverse Det SlogDet LogDet Eigh " +
-		"FFT IFFT RFFT IRFFT STFT HopLength Window NoCenter Normalized HannWindow CTCLoss Blank ZeroInfinity",
+	"linalg_test.go": "Cholesky Solve SolveTriangular Upper UnitTriangular CholeskySolve LUFactor LUSolve Adjoint Inverse Det SlogDet LogDet Eigh " +
+		"FFT IFFT RFFT IRFFT STFT ISTFT Samples HopLength Window NoCenter Normalized HannWindow CTCLoss Blank ZeroInfinity",
 	"shard_test.go":    "Shard Replicate",
 	"gradient_test.go": "NoGrad RequiresGrad SetRequiresGrad Backward Grad SetGrad Gradient VJP",
 	"random_test.go": "Seed Rand Randn RandInt RandLike RandnLike RandPerm Uniform Normal Bernoulli Multinomial " +

@@ -20,9 +20,9 @@ type settings struct {
 	groups               int
 	ceil, excludePadding bool
 
-	upper, unitTriangular bool
-	frames                frameSettings
-	ctc                   ctcSettings
+	upper, unitTriangular, adjoint bool
+	frames                         frameSettings
+	ctc                            ctcSettings
 
 	padMode padMode
 	fill    any
