@@ -71,7 +71,7 @@ def _results(op: OpOverload, value: Any, form: Any) -> Any:
     return storage.wrap(value.cast(form.dtype), form.strides)
 
 
-def _on_cpu(op: OpOverload, args: list[Any], kwargs: dict[str, Any]) -> Any:
+def on_cpu(op: OpOverload, args: list[Any], kwargs: dict[str, Any]) -> Any:
     if tracing():
         raise missing(op, " in a compiled graph, since only the CPU computes it")
     round_trips[str(op)] += 1
@@ -109,7 +109,7 @@ def functional(op: OpOverload, entry: Entry) -> Kernel:
                 other = next(arg for arg in given if isinstance(arg, Tensor))
                 args[i] = storage.wrap(full([], args[i], torch.result_type(other, args[i])))
         if entry.way is Way.CPU:
-            return _on_cpu(op, args, kwargs)
+            return on_cpu(op, args, kwargs)
         forms = result_forms(op, args, kwargs)
         if entry.way is Way.DECOMPOSED:
             return _results(op, _arrays(_decomposed(op, entry.function, args, kwargs)), forms)

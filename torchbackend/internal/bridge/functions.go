@@ -23,6 +23,9 @@ var functions = map[string]any{
 	"Reflect": tensor.Reflect, "Replicate": tensor.Replicate, "Scale": tensor.Scale, "Stride": tensor.Stride,
 
 	"AlignCorners": tensor.AlignCorners, "Interpolation": tensor.Interpolation, "MinLength": tensor.MinLength, "Right": tensor.Right, "Weight": tensor.Weight,
+
+	"Adjoint": tensor.Adjoint, "Blank": tensor.Blank, "Eye": tensor.Eye, "FullMatrices": tensor.FullMatrices, "UnitTriangular": tensor.UnitTriangular,
+	"Upper": tensor.Upper, "ZeroInfinity": tensor.ZeroInfinity,
 }
 
 // methods numbers the methods of a tensor, and dtypes holds the element types, by name.

@@ -7,6 +7,7 @@ from . import (  # noqa: F401
     gradients,
     grids,
     indexing,
+    linalg,
     memory,
     network,
     optimizers,

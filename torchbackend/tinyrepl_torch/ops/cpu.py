@@ -1,15 +1,13 @@
-"""The only ops that are computed on the CPU, with their arguments and results copied there and back."""
+"""The only ops that are always computed on the CPU, with their arguments and results copied there and back."""
 
 from ..table import TABLE, Entry, Way, named
 
-FACTORISATIONS = """
-    _linalg_det _linalg_eigh _linalg_slogdet _linalg_solve_ex _linalg_svd cholesky_inverse cholesky_solve linalg_cholesky_ex
-    linalg_inv_ex linalg_lu linalg_lu_factor_ex linalg_lu_solve linalg_matrix_exp linalg_qr linalg_solve_triangular lu_unpack"""
+FACTORISATIONS = "linalg_lu linalg_matrix_exp lu_unpack"
 SPECIAL_FUNCTIONS = """
     erfc erfinv frexp gcd i0 igamma igammac nextafter special_erfcx special_i0e special_i1 special_i1e
     special_ndtri special_zeta.default"""
 BY_VALUE = """
-    _ctc_loss _ctc_loss_backward _embedding_bag _embedding_bag_backward _embedding_bag_forward_only
+    _ctc_loss.Tensor _ctc_loss_backward.Tensor _embedding_bag _embedding_bag_backward _embedding_bag_forward_only
     _embedding_bag_per_sample_weights_backward histc mode"""
 # PyTorch's decompositions of these give a lone sample's loss another shape than its kernels do.
 MARGIN_LOSSES = """

@@ -1,0 +1,42 @@
+"""Linear algebra and CTC run on the device and in compiled graphs, and bad matrices get PyTorch's own answers."""
+
+import unittest
+
+import tinyrepl_torch
+import torch
+from torch.testing import assert_close
+
+
+def with_gradient(function, x):
+    x = x.detach().requires_grad_()
+    y = function(x)
+    return y, torch.autograd.grad(y.sin().sum(), x)[0]
+
+
+class TestLinalg(unittest.TestCase):
+    def test_either_layout(self):
+        torch.manual_seed(0)
+        a = torch.randn(5, 5, dtype=torch.float64)
+        functions = [
+            torch.linalg.det,
+            lambda x: torch.linalg.slogdet(x)[1],
+            lambda x: torch.linalg.solve_ex(x, x.cos(), left=False)[0],
+            lambda x: torch.linalg.cholesky_ex(x @ x.mT)[0],
+        ]
+        tinyrepl_torch.round_trips.clear()
+        for function in functions:
+            for view in lambda x: x, lambda x: x.mT:
+                expected = with_gradient(function, view(a))
+                assert_close(with_gradient(function, view(a.to("tiny"))), expected, check_device=False)
+                torch.compiler.reset()
+                assert_close(with_gradient(torch.compile(function, backend="tiny"), view(a)), expected)
+        self.assertFalse(tinyrepl_torch.round_trips)
+
+    def test_bad_matrices(self):
+        a = torch.tensor([[[2.0, 0.0], [0.0, 1.0]], [[1.0, 2.0], [2.0, 4.0]]])
+        for function in torch.linalg.cholesky_ex, torch.linalg.inv_ex, torch.linalg.lu_factor_ex:
+            self.assertEqual(function(a.to("tiny"))[-1].tolist(), [0, 2])
+        with self.assertRaisesRegex(torch.linalg.LinAlgError, "not positive-definite"):
+            torch.linalg.cholesky(a.to("tiny"))
+        with self.assertRaisesRegex(torch.linalg.LinAlgError, "singular"):
+            torch.linalg.solve(a.to("tiny"), a.to("tiny"))
