@@ -292,7 +292,8 @@ var correct = jit.New(func(q, a, b, rho, alpha *tensor.Tensor) (next, beta *tens
 // learn remembers a step and the change of the gradient, in place of the oldest, if the loss curved upwards over it.
 func (m *lbfgsMemory) learn(s, y *tensor.Tensor) {
 	ys := dot(y, s)
-	rho, scale := ys.Reciprocal(), ys.Div(dot(y, y))
+	curved := ys.Gt(1e-11) // the rest is not used, and tensor.DetectAnomaly would object to it
+	rho, scale := tensor.Where(curved, ys.Reciprocal(), 0), tensor.Where(curved, ys.Div(dot(y, y)), 0)
 	if tensor.Realize(y, ys, rho, scale); ys.Item() > 1e-10 {
 		m.history = append([]correction{{s, y, rho}}, m.history[:len(m.history)-1]...)
 		m.scale, m.inUse = scale, counter(min(m.length()+1, len(m.history)))
