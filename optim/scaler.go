@@ -58,6 +58,14 @@ func (o *Optimizer) Backward(loss *tensor.Tensor) {
 	o.scaler.applied.Set(true)
 }
 
+// LossScale returns the factor by which the next Backward will multiply the gradients, as a 0-d tensor. Without LossScaling it is 1.
+func (o *Optimizer) LossScale() *tensor.Tensor {
+	if o.scaler == nil {
+		return tensor.Ones()
+	}
+	return o.scaler.scale.Detach()
+}
+
 // unscale divides the scale out of the gradients, and returns whether all are finite. A nil scaler returns nil.
 func (s *scaler) unscale(grads []*tensor.Tensor) (finite *tensor.Tensor) {
 	if s == nil {

@@ -24,6 +24,8 @@ func mixed[R any](dtype DType, fn func() R) (result R) {
 	return result
 }
 
+func gram(m T) T { return m.MatMul(m.T()).Add(Eye(m.Dim(0))) }
+
 // recurrence runs a tiny recurrent network, and returns all its states and the last.
 func recurrence(xs, w T) T {
 	last, all := Scan(func(h, x []T) (next, outputs []T) {
@@ -74,7 +76,14 @@ var transformRows = []row{
 	{pyVmap + "(lambda x: " + pyGrad + "(lambda w: " + pyRecurrence + "(x, w).sin().sum())(b))(a)", func(a, b T) T {
 		return vmap1(func(x T) T { return Gradient(recurrence(x, b).Sin().Sum(), b)[0] }, a)
 	}, "2x4x3 3x3"},
+	{pyVmap + "(lambda m, v: torch.linalg.solve(torch.linalg.cholesky(m @ m.T + torch.eye(3)), v) + torch.linalg.solve(c @ c.T + torch.eye(3), v))(a, b)",
+		func(a, b, c T) T {
+			return vmap2(func(m, v T) T { return gram(m).Cholesky().Solve(v).Add(gram(c).Solve(v)) }, a, b)
+		}, "4x3x3:f64 4x3:f64 3x3:f64"},
 
+	{pyJVP + "(lambda m: torch.linalg.solve(torch.linalg.cholesky(m @ m.T + torch.eye(3)), m), (a,), (b,))", func(a, b T) (T, T) {
+		return JVP(func(m T) T { return gram(m).Cholesky().Solve(m) }, a, b)
+	}, "3x3:f64 3x3:f64"},
 	{pyJVP + "(lambda x: (x @ c).tanh() * a.sum(), (a,), (b,))", func(a, b, c T) (T, T) {
 		return JVP(func(x T) T { return x.MatMul(c).Tanh().Mul(a.Sum()) }, a, b)
 	}, "2x3:f64 2x3:f64 3x4:f64; 3:const 3:const 3x2; 3:const 3 3x2:const"},

@@ -2,6 +2,7 @@ package tensor
 
 import (
 	"flag"
+	"maps"
 	"reflect"
 	"slices"
 	"strings"
@@ -16,8 +17,13 @@ type tableOp = func(inputs []T) []T
 // throughTransform holds some rows of the op table to PyTorch's answers, after change has made an equal function of each.
 func throughTransform(t *testing.T, first int, change func(tableOp) tableOp) {
 	answers, count := loadAnswers(t, answersFile), first
+	maps.Copy(answers, loadAnswers(t, hostAnswersFile))
+	families := [][]row{hostRows}
 	for _, family := range opTable {
-		for _, r := range family.rows {
+		families = append(families, family.rows)
+	}
+	for _, rows := range families {
+		for _, r := range rows {
 			plain := reflect.ValueOf(r.fn)
 			if count++; count%*transformEvery != 0 || plain.Type().NumIn() == 0 {
 				continue
