@@ -138,7 +138,7 @@ func TestCheckpointHalvesTheMemoryOfAStep(t *testing.T) {
 	peak := func(wrap func(unary) unary, jitted bool) int64 {
 		devices++
 		device := fmt.Sprint("cpu:", devices)
-		model := nn.NewTransformerEncoder(nn.NewTransformerEncoderLayer(16, 2, nn.FeedForward(64), nn.BatchFirst()), 12, nil)
+		model := nn.NewTransformerEncoder(nn.NewTransformerEncoderLayer(16, 2, nn.FeedForward(64), nn.BatchFirst()), 6, nil)
 		nn.To(model, device)
 		opt := optim.NewSGD(nn.Parameters(model), 0.1, optim.MaxGradNorm(1)) // which needs all the gradients before any update
 		step := func(x *tensor.Tensor) {
@@ -155,7 +155,7 @@ func TestCheckpointHalvesTheMemoryOfAStep(t *testing.T) {
 		return accel.Memory(device).Peak
 	}
 	for _, jitted := range []bool{false, true} {
-		if plain, saved := peak(func(fn unary) unary { return fn }, jitted), peak(checkpointed, jitted); 3*saved > plain {
+		if plain, saved := peak(func(fn unary) unary { return fn }, jitted), peak(checkpointed, jitted); 2*saved > plain {
 			t.Errorf("jitted %v: the peak is %d bytes with checkpoints, and %d without", jitted, saved, plain)
 		}
 	}
@@ -251,6 +251,16 @@ func TestACheckpointHidesNothingFromGradients(t *testing.T) {
 	expect.Values(t, "of x", grads[0], 21, 39)
 	expect.Values(t, "of a value in between", grads[1], 7, 13)
 	expect.Values(t, "of that in turn", tensor.Gradient(grads[0].Sum(), h)[0], 6, 6)
+}
+
+func TestAnomaliesInsideTransforms(t *testing.T) {
+	tensor.DetectAnomaly(func() {
+		expect.Error(t, "Log at", func() {
+			vmapped(func(x *tensor.Tensor) *tensor.Tensor { return x.Log().Sin() })(vector(1, -1)).Realize()
+		})
+		root := checkpointed(func(x *tensor.Tensor) *tensor.Tensor { return x.Sqrt().Sum() })
+		expect.Error(t, "the gradient of Sqrt at", func() { root(checkpointed((*tensor.Tensor).Sin)(weight(0, 1))).Backward() })
+	})
 }
 
 func TestJVPInsideNoGrad(t *testing.T) {

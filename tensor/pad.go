@@ -37,6 +37,9 @@ func (t *Tensor) Pad(amounts []int, opts ...Option) *Tensor {
 	if len(amounts)%2 != 0 || len(amounts) > 2*len(shape) {
 		panic(graph.Errorf(op, "amounts %s are not a pair for each of the last axes of shape %s", graph.Tuple(amounts), graph.Tuple(shape)))
 	}
+	if s.padMode == padReflect || s.padMode == padReplicate {
+		x = autocast("ReflectionPad", x)
+	}
 	var fill uint64
 	if s.fill != nil {
 		o := numberOf("Fill", s.fill).mustFit(op, x.DType)

@@ -1,6 +1,11 @@
 package tensor
 
-import "testing"
+import (
+	"slices"
+	"testing"
+
+	"github.com/tinyrepl/tinyrepl/internal/testenv/devices"
+)
 
 func vmap1(fn func(T) T, a T) T { return Vmap(func(x ...T) T { return fn(x[0]) }, a) }
 
@@ -81,7 +86,8 @@ var transformRows = []row{
 			return vmap2(func(m, v T) T { return gram(m).Cholesky().Solve(v).Add(gram(c).Solve(v)) }, a, b)
 		}, "4x3x3:f64 4x3:f64 3x3:f64"},
 
-	{pyJVP + "(lambda m: torch.linalg.solve(torch.linalg.cholesky(m @ m.T + torch.eye(3)), m), (a,), (b,))", func(a, b T) (T, T) {
+	// PyTorch's gradient of the tangent of solve fails its own gradcheck.
+	{pyJVP + "(lambda m: torch.linalg.cholesky(m @ m.T + torch.eye(3)).inverse() @ m, (a,), (b,))", func(a, b T) (T, T) {
 		return JVP(func(m T) T { return gram(m).Cholesky().Solve(m) }, a, b)
 	}, "3x3:f64 3x3:f64"},
 	{pyJVP + "(lambda x: (x @ c).tanh() * a.sum(), (a,), (b,))", func(a, b, c T) (T, T) {
@@ -133,7 +139,15 @@ var transformRows = []row{
 	{pyJVP + "(" + pyGrad + "(lambda x: (x @ c).sigmoid().sum()), (a,), (b,))", func(a, b, c T) (T, T) {
 		return JVP(gradOf(func(x T) T { return Checkpoint(func(x T) T { return x.MatMul(c).Sigmoid() }, x).Sum() }), a, b)
 	}, "3:f64 3:f64 3x4:f64"},
+}
 
+// These are a CPU's answers.
+var autocastRows = []row{
+	{pyBFloat16 + "(lambda: (F.pad(a, (1, 1), 'reflect'), F.pad(a, (1, 1)), a.prod(), torch.linalg.cholesky(a @ a.T + torch.eye(2))))()", func(a T) []T {
+		return mixed(BFloat16, func() []T {
+			return []T{a.Pad([]int{1, 1}, Reflect()), a.Pad([]int{1, 1}), a.Prod(), gram(a).Cholesky()}
+		})
+	}, "2x3:unit:bf16"},
 	{pyBFloat16 + "(lambda: (F.linear(a, b, c), (a @ b.T).relu() + a.sum(), (a @ b.T).softmax(1), a.exp()))()", func(a, b, c T) []T {
 		return mixed(BFloat16, func() []T {
 			return []T{a.Linear(b, c), a.MatMul(b.T()).ReLU().Add(a.Sum()), a.MatMul(b.T()).Softmax(1), a.Exp()}
@@ -162,17 +176,39 @@ var transformRows = []row{
 	}, "2x3:unit 3x4:unit"},
 }
 
+const transformAnswersFile = "testdata/transforms.json.gz"
+
+// To record PyTorch's answers again:
+//
+//	go test ./tensor -run TestTransformsAsInPyTorch -record python3
 func TestTransformsAsInPyTorch(t *testing.T) {
-	const file = "testdata/transforms.json.gz"
+	rows := slices.Concat(transformRows, autocastRows)
 	if *recordWith != "" {
 		var questions []question
-		for _, r := range transformRows {
+		for _, r := range rows {
 			questions = append(questions, r.questions()...)
 		}
-		record(t, file, questions)
+		record(t, transformAnswersFile, questions)
 	}
-	answers := loadAnswers(t, file)
-	for i := range transformRows {
-		checkRows(t, transformRows[i:i+1], answers)
+	answers := loadAnswers(t, transformAnswersFile)
+	for i := range rows {
+		checkRows(t, rows[i:i+1], answers)
 	}
+}
+
+func TestTransformsOnShards(t *testing.T) {
+	answers := loadAnswers(t, transformAnswersFile)
+	devices.Use(t, pair)
+	for rows := range slices.Chunk(transformRows, min(*transformEvery, 3)) {
+		checkRows(t, rows[:1], answers)
+	}
+}
+
+func TestTransformsOnGPUs(t *testing.T) {
+	answers := loadAnswers(t, transformAnswersFile)
+	devices.EachGPU(t, func(t *testing.T) {
+		for _, i := range devices.Sample(1, len(transformRows)) {
+			checkRows(t, transformRows[i:i+1], answers)
+		}
+	})
 }

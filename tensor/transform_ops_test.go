@@ -11,7 +11,7 @@ import (
 
 var transformEvery = flag.Int("transform-every", 16, "put one in so many rows of the op table through each transform")
 
-// An op is the function of a row, on slices.
+// A tableOp is the function of a row, on slices.
 type tableOp = func(inputs []T) []T
 
 // throughTransform holds some rows of the op table to PyTorch's answers, after change has made an equal function of each.
@@ -53,7 +53,7 @@ func throughTransform(t *testing.T, first int, change func(tableOp) tableOp) {
 
 // readsValues reports whether an op needs the values of its inputs to know the shape of its result, as Nonzero does.
 func readsValues(op tableOp, r row) bool {
-	r.fn = func(inputs ...T) []T { return inBatch(func(int) bool { return true }, T.Detach)(op)(inputs) }
+	r.fn = func(inputs ...T) []T { return inBatch(func(int) bool { return true }, false)(op)(inputs) }
 	return slices.ContainsFunc(r.questions(), func(q question) bool {
 		err := Try(func() { q.call() })
 		return err != nil && strings.Contains(err.Error(), "no value of its own to read")
@@ -68,13 +68,19 @@ func eachResult(op tableOp, inputs []T, transform func(fn func([]T) T) T) (resul
 	return results
 }
 
-// inBatch takes the chosen inputs as the second of three samples.
-func inBatch(isBatched func(input int) bool, other func(T) T) func(tableOp) tableOp {
+// inBatch takes the chosen inputs as the second of three samples. The first is flipped, if it may be and the op allows that.
+func inBatch(isBatched func(input int) bool, flip bool) func(tableOp) tableOp {
 	return func(op tableOp) tableOp {
 		return func(inputs []T) []T {
-			var batches []T
+			var others, batches []T
 			for _, x := range inputs {
-				batches = append(batches, Stack(0, other(x.Detach()), x, x.Detach()))
+				others = append(others, x.Detach().Flip())
+			}
+			if !flip || Try(func() { Realize(op(others)...) }) != nil {
+				others = inputs
+			}
+			for i, x := range inputs {
+				batches = append(batches, Stack(0, others[i].Detach(), x, x.Detach()))
 			}
 			return eachResult(op, inputs, func(fn func([]T) T) T {
 				return Vmap(func(samples ...T) T {
@@ -91,11 +97,10 @@ func inBatch(isBatched func(input int) bool, other func(T) T) func(tableOp) tabl
 }
 
 func TestVmapOfEachOp(t *testing.T) {
-	same := func(x T) T { return x }
 	for i, way := range []func(tableOp) tableOp{
-		inBatch(func(int) bool { return true }, func(x T) T { return x.Flip() }),
-		inBatch(func(i int) bool { return i == 0 }, same),
-		inBatch(func(i int) bool { return i > 0 }, same),
+		inBatch(func(int) bool { return true }, true),
+		inBatch(func(i int) bool { return i == 0 }, false),
+		inBatch(func(i int) bool { return i > 0 }, false),
 	} {
 		throughTransform(t, i, way)
 	}

@@ -95,6 +95,9 @@ func (g *Subgraph) rerun(inputs []Binding, outputs []*device.Buffer) *rerun {
 			r.values[i], r.sources[i] = n.Stored(outputs[slices.Index(g.outputs, i)]), sources[:1]
 		case e.input < 0:
 			r.values[i] = n.With(r.valuesOf(sources)...)
+			if n.Op == graph.Transfer { // which only waits for its other sources
+				r.sources[i] = sources[:1]
+			}
 		case g.Inputs[e.input].Scalar:
 			r.values[i] = graph.NewScalar(n.DType, n.Shape, n.Device, inputs[e.input].Bits)
 		default:
