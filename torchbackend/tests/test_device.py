@@ -164,6 +164,24 @@ class Errors(unittest.TestCase):
         self.assertEqual(tinyrepl_torch.round_trips, {"aten.i0.default": 1})
 
 
+class BeyondOpInfo(unittest.TestCase):
+    def test_affine_grids(self):
+        def run(device):
+            results = []
+            for size in (2, 1, 3, 5), (2, 2, 3, 1, 4):
+                rank = len(size) - 2
+                theta = torch.arange(2.0 * rank * (rank + 1)).sin().reshape(2, rank, rank + 1).to(device).requires_grad_()
+                x = torch.arange(float(torch.Size(size).numel())).cos().reshape(size).to(device)
+                y = nn.functional.grid_sample(x, nn.functional.affine_grid(theta, size, False), align_corners=False)
+                results += [y, *torch.autograd.grad(y.sum(), theta)]
+            return results
+
+        same_as_cpu(run)
+
+    def test_gamma_functions_of_integers(self):
+        same_as_cpu(lambda device: [f(torch.arange(1, 5, device=device)) for f in (torch.lgamma, torch.digamma, lambda x: x.polygamma(2))])
+
+
 class Random(unittest.TestCase):
     def test_seeds(self):
         def draw(seed):
