@@ -214,9 +214,10 @@ func must(t testing.TB, err error) {
 var testedElsewhere = map[string]string{
 	"tensor_test.go": "Try Shape Dim Rank Size DType IsFloat Device To SetDefaultDevice Realize Assign " +
 		"Item Float32s Float64s Ints Bools AllClose",
-	"bytes_test.go":  "FromFunc ViewBytes FromBytes AppendBytes",
-	"format_test.go": "String",
-	"loop_test.go":   "Scan Reverse Pure",
+	"anomaly_test.go": "DetectAnomaly Observe",
+	"bytes_test.go":   "FromFunc ViewBytes FromBytes AppendBytes",
+	"format_test.go":  "String",
+	"loop_test.go":    "Scan Reverse Pure",
 	"linalg_test.go": "Cholesky Solve SolveTriangular Upper UnitTriangular CholeskySolve LUFactor LUSolve Adjoint Inverse Det SlogDet LogDet Eigh " +
 		"FFT IFFT RFFT IRFFT STFT ISTFT Samples HopLength Window NoCenter Normalized HannWindow CTCLoss Blank ZeroInfinity",
 	"shard_test.go":    "Shard Replicate",

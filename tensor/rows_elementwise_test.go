@@ -26,6 +26,7 @@ var createRows = []row{
 	{"torch.linspace(-1, 2, 7), torch.linspace(3, 4, 1)", func() (T, T) { return Linspace(-1, 2, 7), Linspace(3, 4, 1) }, ""},
 	{"torch.eye(3), torch.eye(2, 5), torch.eye(0)", func() (T, T, T) { return Eye(3), Eye(2, 5), Eye(0) }, ""},
 	{"torch.meshgrid(a, b, c, indexing='ij')", Meshgrid, "3 2 -; 2:i32 1:i32 0:i32"},
+	{"torch.arange(5) < a[..., None]", func(a T) T { return a.SequenceMask(5) }, "2x3:i64:0..5; -:i32:=2; 0:i64"},
 	{"F.one_hot(a, 5)", func(a T) T { return a.OneHot(5) }, "2x3:i64:0..4; -:i64:0..4; 0:i64; 2:i64:=1,5; 1:i64:=-1; 2"},
 }
 
