@@ -88,7 +88,8 @@ def layers() -> dict[str, dict[str, list[float]]]:
 
 
 def grad_cam() -> list[float]:
-    model, seen = resnet(), {}
+    model = resnet()
+    seen: dict[str, torch.Tensor] = {}
     model.layer3.register_forward_hook(lambda _m, _x, y: seen.update(maps=y))
     model.layer3.register_full_backward_hook(lambda _m, _x, g: seen.update(grad=g[0]))
     model(wave(0, 1, 3, 64, 64))[0, 2].backward()
