@@ -163,7 +163,7 @@ func TestFailuresNameTheirSample(t *testing.T) {
 	for want, fail := range map[string]func() error{
 		"sample 5: unexpected EOF":             func() error { return io.ErrUnexpectedEOF },
 		"loader_test.go":                       func() error { panic("odd") },
-		"runtime error: index out of range":    func() error { return []error{}[rand.IntN(1)] },
+		"runtime error: index out of range":    func() error { return []error{}[runtime.NumCPU()] },
 		"sample 5: Reshape":                    func() error { tensor.Zeros(2).Reshape(3); return nil },
 		"sample 5: its record is nil":          func() error { return nil },
 		"sample 5: its goroutine was ended by": func() error { runtime.Goexit(); return nil },

@@ -63,7 +63,7 @@ def plain(x: Any) -> Any:
 
 
 def write_types() -> None:
-    kinds = {name: getattr(pa, name)() for name in "bool_ int8 int32 int64 uint8 uint32 uint64 float16 float32 float64 string binary date32 null".split()}
+    kinds = {name: getattr(pa, name)() for name in ["bool_", "int8", "int32", "int64", "uint8", "uint32", "uint64", "float16", "float32", "float64", "string", "binary", "date32", "null"]}
     kinds |= {
         "decimal": pa.decimal128(5, 2),
         "time": pa.timestamp("ms", "UTC"),

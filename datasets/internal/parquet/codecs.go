@@ -32,7 +32,7 @@ func (c *codecs) unpack(codec format.CompressionCodec, data []byte, size int) (p
 	case format.Lz4Raw:
 		need(size <= 256*len(data), damaged)
 		page = make([]byte, size)
-		n := 0
+		var n int
 		n, err = lz4.UncompressBlock(data, page)
 		page = page[:max(n, 0)]
 	case format.Gzip:

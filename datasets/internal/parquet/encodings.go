@@ -48,7 +48,7 @@ func (c *column) decoder(encoding format.Encoding, data cursor) func() any {
 	switch leaf, kind := c.leaf, c.leaf.Type.V; {
 	case encoding == format.Plain:
 		return leaf.plain(&data)
-	case encoding == format.PlainDictionary || encoding == format.RLEDictionary:
+	case encoding == format.PlainDictionary || encoding == format.RLEDictionary: //nolint:staticcheck // older files have the first
 		width := int(data.take(1)[0])
 		indices := hybrid(data, width)
 		return func() any {

@@ -5,7 +5,10 @@ import json
 import sys
 from typing import Any
 
-from tensorboard.backend.event_processing import event_accumulator, plugin_event_accumulator
+from tensorboard.backend.event_processing import (
+    event_accumulator,
+    plugin_event_accumulator,
+)
 
 log = event_accumulator.EventAccumulator(sys.argv[1], dict.fromkeys(["scalars", "histograms", "images", "tensors"], 0)).Reload()
 tags = log.Tags()
@@ -20,7 +23,7 @@ for tag in log.PluginTagToContent("text") if tags["tensors"] else []:
     found[tag] = [{"Step": e.step, "Text": e.tensor_proto.string_val[0].decode()} for e in log.Tensors(tag)]
 
 # The server's reader has rules of its own for a run that resumes.
-served = plugin_event_accumulator.EventAccumulator(sys.argv[1]).Reload()
+served = plugin_event_accumulator.EventAccumulator(sys.argv[1], {"tensors": 0}).Reload()
 for tag, events in found.items():
     assert [e.step for e in served.Tensors(tag)] == [e["Step"] for e in events], tag
 json.dump(found, sys.stdout)
