@@ -39,7 +39,7 @@ func factorLeaf[T simd.Float](a view[T]) int {
 	square := a.part(0, n, 0, n)
 	for i := range n {
 		row := square.row(i)
-		if !(row[i] > 0) {
+		if isPositive := row[i] > 0; !isPositive { // as a NaN is not
 			return i
 		}
 		row[i] = T(math.Sqrt(float64(row[i])))

@@ -80,7 +80,7 @@ func (f LU[T]) eliminateLeaf(left, right int, spare []T) {
 func largest[T simd.Float](column []T) (at int) {
 	var most T
 	for i, x := range column {
-		if !(-most <= x && x <= most) {
+		if isWithin := -most <= x && x <= most; !isWithin {
 			if at, most = i, max(x, -x); math.IsNaN(float64(x)) {
 				break
 			}
