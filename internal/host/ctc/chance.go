@@ -50,11 +50,8 @@ func (a chance) plusUnlike(b chance) chance {
 	return chance{a.scaled + b.scaled*shrunk(a.units-b.units), a.units}
 }
 
-// shareOf returns a/total, for a total that is no less.
-func (a chance) shareOf(total chance) float64 {
-	ratio := a.times(chance{1 / total.scaled, -total.units})
-	return ratio.scaled * (1 / tiny) * shrunk(1-ratio.units)
-}
+// float returns a chance that is at most 1 as a number.
+func (a chance) float() float64 { return a.scaled * (1 / tiny) * shrunk(1-a.units) }
 
 // shrunk returns tiny to a power, or 0 where no sum would notice.
 func shrunk(power float64) float64 {

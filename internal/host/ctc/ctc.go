@@ -5,6 +5,7 @@ package ctc
 import (
 	"math"
 	"slices"
+	"sync"
 
 	"github.com/tinyrepl/tinyrepl/internal/host/simd"
 )
@@ -38,11 +39,16 @@ func (l Lattice[T]) Loss() float64 {
 	return 0 - l.forward(func(_, _ []chance) {}).log()
 }
 
+var spares = sync.Pool{New: func() any { return new([]chance) }}
+
 // Posteriors fills shares, which is laid out like the log probabilities, with the share of that probability
 // in which each frame has each class. They are NaN if the loss is not finite.
 func (l Lattice[T]) Posteriors(shares []T) {
 	states, used := len(l.class), len(l.used)
-	alphas, emissions := make([]chance, 0, l.frames*states), make([]chance, 0, l.frames*used)
+	spare := spares.Get().(*[]chance)
+	defer spares.Put(spare)
+	*spare = slices.Grow(*spare, l.frames*(states+used))
+	alphas, emissions := *spare, (*spare)[l.frames*states:l.frames*states]
 	total := l.forward(func(alpha, emission []chance) {
 		alphas, emissions = append(alphas, alpha...), append(emissions, emission...)
 	})
@@ -53,9 +59,9 @@ func (l Lattice[T]) Posteriors(shares []T) {
 		return
 	}
 	clear(shares)
-	// rest has for each state the chance of being in it at the next frame, and of going on from there to the end.
+	// rest has for each state the chance of being in it at the next frame, and of going on from there to the end, over the total.
 	rest, sums := slices.Repeat([]chance{never}, states+2), make([]float64, used)
-	rest[states-1] = certain
+	rest[states-1] = chance{1 / total.scaled, -total.units}
 	for t := l.frames - 1; t >= 0; t-- {
 		clear(sums)
 		alpha, emission := alphas[t*states:], emissions[t*used:]
@@ -64,7 +70,7 @@ func (l Lattice[T]) Posteriors(shares []T) {
 			if l.skips[s+2] {
 				beta = beta.plus(rest[s+2])
 			}
-			sums[class] += alpha[s].times(beta).shareOf(total)
+			sums[class] += alpha[s].times(beta).float()
 			rest[s] = beta.times(emission[class])
 		}
 		for i, class := range l.used {

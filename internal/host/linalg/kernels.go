@@ -2,12 +2,13 @@ package linalg
 
 import (
 	"sync"
+	"sync/atomic"
 
 	"github.com/tinyrepl/tinyrepl/compiler/ir"
 	"github.com/tinyrepl/tinyrepl/internal/host/simd"
 )
 
-// Both kernels take an element's terms off it one by one, in order, each rounded once. So the bits of a result
+// The kernels take an element's terms off it one by one, in order, each rounded once. So the bits of a result
 // depend neither on the tiles nor on the threads, and two equal rows cancel exactly.
 const (
 	tileVectors = 3
@@ -16,15 +17,21 @@ const (
 	sharedTasks = 32
 )
 
-// A form says which variant of a kernel is wanted.
-type form struct {
-	kind         ir.Kind
-	substitution bool
-	edge         bool // its tiles are one vector wide, and may hang over the last column
-	shared       bool // among threads
-}
+// A form says which kernel is wanted.
+type form uint8
 
-var kernels sync.Map // by form
+const (
+	product form = iota
+	substitution
+	panel
+
+	// These are added to one of those.
+	edge   form = 4  // its tiles are one vector wide, and may hang over the last column
+	shared form = 8  // among threads
+	double form = 16 // of float64
+)
+
+var kernels [2 * double]atomic.Pointer[kernel]
 
 // An operand is a view as a kernel sees it.
 type operand struct {
@@ -35,7 +42,7 @@ type operand struct {
 // A tiler writes a kernel that changes c, given a and b, a tile at a time.
 type tiler struct {
 	simd.Builder
-	form
+	edge                 bool
 	a, b, c              operand
 	rows, columns, depth *ir.Instr
 	vectors              int
@@ -46,21 +53,32 @@ type kernel struct {
 	width int // of a tile
 }
 
-func (f form) kernel() kernel {
-	if k, ok := kernels.Load(f); ok {
-		return k.(kernel)
+func kernelOf[T simd.Float](f form) *kernel {
+	if simd.Kind[T]() == ir.F64 {
+		f |= double
 	}
-	t := tiler{Builder: simd.NewBuilder("eliminate", f.kind), form: f, vectors: tileVectors}
+	if kernels[f].Load() == nil {
+		kernels[f].CompareAndSwap(nil, compile(f, simd.Kind[T]()))
+	}
+	return kernels[f].Load()
+}
+
+func compile(f form, kind ir.Kind) *kernel {
+	t := tiler{Builder: simd.NewBuilder("eliminate", kind), edge: f&edge != 0, vectors: tileVectors}
 	t.a.buffer, t.b.buffer, t.c.buffer = t.Array(false), t.Array(false), t.Array(true)
 	t.Numbers(&t.rows, &t.columns, &t.depth, &t.a.start, &t.a.down, &t.a.across, &t.b.start, &t.b.down, &t.c.start, &t.c.down)
 	height, tasks, work, write := t.Target.Registers/(tileVectors+1), 1, minShared/8, t.product
-	if f.edge {
+	if f%edge == panel {
+		t.Tasks(1, 0, func(*ir.Instr) { t.panel() })
+		return &kernel{t.Compile(work), leaf}
+	}
+	if t.edge {
 		t.vectors = 1
 	}
-	if f.shared {
+	if f&shared != 0 {
 		tasks, work = sharedTasks, 1<<30
 	}
-	if f.substitution {
+	if f%edge == substitution {
 		height, write = leaf, t.substitute
 	}
 	height = min(max(height, 1), leaf)
@@ -74,8 +92,7 @@ func (f form) kernel() kernel {
 			write(t.Do(ir.Mul, t.Do(ir.Rem, tile, down), t.N(height)), t.Do(ir.Mul, t.Do(ir.Div, tile, down), t.N(width)), height)
 		})
 	})
-	k, _ := kernels.LoadOrStore(f, kernel{t.Compile(work), width})
-	return k.(kernel)
+	return &kernel{t.Compile(work), width}
 }
 
 // vector returns the place of vector v of a row, in the tile that starts at column left.
@@ -138,24 +155,32 @@ func (t *tiler) substitute(_, left *ir.Instr, _ int) {
 	})
 }
 
+var spareNumbers = sync.Pool{New: func() any { return new([10]int64) }}
+
+func run[T simd.Float](k *kernel, a, b, c view[T], depth int) {
+	numbers := spareNumbers.Get().(*[10]int64)
+	for i, n := range [...]int{c.rows, c.columns, depth, a.start, a.down, a.across, b.start, b.down, c.start, c.down} {
+		numbers[i] = int64(n)
+	}
+	k.Run(simd.Bytes(a.data), simd.Bytes(b.data), simd.Bytes(c.data), simd.Bytes(numbers[:]))
+	spareNumbers.Put(numbers)
+}
+
 // launch runs a kernel on the columns of c that fill whole tiles, and its variant for edges on the rest.
 func launch[T simd.Float](f form, a, b, c view[T]) {
-	f.kind = simd.Kind[T]()
-	for left := 0; left < c.columns && c.rows > 0; f.edge = true {
-		columns := c.columns - left
-		f.shared = c.rows*columns*a.columns >= minShared
-		k := f.kernel()
-		if !f.edge {
-			columns -= columns % k.width
-		}
-		if columns > 0 {
-			numbers := make([]int64, 10)
-			for i, n := range [...]int{c.rows, columns, a.columns, a.start, a.down, a.across, b.start + left*b.across, b.down, c.start + left, c.down} {
-				numbers[i] = int64(n)
-			}
-			k.Run(simd.Bytes(a.data), simd.Bytes(b.data), simd.Bytes(c.data), simd.Bytes(numbers))
-		}
-		left += columns
+	if c.rows == 0 {
+		return
+	}
+	if c.rows*c.columns*a.columns >= minShared {
+		f |= shared
+	}
+	k := kernelOf[T](f)
+	whole := c.columns - c.columns%k.width
+	if whole > 0 {
+		run(k, a, b, c.part(0, c.rows, 0, whole), a.columns)
+	}
+	if whole < c.columns {
+		run(kernelOf[T](f|edge), a, b.part(0, b.rows, whole, c.columns), c.part(0, c.rows, whole, c.columns), a.columns)
 	}
 }
 
@@ -163,7 +188,7 @@ func launch[T simd.Float](f form, a, b, c view[T]) {
 func subtractProduct[T simd.Float](c, a, b view[T]) {
 	for k := 0; k < a.columns; k += maxDepth {
 		end := min(k+maxDepth, a.columns)
-		launch(form{}, a.part(0, a.rows, k, end), b.part(k, end, 0, b.columns), c)
+		launch(product, a.part(0, a.rows, k, end), b.part(k, end, 0, b.columns), c)
 	}
 }
 
@@ -171,7 +196,11 @@ func subtractProduct[T simd.Float](c, a, b view[T]) {
 func substitute[T simd.Float](l, x view[T], unit bool) {
 	diagonal := view[T]{data: l.data, start: l.start, down: l.down + l.across}
 	if unit {
-		diagonal = view[T]{data: []T{1}}
+		diagonal = view[T]{data: one[T]()}
 	}
-	launch(form{substitution: true}, l, diagonal, x)
+	launch(substitution, l, diagonal, x)
 }
+
+var ones = [...]any{[]float32{1}, []float64{1}}
+
+func one[T simd.Float]() []T { return ones[simd.Kind[T]()-ir.F32].([]T) }

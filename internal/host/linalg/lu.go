@@ -21,72 +21,31 @@ func (f LU[T]) swaps() []T         { return f.Data[f.N*f.N:] }
 // Factor makes f the factors of a, by elimination with partial pivoting. A singular matrix leaves a zero on the diagonal.
 func (f LU[T]) Factor(a []T) {
 	copy(f.Data, a)
-	f.eliminate(0, f.N, make([]T, min(leaf, f.N)*f.N))
+	if f.N > 0 {
+		f.eliminate(0, f.N)
+	}
 }
 
 // eliminate factors the columns from left up to right, from which those before have been eliminated.
-func (f LU[T]) eliminate(left, right int, spare []T) {
+func (f LU[T]) eliminate(left, right int) {
 	if right-left <= leaf {
-		f.eliminateLeaf(left, right, spare)
+		f.eliminateLeaf(left, right)
 		return
 	}
 	a, middle := f.triangles(), left+half(right-left)
-	f.eliminate(left, middle, spare)
+	f.eliminate(left, middle)
 	u := a.part(left, middle, middle, right)
 	forward(a.part(left, middle, left, middle), u, true)
 	subtractProduct(a.part(middle, f.N, middle, right), a.part(middle, f.N, left, middle), u)
-	f.eliminate(middle, right, spare)
+	f.eliminate(middle, right)
 }
 
-// eliminateLeaf works on a copy of the panel in which each column is a row.
-func (f LU[T]) eliminateLeaf(left, right int, spare []T) {
-	a := f.triangles()
-	panel := a.part(left, f.N, left, right)
-	height, width := panel.rows, panel.columns
-	for i := range height {
-		for j, x := range panel.row(i) {
-			spare[j*height+i] = x
-		}
+func (f LU[T]) eliminateLeaf(left, right int) {
+	a, kind := f.triangles(), panel
+	if right-left < leaf {
+		kind |= edge
 	}
-	for j := range width {
-		column := spare[j*height:][j:height]
-		p := j + largest(column)
-		f.swaps()[left+j] = T(left + p)
-		a.swapRows(left+j, left+p)
-		for k := 0; k < width*height; k += height {
-			spare[k+j], spare[k+p] = spare[k+p], spare[k+j]
-		}
-		pivot, below := column[0], column[1:]
-		if pivot == 0 {
-			continue
-		}
-		for i := range below {
-			below[i] /= pivot
-		}
-		for k := j + 1; k < width; k++ {
-			later := spare[k*height:][j:height]
-			subtractMultiple(later[1:], later[0], below)
-		}
-	}
-	for i := range height {
-		row := panel.row(i)
-		for j := range row {
-			row[j] = spare[j*height+i]
-		}
-	}
-}
-
-// largest returns the place of the first element of the greatest magnitude, or of a NaN.
-func largest[T simd.Float](column []T) (at int) {
-	var most T
-	for i, x := range column {
-		if isWithin := -most <= x && x <= most; !isWithin {
-			if at, most = i, max(x, -x); math.IsNaN(float64(x)) {
-				break
-			}
-		}
-	}
-	return at
+	run(kernelOf[T](kind), a.part(left, f.N, 0, f.N), a.part(f.N, f.N+1, left, right), a.part(left, f.N, left, right), left)
 }
 
 // Solve overwrites the N×k matrix x with a⁻¹ x, where a is the matrix that was factored, or its transpose.

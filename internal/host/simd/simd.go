@@ -6,7 +6,6 @@ import (
 	"math"
 	"unsafe"
 
-	"github.com/tinyrepl/tinyrepl/accel"
 	"github.com/tinyrepl/tinyrepl/accel/cpu"
 	"github.com/tinyrepl/tinyrepl/compiler/ir"
 	"github.com/tinyrepl/tinyrepl/internal/engine/device"
@@ -74,7 +73,7 @@ func (b Builder) Compile(work int) Kernel {
 
 // Run runs the kernel on the memory of its parameters.
 func (k Kernel) Run(params ...[]byte) {
-	device.Check(k.device.Run([]accel.Launch{{Code: k.code.Code, Args: cpu.Lend(params...)}}))
+	cpu.RunOn(k.device.Device, k.code.Code, params...)
 }
 
 // Bytes returns the memory of some numbers.
