@@ -218,7 +218,8 @@ func (c *cutter) include(i int) int {
 	if in := c.included[i]; in.piece == c.start+1 {
 		return in.number
 	}
-	p, e, number := &c.piece, c.entries[i], 0
+	p, e := &c.piece, c.entries[i]
+	var number int
 	if e.input >= 0 || 0 <= c.place[i] && c.place[i] < c.start {
 		number = p.appendInput(Input{Node: e.node, Scalar: c.values[i].Buffer == nil})
 		c.read, c.bound = append(c.read, i), append(c.bound, c.values[i])
