@@ -4,6 +4,8 @@ package symbols
 
 import (
 	datasets "github.com/tinyrepl/tinyrepl/datasets"
+	rt "github.com/tinyrepl/tinyrepl/internal/repl/rt"
+	rand "math/rand/v2"
 )
 
 func init() {
@@ -12,14 +14,19 @@ func init() {
 			{"Among", datasets.Among},
 			{"At", datasets.At},
 			{"BatchOption", (*datasets.BatchOption)(nil)},
+			{"Batches", datasets.Batches},
 			{"CIFAR10", datasets.CIFAR10},
 			{"CIFAR100", datasets.CIFAR100},
 			{"CSV", datasets.CSV},
 			{"CenterCrop", datasets.CenterCrop},
 			{"Classes", datasets.Classes},
+			{"Collate", datasets.Collate},
 			{"Columns", datasets.Columns},
+			{"Dataset", (*datasets.Dataset)(nil)},
+			{"proxy Dataset", func(b rt.Box) any { return datasetsDataset{b} }},
 			{"Decimal", datasets.Decimal},
 			{"DecodeImage", datasets.DecodeImage},
+			{"DefaultCollate", datasets.DefaultCollate},
 			{"Dir", datasets.Dir},
 			{"DropLast", datasets.DropLast},
 			{"FashionMNIST", datasets.FashionMNIST},
@@ -35,26 +42,51 @@ func init() {
 			{"Images", (*datasets.Images)(nil)},
 			{"Label", datasets.Label},
 			{"MNIST", datasets.MNIST},
+			{"MaxBytes", datasets.MaxBytes},
 			{"Mirrors", datasets.Mirrors},
 			{"Missing", datasets.Missing},
 			{"NewPosition", datasets.NewPosition},
 			{"Normalize", datasets.Normalize},
+			{"OpenStream", datasets.OpenStream},
 			{"Option", (*datasets.Option)(nil)},
+			{"Pad", datasets.Pad},
 			{"Position", (*datasets.Position)(nil)},
 			{"RandomCrop", datasets.RandomCrop},
 			{"RandomFlip", datasets.RandomFlip},
+			{"ReadRecords", datasets.ReadRecords},
+			{"ReadTable", datasets.ReadTable},
+			{"Record", (*datasets.Record)(nil)},
+			{"Records", (*datasets.Records)(nil)},
 			{"SHA256", datasets.SHA256},
+			{"Select", datasets.Select},
 			{"Shuffle", datasets.Shuffle},
+			{"ShuffleBuffer", datasets.ShuffleBuffer},
 			{"Size", datasets.Size},
 			{"Split", (*datasets.Split)(nil)},
+			{"Stream", (*datasets.Stream)(nil)},
+			{"Subset", datasets.Subset},
 			{"Table", (*datasets.Table)(nil)},
 			{"TableError", (*datasets.TableError)(nil)},
 			{"Target", datasets.Target},
 			{"Text", (*datasets.Text)(nil)},
 			{"TextFile", datasets.TextFile},
 			{"TinyShakespeare", datasets.TinyShakespeare},
+			{"Transform", datasets.Transform},
 			{"Unpack", datasets.Unpack},
 			{"Windows", datasets.Windows},
+			{"Workers", datasets.Workers},
 		}
 	})
+}
+
+type datasetsDataset struct{ rt.Box }
+
+func (p datasetsDataset) Item(a0 int, a1 *rand.Rand) (r0 datasets.Record, r1 error) {
+	rt.Call(p.Box, "Item", []any{&a0, &a1}, &r0, &r1)
+	return
+}
+
+func (p datasetsDataset) Len() (r0 int) {
+	rt.Call(p.Box, "Len", []any{}, &r0)
+	return
 }

@@ -9,6 +9,7 @@ import (
 func init() {
 	register("github.com/tinyrepl/tinyrepl/models/audio", "audio", func() Table {
 		return Table{
+			{"Decode", audio.Decode},
 			{"Load", audio.Load},
 			{"Resample", audio.Resample},
 		}
