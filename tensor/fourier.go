@@ -114,7 +114,7 @@ func hasConjugate(half *graph.Node, n int) *graph.Node {
 	return and(above(k, 0), k.Less(integer(k, (n+1)/2)))
 }
 
-var fourierRoutine = inEachType(false, runFourier[float32], runFourier[float64])
+var fourierRoutine = &graph.Routine{Run: inEachType(false, runFourier[float32], runFourier[float64]).Run, Cheap: true}
 
 func runFourier[T simd.Float](spectrum graph.Array, parts []graph.Array, _ []int) error {
 	var im []T

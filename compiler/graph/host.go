@@ -1,11 +1,9 @@
 package graph
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"unsafe"
 )
 
@@ -16,6 +14,8 @@ type Routine struct {
 	Run func(result Array, operands []Array, params []int) error
 	// Fails says that Run may return an error. A plan then runs it before it overwrites anything.
 	Fails bool
+	// Cheap says that Run takes little longer than a copy. The result of any other is stored, since it may hold several that are read one by one.
+	Cheap bool
 }
 
 // An Array is row-major elements in the host's memory.
@@ -62,7 +62,9 @@ func (c Call) Of(dtype DType, shape []int, batchAxes int, params []int, src ...*
 	}
 	ints := append([]int{batchAxes}, params...)
 	n := (&Node{Op: Host, DType: dtype, Shape: append(batch, shape...), Device: src[0].Device, Ints: ints, Bits: uint64(number)}).build(detached...)
-	n.Set(KeepAlong) // it is costly, and often holds several results that are read one by one
+	if !c.Cheap {
+		n.Set(KeepAlong)
+	}
 	return n
 }
 
@@ -78,51 +80,39 @@ func (n *Node) HostOf(more int, src []*Node) *Node {
 	return n.Call().Of(n.DType, n.Shape[n.Ints[0]:], n.Ints[0]+more, n.Ints[1:], src...)
 }
 
-// Batch runs the routine for each item of whole arrays, given the Ints of a Host node, on up to so many goroutines.
-// It panics with the error of the first item that has one.
-func (c Call) Batch(result Array, operands []Array, ints []int, threads int) {
-	const bytesPerThread = 32 << 10
+// Batch runs the routine for each item of whole arrays, given the Ints of a Host node. It panics with the error of the first item that has one.
+// share must call do, perhaps from several goroutines, for runs that cover the items. work guesses at the instructions for them all.
+func (c Call) Batch(result Array, operands []Array, ints []int, share func(items, work int, do func(first, end int))) {
 	batch, bytes := result.Shape[:ints[0]], len(result.Bytes)
 	for _, a := range operands {
 		bytes += len(a.Bytes)
 	}
-	count := Count(batch)
-	threads = max(min(threads, count, bytes/bytesPerThread), 1)
-	chunk := max(count/(16*threads), 1)
-
-	var next atomic.Int64
-	type failure struct {
+	var failure struct {
+		sync.Mutex
 		item  int
 		cause any
 	}
-	failures := slices.Repeat([]failure{{item: count}}, threads)
-	work := func(thread int) {
-		i, items := 0, make([]Array, len(operands))
+	share(Count(batch), 4*bytes, func(i, end int) {
 		defer func() {
 			if cause := recover(); cause != nil {
-				failures[thread] = failure{i, cause}
+				failure.Lock()
+				defer failure.Unlock()
+				if failure.cause == nil || i < failure.item {
+					failure.item, failure.cause = i, cause
+				}
 			}
 		}()
-		for i < count {
-			end := int(next.Add(int64(chunk)))
-			for i = end - chunk; i < min(end, count); i++ {
-				for j, a := range operands {
-					items[j] = a.item(batch, i)
-				}
-				if err := c.Run(result.item(batch, i), items, ints[1:]); err != nil {
-					panic(Errorf(c.Name, "%s%w", inBatch(batch, i), err))
-				}
+		for items := make([]Array, len(operands)); i < end; i++ {
+			for j, a := range operands {
+				items[j] = a.item(batch, i)
+			}
+			if err := c.Run(result.item(batch, i), items, ints[1:]); err != nil {
+				panic(Errorf(c.Name, "%s%w", inBatch(batch, i), err))
 			}
 		}
-	}
-	var helpers sync.WaitGroup
-	for thread := 1; thread < threads; thread++ {
-		helpers.Go(func() { work(thread) })
-	}
-	work(0)
-	helpers.Wait()
-	if first := slices.MinFunc(failures, func(a, b failure) int { return cmp.Compare(a.item, b.item) }); first.cause != nil {
-		panic(first.cause)
+	})
+	if failure.cause != nil {
+		panic(failure.cause)
 	}
 }
 

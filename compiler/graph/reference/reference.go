@@ -167,7 +167,7 @@ func callHost(n *graph.Node, src [][]uint64, out []uint64) {
 		operands[i] = array(s, src[i])
 	}
 	if len(out) > 0 {
-		n.Call().Batch(result, operands, n.Ints, 1)
+		n.Call().Batch(result, operands, n.Ints, func(items, _ int, do func(first, end int)) { do(0, items) })
 	}
 	for i := range out {
 		out[i] = n.DType.Get(result.Bytes, i)

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/tinyrepl/tinyrepl/accel"
+	"github.com/tinyrepl/tinyrepl/accel/cpu"
 	"github.com/tinyrepl/tinyrepl/compiler/graph"
 	"github.com/tinyrepl/tinyrepl/internal/engine/device"
 )
@@ -29,7 +30,7 @@ func (p *Plan) callHost(s *step, spans []accel.Span) {
 	gather = func(operands []graph.Array, args []int) error {
 		if len(operands) == len(s.host.Src) {
 			return s.device.Write(spans[s.args[0]], func(data []byte) error {
-				s.host.Call().Batch(array(s.host, data), operands, s.host.Ints, device.TargetOf("cpu").Cores)
+				s.host.Call().Batch(array(s.host, data), operands, s.host.Ints, shareOnCPU)
 				return nil
 			})
 		}
@@ -40,4 +41,8 @@ func (p *Plan) callHost(s *step, spans []accel.Span) {
 		return s.device.Read(spans[args[0]], func(data []byte) error { return gather(append(operands, array(src, data)), args[1:]) })
 	}
 	device.Check(gather(nil, s.args[1:]))
+}
+
+func shareOnCPU(items, work int, do func(first, end int)) {
+	cpu.RunTasks(device.Of("cpu").Device, items, work, do)
 }

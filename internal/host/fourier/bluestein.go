@@ -29,14 +29,15 @@ func bluestein[T simd.Float](n int) (run func(spectrum, re, im, spare []T), spar
 		Transform(y, x[:m], x[m:])
 		multiply(y[:m], y[m:], y, y[m:], filter)
 		Transform(x, y[m:], y[:m]) // the inverse, if the parts change places before and after
-		multiply(spectrum[:n], spectrum[n:], x[m:], x, chirp)
+		bins := len(spectrum) / 2
+		multiply(spectrum[:bins], spectrum[bins:], x[m:], x, chirp)
 	}, 4 * m
 }
 
 // multiply sets as many numbers as re has to those of x times those of w, which has its real parts and then its imaginary ones.
 func multiply[T simd.Float](re, im, xRe, xIm, w []T) {
 	for k := range re {
-		a, b, c, d := xRe[k], xIm[k], w[k], w[len(re)+k]
+		a, b, c, d := xRe[k], xIm[k], w[k], w[len(w)/2+k]
 		re[k], im[k] = a*c-b*d, a*d+b*c
 	}
 }

@@ -16,16 +16,10 @@ func Transform[T simd.Float](spectrum, re, im []T) {
 	p := planFor[T](n, im == nil)
 	spare := p.spares.Get().(*[]T)
 	defer p.spares.Put(spare)
-	if im != nil {
-		p.run(spectrum, re, im, *spare)
-		return
-	}
-	whole, bins := (*spare)[:2*n], n/2+1
-	p.run(whole, re, nil, (*spare)[2*n:])
-	copy(spectrum[:bins], whole)
-	copy(spectrum[bins:], whole[n:])
-	if spectrum[bins] = 0; n%2 == 0 { // which rounding may have missed
-		spectrum[2*bins-1] = 0
+	if p.run(spectrum, re, im, *spare); im == nil { // rounding may have missed these zeros
+		if spectrum[n/2+1] = 0; n%2 == 0 {
+			spectrum[n+1] = 0
+		}
 	}
 }
 
@@ -68,14 +62,11 @@ func planFor[T simd.Float](n int, isReal bool) *plan[T] {
 func newPlan[T simd.Float](n int, isReal bool) *plan[T] {
 	p, spare := new(plan[T]), 0
 	if radices := factors(n); radices != nil {
-		p.run, spare = stockham[T](n, radices, isReal), 2*n
+		p.run, spare = stockham[T](n, radices, isReal), 4*n
 	} else {
 		p.run, spare = bluestein[T](n)
 	}
-	if isReal {
-		spare += 2 * n
-	}
-	p.spares.New = func() any { return new(make([]T, spare)) }
+	p.spares.New = func() any { return new(simd.Aligned[T](spare)) }
 	return p
 }
 

@@ -2,6 +2,7 @@ package fourier
 
 import (
 	"math/bits"
+	"slices"
 
 	"github.com/tinyrepl/tinyrepl/compiler/ir"
 	"github.com/tinyrepl/tinyrepl/internal/host/simd"
@@ -25,8 +26,8 @@ func factors(n int) (radices []int) {
 
 // An array is where a kernel has complex numbers.
 type array struct {
-	re, im   *ir.Buffer // the second is nil if they are real
-	imOffset int
+	re, im        *ir.Buffer // the second is nil if they are real
+	start, length int        // of the real parts, which the imaginary ones follow if they have the same buffer
 }
 
 // A pass is a step of Stockham's algorithm, which sorts as it goes. It turns so many interleaved signals, each radix*rest long,
@@ -40,20 +41,23 @@ type pass struct {
 	first                int
 }
 
-// stockham returns the transform of a length with the given radices, as one kernel. It needs spare memory as large as the spectrum.
+// stockham returns the transform of a length with the given radices, as one kernel. It needs spare memory for two signals.
 func stockham[T simd.Float](n int, radices []int, isReal bool) func(spectrum, re, im, spare []T) {
 	b := writer{simd.NewBuilder("fourier", simd.Kind[T]())}
-	from := array{re: b.Array(false), im: b.Array(false)}
+	from, spectrum := array{re: b.Array(false), im: b.Array(false)}, b.whole(true, n)
 	if isReal {
-		from.im = nil
+		from.im, spectrum.length = nil, n/2+1
 	}
-	whole := func(buffer *ir.Buffer) array { return array{buffer, buffer, n} }
-	turns := [2]array{whole(b.Array(true)), whole(b.Array(true))} // the spectrum, and the spare
-	twiddles, table := whole(b.Array(false)), make([]T, 2*n)
+	turns := slices.Repeat([]array{b.whole(true, n)}, 2)
+	turns[1].start = 2 * n
+	twiddles, table := b.whole(false, n), simd.Aligned[T](2*n)
 	b.Tasks(1, 0, func(*ir.Instr) {
 		signals, used := 1, 0
 		for i, radix := range radices {
-			p := pass{signals, radix, n / signals / radix, from, turns[(len(radices)-1-i)%2], twiddles, used}
+			p := pass{signals, radix, n / signals / radix, from, turns[i%2], twiddles, used}
+			if i == len(radices)-1 {
+				p.to = spectrum
+			}
 			for k := 1; k < radix; k++ {
 				for at := range p.rest {
 					re, im := root(at*k, radix*p.rest)
@@ -71,6 +75,12 @@ func stockham[T simd.Float](n int, radices []int, isReal bool) func(spectrum, re
 	}
 }
 
+// whole declares the next parameter as so many complex numbers.
+func (b writer) whole(written bool, length int) array {
+	buffer := b.Array(written)
+	return array{re: buffer, im: buffer, length: length}
+}
+
 // pass writes a pass. Its vectors run across the signals, or along the first one while that is alone.
 func (b writer) pass(p pass) {
 	if p.signals > 1 {
@@ -78,7 +88,7 @@ func (b writer) pass(p pass) {
 			b.vectors(p.signals, func(q *ir.Instr, lanes int) {
 				first := b.Step(q, at, b.N(p.signals*p.radix))
 				for k, y := range b.butterfly(p, b.Step(q, at, b.N(p.signals)), lanes, at, 1) {
-					b.store(p.to, first, k*p.signals, lanes, 1, y)
+					b.store(p, first, k*p.signals, lanes, 1, y)
 				}
 			})
 		})
@@ -88,7 +98,7 @@ func (b writer) pass(p pass) {
 		ys, first := b.butterfly(p, at, lanes, at, lanes), b.Do(ir.Mul, at, b.N(p.radix))
 		if lanes == 1 || p.radix%2 == 1 {
 			for k, y := range ys {
-				b.store(p.to, first, k, lanes, p.radix, y)
+				b.store(p, first, k, lanes, p.radix, y)
 			}
 			return
 		}
@@ -98,7 +108,7 @@ func (b writer) pass(p pass) {
 		}
 		re, im = b.Interleave(re, lanes), b.Interleave(im, lanes)
 		for i := range ys {
-			b.store(p.to, first, i*lanes, lanes, 1, number{re[i], im[i]})
+			b.store(p, first, i*lanes, lanes, 1, number{re[i], im[i]})
 		}
 	})
 }
@@ -128,18 +138,31 @@ func (b writer) butterfly(p pass, first *ir.Instr, lanes int, at *ir.Instr, twid
 	return ys
 }
 
-func (b writer) address(buffer *ir.Buffer, index *ir.Instr, offset, lanes, stride int) ir.Address {
-	return ir.Address{Buffer: buffer, Index: b.Do(ir.Add, index, b.N(offset)), Lanes: lanes, Stride: stride}
+// places returns where the parts of some numbers are.
+func (b writer) places(a array, index *ir.Instr, offset, lanes, stride int) (re, im ir.Address) {
+	at := func(buffer *ir.Buffer, start int) ir.Address {
+		return ir.Address{Buffer: buffer, Index: b.Do(ir.Add, index, b.N(start+offset)), Lanes: lanes, Stride: stride}
+	}
+	return at(a.re, a.start), at(a.im, a.start+a.length)
 }
 
 func (b writer) load(a array, index *ir.Instr, offset, lanes int) (x number) {
-	if x.re = b.Load(b.address(a.re, index, offset, lanes, 1)); a.im != nil {
-		x.im = b.Load(b.address(a.im, index, offset+a.imOffset, lanes, 1))
+	re, im := b.places(a, index, offset, lanes, 1)
+	if x.re = b.Load(re); a.im != nil {
+		x.im = b.Load(im)
 	}
 	return x
 }
 
-func (b writer) store(a array, index *ir.Instr, offset, lanes, stride int, x number) {
-	b.Store(b.address(a.re, index, offset, lanes, stride), b.orZero(x.re))
-	b.Store(b.address(a.im, index, offset+a.imOffset, lanes, stride), b.orZero(x.im))
+// store stores a vector of the results that a pass puts from offset on, as far as there is room. Only the last pass may lack that.
+func (b writer) store(p pass, index *ir.Instr, offset, lanes, stride int, x number) {
+	re, im := b.places(p.to, index, offset, lanes, stride)
+	if room := p.to.length - offset; room <= 0 {
+		return
+	} else if room < p.signals {
+		re.Mask = b.Do(ir.Less, b.Do(ir.Add, b.Convert(index, ir.I32), b.Ramp(lanes)), b.Int(ir.I32, room))
+		im.Mask = re.Mask
+	}
+	b.Store(re, b.orZero(x.re))
+	b.Store(im, b.orZero(x.im))
 }

@@ -76,6 +76,14 @@ func (k Kernel) Run(params ...[]byte) {
 	cpu.RunOn(k.device.Device, k.code.Code, params...)
 }
 
+// Aligned returns so many zeros, which start where a line of the cache does.
+func Aligned[T Float](count int) []T {
+	const line = 64
+	size := unsafe.Sizeof(T(0))
+	numbers := make([]T, count+line/int(size))
+	return numbers[-uintptr(unsafe.Pointer(&numbers[0]))%line/size:][:count]
+}
+
 // Bytes returns the memory of some numbers.
 func Bytes[T Float | int64](numbers []T) []byte {
 	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(numbers))), len(numbers)*int(unsafe.Sizeof(T(0))))
