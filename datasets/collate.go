@@ -3,6 +3,7 @@ package datasets
 import (
 	"fmt"
 	"maps"
+	"math"
 	"reflect"
 	"slices"
 
@@ -153,7 +154,7 @@ func (c collation) stack(key string, values []any) (b *block, sizes []int, err e
 			return b, nil, nil
 		} // otherwise find the sample that is to blame
 	}
-	parts, err := c.parts(key, values)
+	parts, err := c.parts(key, values, isFraction(pad))
 	if err != nil {
 		return nil, nil, err
 	}
@@ -181,6 +182,9 @@ func (c collation) stack(key string, values []any) (b *block, sizes []int, err e
 	b = &block{dtype: parts[model].dtype, shape: append([]int{len(parts)}, shape...), device: parts[model].device}
 	element := make([]byte, b.dtype.Size())
 	if padded {
+		if isFraction(pad) && !b.dtype.IsFloat() {
+			return nil, nil, fmt.Errorf("%s: %q is %v, which cannot be padded with %v", c.name(model), key, b.dtype, pad)
+		}
 		element = tensor.NewAs(b.dtype, pad).AppendBytes(nil)
 	}
 	b.data = slices.Repeat(element, tensor.Shape(b.shape).Size())
@@ -191,9 +195,15 @@ func (c collation) stack(key string, values []any) (b *block, sizes []int, err e
 	return b, sizes, nil
 }
 
-// parts reads each value. Go's whole numbers become fractions if others are, as JSON may write 1 for 1.0.
-func (c collation) parts(key string, values []any) ([]*block, error) {
-	parts, fractions := make([]*block, len(values)), false
+// isFraction reports whether v is a float that no integer equals.
+func isFraction(v any) bool {
+	x := reflect.ValueOf(v)
+	return x.CanFloat() && math.Mod(x.Float(), 1) != 0
+}
+
+// parts reads each value. Go's whole numbers become fractions if others or the padding are, as JSON may write 1 for 1.0.
+func (c collation) parts(key string, values []any, fractions bool) ([]*block, error) {
+	parts := make([]*block, len(values))
 	for i, v := range values {
 		t, given := v.(*tensor.Tensor)
 		if given && t.RequiresGrad() {

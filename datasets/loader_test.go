@@ -223,6 +223,8 @@ func TestCollation(t *testing.T) {
 	}
 	equal(t, "two axes", describe(b.Record("in").Tensor("m")), "float32 [2 2 2] [1 9 2 9 3 0.5 9 9]")
 	equal(t, "the rest", fmt.Sprint(b.Texts("text"), b["file"]), "[a b] [[120] [121 122]]")
+	equal(t, "a fraction as padding", describe(must(collated(samples, Pad("ids", 0.5), Pad("in.m", 9))).Tensor("ids")), "float32 [2 2] [0.5 0.5 7 8]")
+	wantError(t, errorOf(collated(samples[1:], Pad("t", 0.5))), `"t" is int64, which cannot be padded with 0.5`)
 	none := must(collated(samples[1:], Pad("ids", 0), asRank(1, 2)))
 	equal(t, "an empty share", fmt.Sprint(none.Tensor("ids").Shape(), none.Tensor("ids_lengths").Shape(), none.Texts("text")), "[0 2] [0] []")
 	equal(t, "the user's empty share", must(collated(samples[1:], asRank(1, 2), Collate(func(s []Record) (Record, error) { return Record{"count": len(s)}, nil }))), "map[count:0]")
