@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 	"unsafe"
 
+	"github.com/tinyrepl/tinyrepl/internal/fault"
 	"github.com/tinyrepl/tinyrepl/internal/walk"
 	"github.com/tinyrepl/tinyrepl/jit"
 	"github.com/tinyrepl/tinyrepl/tensor"
@@ -21,6 +22,8 @@ type hook struct {
 	before   func(x *tensor.Tensor) *tensor.Tensor
 	after    func(x, y *tensor.Tensor) *tensor.Tensor
 	backward func(grad *tensor.Tensor) *tensor.Tensor
+
+	reached atomic.Bool // one of its layers has been called
 }
 
 func (h *Hooks) address() *unsafe.Pointer { return (*unsafe.Pointer)(unsafe.Pointer(&h.attached)) }
@@ -44,7 +47,7 @@ func (h *Hooks) setList(list []*hook) {
 func (h *Hooks) Call(x *tensor.Tensor, forward func(x *tensor.Tensor) *tensor.Tensor) *tensor.Tensor {
 	hooks := h.list()
 	for _, k := range hooks {
-		if k.before != nil {
+		if k.reached.Store(true); k.before != nil {
 			x = through(k.before, x)
 		}
 	}
@@ -135,6 +138,11 @@ func register(op string, model any, name string, k *hook) *Hook {
 			h.attach(p, k)
 		}
 	}
+	h.undo = append(h.undo, func() {
+		if !k.reached.Load() {
+			fault.Warn("the hook on %q never ran, since nothing called that layer's Forward through the model; using its weights or its parts is no call", name)
+		}
+	})
 	return h
 }
 
@@ -153,7 +161,7 @@ func (h *Hook) attach(p point, k *hook) {
 	jit.Reset() // or a function that was traced without the hook would skip it
 }
 
-// Remove detaches the hook. A second call does nothing.
+// Remove detaches the hook, and warns if none of its layers was ever called. A second call does nothing.
 func (h *Hook) Remove() {
 	attaching.Lock()
 	defer attaching.Unlock()

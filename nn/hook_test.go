@@ -3,6 +3,7 @@ package nn_test
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/tinyrepl/tinyrepl/internal/testenv/expect"
@@ -244,4 +245,15 @@ func ExampleLayerSummary() {
 	// 2        Flatten     (32, 5408)       0           0
 	// 3        Linear      (32, 10)         54,090      54,090
 	// 54,090 trainable, 80 frozen, 0 in buffers; 216,680 bytes
+}
+
+func TestRemoveWarnsOfAHookThatNeverRan(t *testing.T) {
+	model := nn.Sequential{times(2), times(3)}
+	for name, warns := range map[string]bool{"": true, "1": true, "0": false, "*": false} {
+		hook := nn.RegisterForwardHook(model, name, func(_, _ *tensor.Tensor) *tensor.Tensor { return nil })
+		model[0].Forward(tensor.Ones(1)).MatMul(model[1].(*nn.Linear).Weight)
+		if text := expect.Stderr(t, hook.Remove); strings.Contains(text, "never ran") != warns || expect.Stderr(t, hook.Remove) != "" {
+			t.Errorf("removing the hook on %q printed %q", name, text)
+		}
+	}
 }
