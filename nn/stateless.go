@@ -5,9 +5,11 @@ import "github.com/tinyrepl/tinyrepl/tensor"
 // A function is a layer that is known to have no weights.
 type function struct {
 	name  string
-	apply func(x *tensor.Tensor) *tensor.Tensor
+	apply weightless
 	hooks Hooks
 }
+
+type weightless func(x *tensor.Tensor) *tensor.Tensor
 
 func stateless(name string, apply func(x *tensor.Tensor) *tensor.Tensor) Layer {
 	return &function{name: name, apply: apply}

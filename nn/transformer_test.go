@@ -92,3 +92,26 @@ func TestCloneIsAModelOfItsOwn(t *testing.T) {
 		t.Errorf("the clone ends in a %T, had %d parameters, and unfrozen is\n%s", clone[2], trainable, nn.Summary(clone))
 	}
 }
+
+func TestAClosureInACloneMayNotUseTheOriginal(t *testing.T) {
+	const complaint = "uses a layer or a tensor of the original"
+	x, layer, dropout, outside := tensor.Ones(1), times(2), nn.NewDropout(0.5), times(3)
+	for _, closure := range []nn.Func{layer.Forward, dropout.Forward} {
+		model := nn.Sequential{closure, layer, dropout}
+		clone := nn.Clone(nn.Clone(model)).(nn.Sequential)
+		expect.Error(t, complaint, func() { clone.Forward(x) })
+		expect.Error(t, complaint, func() { tensor.NoGrad(func() { clone.Forward(x) }) })
+		both := jit.New(func(x *tensor.Tensor) *tensor.Tensor { return model.Forward(x).Add(clone.Forward(x)) })
+		expect.Error(t, complaint, func() { both(x) })
+	}
+
+	type withField struct {
+		layer *nn.Linear
+		apply func(*tensor.Tensor) *tensor.Tensor
+	}
+	nn.Freeze(layer)
+	expect.Error(t, complaint, func() { nn.Clone(withField{layer, layer.Forward}).(withField).apply(x) })
+
+	harmless := nn.Clone(nn.Sequential{nn.Func(outside.Forward), layer}).(nn.Sequential)
+	expect.Values(t, "a closure over another model, given a weight of the original", harmless.Forward(layer.Weight), 12)
+}

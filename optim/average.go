@@ -13,8 +13,8 @@ import (
 // An AveragedModel keeps an average of the weights that a model has had. It is a model itself: nn.Eval, nn.To and package state
 // work on it. A Float16 or BFloat16 weight is averaged in a Float32 master copy, where small steps do not round away.
 type AveragedModel struct {
-	// Module is a frozen copy of the model, of the same type, that holds the average. A closure in it still uses what it captured
-	// from the model, as nn.Clone says. If that is a layer, set Module to a newly built model before the first update.
+	// Module is a frozen copy of the model, of the same type, that holds the average. An nn.Func in it panics if it has captured
+	// a layer of the model, as nn.Clone says. For such a model, set Module to a newly built one before the first update.
 	Module any
 
 	count   *tensor.Tensor            `state:"n_averaged"`

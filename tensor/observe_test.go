@@ -9,3 +9,15 @@ func TestObserveRetainsWhatItIsShown(t *testing.T) {
 		t.Errorf("got %v after %d calls; stored are the shown one: %v, and the other: %v", got, calls, shown.IsRealized(), unseen.IsRealized())
 	}
 }
+
+func TestGuardSeesWhatIsUsed(t *testing.T) {
+	used, measured, mode := Ones(2), Ones(2), new(Switch)
+	outer, inner := map[any]bool{}, map[any]bool{}
+	Guard(func(x any) { outer[x] = true }, func() {
+		Guard(func(x any) { inner[x] = true }, func() { used.Add(measured.Size()) })
+		mode.On()
+	})
+	if measured.Neg(); !outer[used] || !inner[used] || !outer[mode] || inner[mode] || outer[measured] {
+		t.Errorf("the outer saw %d things, and the inner %d, but not the right ones", len(outer), len(inner))
+	}
+}

@@ -215,7 +215,7 @@ var testedElsewhere = map[string]string{
 	"tensor_test.go": "Try Shape Dim Rank Size DType IsFloat Device To SetDefaultDevice Realize Assign " +
 		"Item Float32s Float64s Ints Bools AllClose",
 	"anomaly_test.go": "DetectAnomaly",
-	"observe_test.go": "Observe",
+	"observe_test.go": "Observe Guard",
 	"bytes_test.go":   "FromFunc ViewBytes FromBytes AppendBytes",
 	"format_test.go":  "String",
 	"loop_test.go":    "Scan Reverse Pure",

@@ -87,8 +87,14 @@ func Rebuild[T any](v reflect.Value, replace func(*T) *T) reflect.Value {
 	return (&rebuilder[T]{replace: replace}).copyOf(v)
 }
 
+// RebuildWithFuncs is [Rebuild] that also calls edit with each function in the copy that is not nil, which it may set.
+func RebuildWithFuncs[T any](v reflect.Value, replace func(*T) *T, edit func(reflect.Value)) reflect.Value {
+	return (&rebuilder[T]{replace: replace, edit: edit}).copyOf(v)
+}
+
 type rebuilder[T any] struct {
 	replace func(*T) *T
+	edit    func(reflect.Value) // may be nil
 	copies  map[visit]reflect.Value
 }
 
@@ -117,6 +123,8 @@ func (r *rebuilder[T]) deepen(v reflect.Value) {
 	switch t := v.Type(); {
 	case refers && t == reflect.TypeFor[*T]():
 		v.Set(reflect.ValueOf(r.replace(old.Interface().(*T))))
+	case t.Kind() == reflect.Func && r.edit != nil && !v.IsNil():
+		r.edit(v)
 	case t == reflect.TypeFor[error]():
 		// An error is compared by identity.
 	case refers && t.Kind() == reflect.Pointer && !isMachinery(t.Elem()):

@@ -40,6 +40,9 @@ func (s *scope) onTape(key *graph.Key, nodes []*graph.Node, inputs []*Var) ([]*g
 		return nil, false
 	}
 	for _, v := range inputs {
+		if s.guard != nil && v != nil {
+			s.guard(v)
+		}
 		n := v.lookup(s.trace, (*Var).Glance)
 		if v != nil && (n == nil || !s.trace.owns(n)) {
 			return nil, false

@@ -15,6 +15,7 @@ type scope struct {
 	internal bool        // the handles that are made are not the user's, so none is kept or adds to a running sum
 	inStep   bool        // see InStep
 	trace    *Context
+	guard    func(used any) // see Guard
 }
 
 // A scoped goroutine has a scope that is not the zero one. Only it reads or writes that.

@@ -11,6 +11,9 @@ type Switch struct{ on uint32 } // not an atomic.Bool, which go vet would not le
 
 // On returns the setting.
 func (s *Switch) On() bool {
+	if guard := currentScope().guard; guard != nil {
+		guard(s)
+	}
 	if t := currentTrace(); t != nil {
 		return t.tracer.ReadSwitch(s)
 	}

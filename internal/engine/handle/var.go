@@ -106,6 +106,9 @@ func present(n *graph.Node) *graph.Node {
 func (v *Var) Load() *graph.Node {
 	s := currentScope()
 	n := present(v.lookup(s.trace, (*Var).Latest))
+	if s.guard != nil {
+		s.guard(v)
+	}
 	if s.trace == nil && n.Origin == nil {
 		noteRead(v)
 	}
