@@ -55,6 +55,14 @@ func TestEveryVersionOfABufferKeepsItsValues(t *testing.T) {
 	})
 }
 
+func TestAnEarlierVersionGoesToAGroupWithItsValues(t *testing.T) {
+	buffer := tensor.New(make([]float32, rows*width), rows, width).Realize()
+	earlier := buffer.Shard(0, "cpu:0,cpu:1")
+	buffer.Assign(buffer.Put(1, 3))
+	expect.Values(t, "the earlier sum", earlier.Sum(), 0)
+	expect.Values(t, "the sum", buffer.Sum(), width)
+}
+
 func TestWritingARowCopiesNoBuffer(t *testing.T) {
 	m := enginetest.NewMeter(t, 1<<30)
 	buffer := tensor.Zeros(1<<16, 16).To(m.Name).Realize()

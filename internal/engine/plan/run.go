@@ -23,11 +23,8 @@ type Binding struct {
 // constants keeps what the plan folds from one run to the next. It may be nil unless some inputs were marked as constant.
 // spares has, by the number of an output, a buffer that it may take and that is otherwise left as it is. It may be nil.
 func (p *Plan) Run(inputs []Binding, failures []graph.Failure, constants *Constants, spares []*device.Buffer) []*device.Buffer {
-	switch {
-	case p == nil:
+	if p == nil {
 		return nil
-	case p.sharding != nil:
-		return p.runSharded(inputs, failures)
 	}
 	pinned := 0
 	defer func() {
@@ -41,6 +38,9 @@ func (p *Plan) Run(inputs []Binding, failures []graph.Failure, constants *Consta
 		if b := inputs[pinned].Buffer; b != nil {
 			b.Pin()
 		}
+	}
+	if p.sharding != nil {
+		return p.runSharded(inputs, failures)
 	}
 	all := append(slices.Clip(inputs), p.given...)
 	outputs := p.run(all, constants.of(p, all), spares, failures)
