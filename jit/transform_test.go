@@ -183,6 +183,21 @@ func TestLossScalingUnderAutocast(t *testing.T) {
 	})
 }
 
+func TestAutocastWidensEveryFourierTransform(t *testing.T) {
+	x := tensor.Ones(3, 5).Cast(tensor.Float16)
+	first := func(re, _ *tensor.Tensor) *tensor.Tensor { return re }
+	tensor.Autocast(tensor.Float16, func() {
+		for name, y := range map[string]*tensor.Tensor{
+			"FFT": first(x.FFT(x, 1)), "IFFT": first(x.IFFT(x, 1)), "RFFT": first(x.RFFT(1)), "IRFFT": x.IRFFT(x, 1, 8),
+			"STFT": first(x.STFT(4)), "ISTFT": x.ISTFT(x, 4),
+		} {
+			if y.DType() != tensor.Float32 {
+				t.Errorf("%s gives %v", name, y.DType())
+			}
+		}
+	})
+}
+
 func TestAutocastAndGoroutines(t *testing.T) {
 	x := tensor.Ones(2, 2)
 	check := func(who string, want tensor.DType) {

@@ -39,7 +39,7 @@ var precisions = func() map[string]precision {
 	for p, ops := range map[precision]string{
 		lower: "MatMul Linear Attention Conv1d Conv2d Conv3d ConvTranspose1d ConvTranspose2d ConvTranspose3d",
 		full: "CrossEntropy NLLLoss MSELoss L1Loss HuberLoss KLDiv BinaryCrossEntropy BinaryCrossEntropyWithLogits CTCLoss Prod ProdKeep " +
-			"QR SVD Cholesky CholeskySolve LUFactor LUSolve Solve SolveTriangular Inverse Det LogDet SlogDet Eigh FFT IFFT RFFT IRFFT STFT Quantile GridSample",
+			"QR SVD Cholesky CholeskySolve LUFactor LUSolve Solve SolveTriangular Inverse Det LogDet SlogDet Eigh FFT IFFT RFFT IRFFT STFT ISTFT Quantile GridSample",
 		fullOnCPU: "MaxPool3d AvgPool3d MaxUnpool2d ReflectionPad",
 		fullOnGPU: "Softmax LogSoftmax Softmin LayerNorm RMSNorm Normalize Norm NormKeep Sum SumKeep CumSum CumProd LogSumExp LogSumExpKeep " +
 			"Exp Expm1 Log Log1p Log2 Log10 Pow RPow Square Reciprocal RDiv Rsqrt Softplus Asin Acos Sinh Cosh Tan Interpolate",
