@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"runtime"
 	"runtime/debug"
+	"runtime/metrics"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -82,7 +83,11 @@ func (m *Meter) Store(bytes int) *tensor.Tensor {
 func LiveObjects() int {
 	var stats runtime.MemStats
 	runtime.GC()
-	accel.Trim(device.Default()) // which waits for cleanups, and lets go of the pool's idle blocks
+	cleanups := []metrics.Sample{{Name: "/gc/cleanups/queued:cleanups"}, {Name: "/gc/cleanups/executed:cleanups"}}
+	for metrics.Read(cleanups); cleanups[1].Value.Uint64() < cleanups[0].Value.Uint64(); metrics.Read(cleanups) {
+		runtime.Gosched() // Trim waits for them too, but not for long enough on a busy machine
+	}
+	accel.Trim(device.Default()) // which lets go of the pool's idle blocks
 	runtime.GC()                 // for what those let go
 	runtime.ReadMemStats(&stats)
 	return int(stats.HeapObjects)

@@ -54,7 +54,7 @@ func load(dir string) (map[string]*packages.Package, error) {
 		Dir:  dir,
 		Env:  append(os.Environ(), "GOOS=linux", "GOARCH=amd64"),
 	}
-	project, err := packages.Load(&packages.Config{Mode: packages.NeedName, Dir: dir}, module+"/...")
+	project, err := packages.Load(&packages.Config{Mode: packages.NeedName | packages.NeedFiles, Dir: dir}, module+"/...")
 	if err != nil {
 		return nil, err
 	}
@@ -62,7 +62,7 @@ func load(dir string) (map[string]*packages.Package, error) {
 	for _, p := range project {
 		folders := strings.Split(strings.TrimPrefix(p.PkgPath, module+"/"), "/")
 		if slices.Contains(library, folders[0]) && !slices.Contains(folders, "internal") &&
-			!slices.Contains(folders, "scripts") && p.Name != "main" {
+			!slices.Contains(folders, "scripts") && p.Name != "main" && len(p.GoFiles) > 0 {
 			paths = append(paths, p.PkgPath)
 		}
 	}

@@ -43,6 +43,7 @@ func init() {
 			{"FullMatrices", tensor.FullMatrices},
 			{"Gradient", tensor.Gradient},
 			{"Groups", tensor.Groups},
+			{"Guard", tensor.Guard},
 			{"HannWindow", tensor.HannWindow},
 			{"HopLength", tensor.HopLength},
 			{"IgnoreIndex", tensor.IgnoreIndex},

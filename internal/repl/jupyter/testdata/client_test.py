@@ -22,7 +22,7 @@ class KernelTest(jupyter_kernel_test.KernelTests):  # type: ignore[misc]
 
     def setUp(self) -> None:
         self.completion_samples = [
-            {"text": "tensor.Zer", "matches": {"Zeros", "ZerosLike"}}
+            {"text": "tensor.Zeros", "matches": {"Zeros", "ZerosLike"}}
         ]
         self.complete_code_samples = ["1", "x := 1", "func f() {\n}"]
         self.incomplete_code_samples = ["func f() {", "x := `a", "1 +"]
