@@ -25,6 +25,7 @@ type crew struct {
 	caller   turn // of the goroutine that keeps it busy
 	job      atomic.Pointer[job]
 	sleeping atomic.Int32
+	resting  atomic.Int32 // calls of Rest that are in force
 	wake     chan struct{}
 	hire     sync.Once
 }
@@ -132,6 +133,16 @@ func (r *run) take(chunks, most int) (from, count int) {
 	}
 }
 
+// Rest has idle workers sleep instead of spinning until done is called, which leaves their cores to the threads of a garbage collection.
+func Rest() (done func()) {
+	w, err := sharedCrew()
+	if err != nil {
+		return func() {}
+	}
+	w.resting.Add(1)
+	return func() { w.resting.Add(-1) }
+}
+
 func (w *crew) work(number int) {
 	var done *job
 	var t turn
@@ -152,7 +163,7 @@ func (w *crew) await(done *job, t *turn) *job {
 		}
 		if w.busy.Load() { // another thread is still at the last job, and the next is likely to follow
 			start = time.Now()
-		} else if time.Since(start) > patience {
+		} else if time.Since(start) > patience || w.resting.Load() > 0 {
 			w.sleeping.Add(1)
 			<-w.wake
 			start = time.Now()

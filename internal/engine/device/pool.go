@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/tinyrepl/tinyrepl/accel"
+	"github.com/tinyrepl/tinyrepl/accel/cpu"
 	"github.com/tinyrepl/tinyrepl/compiler/graph"
 	"github.com/tinyrepl/tinyrepl/internal/pool"
 )
@@ -75,6 +76,7 @@ var OnCollection = func() (done func()) { return func() {} }
 
 func (blockSource) Collect(patience time.Duration) {
 	defer OnCollection()()
+	defer cpu.Rest()()
 	runtime.GC()
 	counts := []metrics.Sample{{Name: "/gc/cleanups/queued:cleanups"}, {Name: "/gc/cleanups/executed:cleanups"}}
 	for start := time.Now(); time.Since(start) < patience; runtime.Gosched() {
