@@ -176,3 +176,11 @@ func TestWhatIsNotAskedForIsNoAnomaly(t *testing.T) {
 		needClose(t, "the log of one that overflows", logAbs.Round(), tensor.New(float32(138)))
 	})
 }
+
+func TestTheFirstBadMatrixOfALargeBatchIsNamed(t *testing.T) {
+	scale := tensor.Arange(4000).Sub(1999).Neg().Reshape(40, 100, 1, 1)
+	err := tensor.Try(func() { tensor.Eye(3).Mul(scale).Cholesky().Realize() })
+	if err == nil || !strings.Contains(err.Error(), "at [19 99] of the batch") {
+		t.Errorf("got %v", err)
+	}
+}
