@@ -171,9 +171,15 @@ func (t *Tensor) Multinomial(count int, replacement bool) *Tensor {
 	} else {
 		drawn = drawByRace(p, count)
 	}
-	possible := sum(above(p, 0).Cast(graph.Int64), []int{last})
-	drawn = require(drawn, and(atMost(p.Like(0), p), isFinite(p)), op, "a weight is negative, infinite or NaN")
-	return kept(require(drawn, atMost(integer(possible, distinct), possible), op, "too few weights are above zero"))
+	// One check serves both faults: a bad weight counts for less than all the others together.
+	counts := above(p, 0).Cast(graph.Int64)
+	possible := sum(and(atMost(p.Like(0), p), isFinite(p)).Where(counts, integer(counts, -p.Shape[last])), []int{last})
+	return kept(drawn.Assert(possible.Less(integer(possible, distinct)), neg(possible), func(lack int64) *Error {
+		if lack > 0 {
+			return graph.Errorf(op, "a weight is negative, infinite or NaN")
+		}
+		return graph.Errorf(op, "too few weights are above zero")
+	}))
 }
 
 // drawByShare finds in whose share of [0, 1) each of count uniform numbers falls.

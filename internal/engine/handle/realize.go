@@ -81,7 +81,9 @@ func realizeExtracted(nodes []*graph.Node, g *plan.Subgraph, rule plan.KeepRule)
 	defer func() { dequeue(effectsOf(g)) }() // or after a failure, the next pass would try this one again
 	for g.Kept != nil {
 		// A plan of their own keeps initialisers out of the main plan, which is then the same the next time.
-		realize(g.Kept, plan.KeepTogether)
+		if realize(g.Kept, plan.KeepTogether); g.IsCurrent() {
+			break
+		}
 		g = plan.Extract(nodes, rule)
 	}
 	checkNotLeaked(g)

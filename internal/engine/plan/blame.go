@@ -77,9 +77,9 @@ type rerun struct {
 func (g *Subgraph) rerun(inputs []Binding, outputs []*device.Buffer) *rerun {
 	count := len(g.entries)
 	r := &rerun{g, make([]*graph.Node, count), make([][]int, count), make([]bool, count)}
-	lastUse, rest := make([]int, count), g.sources
+	lastUse := make([]int, count)
 	for i, e := range g.entries {
-		if r.sources[i], rest = rest[:e.sources], rest[e.sources:]; e.node.Op == graph.Result && e.input < 0 {
+		if r.sources[i] = g.sourcesOf(i); e.node.Op == graph.Result && e.input < 0 {
 			lastUse[r.sources[i][0]] = count
 		}
 		for _, s := range r.sources[i] {

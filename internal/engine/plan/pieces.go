@@ -2,6 +2,7 @@ package plan
 
 import (
 	"slices"
+	"sync"
 	"sync/atomic"
 
 	"github.com/tinyrepl/tinyrepl/accel"
@@ -32,15 +33,6 @@ const (
 // wholeLoops counts the structures that have been compiled whole, by their beginning.
 var wholeLoops = cache[atomic.Int32]{generation: 512}
 
-// sourceLists returns the sources of each entry.
-func (g *Subgraph) sourceLists() [][]int {
-	lists, rest := make([][]int, len(g.entries)), g.sources
-	for i, e := range g.entries {
-		lists[i], rest = rest[:e.sources], rest[e.sources:]
-	}
-	return lists
-}
-
 // isVaryingLoop reports whether g is an unrolled loop that has no plan, and has needed too many.
 func (g *Subgraph) isVaryingLoop() bool {
 	if len(g.entries) < minNodes {
@@ -58,7 +50,7 @@ func (g *Subgraph) isUnrolled() bool {
 	if g.hasGroups() || slices.ContainsFunc(g.outputs, func(i int) bool { return g.entries[i].input >= 0 }) {
 		return false
 	}
-	sources, products, bytes := g.sourceLists(), make([]int, len(g.entries)), 0
+	products, bytes := make([]int32, len(g.entries)), 0
 	for i, e := range g.entries {
 		op := e.node.Op
 		if e.input >= 0 || op.IsView() {
@@ -67,9 +59,9 @@ func (g *Subgraph) isUnrolled() bool {
 			return false
 		}
 		bytes += e.node.Bytes()
-		for _, s := range sources[i] {
-			for len(sources[s]) == 1 {
-				s = sources[s][0]
+		for _, s := range g.sourcesOf(i) {
+			for op.IsComposite() && g.entries[s].sources == 1 {
+				s = g.sourcesOf(s)[0]
 			}
 			if g.entries[s].input >= 0 && op.IsComposite() {
 				products[s]++
@@ -82,7 +74,6 @@ func (g *Subgraph) isUnrolled() bool {
 // A cutter runs a subgraph in pieces. Its ops are the entries that a piece may store; the others, such as views, go to each piece that reads them.
 type cutter struct {
 	*Subgraph
-	sources [][]int
 	ops     []int
 	place   []int     // of each entry among the ops, or -1
 	lastUse []int     // of each op: the place of the last that reads it
@@ -100,7 +91,8 @@ type inclusion struct{ piece, number int }
 
 // runInPieces does what the subgraph's plan would.
 func (g *Subgraph) runInPieces(inputs []Binding) (outputs []*device.Buffer) {
-	c := newCutter(g)
+	c := cutters.Get().(*cutter)
+	c.begin(g)
 	for i, e := range g.entries {
 		if e.input >= 0 {
 			c.values[i] = inputs[e.input]
@@ -114,16 +106,23 @@ func (g *Subgraph) runInPieces(inputs []Binding) (outputs []*device.Buffer) {
 	for _, i := range g.outputs {
 		outputs = append(outputs, c.values[i].Buffer)
 	}
+	c.end()
 	checkWitnesses(outputs, g.Failures)
 	return outputs
 }
 
-func newCutter(g *Subgraph) *cutter {
+var cutters = sync.Pool{New: func() any { return new(cutter) }}
+
+// zeroed returns n zeros, in the memory of old if that has room.
+func zeroed[T any](old []T, n int) []T { return append(old[:0], make([]T, n)...) }
+
+func (c *cutter) begin(g *Subgraph) {
 	n := len(g.entries)
-	c := &cutter{Subgraph: g, sources: g.sourceLists(), place: make([]int, n), lastUse: make([]int, n), values: make([]Binding, n), included: make([]inclusion, n)}
+	c.Subgraph, c.ops = g, c.ops[:0]
+	c.place, c.lastUse, c.values, c.included = zeroed(c.place, n), zeroed(c.lastUse, n), zeroed(c.values, n), zeroed(c.included, n)
 	mustStore := make([]bool, n)
 	for i := range g.entries {
-		for _, s := range c.sources[i] {
+		for _, s := range c.sourcesOf(i) {
 			mustStore[s] = mustStore[s] || c.isWide(i)
 		}
 	}
@@ -135,23 +134,29 @@ func newCutter(g *Subgraph) *cutter {
 			continue
 		}
 		c.place[i], c.ops = len(c.ops), append(c.ops, i)
-		for _, s := range c.sources[i] {
+		for _, s := range c.sourcesOf(i) {
 			c.lastUse[c.underViews(s)] = c.place[i]
 		}
 	}
 	for _, i := range g.outputs {
 		c.lastUse[i] = len(c.ops)
 	}
-	return c
+}
+
+// end keeps the cutter's memory for another run, but none of its nodes or buffers.
+func (c *cutter) end() {
+	clear(c.values)
+	c.Subgraph, c.piece, c.bound = nil, Subgraph{}, nil
+	cutters.Put(c)
 }
 
 func (c *cutter) isWide(i int) bool {
-	return c.entries[i].node.Op == graph.Concat && len(c.sources[i]) >= wideConcat
+	return c.entries[i].node.Op == graph.Concat && len(c.sourcesOf(i)) >= wideConcat
 }
 
 func (c *cutter) underViews(i int) int {
-	for c.place[i] < 0 && len(c.sources[i]) > 0 {
-		i = c.sources[i][0]
+	for c.place[i] < 0 && len(c.sourcesOf(i)) > 0 {
+		i = c.sourcesOf(i)[0]
 	}
 	return i
 }
@@ -188,13 +193,13 @@ func (c *cutter) nextCut(start int) (end int) {
 
 // grows reports whether an op is larger than all that it reads, as a product of broadcasts is before it is summed.
 func (c *cutter) grows(i int) bool {
-	return !slices.ContainsFunc(c.sources[i], func(s int) bool { return c.entries[c.underViews(s)].node.Size() >= c.entries[i].node.Size() })
+	return !slices.ContainsFunc(c.sourcesOf(i), func(s int) bool { return c.entries[c.underViews(s)].node.Size() >= c.entries[i].node.Size() })
 }
 
 // run computes the ops between two places, stores those that are read later, and frees what is not.
 func (c *cutter) run(start, end int) {
 	if last := c.ops[end-1]; c.isWide(last) && c.join(last) {
-		c.free(c.sources[last], end)
+		c.free(c.sourcesOf(last), end)
 		return
 	}
 	p := &c.piece
@@ -225,7 +230,7 @@ func (c *cutter) include(i int) int {
 		c.read, c.bound = append(c.read, i), append(c.bound, c.values[i])
 	} else {
 		sources := make([]int, 0, 4)
-		for _, s := range c.sources[i] {
+		for _, s := range c.sourcesOf(i) {
 			sources = append(sources, c.include(s))
 		}
 		p.sources = append(p.sources, sources...)
@@ -241,13 +246,13 @@ func (c *cutter) include(i int) int {
 func (c *cutter) join(i int) (done bool) {
 	n := c.entries[i].node
 	if graph.Count(n.Shape[:n.Ints[0]]) != 1 || n.DType.Size()%4 != 0 ||
-		slices.ContainsFunc(c.sources[i], func(s int) bool { return c.values[s].Buffer == nil }) {
+		slices.ContainsFunc(c.sourcesOf(i), func(s int) bool { return c.values[s].Buffer == nil }) {
 		return false
 	}
 	d := device.Of(n.Device)
 	whole, offset := d.NewBuffer(n.Bytes()), 0
 	d.Renew(whole.Span)
-	for _, s := range c.sources[i] {
+	for _, s := range c.sourcesOf(i) {
 		c.values[s].Buffer.CopyTo(accel.Span{Block: whole.Span.Block, Offset: whole.Span.Offset + offset})
 		offset += c.entries[s].node.Bytes()
 	}

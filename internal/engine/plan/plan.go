@@ -37,7 +37,6 @@ type compiled struct {
 	inputs, outputs int
 	symbolArrays    int // how many of the last inputs hold the values of the symbols
 	steps           []step
-	args            int       // of all the steps
 	checked         int       // the steps that it takes to compute the witnesses of asserts, and to run the routines that may fail
 	heirs           [][2]int  // an output, and an input whose buffer it may take over, since one step makes it from that and no later one reads that
 	late            []bool    // of each output: it is written on a CPU, and only once the checks have passed, so that nothing can fail after it
@@ -126,7 +125,7 @@ func (p *Plan) arrange(program *compiler.Program, g *Subgraph) []compiler.Step {
 	steps = overlap(steps, isWitness)
 	p.steps = p.load(slices.Concat(steps, folded))
 	for i, s := range p.steps {
-		if p.args += len(s.args); s.code != nil {
+		if s.code != nil {
 			p.steps[i].recording = s.device.NewRecording()
 		}
 		if slices.ContainsFunc(s.args, isWitness) || s.mayFail() {

@@ -134,7 +134,11 @@ func (a arena) writeScalars(block accel.Block, inputs []Binding) {
 
 // perform does steps in order, handing each device its consecutive launches together.
 func (p *Plan) perform(steps []step, spans []accel.Span, started inFlight) {
-	q := queue{Plan: p, started: started, launches: make([]accel.Launch, 0, len(steps)), args: make([]accel.Span, 0, p.args)}
+	args := 0
+	for i := range steps {
+		args += len(steps[i].args)
+	}
+	q := queue{Plan: p, started: started, launches: make([]accel.Launch, 0, len(steps)), args: make([]accel.Span, 0, args)}
 	q.add(steps, spans)
 	q.flush()
 }

@@ -16,7 +16,7 @@ type Subgraph struct {
 	Targets  []Target
 	Failures []graph.Failure // of its asserts
 	Effects  []any           // the Ref of each After in it
-	Kept     []*graph.Node   // to be stored first; if there are any, the rest is incomplete
+	Kept     []*graph.Node   // inputs that are to be stored first; see [Subgraph.IsCurrent]
 
 	signature []byte
 	numbers   []int // see package pattern
@@ -29,9 +29,9 @@ type Subgraph struct {
 }
 
 type entry struct {
-	node    *graph.Node
-	sources int32 // how many it has
-	input   int32 // its number among the inputs, or -1
+	node           *graph.Node
+	first, sources int32 // where its own begin among the sources, and how many they are
+	input          int32 // its number among the inputs, or -1
 }
 
 // An Input is a node that is bound when the plan runs: stored, loadable, a scalar or a placeholder.
@@ -63,15 +63,29 @@ func Extract(nodes []*graph.Node, rule KeepRule) *Subgraph {
 	s, g := scratches.Get().(*scratch), new(Subgraph)
 	g.signature, g.numbers, g.entries, g.sources = s.signature[:0], s.numbers[:0], s.entries[:0], s.sources[:0]
 	graph.Hold(func() {
-		w := extractor{Subgraph: g, rule: rule, number: &s.number, wanted: slices.Clone(nodes)}
+		w := extractor{Subgraph: g, rule: rule, scratch: s, wanted: slices.Clone(nodes)}
 		w.run()
 	})
 	s.signature, s.numbers, s.entries, s.sources = g.signature, g.numbers, g.entries, g.sources
 	g.signature, g.numbers, g.entries, g.sources = slices.Clone(s.signature), slices.Clone(s.numbers), slices.Clone(s.entries), slices.Clone(s.sources)
 	s.number.Reset()
+	s.asked.Reset()
+	s.onStored.Reset()
 	clear(s.entries)
 	scratches.Put(s)
 	return g
+}
+
+// IsCurrent reports whether g, once its Kept have been stored, is what Extract would now return. It is not if that has stored
+// any of its other nodes too, or one with history.
+func (g *Subgraph) IsCurrent() bool {
+	return !slices.ContainsFunc(g.Kept, func(n *graph.Node) bool { return n.Tracked }) &&
+		!slices.ContainsFunc(g.entries, func(e entry) bool { return e.input < 0 && e.node.Storage() != nil })
+}
+
+// sourcesOf returns the sources of an entry.
+func (g *Subgraph) sourcesOf(i int) []int {
+	return g.sources[g.entries[i].first:][:g.entries[i].sources]
 }
 
 // MarkReplacing says that an output is the next value of an input, which runs are likely to be donated.
@@ -82,7 +96,10 @@ func (g *Subgraph) MarkReplacing(output, input int) {
 
 // A scratch spares each step of a loop the growing of what Extract fills.
 type scratch struct {
-	number           graph.Numbering
+	number           graph.Numbering // the entry that has each node's value
+	asked            graph.Numbering
+	onStored         graph.Numbering // see reachesStoredHistory
+	stack            []extractFrame
 	signature        []byte
 	numbers, sources []int
 	entries          []entry
@@ -94,37 +111,37 @@ var scratches = sync.Pool{New: func() any { return new(scratch) }}
 type extractor struct {
 	*Subgraph
 	rule      KeepRule
-	number    *graph.Numbering // the entry that has each node's value
+	scratch   *scratch
 	wanted    []*graph.Node
 	witnesses []int
-	onStored  graph.Numbering // see reachesStoredHistory
+}
+
+type extractFrame struct {
+	node  *graph.Node
+	todo  []*graph.Node
+	fresh bool // the nearest work above these has not been done twice
 }
 
 func (w *extractor) run() {
-	var asked graph.Numbering
+	asked := &w.scratch.asked
 	for _, n := range w.wanted {
 		for _, same := range sameBytes(n) {
 			asked.Set(same, 0)
 		}
 	}
-	type frame struct {
-		node  *graph.Node
-		todo  []*graph.Node
-		fresh bool // the nearest work above these has not been done twice
-	}
-	stack := append(make([]frame, 0, 64), frame{todo: w.wanted})
+	stack, deepest := append(w.scratch.stack[:0], extractFrame{todo: w.wanted}), 1
 	for len(stack) > 0 {
 		top := &stack[len(stack)-1]
 		if len(top.todo) == 0 {
 			stack = stack[:len(stack)-1]
-			if top.node != nil && !has(w.number, top.node) {
+			if top.node != nil && !has(&w.scratch.number, top.node) {
 				w.add(top.node)
 			}
 			continue
 		}
 		n := top.todo[0]
 		top.todo = top.todo[1:]
-		if _, seen := w.number.Of(n); seen {
+		if _, seen := w.scratch.number.Of(n); seen {
 			continue
 		}
 		if n.InLoop {
@@ -143,21 +160,22 @@ func (w *extractor) run() {
 			fresh = !n.Has(graph.Recomputed)
 			carried = w.rule == KeepApart && top.fresh && !fresh
 		}
-		if w.rule != KeepNone && (n.Has(graph.Keep) || carried) && !has(&asked, n) && n.Storage() == nil {
+		if w.rule != KeepNone && (n.Has(graph.Keep) || carried) && !has(asked, n) && n.Storage() == nil {
 			if w.rule == KeepApart {
 				w.Kept = append(w.Kept, n)
-				w.number.Set(n, -1)
+				w.scratch.number.Set(n, w.appendInput(Input{Node: n}))
 				continue
 			}
 			w.wanted = append(w.wanted, n)
 		} else if w.rule != KeepNone && n.Has(graph.KeepAlong) {
 			w.wanted = append(w.wanted, n)
 		}
-		stack = append(stack, frame{n, Needs(n), fresh})
+		stack = append(stack, extractFrame{n, Needs(n), fresh})
+		deepest = max(deepest, len(stack))
 	}
-	if w.Kept == nil {
-		w.addTargets()
-	}
+	clear(stack[:deepest])
+	w.scratch.stack = stack
+	w.addTargets()
 }
 
 func has(set *graph.Numbering, n *graph.Node) bool {
@@ -166,8 +184,13 @@ func has(set *graph.Numbering, n *graph.Node) bool {
 }
 
 func (w *extractor) entryOf(n *graph.Node) int {
-	entry, _ := w.number.Of(n)
+	entry, _ := w.scratch.number.Of(n)
 	return entry
+}
+
+func (w *extractor) isInputEntry(n *graph.Node) bool {
+	i, ok := w.scratch.number.Of(n)
+	return ok && w.entries[i].node == n && w.entries[i].input >= 0
 }
 
 // isInput looks through a stored Leaf, or reading a weight would make the next step's plan another.
@@ -203,7 +226,7 @@ func (w *extractor) addInput(n *graph.Node) {
 		_, in.Scalar = n.Ref.(ScalarInput)
 		in.Scalar = in.Scalar || n.Op == graph.Scalar
 	}
-	w.number.Set(n, w.appendInput(in))
+	w.scratch.number.Set(n, w.appendInput(in))
 }
 
 // appendInput adds an entry, and returns its number.
@@ -219,7 +242,7 @@ func (g *Subgraph) appendInput(in Input) int {
 
 // appendOp is appendInput for a node whose sources are the last so many.
 func (g *Subgraph) appendOp(n *graph.Node, sources int) int {
-	g.entries = append(g.entries, entry{node: n, sources: int32(sources), input: -1})
+	g.entries = append(g.entries, entry{node: n, first: int32(len(g.sources) - sources), sources: int32(sources), input: -1})
 	g.signature = append(g.signature, byte(n.Op), byte(n.DType), byte(n.Fn))
 	g.signature = appendInts(g.signature, g.sources[len(g.sources)-sources:])
 	if !n.Op.IsElementwise() {
@@ -231,22 +254,18 @@ func (g *Subgraph) appendOp(n *graph.Node, sources int) int {
 
 // reachesStoredHistory reports whether the history of n goes back to a stored result, and so perhaps to every earlier step.
 func (w *extractor) reachesStoredHistory(n *graph.Node) bool {
-	return n.Tracked && n.Op != graph.Leaf && n.Op != graph.Barrier && (n.Storage() != nil || has(&w.onStored, n))
+	return n.Tracked && n.Op != graph.Leaf && n.Op != graph.Barrier && (n.Storage() != nil || has(&w.scratch.onStored, n))
 }
 
 func (w *extractor) add(n *graph.Node) {
 	if n.Op == graph.After {
 		w.Effects = append(w.Effects, n.Ref)
 	}
-	if w.Kept != nil { // all that remains is to find the others
-		w.number.Set(n, -1)
-		return
-	}
 	if n.Tracked && slices.ContainsFunc(n.Src, w.reachesStoredHistory) {
-		w.onStored.Set(n, 0)
+		w.scratch.onStored.Set(n, 0)
 	}
 	if n.Op.IsMark() {
-		w.number.Set(n, w.entryOf(n.Src[0]))
+		w.scratch.number.Set(n, w.entryOf(n.Src[0]))
 		switch {
 		case n.Op == graph.Assert:
 			w.witnesses, w.Failures = append(w.witnesses, w.entryOf(n.Src[1])), append(w.Failures, n.Ref.(graph.Failure))
@@ -258,7 +277,7 @@ func (w *extractor) add(n *graph.Node) {
 	for _, s := range n.Src {
 		w.sources = append(w.sources, w.entryOf(s))
 	}
-	w.number.Set(n, w.appendOp(n, len(n.Src)))
+	w.scratch.number.Set(n, w.appendOp(n, len(n.Src)))
 	if n.Op == graph.Loop && w.rule != KeepNone {
 		for _, final := range n.Body().Finals {
 			if final.Storage() == nil {
@@ -270,10 +289,13 @@ func (w *extractor) add(n *graph.Node) {
 }
 
 func (w *extractor) addTargets() {
-	w.outputs = w.witnesses
+	w.outputs, w.Targets = w.witnesses, make([]Target, 0, len(w.wanted))
 	outputOf := make(map[int]int, len(w.wanted))
 	for _, n := range w.wanted {
 		t := Target{nodes: sameBytes(n), Output: -1}
+		if kept := slices.IndexFunc(t.nodes, w.isInputEntry); kept >= 0 { // it will be stored, and hide what is under it
+			t.nodes = t.nodes[:kept+1]
+		}
 		number := w.entryOf(t.nodes[len(t.nodes)-1])
 		if t.Input = int(w.entries[number].input); t.Input < 0 || w.Inputs[t.Input].Scalar {
 			var known bool
@@ -302,14 +324,14 @@ func appendInts(key []byte, ints []int) []byte {
 
 // graph returns a copy of the subgraph that holds on to no data and that nothing else shares, with a node for each entry.
 func (g *Subgraph) graph() (nodes, inputs, outputs []*graph.Node) {
-	nodes, sources := make([]*graph.Node, len(g.entries)), g.sources
+	nodes = make([]*graph.Node, len(g.entries))
 	for i, e := range g.entries {
 		if e.input < 0 {
 			src := make([]*graph.Node, e.sources)
-			for j, s := range sources[:e.sources] {
+			for j, s := range g.sourcesOf(i) {
 				src[j] = nodes[s]
 			}
-			nodes[i], sources = e.node.With(src...), sources[e.sources:]
+			nodes[i] = e.node.With(src...)
 			continue
 		}
 		placeholder := e.node.Blank(graph.Input)
