@@ -30,17 +30,28 @@ class CartPole:
         return abs(self.state[0]) > 2.4 or abs(self.state[2]) > 0.21 or self.steps == 500
 
 
-def reinforce() -> Call:
+def by_distribution(probs: Tensor) -> tuple[int, Tensor]:
+    d = torch.distributions.Categorical(probs)
+    drawn = d.sample()
+    return int(drawn), d.log_prob(drawn)
+
+
+def by_hand(probs: Tensor) -> tuple[int, Tensor]:
+    action = int(probs.multinomial(1, True))
+    return action, probs[action].log()
+
+
+def reinforce(lean: bool) -> Call:
+    choose = by_hand if lean else by_distribution
     policy = nn.Sequential(nn.Linear(4, 128), nn.ReLU(), nn.Linear(128, 2))
-    opt, env = torch.optim.Adam(policy.parameters(), 1e-3, fused=True), CartPole()
+    opt, env = torch.optim.Adam(policy.parameters(), 1e-3, fused=lean), CartPole()
     log_probs: list[Tensor] = []
 
     def call() -> None:
         nonlocal env
         for _ in range(1000):
-            probs = policy(env.observe()).softmax(-1)
-            action = int(probs.multinomial(1, True))
-            log_probs.append(probs[action].log())
+            action, log_prob = choose(policy(env.observe()).softmax(-1))
+            log_probs.append(log_prob)
             if not env.step(action):
                 continue
             returns = [1.0]
@@ -56,10 +67,10 @@ def reinforce() -> Call:
     return call
 
 
-def dqn() -> Call:
+def dqn(lean: bool) -> Call:
     capacity = 100_000
     q, target = (nn.Sequential(nn.Linear(4, 128), nn.ReLU(), nn.Linear(128, 128), nn.ReLU(), nn.Linear(128, 2)) for _ in range(2))
-    opt, env, count = torch.optim.Adam(q.parameters(), 1e-3, fused=True), CartPole(), 0
+    opt, env, count = torch.optim.Adam(q.parameters(), 1e-3, fused=lean), CartPole(), 0
     states, nexts = torch.zeros(capacity, 4), torch.zeros(capacity, 4)
     actions, ends = torch.zeros(capacity, 1, dtype=torch.int64), torch.zeros(capacity)
 
@@ -147,7 +158,8 @@ def transformer_step(block: Callable[[int, int], nn.Module], reads_norms: bool, 
 
 
 def workloads(block: Callable[[int, int], nn.Module]) -> dict[str, Callable[[], Call]]:
-    builds: dict[str, Callable[[], Call]] = {f.__name__: f for f in (reinforce, dqn, row, fft, rfft, ctc)}
+    builds: dict[str, Callable[[], Call]] = {f.__name__: f for f in (row, fft, rfft, ctc)}
+    builds |= {f.__name__ + "-lean" * lean: partial(f, lean) for f in (reinforce, dqn) for lean in (False, True)}
     builds |= {f"{f.__name__}-{n}": partial(f, n) for f in (cholesky, solve) for n in (128, 512)}
     for name, flags in {"step": (False, False), "step-norms": (True, False), "step-checkpoint": (False, True)}.items():
         builds[name] = partial(transformer_step, block, *flags)

@@ -4,6 +4,7 @@ import (
 	"math"
 	"math/rand/v2"
 
+	"github.com/tinyrepl/tinyrepl/distributions"
 	"github.com/tinyrepl/tinyrepl/nn"
 	"github.com/tinyrepl/tinyrepl/optim"
 	"github.com/tinyrepl/tinyrepl/tensor"
@@ -12,7 +13,11 @@ import (
 // These are written as in a textbook, without the JIT. A call is a fixed number of steps, so that what an agent has learnt does not count.
 
 func init() {
-	workloads = append(workloads, workload{"research/reinforce", reinforce}, workload{"research/dqn", dqn}, workload{"research/row", row})
+	workloads = append(workloads,
+		workload{"research/reinforce", func() func() *tensor.Tensor { return reinforce(byDistribution) }},
+		workload{"research/reinforce-lean", func() func() *tensor.Tensor { return reinforce(byHand) }},
+		workload{"research/dqn", dqn}, workload{"research/dqn-lean", dqn}, // which differ only on PyTorch's side
+		workload{"research/row", row})
 }
 
 // A cartPole is the classic task of balancing a pole. Its state is the cart's place and speed, and the pole's angle and spin.
@@ -41,16 +46,26 @@ func (c *cartPole) step(action int) (done bool) {
 	return math.Abs(float64(c.state[0])) > 2.4 || math.Abs(float64(c.state[2])) > 0.21 || c.steps == 500
 }
 
+func byDistribution(probs *tensor.Tensor) (action int, logProb *tensor.Tensor) {
+	d := distributions.Categorical(probs)
+	drawn := d.Sample()
+	return int(drawn.Item()), d.LogProb(drawn)
+}
+
+func byHand(probs *tensor.Tensor) (action int, logProb *tensor.Tensor) {
+	action = int(probs.Multinomial(1, true).Item())
+	return action, probs.Index(action).Log()
+}
+
 // reinforce takes 1,000 steps a call, and learns at the end of each episode from the log probabilities that it has kept.
-func reinforce() func() *tensor.Tensor {
+func reinforce(choose func(probs *tensor.Tensor) (int, *tensor.Tensor)) func() *tensor.Tensor {
 	policy := nn.Sequential{nn.NewLinear(4, 128), nn.ReLU(), nn.NewLinear(128, 2)}
 	opt, env := optim.NewAdam(nn.Parameters(policy), 1e-3), newCartPole()
 	var logProbs []*tensor.Tensor
 	return func() *tensor.Tensor {
 		for range 1000 {
-			probs := policy.Forward(env.observe()).Softmax(-1)
-			action := int(probs.Multinomial(1, true).Item())
-			logProbs = append(logProbs, probs.Index(action).Log())
+			action, logProb := choose(policy.Forward(env.observe()).Softmax(-1))
+			logProbs = append(logProbs, logProb)
 			if !env.step(action) {
 				continue
 			}

@@ -25,7 +25,10 @@ type numbered struct {
 
 // slot returns the place of an address, or the free one at which the search ends.
 func (m *Numbering) slot(address uintptr) *numbered {
-	for i := uint64(address) * 0x9e3779b97f4a7c15 >> bits.LeadingZeros64(uint64(len(m.slots)-1)); ; i++ {
+	// Nodes that were made together lie together, and so get slots in one line of the cache.
+	const group, apart = 10, 7 // bits: of the addresses of a group, and of the least distance between two nodes
+	start := uint64(address>>group) * 0x9e3779b97f4a7c15 >> bits.LeadingZeros64(uint64(len(m.slots)-1))
+	for i := start + uint64(address>>apart)&(1<<(group-apart)-1); ; i++ {
 		if s := &m.slots[i&uint64(len(m.slots)-1)]; s.era != m.era || s.address == address {
 			return s
 		}
