@@ -25,9 +25,9 @@ const (
 	maxNodes    = 20_000  // of an unrolled loop that is compiled whole
 	beginning   = 128     // bytes of a signature
 
-	minPiece, maxPiece = 4, 16    // ops; longer pieces come in so many kinds that compiling them costs more than it saves
-	cutContext         = minPiece // how many ops decide whether a cut follows them
-	wideConcat         = 5        // sources, from which a Concat is a piece of its own
+	minPiece, maxPiece = 8, 32 // ops; longer pieces come in so many kinds that compiling them costs more than it saves
+	cutContext         = 4     // how many ops decide whether a cut follows them
+	wideConcat         = 5     // sources, from which a Concat is a piece of its own
 )
 
 // wholeLoops counts the structures that have been compiled whole, by their beginning.
