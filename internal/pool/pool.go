@@ -249,7 +249,7 @@ func (p *Pool) freeIdle(age int) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for size := range p.idle {
-		p.freeWhile(size, func(b Block) bool { return p.round-b.round >= age })
+		p.freeWhile(size, func(b Block) bool { return p.round-b.round >= age*b.patience() })
 	}
 }
 
@@ -275,4 +275,13 @@ func FormatBytes(bytes int64) string {
 		unit++
 	}
 	return fmt.Sprintf("%.4g %s", size, []string{"B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"}[unit])
+}
+
+// patience is how many times longer than others a block may stay idle. A step of several plans may bring a few collections
+// between two uses of its scratch memory, and to allocate that again would bring more.
+func (b Block) patience() int {
+	if b.Scratch {
+		return 3
+	}
+	return 1
 }
