@@ -70,9 +70,15 @@ func watch(v *Var, n *graph.Node) {
 	handle := watchedHandle{weak.Make(v), now}
 	watched.Lock()
 	defer watched.Unlock()
-	if watched.handles = append(watched.handles, handle); !watched.armed {
+	watched.handles = append(watched.handles, handle)
+	awaitCollection()
+}
+
+// awaitCollection has forgetCollected called after the next collection, if anything is watched. The caller holds the lock.
+func awaitCollection() {
+	if !watched.armed && len(watched.handles) > 0 {
 		watched.armed = true
-		runtime.AddCleanup(new(*int), forgetCollected, now)
+		runtime.AddCleanup(new(*int), forgetCollected, round.Load())
 	}
 }
 
@@ -81,6 +87,7 @@ func forgetCollected(then uint32) {
 	defer watched.Unlock()
 	watched.handles, watched.armed = slices.DeleteFunc(watched.handles, func(h watchedHandle) bool { return h.Value() == nil }), false
 	noteCollection(then)
+	awaitCollection()
 }
 
 func init() {

@@ -96,6 +96,21 @@ func TestNoGraphGrows(t *testing.T) {
 	}
 }
 
+func TestTensorsThatOutliveACollectionLeaveNothingBehind(t *testing.T) {
+	w := enginetest.Weight(1, 2)
+	enginetest.Repeat(3, func() { w.Assign(w.Add(1)).Realize() })
+	kept := make(tensors, 5000)
+	before := enginetest.LiveObjects()
+	for i := range kept {
+		kept[i] = w.Exp()
+	}
+	enginetest.LiveObjects()
+	clear(kept)
+	if grown := enginetest.LiveObjects() - before; grown > len(kept)/10 {
+		t.Errorf("%d tensors left %d objects on the heap", len(kept), grown)
+	}
+}
+
 func TestARecurrentLayerCarriesItsStateAtNoCost(t *testing.T) {
 	gru, x := nn.NewGRU(2, 2), expect.Wave(0, 2, 1, 2)
 	opt := optim.NewSGD(nn.Parameters(gru), 0.01)

@@ -82,10 +82,12 @@ func (m *Meter) Store(bytes int) *tensor.Tensor {
 // LiveObjects counts the objects on the heap that are reachable.
 func LiveObjects() int {
 	var stats runtime.MemStats
-	runtime.GC()
 	cleanups := []metrics.Sample{{Name: "/gc/cleanups/queued:cleanups"}, {Name: "/gc/cleanups/executed:cleanups"}}
-	for metrics.Read(cleanups); cleanups[1].Value.Uint64() < cleanups[0].Value.Uint64(); metrics.Read(cleanups) {
-		runtime.Gosched() // Trim waits for them too, but not for long enough on a busy machine
+	for range 2 { // a cleanup that is added during one collection waits for the next
+		runtime.GC()
+		for metrics.Read(cleanups); cleanups[1].Value.Uint64() < cleanups[0].Value.Uint64(); metrics.Read(cleanups) {
+			runtime.Gosched() // Trim waits for them too, but not for long enough on a busy machine
+		}
 	}
 	accel.Trim(device.Default()) // which lets go of the pool's idle blocks
 	runtime.GC()                 // for what those let go
