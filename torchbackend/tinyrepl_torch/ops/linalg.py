@@ -56,6 +56,11 @@ def cholesky(a: Array, upper: bool, check_errors: bool) -> tuple[Array, Array]:
     return _flipped(_flipped(a, upper).Cholesky(), upper), _no_faults(a)
 
 
+@if_regular("cholesky")
+def cholesky_alone(a: Array, upper: bool) -> Array:
+    return cholesky(a, upper, True)[0]
+
+
 @if_regular("cholesky_solve")
 def cholesky_solve(b: Array, factor: Array, upper: bool) -> Array:
     return b.CholeskySolve(_flipped(factor, upper))
@@ -75,6 +80,12 @@ def inverse(a: Array, check_errors: bool) -> tuple[Array, Array]:
 def solve_triangular(a: Array, b: Array, upper: bool, left: bool, unit: bool) -> Array:
     x = _flipped(a, not left).SolveTriangular(_flipped(b, not left), *options(Upper=upper == left, UnitTriangular=unit))
     return _flipped(x, not left)
+
+
+@if_regular("triangular_solve")
+def triangular_solve(b: Array, a: Array, upper: bool, transpose: bool, unit: bool) -> tuple[Array, Array]:
+    x = solve_triangular(_flipped(a, transpose), b, upper != transpose, True, unit)
+    return x, a.Expand(*x.shape[:-2], *a.shape[-2:])
 
 
 @if_regular("linalg_lu_factor_ex")
