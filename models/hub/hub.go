@@ -132,6 +132,9 @@ func (r *Repo) File(name string) (path string, err error) {
 	return path, nil
 }
 
+// Cached reports whether [Repo.File] can answer for a file without the server. In a folder it always can.
+func (r *Repo) Cached(name string) bool { return r.cached == nil || r.cached(name) }
+
 // JSON decodes one of the model's files into v. Fields that the file lacks keep their values.
 func (r *Repo) JSON(name string, v any) error {
 	path, err := r.File(name)
