@@ -14,12 +14,17 @@ type result struct {
 }
 
 // jobs compares us with the fastest peer at each job of bench/jobs.
-func jobs() error {
+func jobs() error { return compareJobs("jobs", jobPeers) }
+
+// zoo compares each task of bench/tasks with its model's own library.
+func zoo() error { return compareJobs("tasks", libraries) }
+
+func compareJobs(program string, peers []jobPeer) error {
 	if *data == "" {
-		fmt.Println("\nWithout -data, no jobs were run.")
+		fmt.Printf("\nWithout -data, no %s were run.\n", program)
 		return nil
 	}
-	ours, err := ourJobs()
+	ours, err := ourJobs(program)
 	if err != nil {
 		return err
 	}
@@ -27,7 +32,7 @@ func jobs() error {
 	if len(names) == 0 {
 		return nil
 	}
-	others, err := peerJobs()
+	others, err := peerJobs(peers)
 	if err != nil {
 		return err
 	}

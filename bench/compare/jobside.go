@@ -31,8 +31,10 @@ var jobPeers = []jobPeer{
 	{"llama.cpp", "llama.cpp", "bench/peers/llama_jobs.py", []string{"llama_cpp"}},
 }
 
-func ourJobs() (jobSide, error) {
-	program, err := build("jobs")
+var libraries = []jobPeer{{"eager", "PyTorch", "bench/peers/library_tasks.py", []string{"transformers", "sentence_transformers", "timm", "diffusers"}}}
+
+func ourJobs(name string) (jobSide, error) {
+	program, err := build(name)
 	if err != nil {
 		return jobSide{}, err
 	}
@@ -40,8 +42,8 @@ func ourJobs() (jobSide, error) {
 }
 
 // peerJobs returns the sides of the peers that -peers lists and that are installed.
-func peerJobs() (sides []jobSide, _ error) {
-	for _, peer := range jobPeers {
+func peerJobs(all []jobPeer) (sides []jobSide, _ error) {
+	for _, peer := range all {
 		if !slices.Contains(list(*peers), peer.kind) {
 			continue
 		}

@@ -44,7 +44,7 @@ func workloadThreads() error {
 
 // jobThreads takes the jobs that were asked for, or else one of inference and one of training.
 func jobThreads() error {
-	one, err := ourJobs()
+	one, err := ourJobs("jobs")
 	if err != nil {
 		return err
 	}

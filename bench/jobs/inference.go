@@ -2,9 +2,9 @@ package main
 
 import (
 	"os"
-	"path/filepath"
 	"strings"
 
+	"github.com/tinyrepl/tinyrepl/bench/internal/turns"
 	"github.com/tinyrepl/tinyrepl/jit"
 	"github.com/tinyrepl/tinyrepl/models/bert"
 	"github.com/tinyrepl/tinyrepl/models/lm"
@@ -20,7 +20,7 @@ func miniLM() *bert.Model {
 }
 
 func sentences() []string {
-	text, err := os.ReadFile(filepath.Join(*data, "sentences.txt"))
+	text, err := os.ReadFile(turns.Data("sentences.txt"))
 	check(err)
 	return strings.FieldsFunc(string(text), func(r rune) bool { return r == '\n' || r == '\r' })
 }
@@ -42,7 +42,7 @@ func corpus() func() {
 }
 
 // classify runs a pretrained network on a batch of images that are decoded and scaled already.
-func classify(name string, batch int) loader {
+func classify(name string, batch int) turns.Loader {
 	return func() func() {
 		model, err := vision.Load(name)
 		check(err)
@@ -58,7 +58,7 @@ func classify(name string, batch int) loader {
 func speech() func() {
 	model, err := whisper.Load("openai/whisper-tiny")
 	check(err)
-	recording := filepath.Join(*data, "speech.wav")
+	recording := turns.Data("speech.wav")
 	return func() {
 		_, err := model.Transcribe(recording, whisper.Language("en"))
 		check(err)
@@ -72,7 +72,7 @@ type generation struct {
 }
 
 func (g generation) load() func() {
-	model, err := lm.Load(filepath.Join(*data, g.file))
+	model, err := lm.Load(turns.Data(g.file))
 	check(err)
 	session := lm.NewSession(model)
 	var prompt []int
