@@ -51,10 +51,15 @@ type Repo struct {
 	gguf   string // the file that is the whole model, if one is
 	locate func(file string) (path string, err error)
 	cached func(file string) bool // of a repository on the server
+
+	checkpoints []string // the names that its weights may have, if not those of transformers
 }
 
 // Open finds a model by its name. What exists on this machine comes before a repository of the same name.
-func Open(name string) (*Repo, error) {
+func Open(name string) (*Repo, error) { return open(name, "config.json") }
+
+// open finds a model that has an index, the file by which the server is asked for its version.
+func open(name, index string) (*Repo, error) {
 	info, err := os.Stat(name)
 	switch {
 	case err == nil && info.IsDir():
@@ -62,7 +67,7 @@ func Open(name string) (*Repo, error) {
 	case err == nil && isGGUF(name):
 		return openFolder(name, filepath.Dir(name), filepath.Base(name)), nil
 	case err == nil:
-		return nil, fmt.Errorf("%s is a file, but not a .gguf one; name the folder that holds the model's config.json", name)
+		return nil, fmt.Errorf("%s is a file, but not a .gguf one; name the folder that holds the model's %s", name, index)
 	case weightsFile.MatchString(name):
 		return nil, fmt.Errorf("%s: %w", name, errors.Unwrap(err))
 	}
@@ -70,7 +75,7 @@ func Open(name string) (*Repo, error) {
 	if parts == nil || strings.Contains(name, "..") || parts[2] != "" && !isGGUF(parts[2]) {
 		return nil, fmt.Errorf("%q is neither a folder nor the name of a model, such as openai-community/gpt2", name)
 	}
-	r, err := openRemote(parts[1], cmp.Or(parts[3], "main"), cmp.Or(parts[2], "config.json"))
+	r, err := openRemote(parts[1], cmp.Or(parts[3], "main"), cmp.Or(parts[2], index))
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
@@ -180,6 +185,8 @@ func (r *Repo) Weights(opts ...state.Option) (*state.File, error) {
 	names := []string{"model.safetensors", "model.safetensors.index.json", "pytorch_model.bin", "pytorch_model.bin.index.json"}
 	if r.IsGGUF() {
 		names = []string{r.gguf}
+	} else if r.checkpoints != nil {
+		names = r.checkpoints
 	}
 	var lacked, uncached error
 	for _, name := range names {

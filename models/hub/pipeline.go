@@ -1,0 +1,35 @@
+package hub
+
+import (
+	"errors"
+	"io/fs"
+	"path"
+)
+
+// OpenPipeline is [Open] for a pipeline of diffusers, which has a model_index.json and a folder for each [Repo.Component].
+func OpenPipeline(name string) (*Repo, error) { return open(name, "model_index.json") }
+
+// Component returns the folder of a pipeline that has one of its parts, such as "unet", with that part's config file.
+// The earliest pipelines have no folders, and keep all their files together.
+func (r *Repo) Component(folder, config string) (*Repo, error) {
+	_, err := r.File(path.Join(folder, config))
+	if errors.Is(err, fs.ErrNotExist) {
+		if _, flat := r.File(config); flat == nil {
+			folder, err = "", nil
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	const stem = "diffusion_pytorch_model"
+	part := &Repo{
+		name:        r.name,
+		locate:      func(file string) (string, error) { return r.locate(path.Join(folder, file)) },
+		cached:      func(file string) bool { return r.cached(path.Join(folder, file)) },
+		checkpoints: []string{stem + ".safetensors", stem + ".safetensors.index.json", stem + ".bin", stem + ".bin.index.json"},
+	}
+	if folder != "" {
+		part.name += "/" + folder
+	}
+	return part, nil
+}
