@@ -9,20 +9,30 @@ import (
 // hidden is the name of a field that is tagged `state:"-"`. A map key "-" is not hidden.
 const hidden = "\x00-"
 
-// fieldName returns a field's part of a name in a state dict: its state tag, or else its name in
-// snake case, or nothing if it is embedded. The interpreter changes names, so the REPL tags each
-// field with the true one.
-func fieldName(f reflect.StructField) string {
-	if name, tagged := f.Tag.Lookup("state"); name == "-" {
-		return hidden
-	} else if tagged {
-		return name
-	}
+// Names, as the first field of a struct, gives that one value's other fields the state tags that it has under their names in Go.
+type Names map[string]string
+
+// fieldName returns the part that field i of an addressable struct has in a name in a state dict: its entry in the struct's Names,
+// or else its state tag, or else its name in snake case, or nothing if it is embedded. The interpreter changes names, so the REPL
+// tags each field with the true one.
+func fieldName(v reflect.Value, i int) string {
+	f := v.Type().Field(i)
 	name, embedded := f.Name, f.Anonymous
 	if tag, tagged := f.Tag.Lookup("tinyrepl"); tagged {
 		name, embedded = strings.CutSuffix(tag, ",embedded")
 	}
-	if embedded {
+	tag, tagged := f.Tag.Lookup("state")
+	if v.Field(0).Type() == reflect.TypeFor[Names]() {
+		if entry, has := field(v, 0).Interface().(Names)[name]; has {
+			tag, tagged = entry, true
+		}
+	}
+	switch {
+	case tag == "-":
+		return hidden
+	case tagged:
+		return tag
+	case embedded:
 		return ""
 	}
 	return snakeCase(name)

@@ -59,7 +59,7 @@ func parts(v reflect.Value, visit func(name func() string, part reflect.Value)) 
 			return
 		}
 		for i := range v.NumField() {
-			visit(func() string { return fieldName(t.Field(i)) }, field(v, i))
+			visit(func() string { return fieldName(v, i) }, field(v, i))
 		}
 	}
 }

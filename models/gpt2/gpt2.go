@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"math"
 
+	"github.com/tinyrepl/tinyrepl/models/blocks"
 	"github.com/tinyrepl/tinyrepl/models/internal/loading"
 	"github.com/tinyrepl/tinyrepl/nn"
 	"github.com/tinyrepl/tinyrepl/tensor"
@@ -40,29 +41,15 @@ type Model struct {
 	Positions *nn.Embedding `state:"wpe"`
 	Norm      *nn.LayerNorm `state:"ln_f"`
 	LMHead    *nn.Linear
-	blocks    []*block `state:"h"`
+	Layers    blocks.Stack `state:"h"`
 	drop      *nn.Dropout
 }
 
-type block struct {
-	Ln1  *nn.LayerNorm `state:"ln_1"`
-	Attn struct {
-		CAttn, CProj *nn.Linear
-		hooks        nn.Hooks
-	}
-	Ln2 *nn.LayerNorm `state:"ln_2"`
-	MLP struct {
-		CFc, CProj *nn.Linear
-		act, hooks nn.Hooks
-	}
-
-	heads int
-	scale float64
-	act   nn.Func
-	drop  *nn.Dropout
-	thin  loading.AttentionDropout
-	hooks nn.Hooks
-}
+var (
+	layerNames     = blocks.Names{"AttentionNorm": "ln_1", "Attention": "attn", "MLPNorm": "ln_2", "Dropout": "drop"}
+	attentionNames = blocks.Names{"QKV": "c_attn", "Output": "c_proj"}
+	mlpNames       = blocks.Names{"Up": "c_fc", "Activation": "act", "Down": "c_proj"}
+)
 
 // New returns a model with the paper's random weights. It panics if the config makes no sense.
 func New(c Config) *Model {
@@ -80,51 +67,39 @@ func New(c Config) *Model {
 	}
 	residual := std / math.Sqrt(float64(2*c.Layers))
 	for i := range c.Layers {
-		b := &block{Ln1: norm(), Ln2: norm(), heads: c.Heads, act: loading.Activation(c.Activation), drop: nn.NewDropout(c.Dropout)}
-		b.thin.Rate = c.AttentionDropout
-		b.Attn.CAttn, b.Attn.CProj = linear(c.Width, 3*c.Width, std), linear(c.Width, c.Width, residual)
-		b.MLP.CFc, b.MLP.CProj = linear(c.Width, c.Inner, std), linear(c.Inner, c.Width, residual)
-		if b.scale = 1 / math.Sqrt(float64(c.Width/c.Heads)); c.Unscaled {
-			b.scale = 1
+		scale := 1 / math.Sqrt(float64(c.Width/c.Heads))
+		if c.Unscaled {
+			scale = 1
 		}
 		if c.ScaleByLayer {
-			b.scale /= float64(i + 1)
+			scale /= float64(i + 1)
 		}
-		m.blocks = append(m.blocks, b)
+		m.Layers = append(m.Layers, &blocks.Layer{
+			Names: layerNames, AttentionNorm: norm(), MLPNorm: norm(), Dropout: nn.NewDropout(c.Dropout),
+			Attention: &blocks.Attention{
+				Names: attentionNames, Heads: c.Heads, Causal: true, Scale: scale, Dropout: c.AttentionDropout,
+				QKV: linear(c.Width, 3*c.Width, std), Output: linear(c.Width, c.Width, residual),
+			},
+			MLP: &blocks.MLP{
+				Names: mlpNames, Up: linear(c.Width, c.Inner, std), Activation: blocks.NewActivation(c.Activation), Down: linear(c.Inner, c.Width, residual),
+			},
+		})
 	}
 	return m
 }
 
 // Forward maps token ids (batch, time) to the logits of each next token, (batch, time, vocabulary).
 func (m *Model) Forward(ids *tensor.Tensor) *tensor.Tensor {
-	return m.Head(m.Hidden(ids, tensor.New(0), make([]*nn.KVCache, len(m.blocks))))
+	return m.Head(m.Hidden(ids, nil, nil))
 }
 
 // Hidden returns the last states, (batch, time, width), of ids at the positions from start on.
 // The caches hold the positions before.
 func (m *Model) Hidden(ids, start *tensor.Tensor, caches []*nn.KVCache) *tensor.Tensor {
 	loading.CheckIDs(ids, m.Config.Context)
-	positions := tensor.Arange(ids.Dim(1)).To(ids.Device()).Add(start.To(ids.Device()))
-	x := m.drop.Forward(m.Embedding.Forward(ids).Cast(tensor.Float32).Add(m.Positions.Forward(positions)))
-	for i, b := range m.blocks {
-		x = b.hooks.Call(x, func(x *tensor.Tensor) *tensor.Tensor { return b.forward(x, start, caches[i]) })
-	}
-	return m.Norm.Forward(x)
-}
-
-func (b *block) forward(x, start *tensor.Tensor, cache *nn.KVCache) *tensor.Tensor {
-	x = x.Add(b.Attn.hooks.Call(b.Ln1.Forward(x), func(x *tensor.Tensor) *tensor.Tensor { return b.attend(x, start, cache) }))
-	return x.Add(b.MLP.hooks.Call(b.Ln2.Forward(x), b.feedForward))
-}
-
-func (b *block) attend(x, start *tensor.Tensor, cache *nn.KVCache) *tensor.Tensor {
-	qkv := b.Attn.CAttn.Forward(x).Unflatten(2, 3, b.heads, -1).Permute(2, 0, 3, 1, 4).Unbind(0) // each (batch, heads, time, dim)
-	y := cache.Attend(qkv[0], qkv[1], qkv[2], start, tensor.Scale(b.scale), b.thin.Option())
-	return b.drop.Forward(b.Attn.CProj.Forward(y.Transpose(1, 2).Flatten(2)))
-}
-
-func (b *block) feedForward(x *tensor.Tensor) *tensor.Tensor {
-	return b.drop.Forward(b.MLP.CProj.Forward(b.MLP.act.Call(b.MLP.CFc.Forward(x), b.act)))
+	p := blocks.Pass{Start: start, Caches: caches}
+	x := m.drop.Forward(m.Embedding.Forward(ids).Cast(tensor.Float32).Add(m.Positions.Forward(p.Indices(ids.Dim(1), ids.Device()))))
+	return m.Norm.Forward(m.Layers.Forward(x, p))
 }
 
 // Head maps states to logits.
@@ -134,10 +109,8 @@ func (m *Model) Head(hidden *tensor.Tensor) *tensor.Tensor { return m.LMHead.For
 func (m *Model) Context() int { return m.Config.Context }
 
 // NewCaches returns a cache for each layer, of one sequence.
-func (m *Model) NewCaches(capacity int) (caches []*nn.KVCache) {
-	for range m.blocks {
-		caches = append(caches, nn.NewKVCache(1, m.Config.Heads, capacity, m.Config.Width/m.Config.Heads))
-	}
+func (m *Model) NewCaches(capacity int) []*nn.KVCache {
+	caches := m.Layers.NewCaches(1, m.Config.Heads, capacity, m.Config.Width/m.Config.Heads)
 	nn.To(caches, m.Embedding.Weight.Device())
 	return caches
 }

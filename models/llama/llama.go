@@ -5,6 +5,7 @@ package llama
 import (
 	"cmp"
 
+	"github.com/tinyrepl/tinyrepl/models/blocks"
 	"github.com/tinyrepl/tinyrepl/models/internal/loading"
 	"github.com/tinyrepl/tinyrepl/nn"
 	"github.com/tinyrepl/tinyrepl/tensor"
@@ -39,34 +40,16 @@ type Model struct {
 	Config Config
 
 	Embedding *nn.Embedding `state:"model.embed_tokens"`
-	layers    []*layer      `state:"model.layers"`
+	Layers    blocks.Stack  `state:"model.layers"`
 	Norm      *nn.RMSNorm   `state:"model.norm"`
 	LMHead    *nn.Linear
 }
 
-type layer struct {
-	InputLayernorm         *nn.RMSNorm
-	SelfAttn               attention
-	PostAttentionLayernorm *nn.RMSNorm
-	MLP                    mlp
-	hooks                  nn.Hooks
-}
-
-type attention struct {
-	QProj, KProj, VProj, OProj *nn.Linear
-
-	dim, window int
-	rotary      *nn.Rotary
-	scale       float64
-	thin        *loading.AttentionDropout
-	hooks       nn.Hooks
-}
-
-type mlp struct {
-	GateProj, UpProj, DownProj *nn.Linear
-	act                        nn.Func
-	actFn, hooks               nn.Hooks
-}
+var (
+	layerNames     = blocks.Names{"AttentionNorm": "input_layernorm", "Attention": "self_attn", "MLPNorm": "post_attention_layernorm"}
+	attentionNames = blocks.Names{"Query": "q_proj", "Key": "k_proj", "Value": "v_proj", "Output": "o_proj"}
+	mlpNames       = blocks.Names{"Gate": "gate_proj", "Up": "up_proj", "Activation": "act_fn", "Down": "down_proj"}
+)
 
 // New returns a model with the random weights of transformers. It panics if the config makes no sense.
 func New(c Config) *Model {
@@ -86,26 +69,26 @@ func New(c Config) *Model {
 	rotary, scale := c.RoPE.build(c.HeadDim, c.Context)
 	queries, keys := c.Heads*c.HeadDim, c.KeyHeads*c.HeadDim
 	for i := range c.Layers {
-		l := &layer{InputLayernorm: norm(), PostAttentionLayernorm: norm()}
-		l.SelfAttn = attention{
-			QProj: linear(c.Width, queries, c.QKVBias), KProj: linear(c.Width, keys, c.QKVBias), VProj: linear(c.Width, keys, c.QKVBias),
-			OProj: linear(queries, c.Width, c.OutBias), dim: c.HeadDim, rotary: rotary, scale: scale, thin: &loading.AttentionDropout{Rate: c.AttentionDropout},
+		attention := &blocks.Attention{
+			Names: attentionNames, Heads: c.Heads, KeyHeads: c.KeyHeads, Causal: true, Rotary: rotary, Scale: scale, Dropout: c.AttentionDropout,
+			Query: linear(c.Width, queries, c.QKVBias), Key: linear(c.Width, keys, c.QKVBias), Value: linear(c.Width, keys, c.QKVBias),
+			Output: linear(queries, c.Width, c.OutBias),
 		}
 		if i < len(c.Windows) {
-			l.SelfAttn.window = c.Windows[i]
+			attention.Window = c.Windows[i]
 		}
-		l.MLP = mlp{
-			GateProj: linear(c.Width, c.Inner, c.MLPBias), UpProj: linear(c.Width, c.Inner, c.MLPBias),
-			DownProj: linear(c.Inner, c.Width, c.MLPBias), act: loading.Activation(c.Activation),
+		mlp := &blocks.MLP{
+			Names: mlpNames, Gate: linear(c.Width, c.Inner, c.MLPBias), Up: linear(c.Width, c.Inner, c.MLPBias),
+			Activation: blocks.NewActivation(c.Activation), Down: linear(c.Inner, c.Width, c.MLPBias),
 		}
-		m.layers = append(m.layers, l)
+		m.Layers = append(m.Layers, &blocks.Layer{Names: layerNames, AttentionNorm: norm(), Attention: attention, MLPNorm: norm(), MLP: mlp})
 	}
 	return m
 }
 
 // Forward maps token ids (batch, time) to the logits of each next token, (batch, time, vocabulary).
 func (m *Model) Forward(ids *tensor.Tensor) *tensor.Tensor {
-	return m.Head(m.Hidden(ids, tensor.New(0), make([]*nn.KVCache, len(m.layers))))
+	return m.Head(m.Hidden(ids, nil, nil))
 }
 
 // Hidden returns the last states, (batch, time, width), of ids at the positions from start on.
@@ -113,37 +96,7 @@ func (m *Model) Forward(ids *tensor.Tensor) *tensor.Tensor {
 func (m *Model) Hidden(ids, start *tensor.Tensor, caches []*nn.KVCache) *tensor.Tensor {
 	loading.CheckIDs(ids, m.Config.Context)
 	x := m.Embedding.Forward(ids).Cast(tensor.Float32)
-	positions := tensor.Arange(x.Dim(1)).To(x.Device()).Add(start.To(x.Device()))
-	for i, l := range m.layers {
-		x = l.hooks.Call(x, func(x *tensor.Tensor) *tensor.Tensor { return l.forward(x, start, positions, caches[i]) })
-	}
-	return m.Norm.Forward(x)
-}
-
-func (l *layer) forward(x, start, positions *tensor.Tensor, cache *nn.KVCache) *tensor.Tensor {
-	attend := func(x *tensor.Tensor) *tensor.Tensor { return l.SelfAttn.forward(x, start, positions, cache) }
-	x = x.Add(l.SelfAttn.hooks.Call(l.InputLayernorm.Forward(x), attend))
-	return x.Add(l.MLP.hooks.Call(l.PostAttentionLayernorm.Forward(x), l.MLP.forward))
-}
-
-func (a *attention) forward(x, start, positions *tensor.Tensor, cache *nn.KVCache) *tensor.Tensor {
-	heads := func(l *nn.Linear) *tensor.Tensor { return l.Forward(x).Unflatten(2, -1, a.dim).Transpose(1, 2) } // (batch, heads, time, dim)
-	q, k, v := a.rotary.At(heads(a.QProj), positions), a.rotary.At(heads(a.KProj), positions), heads(a.VProj)
-
-	keys := x.Dim(1)
-	if cache != nil {
-		keys = cache.Keys.Dim(2)
-	}
-	var recent *tensor.Tensor // (time, keys)
-	if 0 < a.window && a.window < keys {
-		recent = tensor.Arange(keys).To(x.Device()).Gt(positions.Sub(a.window).Unsqueeze(1))
-	}
-	y := cache.Attend(q, k, v, start, tensor.Scale(a.scale), tensor.Mask(recent), a.thin.Option())
-	return a.OProj.Forward(y.Transpose(1, 2).Flatten(2))
-}
-
-func (m *mlp) forward(x *tensor.Tensor) *tensor.Tensor {
-	return m.DownProj.Forward(m.actFn.Call(m.GateProj.Forward(x), m.act).Mul(m.UpProj.Forward(x)))
+	return m.Norm.Forward(m.Layers.Forward(x, blocks.Pass{Start: start, Caches: caches}))
 }
 
 // Head maps states to logits.
@@ -153,10 +106,8 @@ func (m *Model) Head(hidden *tensor.Tensor) *tensor.Tensor { return m.LMHead.For
 func (m *Model) Context() int { return m.Config.Context }
 
 // NewCaches returns a cache for each layer, of one sequence.
-func (m *Model) NewCaches(capacity int) (caches []*nn.KVCache) {
-	for range m.layers {
-		caches = append(caches, nn.NewKVCache(1, m.Config.KeyHeads, capacity, m.Config.HeadDim))
-	}
+func (m *Model) NewCaches(capacity int) []*nn.KVCache {
+	caches := m.Layers.NewCaches(1, m.Config.KeyHeads, capacity, m.Config.HeadDim)
 	nn.Shard(caches, 1, m.Embedding.Weight.Device()) // by heads, if the model is on several devices
 	return caches
 }

@@ -1,6 +1,9 @@
 package llama
 
-import "github.com/tinyrepl/tinyrepl/nn"
+import (
+	"github.com/tinyrepl/tinyrepl/models/blocks"
+	"github.com/tinyrepl/tinyrepl/nn"
+)
 
 // Shard splits the model over a group of devices, such as "cuda:0,cuda:1". Each holds and computes some of the
 // heads, of the inner width and of the vocabulary, so all that they exchange is two sums of states for each layer.
@@ -10,13 +13,18 @@ import "github.com/tinyrepl/tinyrepl/nn"
 // each device, but nn.Quantize before Shard first puts all the packed weights on the default device.
 func (m *Model) Shard(devices string) {
 	heads := nn.Groups(m.Config.KeyHeads)
-	for _, l := range m.layers {
-		a, mlp := &l.SelfAttn, &l.MLP
-		nn.Shard([]*nn.Linear{a.QProj, a.KProj, a.VProj}, 0, devices, heads)
-		nn.Shard(a.OProj, 1, devices, heads)
-		blocks := nn.Groups(mlp.DownProj.Weight.Dim(1)) // of a packed weight, or else its columns
-		nn.Shard([]*nn.Linear{mlp.GateProj, mlp.UpProj}, 0, devices, blocks)
-		nn.Shard(mlp.DownProj, 1, devices, blocks)
+	for _, l := range m.Layers {
+		if a, ok := l.Attention.(*blocks.Attention); ok && a.QKV == nil {
+			nn.Shard([]nn.Layer{a.Query, a.Key, a.Value}, 0, devices, heads)
+			nn.Shard(a.Output, 1, devices, heads)
+		}
+		if mlp, ok := l.MLP.(*blocks.MLP); ok && mlp.GateUp == nil {
+			if down, ok := mlp.Down.(*nn.Linear); ok {
+				columns := nn.Groups(down.Weight.Dim(1)) // or the blocks of a packed weight
+				nn.Shard([]nn.Layer{mlp.Gate, mlp.Up}, 0, devices, columns)
+				nn.Shard(down, 1, devices, columns)
+			}
+		}
 	}
 	nn.Shard([]any{m.Embedding, m.LMHead}, 0, devices)
 	nn.To(m, devices)
