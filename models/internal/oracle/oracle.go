@@ -20,7 +20,9 @@ func Answers[T any](t *testing.T, script string, models ...string) (answers map[
 		testenv.Missing(t, "TINY_TEST_MODELS is not set; the test needs the network, and transformers in the Python that TINY_PYTHON names")
 	}
 	folder, python := t.TempDir(), cmp.Or(os.Getenv("TINY_PYTHON"), "python3")
-	if output, err := exec.Command(python, append([]string{script, folder}, models...)...).CombinedOutput(); err != nil {
+	command := exec.Command(python, append([]string{script, folder}, models...)...)
+	command.Env = append(os.Environ(), "PYTHONPATH=../..") // where a script in a package of models finds testdata/tiny.py by its full name
+	if output, err := command.CombinedOutput(); err != nil {
 		t.Fatalf("%s: %v\n%s", script, err, output)
 	}
 	text, err := os.ReadFile(filepath.Join(folder, "answers.json"))
