@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/tinyrepl/tinyrepl/internal/testenv/expect"
+	"github.com/tinyrepl/tinyrepl/models/blocks"
 	"github.com/tinyrepl/tinyrepl/models/internal/oracle"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
@@ -44,8 +45,8 @@ func TestTheAttentionFactorOfGGUFScalesQueriesAndKeys(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, l := range plain.layers {
-		l.SelfAttn.scale *= 4
+	for _, l := range plain.Layers {
+		l.Attention.(*blocks.Attention).Scale *= 4
 	}
 	ids := tensor.New([][]int{{3, 1, 4, 1, 5}})
 	expect.Close(t, "the logits", scaled.Forward(ids).Float64s(), plain.Forward(ids).Float64s(), 1e-6)
