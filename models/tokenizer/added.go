@@ -49,7 +49,7 @@ func (t *Tokenizer) addTokens(all []addedToken, splitSpecial bool) {
 	for _, id := range slices.Sorted(maps.Keys(latest)) {
 		a := latest[id]
 		if a.asText = splitSpecial && t.unwritten[id]; a.isNormalized() {
-			a.Content = t.normalize(a.Content)
+			a.Content = t.normalize(aligned{text: a.Content}).text
 			t.normal.add(a)
 		} else {
 			t.raw.add(a)
@@ -74,9 +74,9 @@ func (a *addedTokens) add(token addedToken) {
 const plain = -1
 
 // cut yields the added tokens in text, and what lies between them.
-func (a *addedTokens) cut(text string) iter.Seq2[string, int] {
-	return func(yield func(string, int) bool) {
-		done := 0
+func (a *addedTokens) cut(whole aligned) iter.Seq2[aligned, int] {
+	return func(yield func(aligned, int) bool) {
+		text, done := whole.text, 0
 		for i := 0; i < len(text); {
 			list := a[text[i]]
 			found := slices.IndexFunc(list, func(t addedToken) bool { return strings.HasPrefix(text[i:], t.Content) })
@@ -89,19 +89,20 @@ func (a *addedTokens) cut(text string) iter.Seq2[string, int] {
 			if token.asText || token.SingleWord && touchesWord(text[:start], text[i:]) {
 				continue
 			}
-			between := text[min(done, start):start]
+			from, end := min(done, start), i
 			if token.LStrip {
-				between = strings.TrimRightFunc(between, unicode.IsSpace)
+				start = from + len(strings.TrimRightFunc(text[from:start], unicode.IsSpace))
 			}
-			if between != "" && !yield(between, plain) || !yield(token.Content, token.ID) {
+			if token.RStrip {
+				end = len(text) - len(strings.TrimLeftFunc(text[i:], unicode.IsSpace))
+			}
+			if from < start && !yield(whole.slice(from, start), plain) || !yield(whole.slice(start, end), token.ID) {
 				return
 			}
-			if done = i; token.RStrip {
-				done = len(text) - len(strings.TrimLeftFunc(text[i:], unicode.IsSpace))
-			}
+			done = end
 		}
 		if done < len(text) {
-			yield(text[done:], plain)
+			yield(whole.slice(done, len(text)), plain)
 		}
 	}
 }

@@ -20,6 +20,7 @@ type class struct {
 
 	maskTakesSpace bool // whether the mask token takes in the white space before it
 	resetsSpecial  bool // whether special tokens lose their flags
+	typed, padLeft bool // unless the config says otherwise
 }
 
 const plainClass = "TokenizersBackend"
@@ -40,19 +41,19 @@ func classNamed(name string) (_ class, ok bool) {
 	case plainClass:
 		return class{}, true
 	case "BertTokenizer", "DistilBertTokenizer":
-		return class{rebuild: bert, tokens: tokens("- - [UNK] [SEP] [PAD] [CLS] [MASK]")}, true
+		return class{rebuild: bert, tokens: tokens("- - [UNK] [SEP] [PAD] [CLS] [MASK]"), typed: name == "BertTokenizer"}, true
 	case "MPNetTokenizer":
-		return class{rebuild: bert, tokens: tokens("<s> </s> [UNK] </s> <pad> <s> <mask>"), maskTakesSpace: true}, true
+		return class{rebuild: mpnet, tokens: tokens("<s> </s> [UNK] </s> <pad> <s> <mask>"), maskTakesSpace: true}, true
 	case "GPT2Tokenizer", "CodeGenTokenizer":
 		return class{rebuild: gpt2, tokens: tokens(strings.Repeat(endOfText, 3) + "- -")}, true
 	case "RobertaTokenizer":
 		return class{rebuild: roberta, tokens: tokens("<s> </s> <unk> </s> <pad> <s> <mask>")}, true
 	case "DebertaTokenizer":
-		return class{rebuild: roberta, tokens: tokens("[CLS] [SEP] [UNK] [SEP] [PAD] [CLS] [MASK]")}, true
+		return class{rebuild: deberta, tokens: tokens("[CLS] [SEP] [UNK] [SEP] [PAD] [CLS] [MASK]"), typed: true}, true
 	case "GPTNeoXTokenizer":
 		return class{rebuild: neoX, tokens: tokens(strings.Repeat(endOfText, 3) + "- <|padding|>")}, true
 	case "CohereTokenizer":
-		return class{rebuild: cohere, tokens: tokens("<BOS_TOKEN> <|END_OF_TURN_TOKEN|> <UNK> <SEP> <PAD> <CLS> <MASK_TOKEN>")}, true
+		return class{rebuild: cohere, tokens: tokens("<BOS_TOKEN> <|END_OF_TURN_TOKEN|> <UNK> <SEP> <PAD> <CLS> <MASK_TOKEN>"), padLeft: true}, true
 	case "Qwen2Tokenizer":
 		return class{rebuild: qwen(qwen2Words), tokens: tokens("- " + endOfText + endOfText + "- " + endOfText), resetsSpecial: true}, true
 	case "Qwen3_5Tokenizer":
@@ -62,11 +63,11 @@ func classNamed(name string) (_ class, ok bool) {
 	case "WhisperTokenizer":
 		return class{rebuild: whisper, tokens: tokens(strings.Repeat(endOfText, 3))}, true
 	case "LlamaTokenizer":
-		return class{rebuild: llama, tokens: tokens("<s> </s> <unk>")}, true
+		return class{rebuild: llama, tokens: tokens("<s> </s> <unk>"), padLeft: true}, true
 	case "GemmaTokenizer":
-		return class{rebuild: gemma, tokens: tokens("<bos> <eos> <unk> - <pad> - <mask>")}, true
+		return class{rebuild: gemma, tokens: tokens("<bos> <eos> <unk> - <pad> - <mask>"), padLeft: true}, true
 	case "CodeLlamaTokenizer":
-		kind := class{rebuild: codeLlama, tokens: tokens("<s> </s> <unk>")}
+		kind := class{rebuild: codeLlama, tokens: tokens("<s> </s> <unk>"), padLeft: true}
 		kind.ownRoles = []string{"prefix_token", "middle_token", "suffix_token", "eot_token", "fill_token"}
 		for i, token := range []string{"▁<PRE>", "▁<MID>", "▁<SUF>", "▁<EOT>", "<FILL_ME>"} {
 			kind.tokens[kind.ownRoles[i]] = token
@@ -121,7 +122,7 @@ func (f *file) isByteLevel() bool {
 	return slices.ContainsFunc(steps, func(s *step) bool { return s.Type == "ByteLevel" })
 }
 
-func sequence(steps ...*step) *step { return &step{Type: "Sequence", Decoders: steps} }
+func inTurn(steps ...*step) *step { return &step{Type: "Sequence", Decoders: steps} }
 
 func splitInto(words string) *step { return &step{Type: "Split", Pattern: pattern{Regex: words}} }
 
@@ -129,10 +130,14 @@ func replace(old, by string) *step {
 	return &step{Type: "Replace", Pattern: pattern{String: old}, Content: by}
 }
 
-// between puts the tokens that have two roles around a text, in place of the post-processor's.
-func (f *file) between(first, last string) {
-	f.PostProcessor, f.before, f.after = nil, []string{f.named[first]}, []string{f.named[last]}
-}
+// The layouts of BERT and RoBERTa.
+var (
+	bertLayout    = layout{"cls_token A sep_token", "cls_token A sep_token | B sep_token"}
+	robertaLayout = layout{"cls_token A sep_token", "cls_token A sep_token sep_token B sep_token"}
+)
+
+// frame puts a layout in place of the post-processor.
+func (f *file) frame(l layout) { f.PostProcessor, f.layout = nil, l }
 
 func bert(f *file, c *config) {
 	f.Model = modelFile{Type: "WordPiece", Vocab: f.Model.Vocab, Unknown: f.named["unk_token"], Prefix: "##", LongestWord: 100}
@@ -141,7 +146,13 @@ func bert(f *file, c *config) {
 		ChineseChars: setting(c, "tokenize_chinese_chars", true), StripAccents: setting[*bool](c, "strip_accents", nil),
 	}
 	f.PreTokenizer, f.Decoder = &step{Type: "BertPreTokenizer"}, &step{Type: "WordPiece", Prefix: "##", Cleanup: true}
-	f.between("cls_token", "sep_token")
+	f.frame(bertLayout)
+}
+
+func mpnet(f *file, c *config) {
+	bert(f, c)
+	f.frame(robertaLayout)
+	f.PostProcessor = &step{Type: "ByteLevel", PrefixSpace: new(false)} // which trims offsets
 }
 
 func gpt2(f *file, c *config) {
@@ -151,8 +162,13 @@ func gpt2(f *file, c *config) {
 }
 
 func roberta(f *file, c *config) {
+	deberta(f, c)
+	f.PostProcessor = &step{Type: "ByteLevel", PrefixSpace: f.PreTokenizer.PrefixSpace, TrimOffsets: new(setting(c, "trim_offsets", true))}
+}
+
+func deberta(f *file, c *config) {
 	gpt2(f, c)
-	f.between("cls_token", "sep_token")
+	f.frame(robertaLayout)
 }
 
 func neoX(f *file, c *config) {
@@ -162,42 +178,42 @@ func neoX(f *file, c *config) {
 
 func cohere(f *file, c *config) {
 	gpt2(f, c)
-	f.Normalizer, f.PreTokenizer = &step{Type: "NFC"}, sequence(&step{Type: "Digits", IndividualDigits: true}, f.PreTokenizer)
+	f.Normalizer, f.PreTokenizer = &step{Type: "NFC"}, inTurn(&step{Type: "Digits", IndividualDigits: true}, f.PreTokenizer)
 }
 
 func qwen(words string) func(*file, *config) {
 	return func(f *file, c *config) {
 		gpt2(f, c)
 		f.PreTokenizer.UseRegex = new(false)
-		f.Normalizer, f.PreTokenizer = &step{Type: "NFC"}, sequence(splitInto(words), f.PreTokenizer)
+		f.Normalizer, f.PreTokenizer = &step{Type: "NFC"}, inTurn(splitInto(words), f.PreTokenizer)
 	}
 }
 
 func clip(f *file, _ *config) {
 	gpt2(f, &config{})
 	f.Model.Suffix, f.Model.Unknown = "</w>", f.named["unk_token"]
-	f.Normalizer = sequence(&step{Type: "NFC"}, &step{Type: "Replace", Pattern: pattern{Regex: `\s+`}, Content: " "}, &step{Type: "Lowercase"})
-	f.PreTokenizer = sequence(&step{Type: "Split", Pattern: pattern{Regex: clipWords}, Behavior: "Removed", Invert: true}, f.PreTokenizer)
+	f.Normalizer = inTurn(&step{Type: "NFC"}, &step{Type: "Replace", Pattern: pattern{Regex: `\s+`}, Content: " "}, &step{Type: "Lowercase"})
+	f.PreTokenizer = inTurn(&step{Type: "Split", Pattern: pattern{Regex: clipWords}, Behavior: "Removed", Invert: true}, f.PreTokenizer)
 	f.edits = []func() edit{replacing("</w>", " "), trimming}
-	f.between("bos_token", "eos_token")
+	f.frame(layout{"bos_token A eos_token", "bos_token A eos_token eos_token B eos_token"})
 }
 
 func whisper(f *file, c *config) {
 	gpt2(f, c)
-	f.between("", "eos_token")
-	f.before = []string{"<|startoftranscript|>"}
+	before := "<|startoftranscript|>"
 	if language := strings.ToLower(setting(c, "language", "")); language != "" {
 		code, ok := names().Languages[language]
-		if f.before = append(f.before, "<|"+code+"|>"); !ok {
+		if before += " <|" + code + "|>"; !ok {
 			c.refuse("language", "which Whisper does not know")
 		}
 	}
 	if task := setting(c, "task", ""); task != "" {
-		f.before = append(f.before, "<|"+task+"|>")
+		before += " <|" + task + "|>"
 	}
 	if !setting(c, "predict_timestamps", false) {
-		f.before = append(f.before, "<|notimestamps|>")
+		before += " <|notimestamps|>"
 	}
+	f.frame(layout{before + " A eos_token", before + " A | B eos_token"})
 	timestamp := regexp.MustCompile(`^<\|\d+\.\d+\|>$`)
 	for _, a := range f.AddedTokens {
 		if timestamp.MatchString(a.Content) {
@@ -210,9 +226,9 @@ func whisper(f *file, c *config) {
 func (f *file) sentencePiece(dropsFirstSpace bool) {
 	f.Model = modelFile{Type: "BPE", Vocab: f.Model.Vocab, Merges: f.Model.Merges, Unknown: f.named["unk_token"], ByteFallback: true, FuseUnknown: true}
 	f.Normalizer, f.PreTokenizer = nil, nil
-	f.Decoder = sequence(replace("▁", " "), &step{Type: "ByteFallback"}, &step{Type: "Fuse"})
+	f.Decoder = inTurn(replace("▁", " "), &step{Type: "ByteFallback"}, &step{Type: "Fuse"})
 	if dropsFirstSpace {
-		f.Decoder = sequence(f.Decoder, &step{Type: "Strip", Content: " ", Start: 1})
+		f.Decoder = inTurn(f.Decoder, &step{Type: "Strip", Content: " ", Start: 1})
 	}
 }
 
@@ -235,5 +251,5 @@ func gemma(f *file, _ *config) {
 func codeLlama(f *file, c *config) {
 	f.sentencePiece(true)
 	f.PreTokenizer, f.fills = metaspace("first", c), f.named["fill_token"]
-	f.between("bos_token", "")
+	f.frame(between(true, false))
 }

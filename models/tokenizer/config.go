@@ -76,8 +76,7 @@ func optionalJSON(r *hub.Repo, name string, v any) error {
 //
 // These keys have no effect there: add_bos_token and add_eos_token, since tokenizer.json decides; do_basic_tokenize,
 // never_split, errors and use_default_system_prompt; and those of a class other than the model's.
-// These are for calls that this package lacks: model_max_length, model_input_names, padding_side, trim_offsets,
-// response_template and normalizer_file.
+// These are for calls that this package lacks: response_template and normalizer_file.
 func readJSON(r *hub.Repo) (*file, error) {
 	f, c := &file{}, &config{}
 	if err := r.JSON("tokenizer.json", f); err != nil {
@@ -118,15 +117,17 @@ func (f *file) configure(kind class, c, model *config) {
 			c.refuse(key, "which is not supported")
 		}
 	}
-	side := setting(c, "truncation_side", strings.ToLower(cmp.Or(f.Truncation.Direction, "right")))
-	if f.cutLeft = side == "left"; side != "left" && side != "right" {
-		c.refuse("truncation_side", `which is neither "left" nor "right"`)
+	f.cutLeft = isLeft(c, "truncation_side", f.Truncation.Direction == "Left")
+	f.padLeft = isLeft(c, "padding_side", f.Padding.Direction == "Left" || f.Padding.Direction == "" && kind.padLeft)
+	if longest := setting(c, "model_max_length", setting(c, "max_len", 0.0)); longest < 1e9 { // no limit is written as 1e30
+		f.longest = int(longest)
+	}
+	if f.typed = kind.typed; c.begins("model_input_names", '[') {
+		f.typed = slices.Contains(setting[[]string](c, "model_input_names", nil), "token_type_ids")
 	}
 	f.splitSpecial = setting(c, "split_special_tokens", false)
-	if setting(c, "clean_up_tokenization_spaces", false) &&
-		(f.Model.isWordPiece() || setting(c, "clean_up_tokenization_spaces_for_bpe_even_though_it_will_corrupt_output", false)) {
-		f.edits = append(cleanUp(), f.edits...)
-	}
+	f.cleans = setting(c, "clean_up_tokenization_spaces", false) &&
+		(f.Model.Type != "BPE" && f.Model.Merges == nil || setting(c, "clean_up_tokenization_spaces_for_bpe_even_though_it_will_corrupt_output", false))
 	if setting(c, "fix_mistral_regex", false) {
 		f.fixMistral(c, model)
 	}
@@ -139,6 +140,14 @@ func (f *file) configure(kind class, c, model *config) {
 			}
 		}
 	}
+}
+
+func isLeft(c *config, key string, otherwise bool) bool {
+	side := setting(c, key, "")
+	if side != "" && side != "left" && side != "right" {
+		c.refuse(key, `which is neither "left" nor "right"`)
+	}
+	return side == "left" || side == "" && otherwise
 }
 
 // fixMistral replaces the wrong pattern with which Mistral's large vocabularies were saved before transformers 5.

@@ -14,23 +14,39 @@ type Stream struct {
 	begun     bool
 	pending   string // the first bytes of a character, or a run of byte tokens that is not UTF-8
 	patient   bool   // whether any such run is held back until it ends
+	verbatim  bool   // whether special tokens are written
 	edits     []edit
 }
 
 // NewStream returns a Stream at the start of a text.
 func (t *Tokenizer) NewStream() *Stream {
-	s := &Stream{tokenizer: t}
-	for _, begin := range t.edits {
-		s.edits = append(s.edits, begin())
+	if t.cleans {
+		return &Stream{tokenizer: t, edits: begin(append(cleanUp(), t.edits...))}
 	}
-	return s
+	return &Stream{tokenizer: t, edits: begin(t.edits)}
+}
+
+func begin(edits []func() edit) (begun []edit) {
+	for _, e := range edits {
+		begun = append(begun, e())
+	}
+	return begun
+}
+
+// all returns the text of a whole run of ids.
+func (s *Stream) all(ids []int) string {
+	var text strings.Builder
+	for _, id := range ids {
+		text.WriteString(s.Next(id))
+	}
+	return text.String() + s.Flush()
 }
 
 // Next returns the text that an id adds. It holds back a character until its last byte has come,
 // and what the next ids may yet change, such as a space that would go before a comma.
 func (s *Stream) Next(id int) string {
 	token, known := s.tokenizer.tokens[id]
-	if !known || s.tokenizer.unwritten[id] {
+	if !known || s.tokenizer.unwritten[id] && !s.verbatim {
 		return ""
 	}
 	part := s.tokenizer.decode(token, !s.begun)
@@ -163,8 +179,8 @@ func (s *step) decoder(fused bool) (decoder, error) {
 	case s.Type == "WordPiece":
 		return s.wordPiece, nil
 	case s.Type == "Replace":
-		replace, err := s.replacer()
-		return func(token string, _ bool) string { return replace(token) }, err
+		replace, err := s.normalizer()
+		return func(token string, _ bool) string { return replace(aligned{text: token}).text }, err
 	case s.Type == "Metaspace":
 		return func(token string, first bool) string {
 			if first && s.scheme() != "never" {

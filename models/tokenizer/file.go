@@ -1,7 +1,6 @@
 package tokenizer
 
 import (
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -22,14 +21,15 @@ type file struct {
 	Decoder       *step
 	Truncation    struct{ Direction string }
 	Padding       struct {
-		Token string `json:"pad_token"`
+		Token     string `json:"pad_token"`
+		Direction string
 	}
 
 	settings
-	before, after []string // as a post-processor would add; "" is none
-	unwritten     []string // the tokens that decoding leaves out, beside the special ones
-	splitSpecial  bool     // whether special tokens in a text are ordinary text
-	template      string
+	layout       layout   // in place of a post-processor's
+	unwritten    []string // the tokens that decoding leaves out, beside the special ones
+	splitSpecial bool     // whether special tokens in a text are ordinary text
+	template     string
 }
 
 type modelFile struct {
@@ -88,11 +88,12 @@ type step struct {
 	StripRight       bool   `json:"strip_right"`
 	IndividualDigits bool   `json:"individual_digits"`
 	PrependScheme    string `json:"prepend_scheme"`
-	PrefixSpace      *bool  `json:"add_prefix_space"` // this and the next two are true if absent
+	PrefixSpace      *bool  `json:"add_prefix_space"` // this and the next three are true if absent
+	TrimOffsets      *bool  `json:"trim_offsets"`
 	UseRegex         *bool  `json:"use_regex"`
 	Split            *bool
 
-	Single        []struct{ SpecialToken, Sequence *struct{ ID string } }
+	Single, Pair  []templatePiece
 	SpecialTokens map[string]struct{ IDs []int } `json:"special_tokens"`
 	Cls, Sep      [2]any                         // a token and its id
 }
@@ -115,8 +116,13 @@ func (s *step) leaves() (steps []*step) {
 	return steps
 }
 
-func (s *step) regexp() (*regexp2.Regexp, error) {
-	return regexp2.Compile(cmp.Or(s.Pattern.Regex, regexp2.Escape(s.Pattern.String)), regexp2.OptionMaxBacktrackingStackSize(-1))
+// finder returns what looks for the step's pattern.
+func (s *step) finder() (finder, error) {
+	if s.Pattern.Regex == "" && s.Pattern.String != "" {
+		return occurrences(s.Pattern.String), nil
+	}
+	re, err := regexp2.Compile(s.Pattern.Regex, regexp2.OptionMaxBacktrackingStackSize(-1))
+	return matches(re), err
 }
 
 func unsupported(role, kind string) error {
@@ -129,13 +135,12 @@ func (f *file) build() (*Tokenizer, error) {
 	if len(t.ids) == 0 {
 		return nil, errors.New("it has no vocabulary")
 	}
-	var errs [5]error
+	var errs [4]error
 	t.normalize, errs[0] = newNormalizer(f.Normalizer)
 	t.split, errs[1] = newSplitter(f.PreTokenizer)
 	t.model, errs[2] = f.Model.build()
 	t.decode, errs[3] = newDecoder(f.Decoder)
 	t.fallsBack = slices.ContainsFunc(f.Decoder.leaves(), func(s *step) bool { return s.Type == "ByteFallback" })
-	errs[4] = t.surround(f.PostProcessor)
 	if err := errors.Join(errs[:]...); err != nil {
 		return nil, err
 	}
@@ -146,21 +151,7 @@ func (f *file) build() (*Tokenizer, error) {
 	for _, token := range f.unwritten {
 		t.unwritten[t.ids[token]] = true
 	}
-	before, err := t.idsOf(f.before)
-	after, err2 := t.idsOf(f.after)
-	t.before, t.after = append(before, t.before...), append(t.after, after...)
-	return t, cmp.Or(err, err2)
-}
-
-func (t *Tokenizer) idsOf(tokens []string) (ids []int, err error) {
-	for _, token := range tokens {
-		if id, ok := t.ids[token]; ok && token != "" {
-			ids = append(ids, id)
-		} else if token != "" {
-			return nil, fmt.Errorf("the vocabulary lacks %q, which goes around each text", token)
-		}
-	}
-	return ids, nil
+	return t, t.setFrames(f.layout, f.PostProcessor)
 }
 
 func (m modelFile) isWordPiece() bool {
@@ -175,31 +166,4 @@ func (m modelFile) build() (model, error) {
 		return newBPE(m)
 	}
 	return nil, unsupported("model", m.Type)
-}
-
-// surround learns from a post-processor which ids go around a text.
-func (t *Tokenizer) surround(processor *step) error {
-	for _, s := range processor.leaves() {
-		var before, after []int
-		switch s.Type {
-		case "ByteLevel": // it changes only offsets
-		case "BertProcessing", "RobertaProcessing":
-			cls, _ := s.Cls[1].(float64)
-			sep, _ := s.Sep[1].(float64)
-			before, after = []int{int(cls)}, []int{int(sep)}
-		case "TemplateProcessing":
-			side := &before
-			for _, piece := range s.Single {
-				if piece.SpecialToken == nil {
-					side = &after
-				} else {
-					*side = append(*side, s.SpecialTokens[piece.SpecialToken.ID].IDs...)
-				}
-			}
-		default:
-			return unsupported("post-processor", s.Type)
-		}
-		t.before, t.after = append(before, t.before...), append(t.after, after...)
-	}
-	return nil
 }

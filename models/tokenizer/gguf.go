@@ -82,12 +82,7 @@ func (m metadata) file() (f *file, err error) {
 	default:
 		err = unsupported("model", kind)
 	}
-	if m.flag("add_bos_token", kind == "llama" || f.Model.IgnoreMerges) {
-		f.before = []string{f.named["bos_token"]}
-	}
-	if m.flag("add_eos_token", false) {
-		f.after = []string{f.named["eos_token"]}
-	}
+	f.layout = between(m.flag("add_bos_token", kind == "llama" || f.Model.IgnoreMerges), m.flag("add_eos_token", false))
 	return f, err
 }
 
@@ -148,7 +143,7 @@ func (m metadata) sentencePiece(f *file) {
 	spaceFirst := m.flag("add_space_prefix", true)
 	f.sentencePiece(spaceFirst)
 	if f.Normalizer = replace(" ", "▁"); spaceFirst {
-		f.Normalizer = sequence(f.Normalizer, &step{Type: "Prepend", Prepend: "▁"})
+		f.Normalizer = inTurn(f.Normalizer, &step{Type: "Prepend", Prepend: "▁"})
 	}
 	f.Model.scores = make([]float64, len(list[string](m, "tokens"))) // a file may have them as floats, as integers or not at all
 	copy(f.Model.scores, list[float64](m, "scores"))
@@ -179,6 +174,6 @@ func (m metadata) byteLevel(f *file) error {
 		return unsupported("pre-tokenizer", pre)
 	}
 	f.Decoder = &step{Type: "ByteLevel", PrefixSpace: new(false), UseRegex: new(false)}
-	f.PreTokenizer = sequence(append(steps, splitInto(words), f.Decoder)...)
+	f.PreTokenizer = inTurn(append(steps, splitInto(words), f.Decoder)...)
 	return nil
 }

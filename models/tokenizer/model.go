@@ -13,20 +13,22 @@ func newWordPiece(m modelFile) (model, error) {
 	if !ok {
 		return nil, fmt.Errorf("the vocabulary lacks the unknown token %q", m.Unknown)
 	}
-	return func(ids []int, word string) []int {
+	return func(s *sequence, word string) {
 		if utf8.RuneCountInString(word) > m.LongestWord {
-			return append(ids, unknown)
+			s.add(unknown, 0, len(word))
+			return
 		}
-		before, prefix := len(ids), ""
-		for end := len(word); word != ""; {
-			if id, ok := m.Vocab[prefix+word[:end]]; ok {
-				ids, word, prefix = append(ids, id), word[end:], m.Prefix
-				end = len(word)
-			} else if end--; end == 0 {
-				return append(ids[:before], unknown)
+		before, prefix := len(s.ids), ""
+		for start, end := 0, len(word); start < len(word); {
+			if id, ok := m.Vocab[prefix+word[start:end]]; ok {
+				s.add(id, start, end)
+				start, end, prefix = end, len(word), m.Prefix
+			} else if end--; end == start {
+				s.truncate(before)
+				s.add(unknown, 0, len(word))
+				return
 			}
 		}
-		return ids
 	}, nil
 }
 
@@ -75,40 +77,60 @@ func (b *bpe) learn(left, right string, rank float64) bool {
 	return true
 }
 
-func (b *bpe) encode(ids []int, word string) []int {
-	if id, whole := b.Vocab[word]; whole && b.IgnoreMerges {
-		return append(ids, id)
+func (b *bpe) encode(s *sequence, word string) {
+	if b.IgnoreMerges {
+		if id, whole := b.Vocab[word]; whole {
+			s.add(id, 0, len(word))
+			return
+		}
 	}
-	return b.merge(ids, b.characters(word))
+	symbols := b.characters(make([]symbol, 0, 32), word)
+	b.merge(symbols)
+	for i := 0; i < len(symbols); i = symbols[i].next {
+		s.add(symbols[i].id, symbols[i].Start, symbols[i].End)
+	}
 }
 
-// characters returns the ids of the characters of a word. One that has none becomes its bytes, the
+// A symbol is a token of a word, in a linked list.
+type symbol struct {
+	Span
+	id, previous, next int
+}
+
+// characters appends the symbols of the characters of a word. One that has no token becomes its bytes, the
 // unknown token, or nothing.
-func (b *bpe) characters(word string) (ids []int) {
-	unknown, hasUnknown := b.Vocab[b.Unknown]
+func (b *bpe) characters(symbols []symbol, word string) []symbol {
 	afterUnknown := false
 	for i, r := range word {
-		char, before := string(r), len(ids)
-		if i+len(char) == len(word) {
+		at, before := Span{i, i + utf8.RuneLen(r)}, len(symbols)
+		char := word[i:at.End]
+		if at.End == len(word) {
 			char += b.Suffix
 		}
 		if id, ok := b.Vocab[char]; ok {
-			ids = append(ids, id)
+			symbols = append(symbols, symbol{Span: at, id: id})
 		} else if b.ByteFallback {
-			ids = append(ids, b.bytes(char)...)
+			for _, id := range b.Vocab.bytes(char) {
+				symbols = append(symbols, symbol{Span: at, id: id})
+			}
 		}
-		lost := len(ids) == before
-		if lost && hasUnknown && (!afterUnknown || !b.FuseUnknown) {
-			ids = append(ids, unknown)
+		lost := len(symbols) == before
+		if lost {
+			if unknown, ok := b.Vocab[b.Unknown]; ok && afterUnknown && b.FuseUnknown {
+				symbols[before-1].End = at.End
+			} else if ok {
+				symbols = append(symbols, symbol{Span: at, id: unknown})
+			}
 		}
 		afterUnknown = lost
 	}
-	return ids
+	return symbols
 }
 
-func (b *bpe) bytes(char string) (ids []int) {
-	for _, c := range []byte(char) {
-		id, ok := b.Vocab[fmt.Sprintf("<0x%02X>", c)]
+// bytes returns the tokens such as <0xE4> that spell text, or nil if one is missing.
+func (v vocabulary) bytes(text string) (ids []int) {
+	for _, c := range []byte(text) {
+		id, ok := v[fmt.Sprintf("<0x%02X>", c)]
 		if !ok {
 			return nil
 		}
@@ -117,40 +139,38 @@ func (b *bpe) bytes(char string) (ids []int) {
 	return ids
 }
 
-// merge appends what the rules make of symbols. They form a linked list, and a heap holds the joins
-// that are possible, since SentencePiece makes one word of a whole document.
-func (b *bpe) merge(ids, symbols []int) []int {
+// merge links the symbols and applies the rules to them. A heap holds the joins that are possible,
+// since SentencePiece makes one word of a whole document.
+func (b *bpe) merge(symbols []symbol) {
 	const gone = -1
 	n := len(symbols)
-	previous, next := make([]int, n+1), make([]int, n)
 	var queue joinQueue
 	consider := func(at int) {
-		if at >= 0 && next[at] < n {
-			pair := [2]int{symbols[at], symbols[next[at]]}
+		if at >= 0 && symbols[at].next < n {
+			pair := [2]int{symbols[at].id, symbols[symbols[at].next].id}
 			if r, ok := b.rules[pair]; ok {
 				heap.Push(&queue, join{r, at, pair})
 			}
 		}
 	}
 	for i := range symbols {
-		previous[i], next[i] = i-1, i+1
+		symbols[i].previous, symbols[i].next = i-1, i+1
 		consider(i)
 	}
 	for len(queue) > 0 {
 		j := heap.Pop(&queue).(join)
-		right := next[j.at]
-		if right == n || j.pair != [2]int{symbols[j.at], symbols[right]} {
+		left := &symbols[j.at]
+		if left.next == n || j.pair != [2]int{left.id, symbols[left.next].id} {
 			continue // an earlier join took one of the two
 		}
-		symbols[j.at], symbols[right] = j.joined, gone
-		next[j.at], previous[next[right]] = next[right], j.at
-		consider(previous[j.at])
+		right := &symbols[left.next]
+		left.id, left.End, left.next, right.id = j.joined, right.End, right.next, gone
+		if left.next < n {
+			symbols[left.next].previous = j.at
+		}
+		consider(left.previous)
 		consider(j.at)
 	}
-	for i := 0; i < n; i = next[i] {
-		ids = append(ids, symbols[i])
-	}
-	return ids
 }
 
 type join struct {

@@ -1,13 +1,13 @@
 package tokenizer
 
 import (
-	"strings"
 	"unicode"
+	"unicode/utf8"
 
 	"golang.org/x/text/unicode/norm"
 )
 
-type normalizer func(text string) string
+type normalizer func(aligned) aligned
 
 func newNormalizer(s *step) (normalizer, error) {
 	var all []normalizer
@@ -18,98 +18,106 @@ func newNormalizer(s *step) (normalizer, error) {
 		}
 		all = append(all, n)
 	}
-	return func(text string) string {
+	return func(a aligned) aligned {
 		for _, n := range all {
-			text = n(text)
+			if a.text != "" {
+				a = n(a)
+			}
 		}
-		return text
+		return a
 	}, nil
 }
 
 func (s *step) normalizer() (normalizer, error) {
 	switch s.Type {
-	case "NFC", "NFD", "NFKC", "NFKD":
-		return map[string]norm.Form{"NFC": norm.NFC, "NFD": norm.NFD, "NFKC": norm.NFKC, "NFKD": norm.NFKD}[s.Type].String, nil
+	case "NFC":
+		return normalForm(norm.NFC, norm.NFD), nil
+	case "NFD":
+		return decompose, nil
+	case "NFKC":
+		return normalForm(norm.NFKC, norm.NFKD), nil
+	case "NFKD":
+		return normalForm(norm.NFKD, norm.NFKD), nil
 	case "Lowercase":
 		return lowercase, nil
 	case "StripAccents":
-		return func(text string) string { return without(text, unicode.M) }, nil
+		return func(a aligned) aligned { return without(a, unicode.M) }, nil
 	case "BertNormalizer":
 		return s.bert, nil
 	case "Prepend":
-		return func(text string) string {
-			if text == "" {
-				return ""
-			}
-			return s.Prepend + text
-		}, nil
+		return func(a aligned) aligned { return a.prepend(s.Prepend) }, nil
 	case "Strip":
-		return func(text string) string {
-			if s.StripLeft {
-				text = strings.TrimLeftFunc(text, unicode.IsSpace)
-			}
-			if s.StripRight {
-				text = strings.TrimRightFunc(text, unicode.IsSpace)
-			}
-			return text
-		}, nil
+		return func(a aligned) aligned { return a.trim(s.StripLeft, s.StripRight, unicode.IsSpace) }, nil
 	case "Replace":
-		return s.replacer()
+		find, err := s.finder()
+		return func(a aligned) aligned { return a.replace(find, s.Content) }, err
 	}
 	return nil, unsupported("normalizer", s.Type)
 }
 
-func (s *step) replacer() (normalizer, error) {
-	if s.Pattern.Regex == "" {
-		return strings.NewReplacer(s.Pattern.String, s.Content).Replace, nil
-	}
-	re, err := s.regexp()
-	return func(text string) string {
-		var out strings.Builder
-		for _, p := range matches(re)(text) {
-			if p.match {
-				p.text = s.Content
-			}
-			out.WriteString(p.text)
+var decompose = normalForm(norm.NFD, norm.NFD)
+
+// normalForm returns one of Unicode's normal forms. Both texts have the same decomposition into parts,
+// and a new character came from where its first part did.
+func normalForm(form, parts norm.Form) normalizer {
+	return func(a aligned) aligned {
+		text := form.String(a.text)
+		if a.from == nil || text == a.text {
+			return aligned{text, a.from}
 		}
-		return out.String()
-	}, err
+		old, at := a.mapRunes(func(out []byte, r rune) []byte { return append(out, parts.String(string(r))...) }), 0
+		w := old.rewrite()
+		for _, r := range text {
+			w.put(string(r), min(at, len(old.text)-1))
+			// The form puts a joiner of its own into a long run of marks.
+			if next, _ := utf8.DecodeRuneInString(old.text[min(at, len(old.text)):]); string(r) != norm.GraphemeJoiner || next == r {
+				at += len(parts.String(string(r)))
+			}
+		}
+		return w.done()
+	}
 }
 
 // lowercase differs from strings.ToLower in the one letter whose lower case is two characters.
-func lowercase(text string) string { return strings.ToLower(strings.ReplaceAll(text, "İ", "i\u0307")) }
-
-func without(text string, class *unicode.RangeTable) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.Is(class, r) {
-			return -1
+func lowercase(a aligned) aligned {
+	return a.mapRunes(func(out []byte, r rune) []byte {
+		if r == 'İ' {
+			return append(out, "i\u0307"...)
 		}
-		return r
-	}, text)
+		return utf8.AppendRune(out, unicode.ToLower(r))
+	})
 }
 
-func (s *step) bert(text string) string {
-	var out strings.Builder
-	for _, r := range text {
-		control := r == '\ufffd' || unicode.In(r, unicode.Cc, unicode.Cf, unicode.Co) && !strings.ContainsRune("\t\n\r", r)
-		switch {
-		case s.CleanText && control:
-		case s.CleanText && unicode.IsSpace(r):
-			out.WriteByte(' ')
-		case s.ChineseChars && isIdeograph(r):
-			out.WriteString(" " + string(r) + " ")
-		default:
-			out.WriteRune(r)
+// without drops a class of marks, of which ASCII has none.
+func without(a aligned, marks *unicode.RangeTable) aligned {
+	return a.mapRunes(func(out []byte, r rune) []byte {
+		if r >= utf8.RuneSelf && unicode.Is(marks, r) {
+			return out
 		}
-	}
-	text = out.String()
+		return utf8.AppendRune(out, r)
+	})
+}
+
+func (s *step) bert(a aligned) aligned {
+	a = a.mapRunes(func(out []byte, r rune) []byte {
+		switch {
+		case ' ' <= r && r <= '~':
+		case s.CleanText && r != '\t' && r != '\n' && r != '\r' && (r == '\ufffd' || unicode.In(r, unicode.Cc, unicode.Cf, unicode.Co)):
+			return out
+		case s.CleanText && unicode.IsSpace(r):
+			r = ' '
+		case s.ChineseChars && isIdeograph(r):
+			return append(utf8.AppendRune(append(out, ' '), r), ' ')
+		}
+		return utf8.AppendRune(out, r)
+	})
 	if s.StripAccents == nil && s.Lowercase || s.StripAccents != nil && *s.StripAccents {
-		text = without(norm.NFD.String(text), unicode.Mn)
+		a = without(decompose(a), unicode.Mn)
 	}
 	if s.Lowercase {
-		text = lowercase(text)
+		a = lowercase(a)
 	}
-	return text
+	return a
 }
 
 // isIdeograph reports whether BERT makes r a word of its own.

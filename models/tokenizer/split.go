@@ -10,8 +10,8 @@ import (
 	"github.com/dlclark/regexp2/v2"
 )
 
-// A splitter cuts text, which is not empty, into words. first says that nothing came before it.
-type splitter func(text string, first bool) []string
+// A splitter appends the words of a text, which is not empty. first says that nothing came before it.
+type splitter func(words []aligned, text aligned, first bool) []aligned
 
 func newSplitter(s *step) (splitter, error) {
 	var all []splitter
@@ -27,14 +27,18 @@ func newSplitter(s *step) (splitter, error) {
 
 // chain applies each splitter to the words of the one before.
 func chain(all ...splitter) splitter {
-	return func(text string, first bool) []string {
-		words := []string{text}
-		for _, split := range all {
-			var finer []string
-			for i, word := range words {
-				finer = append(finer, split(word, first && i == 0)...)
-			}
-			words = finer
+	switch len(all) {
+	case 0:
+		return func(words []aligned, text aligned, _ bool) []aligned { return append(words, text) }
+	case 1:
+		return all[0]
+	}
+	coarse, fine := chain(all[:len(all)-1]...), all[len(all)-1]
+	return func(words []aligned, text aligned, first bool) []aligned {
+		parts := coarse(nil, text, first)
+		words = slices.Grow(words, len(parts))
+		for i, part := range parts {
+			words = fine(words, part, first && i == 0)
 		}
 		return words
 	}
@@ -62,7 +66,7 @@ func (s *step) splitter() (splitter, error) {
 	case "ByteLevel":
 		return s.byteLevel(), nil
 	case "Metaspace":
-		return s.metaspace, nil
+		return s.metaspace(), nil
 	case "BertPreTokenizer":
 		return chain(runes(unicode.IsSpace).split("Removed"), runes(isPunctuation).split("Isolated")), nil
 	case "WhitespaceSplit":
@@ -77,11 +81,11 @@ func (s *step) splitter() (splitter, error) {
 		}
 		return runes(unicode.IsNumber).split(behavior), nil
 	case "Split":
-		re, err := s.regexp()
+		find, err := s.finder()
 		if s.Invert {
-			return matches(re).inverted().split(behavior), err
+			return find.inverted().split(behavior), err
 		}
-		return matches(re).split(behavior), err
+		return find.split(behavior), err
 	}
 	return nil, unsupported("pre-tokenizer", s.Type)
 }
@@ -95,17 +99,19 @@ func (s *step) byteLevel() splitter {
 	if unlessOff(s.UseRegex) {
 		split = matches(regexp2.MustCompile(gpt2Words, regexp2.OptionMaxBacktrackingStackSize(-1))).split("Isolated")
 	}
-	return func(text string, first bool) []string {
-		if unlessOff(s.PrefixSpace) && text[0] != ' ' {
-			text = " " + text
+	return func(words []aligned, text aligned, first bool) []aligned {
+		if unlessOff(s.PrefixSpace) && text.text[0] != ' ' {
+			text = text.prepend(" ")
 		}
-		words := split(text, first)
-		for i, word := range words {
-			letters := make([]rune, len(word))
-			for j := range letters {
-				letters[j] = letterOf(word[j])
+		before := len(words)
+		words = split(words, text, first)
+		for i, word := range words[before:] {
+			w := word.rewrite()
+			for j := range len(word.text) {
+				w.text = utf8.AppendRune(w.text, letterOf(word.text[j]))
+				w.credit(j)
 			}
-			words[i] = string(letters)
+			words[before+i] = w.done()
 		}
 		return words
 	}
@@ -133,55 +139,79 @@ func (s *step) scheme() string {
 	return cmp.Or(s.PrependScheme, "always")
 }
 
-func (s *step) metaspace(text string, first bool) []string {
-	text = strings.ReplaceAll(text, " ", s.Replacement)
-	if (s.scheme() == "always" || s.scheme() == "first" && first) && !strings.HasPrefix(text, s.Replacement) {
-		text = s.Replacement + text
+func (s *step) metaspace() splitter {
+	scheme, space, split := s.scheme(), occurrences(" "), chain()
+	if unlessOff(s.Split) && s.Replacement != "" {
+		split = occurrences(s.Replacement).split("MergedWithNext")
 	}
-	if !unlessOff(s.Split) {
-		return []string{text}
+	return func(words []aligned, text aligned, first bool) []aligned {
+		if strings.Contains(text.text, " ") {
+			text = text.replace(space, s.Replacement)
+		}
+		if (scheme == "always" || scheme == "first" && first) && !strings.HasPrefix(text.text, s.Replacement) {
+			text = text.prepend(s.Replacement)
+		}
+		return split(words, text, first)
 	}
-	return runes(func(r rune) bool { return string(r) == s.Replacement }).split("MergedWithNext")(text, first)
 }
 
-// A finder cuts text into the pieces that match something, and those between them.
+// A finder returns the parts of a text that match something, and those between them.
 type finder func(text string) []piece
 
 type piece struct {
-	text  string
+	Span
 	match bool
 }
 
-func pieces(text string, spans [][]int) (all []piece) {
+// found appends a match to the pieces before it, with what lies between.
+func found(pieces []piece, start, end int) []piece {
+	return append(upTo(pieces, start), piece{Span{start, end}, true})
+}
+
+// upTo appends what lies between the last piece and end, if anything does.
+func upTo(pieces []piece, end int) []piece {
 	done := 0
-	for _, span := range spans {
-		if done < span[0] {
-			all = append(all, piece{text[done:span[0]], false})
-		}
-		all, done = append(all, piece{text[span[0]:span[1]], true}), span[1]
+	if len(pieces) > 0 {
+		done = pieces[len(pieces)-1].End
 	}
-	if done < len(text) {
-		all = append(all, piece{text[done:], false})
+	if done < end {
+		return append(pieces, piece{Span{done, end}, false})
 	}
-	return all
+	return pieces
 }
 
 func matches(re *regexp2.Regexp) finder {
 	return func(text string) []piece {
 		spans, _ := re.FindAllStringIndex(text, -1) // it fails only at limits of time and stack, and has neither
-		return pieces(text, spans)
+		pieces := make([]piece, 0, len(spans)+1)
+		for _, span := range spans {
+			pieces = found(pieces, span[0], span[1])
+		}
+		return upTo(pieces, len(text))
+	}
+}
+
+// occurrences finds a string that is not empty.
+func occurrences(of string) finder {
+	return func(text string) []piece {
+		n := strings.Count(text, of)
+		pieces, end := make([]piece, 0, 2*n+1), 0
+		for range n {
+			end += strings.Index(text[end:], of) + len(of)
+			pieces = found(pieces, end-len(of), end)
+		}
+		return upTo(pieces, len(text))
 	}
 }
 
 func runes(match func(rune) bool) finder {
-	return func(text string) []piece {
-		var spans [][]int
+	return func(text string) (pieces []piece) {
 		for i, r := range text {
 			if match(r) {
-				spans = append(spans, []int{i, i + utf8.RuneLen(r)})
+				pieces = found(pieces, i, i+utf8.RuneLen(r))
 			}
 		}
-		return pieces(text, spans)
+		return upTo(pieces, len(text))
 	}
 }
 
@@ -197,17 +227,17 @@ func (find finder) inverted() finder {
 
 // split makes words of the pieces. The behavior says what becomes of those that match.
 func (find finder) split(behavior string) splitter {
-	return func(text string, _ bool) (words []string) {
-		all, start, end := find(text), 0, 0
+	return func(words []aligned, text aligned, _ bool) []aligned {
+		all, start := find(text.text), 0
+		words = slices.Grow(words, len(all))
 		for i, p := range all {
-			end += len(p.text)
 			if i+1 < len(all) && joins(behavior, p.match, all[i+1].match) {
 				continue
 			}
-			if start < end && (behavior != "Removed" || !p.match) {
-				words = append(words, text[start:end])
+			if start < p.End && (behavior != "Removed" || !p.match) {
+				words = append(words, text.slice(start, p.End))
 			}
-			start = end
+			start = p.End
 		}
 		return words
 	}

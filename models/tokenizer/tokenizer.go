@@ -8,7 +8,6 @@ package tokenizer
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/tinyrepl/tinyrepl/models/hub"
 	"github.com/tinyrepl/tinyrepl/models/tokenizer/internal/jinja"
@@ -22,8 +21,7 @@ type Tokenizer struct {
 	normal    addedTokens // found in the normalised text
 	split     splitter
 	model     model
-	before    []int // such as [CLS]
-	after     []int
+	frames
 
 	decode    decoder
 	fallsBack bool // whether it reads tokens such as <0x0A> as bytes
@@ -40,13 +38,17 @@ type settings struct {
 	named   map[string]string // "eos_token" and the like
 	ends    []int             // beside that of eos_token
 	cutLeft bool              // whether a text that is too long loses its start
-	fills   string            // the token that marks a gap for Code Llama to fill
-	edits   []func() edit     // of the decoded text
-	control []string          // the tokens that a message may not spell out
+	padLeft bool
+	longest int           // model_max_length, or 0
+	typed   bool          // whether the model takes type ids
+	fills   string        // the token that marks a gap for Code Llama to fill
+	edits   []func() edit // of the decoded text
+	cleans  bool          // whether it then loses the spaces before punctuation
+	control []string      // the tokens that a message may not spell out
 }
 
-// A model appends the ids of one word.
-type model func(ids []int, word string) []int
+// A model appends the tokens of one word.
+type model func(s *sequence, word string)
 
 // Load returns the tokenizer of a model, which is named as for [hub.Open].
 //
@@ -57,7 +59,8 @@ type model func(ids []int, word string) []int
 //   - BERT, DistilBERT, Electra, MobileBERT and MPNet: do_lower_case, strip_accents and tokenize_chinese_chars.
 //   - GPT-2, GPT-NeoX, CodeGen, RoBERTa, BART, DeBERTa, Qwen2, Qwen3.5 and Cohere: add_prefix_space. Llama adds legacy, Code
 //     Llama adds fill_token, and Whisper adds language, task and predict_timestamps.
-//   - Every class: the special and added tokens, truncation_side, split_special_tokens, fix_mistral_regex,
+//   - Every class: the special and added tokens, truncation_side, padding_side, model_max_length,
+//     model_input_names, split_special_tokens, fix_mistral_regex,
 //     clean_up_tokenization_spaces (for WordPiece only), and chat_template.jinja or else chat_template.
 //
 // As in transformers, add_bos_token, add_eos_token, do_basic_tokenize, never_split, chat_template.json and the lengths in
@@ -92,63 +95,51 @@ func Read(r *hub.Repo) (*Tokenizer, error) {
 // Encode returns the ids of text, between those that the model wants around it, such as [CLS] and [SEP].
 // A special token that is spelled out in the text becomes its id. Bytes that are not UTF-8 count as U+FFFD.
 func (t *Tokenizer) Encode(text string) []int {
-	return slices.Concat(t.before, t.EncodeBare(text), t.after)
+	return t.single.around(t.EncodeBare(text))
 }
 
 // EncodeAtMost is [Tokenizer.Encode] cut to length ids. The text loses its end, or its start if the
 // model's truncation_side is "left". The ids around the text are always kept.
 func (t *Tokenizer) EncodeAtMost(text string, length int) []int {
 	ids := t.EncodeBare(text)
-	room := min(max(length-len(t.before)-len(t.after), 0), len(ids))
+	room := min(max(length-t.single.tokens(), 0), len(ids))
 	if t.cutLeft {
 		ids = ids[len(ids)-room:]
 	}
-	return slices.Concat(t.before, ids[:room], t.after)
+	return t.single.around(ids[:room])
 }
 
 // EncodeBare returns the ids of text with nothing around them.
 func (t *Tokenizer) EncodeBare(text string) []int {
-	prefix, suffix, found := strings.Cut(text, t.fills)
-	switch {
-	case t.fills == "" || !found:
-		return t.encode(text)
-	case suffix == "":
-		return t.encode(prefix)
-	}
-	mark := func(role string) []int { return []int{t.ids[t.named[role]]} }
-	return slices.Concat(mark("prefix_token"), t.encode(" "+prefix), mark("suffix_token"), t.encode(suffix), mark("middle_token"))
-}
-
-func (t *Tokenizer) encode(text string) (ids []int) {
-	first := true
-	for outer, id := range t.raw.cut(strings.ToValidUTF8(text, "\ufffd")) {
-		if id != plain {
-			ids, first = append(ids, id), false
-			continue
-		}
-		for inner, id := range t.normal.cut(t.normalize(outer)) {
-			if id != plain {
-				ids = append(ids, id)
-			} else {
-				for _, word := range t.split(inner, first) {
-					ids = t.model(ids, word)
-				}
-			}
-			first = false
-		}
-	}
-	return ids
+	var s sequence
+	t.encodeFilling(&s, text)
+	return s.ids
 }
 
 // Decode returns the text of ids, without special tokens and ids that the vocabulary lacks.
 func (t *Tokenizer) Decode(ids []int) string {
-	var text strings.Builder
 	s := t.NewStream()
 	s.patient = true
-	for _, id := range ids {
-		text.WriteString(s.Next(id))
-	}
-	return text.String() + s.Flush()
+	return s.all(ids)
+}
+
+// Join returns the text of ids with the special tokens, and without clean_up_tokenization_spaces,
+// as transformers' convert_tokens_to_string does.
+func (t *Tokenizer) Join(ids []int) string {
+	return (&Stream{tokenizer: t, patient: true, verbatim: true, edits: begin(t.edits)}).all(ids)
+}
+
+// MaxLength returns the most tokens that the model takes, if model_max_length gives a limit.
+func (t *Tokenizer) MaxLength() (n int, ok bool) { return t.longest, t.longest > 0 }
+
+// UsesTypeIDs reports whether transformers passes [Encoding.TypeIDs] to the model, which otherwise takes them to be 0.
+func (t *Tokenizer) UsesTypeIDs() bool { return t.typed }
+
+// Special returns the id of the token that has a role, such as "pad_token", "mask_token", "unk_token" or "cls_token".
+func (t *Tokenizer) Special(role string) (id int, ok bool) {
+	token, named := t.named[role]
+	id, ok = t.ID(token)
+	return id, ok && named
 }
 
 // ID returns the id of a token as the vocabulary spells it, such as "<|endoftext|>".
@@ -161,11 +152,7 @@ func (t *Tokenizer) ID(token string) (id int, ok bool) {
 func (t *Tokenizer) Token(id int) string { return t.tokens[id] }
 
 // EOS returns the id of the token that ends a text, if the tokenizer names one.
-func (t *Tokenizer) EOS() (id int, ok bool) {
-	token, named := t.named["eos_token"]
-	id, ok = t.ID(token)
-	return id, ok && named
-}
+func (t *Tokenizer) EOS() (id int, ok bool) { return t.Special("eos_token") }
 
 // EndTokens returns the ids that end a text or a turn: that of [Tokenizer.EOS] first, and for a GGUF file
 // the others at which llama.cpp stops, such as <|eot_id|>. A model's generation_config.json may name more.

@@ -18,7 +18,7 @@ type answer struct {
 	IDs           []int
 }
 
-func load(t *testing.T, name string) *Tokenizer {
+func load(t testing.TB, name string) *Tokenizer {
 	t.Helper()
 	tok, err := Load(name)
 	if err != nil {
