@@ -12,6 +12,7 @@ import (
 type advice struct {
 	generation.Rules
 	specialTokens
+	beamSearch
 	Sample      *bool             `json:"do_sample"`
 	Temperature *float64          `json:"temperature"`
 	TopK        *int              `json:"top_k"`
@@ -19,6 +20,8 @@ type advice struct {
 	MinP        float64           `json:"min_p"`
 	Stops       keys.List[string] `json:"stop_strings"`
 	Seconds     float64           `json:"max_time"`
+	Start       *int              `json:"decoder_start_token_id"`
+	ForcesBegin bool              `json:"force_bos_token_to_be_generated"` // the first BARTs' forced_bos_token_id
 
 	coolLast bool  // as in settings
 	refusal  error // of generating, which does not keep the model from being trained or giving logits
@@ -30,7 +33,6 @@ type specialTokens struct {
 }
 
 var samplingKeys = keys.Table{
-	Idle: "decoder_start_token_id",
 	Only: map[string]string{"typical_p": "1", "epsilon_cutoff": "0", "eta_cutoff": "0", "top_h": ""},
 }
 
@@ -53,7 +55,7 @@ func readAdvice(r *hub.Repo) (a advice, err error) {
 	if !file.Exists() {
 		file = config
 	}
-	if a.refusal = file.Decode(&a, generation.Keys, samplingKeys); a.refusal == nil {
+	if a.refusal = file.Decode(&a, generation.Common, samplingKeys); a.refusal == nil {
 		a.refusal = a.check(file)
 	}
 	return a, file.Decode(&a.specialTokens)
@@ -108,9 +110,12 @@ func (a *advice) check(file keys.File) error {
 
 // apply changes the settings that the files have a word on.
 func (a *advice) apply(s *settings) {
-	penalty := cmp.Or(a.Penalty, s.rules.Penalty)
+	penalty, noRepeat := cmp.Or(a.Penalty, s.rules.Penalty), cmp.Or(a.NoRepeat, s.rules.NoRepeat)
 	s.rules, s.minP, s.coolLast, s.seconds = a.Rules, a.MinP, a.coolLast, a.Seconds
-	s.rules.Penalty = penalty
+	s.rules.Penalty, s.rules.NoRepeat, s.stops = penalty, noRepeat, len(a.Stops) > 0
+	if a.beamSearch.apply(s); a.ForcesBegin && a.ForcedFirst == nil {
+		s.rules.ForcedFirst = a.Begin
+	}
 	if a.Sample != nil && *a.Sample {
 		s.temperature, s.topK, s.topP = 1, 50, 1 // transformers' defaults
 	} else if a.Sample != nil {

@@ -48,7 +48,7 @@ func TestAnEpsilonOfZeroIsNotTheDefault(t *testing.T) {
 }
 
 func TestGenerationConfigsMatchTransformers(t *testing.T) {
-	oracle.Covers(t, "generation", &advice{}, generation.Keys, samplingKeys)
+	oracle.Covers(t, "generation", &advice{}, generation.Common, samplingKeys)
 	session := NewSession(tiny("llama"))
 	oracle.Variants(t, "tokens", 0, func(folder string) (ids []float64) {
 		a := must(readAdvice(must(hub.Open(folder))))
@@ -108,7 +108,7 @@ func TestWhereAFileEndsAText(t *testing.T) {
 
 func TestWaysOfGeneratingThatAreRefused(t *testing.T) {
 	for key, value := range map[string]string{
-		"num_beams": "4", "typical_p": "0.5", "guidance_scale": "2", "top_k": `"many"`, "min_p": "2", "repetition_penalty": "-1", "max_length": "0",
+		"early_stopping": "2", "typical_p": "0.5", "guidance_scale": "2", "top_k": `"many"`, "min_p": "2", "repetition_penalty": "-1", "max_length": "0",
 	} {
 		_, err := advised(t, `"`+key+`": `+value).Generate("foxes")
 		wantError(t, err, "generation_config.json: "+key)

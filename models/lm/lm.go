@@ -49,7 +49,7 @@ func Load(name string) (*Model, error) {
 	if err != nil {
 		return nil, err
 	}
-	known := []string{"gpt2", "llama", "mistral", "qwen2"}
+	known := append([]string{"gpt2", "llama", "mistral", "qwen2"}, encoderDecoders...)
 	if r.IsGGUF() {
 		known = []string{"llama", "qwen2"}
 	}
@@ -63,6 +63,8 @@ func Load(name string) (*Model, error) {
 	}
 	if family == "gpt2" {
 		m.Network, err = gpt2.Read(r)
+	} else if slices.Contains(encoderDecoders, family) {
+		m.Network, err = readSeq2Seq(r, family)
 	} else {
 		m.Network, err = llama.Read(r)
 	}
@@ -83,7 +85,11 @@ func Load(name string) (*Model, error) {
 // Generate returns what the model adds to a prompt, up to the end of its text or the limit of [Tokens].
 // If the model's context fills up before that, it returns the text so far and an error.
 // The text ends at any of the tokenizer's end tokens. An end that is ordinary text, such as a full stop, is included.
+// A model with an encoder reads the prompt with that, and returns what its decoder writes.
 func (m *Model) Generate(prompt string, opts ...Option) (string, error) {
+	if s, ok := m.Network.(*Seq2Seq); ok {
+		return m.respond(s, prompt, opts)
+	}
 	ids := m.Tokenizer.Encode(prompt)
 	if len(ids) == 0 && m.advice.Begin != nil {
 		ids = []int{*m.advice.Begin}

@@ -15,9 +15,10 @@ import (
 //   - for sampling: do_sample, temperature, top_k, top_p and min_p;
 //   - also when greedy: repetition_penalty, no_repeat_ngram_size, bad_words_ids, sequence_bias, suppress_tokens,
 //     begin_suppress_tokens, forced_bos_token_id and forced_eos_token_id;
+//   - for beam search: num_beams, length_penalty, early_stopping and renormalize_logits;
 //   - for the end: eos_token_id, stop_strings, max_new_tokens, max_length, min_new_tokens, min_length and max_time.
 //
-// Beam search and rarer methods, such as typical_p, penalty_alpha and guidance_scale, make Generate and Say return an error.
+// Rarer methods, such as sampled or grouped beams, typical_p, penalty_alpha and guidance_scale, make Generate and Say return an error.
 type Option struct {
 	set      func(*settings)
 	fallback bool
@@ -30,6 +31,8 @@ type settings struct {
 	length                  int     // of the prompt and the new tokens together; it stands for tokens unless it is 0
 	seconds                 float64 // after which to stop, unless it is 0
 	rules                   generation.Rules
+	search                  beamSearch
+	stops                   bool // the files have stop strings
 	ends                    []int
 	stream                  func(string)
 }
@@ -50,6 +53,7 @@ func configure(a advice, opts []Option) settings {
 	apply(true)
 	a.apply(&s)
 	apply(false)
+	s.searchOrSample(a, opts)
 	return s
 }
 

@@ -31,6 +31,7 @@ type Session struct {
 	seen     []int
 	capacity int
 	device   string
+	caches   []*nn.KVCache
 	step     func(ids, start, last *tensor.Tensor) *tensor.Tensor
 }
 
@@ -60,6 +61,9 @@ func (s *Session) sample(prompt []int, how settings, more func(id int) bool) err
 	}
 	if err := tensor.Try(s.forgetIfStale); err != nil {
 		return err
+	}
+	if how.search.Beams > 1 {
+		return s.search(prompt, how, more)
 	}
 	ids, choose, begun := append([]int{}, prompt...), how.sampler(), time.Now()
 	for range how.tokens {
@@ -158,7 +162,7 @@ func (s *Session) reserve(positions int) {
 	capacity := max((positions+unit-1)/unit*unit, 2*s.capacity)
 	s.seen, s.capacity = nil, min(capacity, s.network.Context())
 	network, caches := s.network, s.network.NewCaches(s.capacity)
-	s.device = caches[0].Keys.Device()
+	s.caches, s.device = caches, caches[0].Keys.Device()
 	jit.New(func() { // a jitted call overwrites only what another has written, and would copy anything else first
 		for _, c := range caches {
 			c.Keys.Assign(tensor.ZerosLike(c.Keys))
@@ -169,13 +173,18 @@ func (s *Session) reserve(positions int) {
 		tensor.NoGrad(func() { logits = network.Head(network.Hidden(ids, start, caches).NarrowAt(1, last, 1)) })
 		return logits
 	}
+	s.step = jitted(s, s.step)
+}
+
+// jitted returns a function of a session's network, as fast as it may be made.
+func jitted[F any](s *Session, fn F) F {
 	switch {
 	case s.hooked:
-	case ofZoo(network) != nil: // which depends on nothing that forgetIfStale does not see
-		s.step = jit.New(s.step, jit.Frozen())
-	default:
-		s.step = jit.New(s.step)
+		return fn
+	case ofZoo(s.network) != nil: // which depends on nothing that forgetIfStale does not see
+		return jit.New(fn, jit.Frozen())
 	}
+	return jit.New(fn)
 }
 
 // ofZoo returns the zoo's own network that a Network is or holds, or nil.
@@ -185,6 +194,10 @@ func ofZoo(network Network) Network {
 		return ofZoo(n.Network)
 	case *gpt2.Model, *llama.Model:
 		return n
+	case *given:
+		if isOfZoo(n.EncoderDecoder) {
+			return n
+		}
 	}
 	return nil
 }

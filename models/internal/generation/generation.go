@@ -3,6 +3,7 @@ package generation
 
 import (
 	"encoding/json"
+	"maps"
 	"math"
 	"slices"
 
@@ -29,22 +30,29 @@ type Rules struct {
 	ForcedLast  keys.List[int] `json:"forced_eos_token_id"`
 }
 
-// Keys has those that no model obeys. The idle ones make generating faster, choose what else it returns,
+// Common has the keys that no model obeys. The idle ones make generating faster, choose what else it returns,
 // or belong to a search that is refused. Logits that are not finite are an error here.
-var Keys = keys.Table{
+var Common = keys.Table{
 	Idle: `transformers_version _from_model_config pad_token_id
 		use_cache cache_implementation cache_config max_cache_len compile_config disable_compile continuous_batching_config
 		prefill_chunk_size low_memory use_mtp is_assistant num_assistant_tokens num_assistant_tokens_schedule
 		assistant_confidence_threshold assistant_early_exit assistant_lookbehind target_lookbehind assistant_ensemble_weight
 		speculation_type prompt_lookup_num_tokens max_matching_ngram_size
 		num_return_sequences return_dict_in_generate output_attentions output_hidden_states output_scores output_logits
-		early_stopping length_penalty num_beam_groups diversity_penalty renormalize_logits remove_invalid_values`,
+		diversity_penalty remove_invalid_values`,
 	Only: map[string]string{
-		"num_beams": "1", "constraints": "", "force_words_ids": "", "penalty_alpha": "0", "dola_layers": "", "guidance_scale": "1",
+		"constraints": "", "force_words_ids": "", "penalty_alpha": "0", "dola_layers": "", "guidance_scale": "1",
 		"encoder_repetition_penalty": "1", "encoder_no_repeat_ngram_size": "0", "exponential_decay_length_penalty": "",
-		"token_healing": "false", "watermarking_config": "", "force_bos_token_to_be_generated": "false",
+		"token_healing": "false", "watermarking_config": "",
 	},
 }
+
+// Keys is [Common] for a model that has no beam search.
+var Keys = func() keys.Table {
+	only := map[string]string{"num_beams": "1", "force_bos_token_to_be_generated": "false"}
+	maps.Copy(only, Common.Only)
+	return keys.Table{Idle: Common.Idle + " early_stopping length_penalty num_beam_groups renormalize_logits", Only: only}
+}()
 
 // A bias is added to the logit of the last of some ids, after the others. In JSON it is [[ids], amount].
 type bias struct {

@@ -22,6 +22,7 @@ var (
 	temperature = flag.Float64("temperature", 0.8, "how random the choice is; 0 is greedy")
 	topK        = flag.Int("top-k", 0, "draw from so many of the likeliest tokens; 0 is all")
 	topP        = flag.Float64("top-p", 0.95, "draw from the likeliest tokens whose probabilities add up to this")
+	beams       = flag.Int("beams", 1, "search so many of the likeliest texts at once, and print the best")
 	seed        = flag.Uint64("seed", 0, "the seed of the draws; with 0 each run has its own")
 	bits        = flag.Int("bits", 0, "quantise the weights to 8 or 4 bits")
 	lora        = flag.String("lora", "", "a `checkpoint` of the script lora")
@@ -40,7 +41,7 @@ func main() {
 }
 
 func generate() {
-	choices := map[string]lm.Option{"tokens": lm.Tokens(*tokens), "temperature": lm.Temperature(*temperature), "top-k": lm.TopK(*topK), "top-p": lm.TopP(*topP)}
+	choices := map[string]lm.Option{"tokens": lm.Tokens(*tokens), "temperature": lm.Temperature(*temperature), "top-k": lm.TopK(*topK), "top-p": lm.TopP(*topP), "beams": lm.Beams(*beams)}
 	var opts []lm.Option
 	for _, o := range choices {
 		opts = append(opts, lm.Fallback(o))

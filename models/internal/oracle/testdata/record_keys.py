@@ -15,6 +15,7 @@ from sentence_transformers.sentence_transformer.modules import pooling
 from timm.models import PretrainedCfg
 
 FAMILIES = ["gpt2", "llama", "mistral", "qwen2", "bert", "vit", "resnet", "whisper"]
+FAMILIES += ["t5", "mt5", "bart", "marian"]
 # What the code that all architectures share looks for, although no class declares it.
 UNDECLARED = {
     "is_causal",

@@ -1,0 +1,136 @@
+package lm
+
+import (
+	"encoding/json"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/tinyrepl/tinyrepl/internal/testenv/expect"
+	"github.com/tinyrepl/tinyrepl/models/hub"
+	"github.com/tinyrepl/tinyrepl/models/internal/oracle"
+	"github.com/tinyrepl/tinyrepl/state"
+	"github.com/tinyrepl/tinyrepl/tensor"
+)
+
+var recordedSource = []int{5, 9, 3, 17, 30, 8, 8, 21, 3, 11, 6, 2}
+
+func seq2seq(folder string) *Seq2Seq {
+	r := must(hub.Open(folder))
+	return must(readSeq2Seq(r, must(r.Architecture(encoderDecoders...)))).(*Seq2Seq)
+}
+
+func TestEncoderDecodersAgreeWithTransformers(t *testing.T) {
+	for _, name := range []string{"t5", "flan", "mt5", "bart", "marian", "marian-apart"} {
+		s := seq2seq("testdata/" + name)
+		oracle.Agrees(t, "testdata/"+name, s, 1e-4, func(in state.Dict) state.Dict {
+			target := in["labels"].Pad([]int{1, -1}, tensor.Fill(s.Start()))
+			forward := s.EncoderDecoder.(interface {
+				Forward(source, mask, target *tensor.Tensor) *tensor.Tensor
+			}).Forward
+			return state.Dict{
+				"logits": forward(in["source"], in["mask"], target.MaskedFill(target.Eq(Ignored), s.padding())),
+				"loss":   s.Loss(in["source"], in["mask"], in["labels"]),
+			}
+		})
+	}
+}
+
+func TestSearchesGiveTransformersTokens(t *testing.T) {
+	type search struct {
+		Keys json.RawMessage
+		IDs  []int
+	}
+	for name, searches := range expect.Recorded[[]search](t, "searches.json") {
+		folder, prompt := "testdata/"+name, recordedSource
+		var session *Session
+		if name == "llama" {
+			session = NewSession(tiny(name))
+		} else {
+			s := seq2seq(folder)
+			session, prompt = NewSession(must(s.Given(recordedSource))), []int{s.Start()}
+		}
+		for _, want := range searches {
+			a := must(readAdvice(must(hub.Open(oracle.With(t, folder, `{"generation_config.json": `+string(want.Keys)+`}`)))))
+			how := configure(a, nil)
+			how.ends = a.Ends
+			var got []int
+			err := session.sample(prompt, how, func(id int) bool {
+				got = append(got, id)
+				return !slices.Contains(a.Ends, id)
+			})
+			if err != nil || a.refusal != nil || !slices.Equal(got, want.IDs) {
+				t.Errorf("%s with %s: got %v (%v, %v), want %v", name, want.Keys, got, err, a.refusal, want.IDs)
+			}
+		}
+	}
+}
+
+func TestBeamsOutgrowTheirCaches(t *testing.T) {
+	decoder := must(seq2seq("testdata/flan").Given(recordedSource))
+	session, beams := NewSession(decoder), []beam{{ids: []int{0}}, {ids: []int{0}}}
+	must(session.Logits([]int{0}))
+	rows := session.branch(2, 1)
+	var got []float32
+	for i := range 70 { // the two swap rows at each step
+		beams = []beam{{ids: append(slices.Clone(beams[1].ids), i%7), parent: 1}, {ids: append(slices.Clone(beams[0].ids), 31-i%5)}}
+		got = rows.advance(beams)
+	}
+	want := decoder.Forward(tensor.New([][]int{beams[0].ids, beams[1].ids})).Narrow(1, 70, 1).LogSoftmax(-1)
+	expect.Close(t, "the scores", tensor.New(got).Float64s(), want.Float64s(), 1e-4)
+}
+
+func TestTheHigherRankChoosesBetweenBeamsAndDraws(t *testing.T) {
+	script := []Option{Fallback(Temperature(0.8)), Fallback(Beams(1))}
+	for _, c := range []struct {
+		keys string
+		opts []Option
+		want []float64 // beams, temperature
+	}{
+		{`"num_beams": 4`, script, []float64{4, 0}},
+		{`"num_beams": 4`, []Option{Temperature(0.5)}, []float64{1, 0.5}},
+		{`"do_sample": true`, append(script, Beams(2)), []float64{2, 0}},
+		{`"do_sample": true`, []Option{Fallback(Beams(2))}, []float64{1, 1}},
+	} {
+		s := configure(advised(t, c.keys).advice, c.opts)
+		expect.Close(t, c.keys, []float64{float64(s.search.Beams), s.temperature}, c.want, 0)
+	}
+	for keys, cause := range map[string]string{
+		`"do_sample": true`: "at random", `"num_beam_groups": 2`: "num_beam_groups", `"stop_strings": "x"`: "stop_strings",
+	} {
+		_, err := advised(t, `"num_beams": 2, `+keys).Generate("foxes")
+		wantError(t, err, cause)
+	}
+}
+
+func TestAnEncoderDecoderSaysWhatItCannotDo(t *testing.T) {
+	s := seq2seq("testdata/bart")
+	_, err := s.Given(make([]int, 97))
+	wantError(t, err, "97 tokens do not fit the model's context of 96")
+	_, err = s.Given([]int{32})
+	wantError(t, err, "out of range")
+	_, err = NewSession(s).Logits([]int{2})
+	wantError(t, err, "needs a source")
+	ids, err := NewSession(must(s.Given(recordedSource))).Sample([]int{2}, Beams(3))
+	if wantError(t, err, "context of 96"); len(ids) != 96 {
+		t.Errorf("got %d tokens before the context was full", len(ids))
+	}
+}
+
+func TestRealEncoderDecodersAndBeams(t *testing.T) {
+	names := []string{"google-t5/t5-small"}
+	if os.Getenv("TINY_TEST_MODELS") == "all" {
+		names = append(names, "google/flan-t5-small", "facebook/bart-large-cnn", "distilbert/distilgpt2")
+	}
+	for name, want := range oracle.Answers[struct{ Prompt, Own, Beams string }](t, "testdata/record_seq2seq.py", names...) {
+		m := must(Load(name))
+		if got := must(m.Generate(want.Prompt, Tokens(80))); got != want.Own {
+			t.Errorf("%s: got %q, want %q", name, got, want.Own)
+		}
+		if got := must(m.Generate(want.Prompt, Tokens(24), Beams(3), NoRepeat(2), LengthPenalty(1.5))); got != want.Beams {
+			t.Errorf("%s by beams: got %q, want %q", name, got, want.Beams)
+		}
+		t.Log(name, strings.TrimSpace(want.Own))
+	}
+}
