@@ -18,11 +18,16 @@ type addedToken struct {
 	LStrip, RStrip bool  // whether it takes in the white space on that side
 	SingleWord     bool  `json:"single_word"`
 
+	ascii  bool // whether only ASCII's white space counts
 	asText bool // whether it is passed over once it is found
 }
 
 func (a addedToken) isNormalized() bool {
 	return a.Normalized == nil && !a.Special || a.Normalized != nil && *a.Normalized
+}
+
+func (a addedToken) isSpace(r rune) bool {
+	return unicode.IsSpace(r) && (!a.ascii || r < utf8.RuneSelf)
 }
 
 func (a addedToken) sameAs(b addedToken) bool {
@@ -33,8 +38,8 @@ func (a addedToken) sameAs(b addedToken) bool {
 
 // addTokens gives each token that the vocabulary lacks the next id, as the tokenizers library does whatever id
 // its file says. One that comes twice has its later flags.
-func (t *Tokenizer) addTokens(all []addedToken, splitSpecial bool) {
-	latest, next := map[int]addedToken{}, len(t.ids)
+func (t *Tokenizer) addTokens(all []addedToken, next int, splitSpecial bool) {
+	latest := map[int]addedToken{}
 	for _, a := range all {
 		if a.Content == "" {
 			continue
@@ -91,10 +96,10 @@ func (a *addedTokens) cut(whole aligned) iter.Seq2[aligned, int] {
 			}
 			from, end := min(done, start), i
 			if token.LStrip {
-				start = from + len(strings.TrimRightFunc(text[from:start], unicode.IsSpace))
+				start = from + len(strings.TrimRightFunc(text[from:start], token.isSpace))
 			}
 			if token.RStrip {
-				end = len(text) - len(strings.TrimLeftFunc(text[i:], unicode.IsSpace))
+				end = len(text) - len(strings.TrimLeftFunc(text[i:], token.isSpace))
 			}
 			if from < start && !yield(whole.slice(from, start), plain) || !yield(whole.slice(start, end), token.ID) {
 				return

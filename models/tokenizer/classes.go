@@ -14,11 +14,17 @@ import (
 // A class is one of transformers' tokenizer classes. All but the plain one take only the vocabulary, the merges and
 // the post-processor from tokenizer.json, and make the other steps anew from their config.
 type class struct {
+	source   source
+	target   source // of the second language
 	rebuild  func(*file, *config)
 	tokens   map[string]string // those that a config need not name, by role
 	ownRoles []string          // of those, beyond the roles that all classes have
 
+	extra func(*config) []string // the other special tokens, unless a config lists them
+
+	ownFiles       bool // whether it reads its source even if there is a tokenizer.json
 	maskTakesSpace bool // whether the mask token takes in the white space before it
+	allTakeSpace   bool // whether all that have a role do, on both sides
 	resetsSpecial  bool // whether special tokens lose their flags
 	typed, padLeft bool // unless the config says otherwise
 }
@@ -39,35 +45,46 @@ const endOfText = "<|endoftext|> "
 func classNamed(name string) (_ class, ok bool) {
 	switch name {
 	case plainClass:
-		return class{}, true
+		return class{source: plainPieces}, true
 	case "BertTokenizer", "DistilBertTokenizer":
-		return class{rebuild: bert, tokens: tokens("- - [UNK] [SEP] [PAD] [CLS] [MASK]"), typed: name == "BertTokenizer"}, true
+		return class{source: wordList, rebuild: bert, tokens: tokens("- - [UNK] [SEP] [PAD] [CLS] [MASK]"), typed: name == "BertTokenizer"}, true
 	case "MPNetTokenizer":
-		return class{rebuild: mpnet, tokens: tokens("<s> </s> [UNK] </s> <pad> <s> <mask>"), maskTakesSpace: true}, true
+		return class{source: wordList, rebuild: mpnet, tokens: tokens("<s> </s> [UNK] </s> <pad> <s> <mask>"), maskTakesSpace: true}, true
 	case "GPT2Tokenizer", "CodeGenTokenizer":
-		return class{rebuild: gpt2, tokens: tokens(strings.Repeat(endOfText, 3) + "- -")}, true
+		return class{source: mergeList, rebuild: gpt2, tokens: tokens(strings.Repeat(endOfText, 3) + "- -")}, true
 	case "RobertaTokenizer":
-		return class{rebuild: roberta, tokens: tokens("<s> </s> <unk> </s> <pad> <s> <mask>")}, true
+		return class{source: mergeList, rebuild: roberta, tokens: tokens("<s> </s> <unk> </s> <pad> <s> <mask>")}, true
 	case "DebertaTokenizer":
-		return class{rebuild: deberta, tokens: tokens("[CLS] [SEP] [UNK] [SEP] [PAD] [CLS] [MASK]"), typed: true}, true
+		return class{source: mergeList, rebuild: deberta, tokens: tokens("[CLS] [SEP] [UNK] [SEP] [PAD] [CLS] [MASK]"), typed: true}, true
 	case "GPTNeoXTokenizer":
-		return class{rebuild: neoX, tokens: tokens(strings.Repeat(endOfText, 3) + "- <|padding|>")}, true
+		return class{source: mergeList, rebuild: neoX, tokens: tokens(strings.Repeat(endOfText, 3) + "- <|padding|>")}, true
 	case "CohereTokenizer":
-		return class{rebuild: cohere, tokens: tokens("<BOS_TOKEN> <|END_OF_TURN_TOKEN|> <UNK> <SEP> <PAD> <CLS> <MASK_TOKEN>"), padLeft: true}, true
+		return class{source: mergeList, rebuild: cohere, tokens: tokens("<BOS_TOKEN> <|END_OF_TURN_TOKEN|> <UNK> <SEP> <PAD> <CLS> <MASK_TOKEN>"), padLeft: true}, true
 	case "Qwen2Tokenizer":
-		return class{rebuild: qwen(qwen2Words), tokens: tokens("- " + endOfText + endOfText + "- " + endOfText), resetsSpecial: true}, true
+		return class{source: mergeList, rebuild: qwen(qwen2Words), tokens: tokens("- " + endOfText + endOfText + "- " + endOfText), resetsSpecial: true}, true
 	case "Qwen3_5Tokenizer":
-		return class{rebuild: qwen(qwen35Words), tokens: tokens("- " + endOfText + endOfText + "- " + endOfText)}, true
+		return class{source: mergeList, rebuild: qwen(qwen35Words), tokens: tokens("- " + endOfText + endOfText + "- " + endOfText)}, true
 	case "CLIPTokenizer":
-		return class{rebuild: clip, tokens: tokens("<|startoftext|> " + endOfText + endOfText + "- " + endOfText)}, true
+		return class{source: mergeList, rebuild: clip, tokens: tokens("<|startoftext|> " + endOfText + endOfText + "- " + endOfText)}, true
 	case "WhisperTokenizer":
-		return class{rebuild: whisper, tokens: tokens(strings.Repeat(endOfText, 3))}, true
+		return class{source: mergeList, rebuild: whisper, tokens: tokens(strings.Repeat(endOfText, 3))}, true
 	case "LlamaTokenizer":
-		return class{rebuild: llama, tokens: tokens("<s> </s> <unk>"), padLeft: true}, true
+		return class{source: bpePieces, rebuild: llama, tokens: tokens("<s> </s> <unk>"), padLeft: true}, true
 	case "GemmaTokenizer":
-		return class{rebuild: gemma, tokens: tokens("<bos> <eos> <unk> - <pad> - <mask>"), padLeft: true}, true
+		return class{source: bpePieces, rebuild: gemma, tokens: tokens("<bos> <eos> <unk> - <pad> - <mask>"), padLeft: true}, true
+	case "T5Tokenizer":
+		return class{source: unigramPieces("spiece.model", withSentinels), rebuild: t5, tokens: tokens("- </s> <unk> - <pad>"), extra: sentinels}, true
+	case "XLMRobertaTokenizer":
+		return class{source: unigramPieces("sentencepiece.bpe.model", asFairseq), rebuild: xlmRoberta, tokens: tokens("<s> </s> <unk> </s> <pad> <s> <mask>")}, true
+	case "DebertaV2Tokenizer":
+		return class{source: unigramPieces("spm.model", nil), rebuild: debertaV2, tokens: tokens("[CLS] [SEP] [UNK] [SEP] [PAD] [CLS] [MASK]"), typed: true}, true
+	case "SiglipTokenizer":
+		return class{source: siglipPieces, rebuild: siglip, tokens: tokens("- </s> <unk> - </s>"), ownFiles: true, allTakeSpace: true}, true
+	case "MarianTokenizer":
+		source, target := marianSide("source.spm", "vocab.json"), marianSide("target.spm", "target_vocab.json")
+		return class{source: source, target: target, rebuild: marian, tokens: tokens("- </s> <unk> - <pad>"), ownFiles: true}, true
 	case "CodeLlamaTokenizer":
-		kind := class{rebuild: codeLlama, tokens: tokens("<s> </s> <unk>"), padLeft: true}
+		kind := class{source: bpePieces, rebuild: codeLlama, tokens: tokens("<s> </s> <unk>"), padLeft: true}
 		kind.ownRoles = []string{"prefix_token", "middle_token", "suffix_token", "eot_token", "fill_token"}
 		for i, token := range []string{"▁<PRE>", "▁<MID>", "▁<SUF>", "▁<EOT>", "<FILL_ME>"} {
 			kind.tokens[kind.ownRoles[i]] = token
@@ -96,7 +113,8 @@ var names = sync.OnceValue(func() (n struct {
 })
 
 // classOf chooses a class as AutoTokenizer does, from the one that the files declare and that of the model's type.
-func classOf(f *file, c, model *config) (class, error) {
+// guess is for files that have neither.
+func classOf(f *file, c, model *config, guess func() string) (class, error) {
 	family := setting(model, "model_type", "")
 	declared := strings.TrimSuffix(cmp.Or(setting(c, "tokenizer_class", ""), setting(model, "tokenizer_class", "")), "Fast")
 	name, usual := names().Classes[declared], names().Models[family]
@@ -109,6 +127,9 @@ func classOf(f *file, c, model *config) (class, error) {
 		c.refuse("auto_map", "so the tokenizer is Python code of the model's own, which cannot be run here")
 	case !ownCode && name == "LlamaTokenizer" && f.isByteLevel():
 		name = plainClass
+	}
+	if declared == "" && family == "" {
+		name = guess()
 	}
 	kind, ok := classNamed(cmp.Or(name, plainClass))
 	if !ok {
@@ -124,14 +145,26 @@ func (f *file) isByteLevel() bool {
 
 func inTurn(steps ...*step) *step { return &step{Type: "Sequence", Decoders: steps} }
 
+// when returns a step, or none.
+func when(wanted bool, s *step) *step {
+	if !wanted {
+		return nil
+	}
+	return s
+}
+
+func replaceAll(regex, by string) *step {
+	return &step{Type: "Replace", Pattern: pattern{Regex: regex}, Content: by}
+}
+
 func splitInto(words string) *step { return &step{Type: "Split", Pattern: pattern{Regex: words}} }
 
 func replace(old, by string) *step {
 	return &step{Type: "Replace", Pattern: pattern{String: old}, Content: by}
 }
 
-// The layouts of BERT and RoBERTa.
 var (
+	bosLayout     = layout{"bos_token A eos_token", "bos_token A eos_token eos_token B eos_token"}
 	bertLayout    = layout{"cls_token A sep_token", "cls_token A sep_token | B sep_token"}
 	robertaLayout = layout{"cls_token A sep_token", "cls_token A sep_token sep_token B sep_token"}
 )
@@ -192,10 +225,10 @@ func qwen(words string) func(*file, *config) {
 func clip(f *file, _ *config) {
 	gpt2(f, &config{})
 	f.Model.Suffix, f.Model.Unknown = "</w>", f.named["unk_token"]
-	f.Normalizer = inTurn(&step{Type: "NFC"}, &step{Type: "Replace", Pattern: pattern{Regex: `\s+`}, Content: " "}, &step{Type: "Lowercase"})
+	f.Normalizer = inTurn(&step{Type: "NFC"}, replaceAll(`\s+`, " "), &step{Type: "Lowercase"})
 	f.PreTokenizer = inTurn(&step{Type: "Split", Pattern: pattern{Regex: clipWords}, Behavior: "Removed", Invert: true}, f.PreTokenizer)
 	f.edits = []func() edit{replacing("</w>", " "), trimming}
-	f.frame(layout{"bos_token A eos_token", "bos_token A eos_token eos_token B eos_token"})
+	f.frame(bosLayout)
 }
 
 func whisper(f *file, c *config) {
@@ -226,10 +259,12 @@ func whisper(f *file, c *config) {
 func (f *file) sentencePiece(dropsFirstSpace bool) {
 	f.Model = modelFile{Type: "BPE", Vocab: f.Model.Vocab, Merges: f.Model.Merges, Unknown: f.named["unk_token"], ByteFallback: true, FuseUnknown: true}
 	f.Normalizer, f.PreTokenizer = nil, nil
-	f.Decoder = inTurn(replace("▁", " "), &step{Type: "ByteFallback"}, &step{Type: "Fuse"})
-	if dropsFirstSpace {
-		f.Decoder = inTurn(f.Decoder, &step{Type: "Strip", Content: " ", Start: 1})
-	}
+	f.Decoder = pieceDecoder(true, dropsFirstSpace)
+}
+
+func pieceDecoder(byteFallback, dropsFirstSpace bool) *step {
+	return inTurn(replace("▁", " "), when(byteFallback, &step{Type: "ByteFallback"}), &step{Type: "Fuse"},
+		when(dropsFirstSpace, &step{Type: "Strip", Content: " ", Start: 1}))
 }
 
 func metaspace(scheme string, c *config) *step {

@@ -72,40 +72,62 @@ func optionalJSON(r *hub.Repo, name string, v any) error {
 	return nil
 }
 
-// readJSON returns the tokenizer that transformers' AutoTokenizer makes of tokenizer.json and the files beside it.
+// readJSON returns the tokenizer that transformers' AutoTokenizer makes of a model's files.
 //
-// These keys have no effect there: add_bos_token and add_eos_token, since tokenizer.json decides; do_basic_tokenize,
+// These keys have no effect there: add_bos_token and add_eos_token, if there is a tokenizer.json; do_basic_tokenize,
 // never_split, errors and use_default_system_prompt; and those of a class other than the model's.
 // These are for calls that this package lacks: response_template and normalizer_file.
 func readJSON(r *hub.Repo) (*file, error) {
-	f, c := &file{}, &config{}
-	if err := r.JSON("tokenizer.json", f); err != nil {
+	c, model := &config{}, &config{}
+	if err := cmp.Or(optionalJSON(r, "tokenizer_config.json", c), optionalJSON(r, "config.json", model)); err != nil {
 		return nil, err
 	}
-	var model config
-	if err := cmp.Or(optionalJSON(r, "tokenizer_config.json", c), optionalJSON(r, "config.json", &model)); err != nil {
+	f := &file{}
+	err := r.JSON("tokenizer.json", f)
+	whole := err == nil
+	if !whole && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
+	kind, err := classOf(f, c, model, func() string {
+		if whole {
+			return plainClass
+		}
+		return guessClass(r)
+	})
+	if err = cmp.Or(err, c.err); err != nil {
+		return nil, fmt.Errorf("the tokenizer of %s: %w", r, err)
+	}
+	if !whole || kind.ownFiles {
+		if f, err = readSource(kind, r, c); err != nil {
+			return nil, err
+		}
+	}
+	if kind.target != nil {
+		f.target = &file{}
+		if err := kind.target(f.target, r, c); err != nil {
+			return nil, err
+		}
+	}
+	return f, f.finish(kind, r, c, model)
+}
+
+// finish adds the special tokens, the chat template and the settings to a vocabulary.
+func (f *file) finish(kind class, r *hub.Repo, c, model *config) (err error) {
 	var older config
 	var olderAdded map[string]int
 	if !c.has("added_tokens_decoder") {
 		if err := cmp.Or(optionalJSON(r, "special_tokens_map.json", &older), optionalJSON(r, "added_tokens.json", &olderAdded)); err != nil {
-			return nil, err
+			return err
 		}
 	}
-	var err error
 	if f.template, err = readTemplate(r, c); err != nil {
-		return nil, err
+		return err
 	}
-	kind, err := classOf(f, c, &model)
-	if err == nil {
-		f.addTokens(kind, c, &older, olderAdded)
-		f.configure(kind, c, &model)
+	f.addTokens(kind, c, &older, olderAdded)
+	if f.configure(kind, c, model); c.err != nil {
+		return fmt.Errorf("the tokenizer of %s: %w", r, c.err)
 	}
-	if err = cmp.Or(err, c.err); err != nil {
-		return nil, fmt.Errorf("the tokenizer of %s: %w", r, err)
-	}
-	return f, nil
+	return nil
 }
 
 func (f *file) configure(kind class, c, model *config) {

@@ -27,14 +27,8 @@ func folderWith(t *testing.T, base string, files map[string]string) string {
 		}
 		text, _ = json.Marshal(keys)
 	}
-	folder := t.TempDir()
 	files["tokenizer.json"] = string(text)
-	for name, text := range files {
-		if err := os.WriteFile(filepath.Join(folder, name), []byte(text), 0o666); err != nil {
-			t.Fatal(err)
-		}
-	}
-	return folder
+	return folderOf(t, files)
 }
 
 func TestTheFilesBesideTheTokenizer(t *testing.T) {

@@ -122,7 +122,9 @@ func (t *Tokenizer) tokenize(o options, f frame, texts ...string) (Encoding, err
 	var whole [2]sequence
 	for i, text := range texts {
 		whole[i] = sequence{source: text, located: true}
-		t.encodeFilling(&whole[i], text)
+		if t.encodeFilling(&whole[i], text); !o.bare {
+			whole[i].ids = t.unended(whole[i].ids)
+		}
 	}
 	lengths := [2]int{len(whole[0].ids), len(whole[1].ids)}
 	kept, err := o.kept(lengths, f.tokens())

@@ -1,6 +1,7 @@
 package tokenizer
 
 import (
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -14,11 +15,15 @@ import (
 type recordedCalls struct {
 	Longest int
 	Typed   bool
-	Calls   []struct {
+	Plain   []struct {
+		answer
+		Target []int
+	}
+	Calls []struct {
 		Call           call
 		Texts, Seconds []string
 		Rows           []row
-		Joined         string
+		Joined         *string
 	}
 }
 
@@ -72,13 +77,27 @@ func compareCalls(t *testing.T, name string, tok *Tokenizer, want recordedCalls)
 	if longest, _ := tok.MaxLength(); longest != want.Longest || tok.UsesTypeIDs() != want.Typed {
 		t.Errorf("%s: takes %d tokens, and type ids: %t", name, longest, tok.UsesTypeIDs())
 	}
+	for _, p := range want.Plain {
+		target := p.Target
+		if target == nil {
+			target = p.IDs
+		}
+		if got, second := tok.Encode(p.Text), tok.Target().Encode(p.Text); !slices.Equal(got, p.IDs) || !slices.Equal(second, target) {
+			t.Errorf("%s: %+q is\n%v %v, want\n%v %v", name, p.Text, got, second, p.IDs, target)
+			return
+		}
+		if got := tok.Decode(target); got != p.Decoded {
+			t.Errorf("%s: decoded\n%+q, want\n%+q", name, got, p.Decoded)
+			return
+		}
+	}
 	for _, c := range want.Calls {
 		all, err := tok.TokenizeBatch(c.Texts, c.Seconds, c.Call.options()...)
 		if err != nil {
 			t.Fatalf("%s: %+v: %v", name, c.Call, err)
 		}
-		if got := tok.Join(all[0].IDs); got != c.Joined {
-			t.Errorf("%s: joined %q, want %q", name, got, c.Joined)
+		if got := tok.Join(all[0].IDs); c.Joined != nil && got != *c.Joined {
+			t.Errorf("%s: joined %q, want %q", name, got, *c.Joined)
 		}
 		rows := c.Rows
 		for i, first := range all {
@@ -88,6 +107,9 @@ func compareCalls(t *testing.T, name string, tok *Tokenizer, want recordedCalls)
 			}
 			for window, e := range append([]Encoding{first}, first.Overflow...) {
 				got := rowOf(e, texts)
+				if c.Joined == nil { // a class that is written in Python, and tells no more
+					got = row{IDs: got.IDs}
+				}
 				if window > 0 && !want.Typed && len(rows) > 0 {
 					got.Types = rows[0].Types // the library does not put these into the template, and no model sees them
 				}
@@ -104,17 +126,32 @@ func compareCalls(t *testing.T, name string, tok *Tokenizer, want recordedCalls)
 	}
 }
 
+// A small is a tokenizer whose files are in testdata under other names.
+type small struct {
+	recordedCalls
+	Files  map[string]string
+	Config json.RawMessage
+}
+
+func (s small) load(t testing.TB) *Tokenizer {
+	files := map[string]string{"tokenizer_config.json": string(s.Config)}
+	for name, source := range s.Files {
+		files[name] = testdata(t, source)
+	}
+	return load(t, folderOf(t, files))
+}
+
 func TestEncodings(t *testing.T) {
-	for name, want := range expect.Recorded[recordedCalls](t, "encodings.json") {
-		base, config, _ := strings.Cut(name, " ")
-		compareCalls(t, name, load(t, folderWith(t, base, map[string]string{"tokenizer_config.json": config})), want)
+	for _, s := range expect.Recorded[[]small](t, "encodings.json")["all"] {
+		compareCalls(t, fmt.Sprintf("%v with %s", s.Files, s.Config), s.load(t), s.recordedCalls)
 	}
 }
 
 func TestEncodingsOfRealModels(t *testing.T) {
 	for name, want := range oracle.Answers[recordedCalls](t, "testdata/record_encodings.py", "openai-community/gpt2",
 		"sentence-transformers/all-MiniLM-L6-v2", "google-bert/bert-base-cased", "FacebookAI/roberta-base",
-		"sentence-transformers/all-mpnet-base-v2", "answerdotai/ModernBERT-base", "EleutherAI/pythia-70m") {
+		"sentence-transformers/all-mpnet-base-v2", "answerdotai/ModernBERT-base", "EleutherAI/pythia-70m",
+		"google-t5/t5-small", "FacebookAI/xlm-roberta-base", "google/siglip-base-patch16-224", "dslim/bert-base-NER") {
 		compareCalls(t, name, load(t, name), want)
 	}
 }
@@ -143,8 +180,8 @@ func TestOptionsThatCannotBeMet(t *testing.T) {
 // FuzzOffsets checks that any bytes have the same ids with offsets as without, and that those lie in the text.
 func FuzzOffsets(f *testing.F) {
 	var all []*Tokenizer
-	for _, name := range []string{"bert", "gpt2", "llama2", "llama3", "other"} {
-		all = append(all, load(f, "testdata/"+name))
+	for _, s := range expect.Recorded[[]small](f, "encodings.json")["all"] {
+		all = append(all, s.load(f))
 	}
 	for _, text := range []string{"", "a\xff\xfeb \xe4\xbd", " <mask> İ ﬁ  xyzzy  ", "e" + strings.Repeat("\u0301\u0323", 40) + " the"} {
 		f.Add(text)

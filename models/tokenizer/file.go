@@ -1,6 +1,7 @@
 package tokenizer
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -30,6 +31,13 @@ type file struct {
 	unwritten    []string // the tokens that decoding leaves out, beside the special ones
 	splitSpecial bool     // whether special tokens in a text are ordinary text
 	template     string
+
+	// What a SentencePiece file says of the special tokens.
+	defaults     map[string]string // by role
+	extra        []addedToken
+	unnormalized bool // whether the added tokens are found in the text as it is, whatever the config says
+
+	target *file // of a translation model's second language
 }
 
 type modelFile struct {
@@ -44,17 +52,38 @@ type modelFile struct {
 	IgnoreMerges bool   `json:"ignore_merges"`
 	LongestWord  int    `json:"max_input_chars_per_word"`
 	Dropout      float64
+	UnknownID    *int `json:"unk_id"`
 
-	scores []float64 // by id; SentencePiece has these in place of merges
+	scores []float64                                                 // by id; Unigram has these, and SentencePiece's BPE in place of merges
+	single bool                                                      // whether they are summed in float32
+	custom func(s *sequence, word string, id func(token string) int) // in place of a model of the tokenizers library
 }
 
 type vocabulary map[string]int
 
-func (v *vocabulary) UnmarshalJSON(text []byte) error {
-	if text[0] == '[' {
-		return unsupported("model", "Unigram") // which alone has a list
+func (m *modelFile) UnmarshalJSON(text []byte) error {
+	type fields modelFile
+	both := struct {
+		*fields
+		Vocab json.RawMessage
+	}{fields: (*fields)(m)}
+	if err := json.Unmarshal(text, &both); err != nil || both.Vocab == nil {
+		return err
 	}
-	return json.Unmarshal(text, (*map[string]int)(v))
+	if both.Vocab[0] != '[' {
+		return json.Unmarshal(both.Vocab, &m.Vocab)
+	}
+	var scored [][2]any
+	err := json.Unmarshal(both.Vocab, &scored)
+	m.Type, m.Vocab, m.scores = cmp.Or(m.Type, "Unigram"), make(vocabulary, len(scored)), make([]float64, len(scored))
+	for id, entry := range scored {
+		token, isToken := entry[0].(string)
+		score, isScore := entry[1].(float64)
+		if m.Vocab[token], m.scores[id] = id, score; !isToken || !isScore {
+			return fmt.Errorf("the vocabulary has %v for a token and its score", entry)
+		}
+	}
+	return err
 }
 
 // A pair is two tokens that BPE joins. Older files write it as one string.
@@ -80,6 +109,7 @@ type step struct {
 	Behavior, Prefix              string
 	Invert, Lowercase, Cleanup    bool
 	Start, Stop                   int
+	CharMap                       []byte `json:"precompiled_charsmap"`
 
 	CleanText        bool   `json:"clean_text"`
 	ChineseChars     bool   `json:"handle_chinese_chars"`
@@ -147,11 +177,28 @@ func (f *file) build() (*Tokenizer, error) {
 	for token, id := range t.ids {
 		t.tokens[id] = token
 	}
-	t.addTokens(f.AddedTokens, f.splitSpecial)
+	t.addTokens(f.AddedTokens, max(len(t.ids), len(f.Model.scores)), f.splitSpecial)
 	for _, token := range f.unwritten {
 		t.unwritten[t.ids[token]] = true
 	}
-	return t, t.setFrames(f.layout, f.PostProcessor)
+	if err := t.setFrames(f.layout, f.PostProcessor); err != nil || f.target == nil {
+		return t, err
+	}
+	return t, t.setTarget(f.target.Model, f.AddedTokens)
+}
+
+// setTarget gives t a second model, for the texts that it is to write. Both have the added tokens of the first.
+func (t *Tokenizer) setTarget(m modelFile, added []addedToken) (err error) {
+	t.tokens = map[int]string{}
+	for token, id := range m.Vocab {
+		t.tokens[id] = token
+	}
+	for _, a := range added {
+		t.tokens[t.ids[a.Content]] = a.Content
+	}
+	t.target = new(*t)
+	t.target.model, err = m.build()
+	return err
 }
 
 func (m modelFile) isWordPiece() bool {
@@ -160,6 +207,10 @@ func (m modelFile) isWordPiece() bool {
 
 func (m modelFile) build() (model, error) {
 	switch {
+	case m.custom != nil:
+		return newCustom(m)
+	case m.Type == "Unigram":
+		return newUnigram(m)
 	case m.isWordPiece():
 		return newWordPiece(m)
 	case m.Type == "BPE", m.Type == "" && m.Merges != nil:

@@ -9,9 +9,10 @@ import (
 	"github.com/tinyrepl/tinyrepl/state"
 )
 
-// The kinds of token in a GGUF file that are not ordinary.
+// The kinds of token in a GGUF file.
 const (
-	unknownToken = 2 + iota
+	normalToken = 1 + iota
+	unknownToken
 	controlToken
 	userToken
 	unusedToken
@@ -56,12 +57,9 @@ func (m metadata) file() (f *file, err error) {
 	if len(list[int](m, "suppress_tokens")) > 0 {
 		return nil, unsupported("key", "tokenizer.ggml.suppress_tokens")
 	}
-	f = &file{Model: modelFile{Type: "BPE", Vocab: vocabulary{}}}
+	f = &file{Model: modelFile{Type: "BPE", Vocab: numbered(list[string](m, "tokens"))}}
 	f.template, _ = m["tokenizer.chat_template"].(string)
 	tokens := list[string](m, "tokens")
-	for id, token := range tokens {
-		f.Model.Vocab[token] = id
-	}
 	kind, _ := m["tokenizer.ggml.model"].(string)
 	f.named = map[string]string{}
 	if kind == "llama" && len(tokens) > 2 {
@@ -103,7 +101,7 @@ func (m metadata) addTokens(f *file) {
 			f.unwritten = append(f.unwritten, token)
 		case unknownToken, controlToken, userToken:
 			strips := isPhi3 && !slices.Contains([]string{"<unk>", "<s>", "<|endoftext|>"}, token)
-			f.AddedTokens = append(f.AddedTokens, addedToken{Content: token, Special: kind != userToken, Normalized: new(false), RStrip: strips})
+			f.AddedTokens = append(f.AddedTokens, addedToken{Content: token, Special: kind != userToken, Normalized: new(false), RStrip: strips, ascii: true})
 		}
 	}
 }
@@ -163,7 +161,7 @@ func (m metadata) byteLevel(f *file) error {
 	var steps []*step
 	words := gpt2Words
 	switch pre, _ := m["tokenizer.ggml.pre"].(string); pre {
-	case "gpt-2":
+	case "gpt-2", "mpt", "olmo": // the last is GPT-NeoX's
 	case "smollm":
 		steps = []*step{{Type: "Digits", IndividualDigits: true}}
 	case "llama3", "llama-v3", "llama-bpe":

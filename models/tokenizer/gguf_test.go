@@ -1,10 +1,14 @@
 package tokenizer
 
 import (
+	"encoding/json"
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/tinyrepl/tinyrepl/internal/testenv/expect"
 )
 
 // fromGGUF returns the tokenizer of a small SentencePiece vocabulary, with some keys changed.
@@ -68,6 +72,34 @@ func TestGGUFEndTokens(t *testing.T) {
 		}
 		if got := tok.EndTokens(); !slices.Equal(got, c.want) {
 			t.Errorf("with %v: got %v, want %v", c.changes, got, c.want)
+		}
+	}
+}
+
+func TestGGUFFamilies(t *testing.T) {
+	type family struct {
+		Keys    map[string]json.RawMessage
+		Answers []answer
+	}
+	for name, want := range expect.Recorded[family](t, "gguf.json") {
+		m := metadata{"general.name": name}
+		for key, text := range want.Keys {
+			for _, value := range []any{new(0), new(false), new(""), new([]int), new([]float64), new([]string)} {
+				if json.Unmarshal(text, value) == nil {
+					m["tokenizer.ggml."+key] = reflect.ValueOf(value).Elem().Interface()
+					break
+				}
+			}
+		}
+		tok, err := fromGGUF(m)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, a := range want.Answers {
+			if got := tok.Encode(a.Text); !slices.Equal(got, a.IDs) {
+				t.Errorf("%s: %+q is\n%v, want\n%v", name, a.Text, got, a.IDs)
+				break
+			}
 		}
 	}
 }

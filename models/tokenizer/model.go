@@ -9,10 +9,7 @@ import (
 
 // newWordPiece returns the model that takes the longest token from the front of a word, again and again.
 func newWordPiece(m modelFile) (model, error) {
-	unknown, ok := m.Vocab[m.Unknown]
-	if !ok {
-		return nil, fmt.Errorf("the vocabulary lacks the unknown token %q", m.Unknown)
-	}
+	unknown, err := m.unknownID()
 	return func(s *sequence, word string) {
 		if utf8.RuneCountInString(word) > m.LongestWord {
 			s.add(unknown, 0, len(word))
@@ -29,7 +26,26 @@ func newWordPiece(m modelFile) (model, error) {
 				return
 			}
 		}
-	}, nil
+	}, err
+}
+
+func newCustom(m modelFile) (model, error) {
+	unknown, err := m.unknownID()
+	id := func(token string) int {
+		if id, ok := m.Vocab[token]; ok {
+			return id
+		}
+		return unknown
+	}
+	return func(s *sequence, word string) { m.custom(s, word, id) }, err
+}
+
+func (m modelFile) unknownID() (int, error) {
+	id, ok := m.Vocab[m.Unknown]
+	if !ok {
+		return 0, fmt.Errorf("the vocabulary lacks the unknown token %q", m.Unknown)
+	}
+	return id, nil
 }
 
 // bpe is the model that starts from a word's characters, and joins neighbours in the order of their rank.

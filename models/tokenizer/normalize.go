@@ -44,6 +44,9 @@ func (s *step) normalizer() (normalizer, error) {
 		return func(a aligned) aligned { return without(a, unicode.M) }, nil
 	case "BertNormalizer":
 		return s.bert, nil
+	case "Precompiled":
+		m, err := newCharMap(s.CharMap)
+		return m.byGrapheme, err
 	case "Prepend":
 		return func(a aligned) aligned { return a.prepend(s.Prepend) }, nil
 	case "Strip":

@@ -55,7 +55,11 @@ func (f *file) specialTokens(kind class, c, older *config) (all []addedToken) {
 	f.named = map[string]string{}
 	name := func(from *config, role, otherwise string) {
 		token := setting(from, role, configuredToken{addedToken{Content: otherwise}, true})
+		if token.bare && kind.allTakeSpace {
+			token.LStrip, token.RStrip = true, true
+		}
 		if token.LStrip = token.LStrip || token.bare && role == "mask_token" && kind.maskTakesSpace; token.Content != "" {
+			token.Special = true
 			f.named[role], all = token.Content, append(all, token.addedToken)
 		}
 	}
@@ -64,7 +68,7 @@ func (f *file) specialTokens(kind class, c, older *config) (all []addedToken) {
 		if !ok && role == "pad_token" {
 			otherwise = f.Padding.Token
 		}
-		name(c, role, otherwise)
+		name(c, role, cmp.Or(otherwise, f.defaults[role]))
 	}
 	for _, key := range c.keys {
 		isToken := c.begins(key, '"') || c.begins(key, '{') && bytes.Contains(c.values[key], []byte(`"content"`))
@@ -81,7 +85,17 @@ func (f *file) specialTokens(kind class, c, older *config) (all []addedToken) {
 		name(&own, role, "")
 	}
 	for _, token := range others {
+		token.Special = true
 		all = append(all, token.addedToken)
+	}
+	if others != nil || c.has(extra) {
+		return all
+	}
+	all = append(all, f.extra...)
+	if kind.extra != nil {
+		for _, token := range kind.extra(c) {
+			all = append(all, addedToken{Content: token, Special: true})
+		}
 	}
 	return all
 }
@@ -115,14 +129,16 @@ func (f *file) addTokens(kind class, c, older *config, olderAdded map[string]int
 	add := func(a addedToken) { f.AddedTokens, present[a.Content] = append(f.AddedTokens, a), a }
 	for _, id := range slices.Sorted(maps.Keys(listed)) {
 		if a := listed[id]; !a.sameAs(present[a.Content]) {
-			a.Special = a.Special || hasRole[a.Content]
+			if a.Special = a.Special || hasRole[a.Content]; f.unnormalized {
+				a.Normalized = new(false)
+			}
 			add(a)
 		}
 	}
 	for _, a := range special {
 		if _, ok := present[a.Content]; kind.resetsSpecial {
 			add(addedToken{Content: a.Content, Special: true})
-		} else if a.Special = true; !ok {
+		} else if !ok {
 			add(a)
 		}
 	}

@@ -113,11 +113,11 @@ func TestBadFiles(t *testing.T) {
 	for text, want := range map[string]string{
 		`{`:  "unexpected end",
 		`{}`: "no vocabulary",
-		`{"model": {"type": "Unigram", "vocab": [["a", 0]]}}`:                           `"Unigram" is not supported`,
+		`{"model": {"type": "Unigram", "vocab": [["a", 0]]}}`:                           "unk_id",
 		`{"model": {"vocab": {"a": 0}, "merges": ["a b"]}}`:                             `merge of "a" and "b"`,
 		`{"model": {"type": "WordPiece", "vocab": {"a": 0}}}`:                           "lacks the unknown token",
 		`{"model": {"type": "BPE", "vocab": {"a": 0}, "dropout": 0.1}}`:                 "dropout",
-		`{"normalizer": {"type": "Precompiled"}, ` + model + `}`:                        `normalizer "Precompiled"`,
+		`{"normalizer": {"type": "Nmt"}, ` + model + `}`:                                `normalizer "Nmt"`,
 		`{"pre_tokenizer": {"type": "Split", "pattern": {"Regex": "("}},` + model + `}`: "regexp",
 	} {
 		folder := t.TempDir()
