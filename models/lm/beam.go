@@ -2,6 +2,7 @@ package lm
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -107,7 +108,7 @@ type beam struct {
 }
 
 // search is [Session.sample] by beams. It calls more for the tokens of the best, once it knows that.
-func (s *Session) search(prompt []int, how settings, more func(id int) bool) error {
+func (s *Session) search(ctx context.Context, prompt []int, how settings, more func(id int) bool) error {
 	switch b := how.search; {
 	case b.Beams > mostBeams:
 		return fmt.Errorf("num_beams is %d, and may be %d at most", b.Beams, mostBeams)
@@ -120,13 +121,13 @@ func (s *Session) search(prompt []int, how settings, more func(id int) bool) err
 	case how.tokens == 0:
 		return nil
 	}
-	logits, err := s.logits(prompt, 0)
+	logits, err := s.logits(ctx, prompt, 0)
 	if err != nil {
 		return err
 	}
 	var best beam
 	room := s.network.Context() - len(prompt) + 1
-	if failure := tensor.Try(func() { best, err = s.bestBeam(prompt, logits, how, min(how.tokens, room)) }); failure != nil || err != nil {
+	if failure := tensor.Try(func() { best, err = s.bestBeam(ctx, prompt, logits, how, min(how.tokens, room)) }); failure != nil || err != nil {
 		return cmp.Or(failure, err)
 	}
 	for _, id := range best.ids[len(prompt):] {
@@ -141,7 +142,7 @@ func (s *Session) search(prompt []int, how settings, more func(id int) bool) err
 }
 
 // bestBeam returns the best text of up to limit new tokens, given the logits after the prompt.
-func (s *Session) bestBeam(prompt []int, logits []float32, how settings, limit int) (beam, error) {
+func (s *Session) bestBeam(ctx context.Context, prompt []int, logits []float32, how settings, limit int) (beam, error) {
 	width, power, begun := how.search.Beams, *cmp.Or(how.search.LengthPenalty, new(1.0)), time.Now()
 	penalised := func(score float32, length int) float32 { return score / float32(math.Pow(float64(length), power)) }
 	running, finished := []beam{{ids: prompt}}, []beam(nil)
@@ -183,6 +184,8 @@ func (s *Session) bestBeam(prompt []int, logits []float32, how settings, limit i
 		case len(running) == 0,
 			len(finished) == width && (how.search.Stopping == atOnce || penalised(running[0].score, hoped) <= finished[width-1].score):
 			return finished[0], nil
+		case ctx.Err() != nil:
+			return beam{}, ctx.Err()
 		}
 		logits = rows.advance(running)
 	}

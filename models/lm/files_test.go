@@ -54,7 +54,7 @@ func TestGenerationConfigsMatchTransformers(t *testing.T) {
 		a := must(readAdvice(must(hub.Open(folder))))
 		s := configure(a, nil)
 		s.ends = a.Ends
-		err := session.sample(recordedPrompt, s, func(id int) bool {
+		err := session.sample(t.Context(), recordedPrompt, s, func(id int) bool {
 			ids = append(ids, float64(id))
 			return !slices.Contains(a.Ends, id)
 		})

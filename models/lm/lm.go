@@ -8,6 +8,7 @@
 package lm
 
 import (
+	"context"
 	"slices"
 	"strings"
 
@@ -87,8 +88,17 @@ func Load(name string) (*Model, error) {
 // The text ends at any of the tokenizer's end tokens. An end that is ordinary text, such as a full stop, is included.
 // A model with an encoder reads the prompt with that, and returns what its decoder writes.
 func (m *Model) Generate(prompt string, opts ...Option) (string, error) {
+	return m.GenerateContext(context.Background(), prompt, opts...)
+}
+
+// GenerateContext is [Model.Generate] that stops within a step once ctx is done, and returns the text so far and ctx's error.
+// A step is one new token, up to 128 of the prompt, or an encoder's reading of it.
+func (m *Model) GenerateContext(ctx context.Context, prompt string, opts ...Option) (string, error) {
+	if err := ctx.Err(); err != nil {
+		return "", err
+	}
 	if s, ok := m.Network.(*Seq2Seq); ok {
-		return m.respond(s, prompt, opts)
+		return m.respond(ctx, s, prompt, opts)
 	}
 	ids := m.Tokenizer.Encode(prompt)
 	if len(ids) == 0 && m.advice.Begin != nil {
@@ -100,10 +110,10 @@ func (m *Model) Generate(prompt string, opts ...Option) (string, error) {
 	for _, id := range ids {
 		stream.Next(id) // so that a first word keeps the space before it
 	}
-	return m.write(NewSession(m.Network), ids, stream, opts)
+	return m.write(ctx, NewSession(m.Network), ids, stream, opts)
 }
 
-func (m *Model) write(session *Session, prompt []int, stream *tokenizer.Stream, opts []Option) (string, error) {
+func (m *Model) write(ctx context.Context, session *Session, prompt []int, stream *tokenizer.Stream, opts []Option) (string, error) {
 	s := configure(m.advice, opts)
 	if m.advice.refusal != nil {
 		return "", m.advice.refusal
@@ -116,7 +126,7 @@ func (m *Model) write(session *Session, prompt []int, stream *tokenizer.Stream, 
 			s.stream(part)
 		}
 	}
-	err := session.sample(prompt, s, func(id int) bool {
+	err := session.sample(ctx, prompt, s, func(id int) bool {
 		// If the files make ordinary text an end, such as a full stop, transformers writes it.
 		ended := slices.Contains(m.Ends, id)
 		if ended && (!slices.Contains(m.advice.Ends, id) || slices.Contains(m.Tokenizer.EndTokens(), id)) {
@@ -143,37 +153,4 @@ func (m *Model) stopper(prompt []int) func(id int, part string) bool {
 			return stop == m.Tokenizer.Token(id) || stop != "" && strings.Contains(string(recent), stop) // a special token has no text
 		})
 	}
-}
-
-// A Chat is a conversation with a model that has a chat template. Each turn computes only what is new,
-// unless the model's weights have changed. It serves one goroutine at a time.
-type Chat struct {
-	Messages []tokenizer.Message // so far; they may be edited between turns
-
-	model   *Model
-	session *Session
-}
-
-// NewChat starts a conversation. With a system message of "", the model has its own or none.
-func (m *Model) NewChat(system string) *Chat {
-	c := &Chat{model: m, session: NewSession(m.Network)}
-	if system != "" {
-		c.Messages = []tokenizer.Message{{Role: "system", Content: system}}
-	}
-	return c
-}
-
-// Say returns the model's answer to a message, as [Model.Generate] does. Both join Messages, unless there is an error.
-func (c *Chat) Say(message string, opts ...Option) (string, error) {
-	messages := append(slices.Clone(c.Messages), tokenizer.Message{Role: "user", Content: message})
-	tok := c.model.Tokenizer
-	prompt, err := tok.Chat(messages)
-	if err != nil {
-		return "", err
-	}
-	answer, err := c.model.write(c.session, tok.EncodeBare(prompt), tok.NewStream(), opts)
-	if err == nil {
-		c.Messages = append(messages, tokenizer.Message{Role: "assistant", Content: answer})
-	}
-	return answer, err
 }

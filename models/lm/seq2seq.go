@@ -1,6 +1,7 @@
 package lm
 
 import (
+	"context"
 	"errors"
 	"fmt"
 
@@ -75,7 +76,7 @@ func (s *Seq2Seq) Given(source []int) (decoder Network, err error) {
 		return remembered
 	}
 	err = tensor.Try(func() {
-		if isOfZoo(network) {
+		if frozen.IsOurs(network) {
 			remember = s.remember.Of(network, remember)
 		}
 		decoder = &given{network, remember(tensor.New(source, 1, len(source)).To(s.device()))}
@@ -84,14 +85,6 @@ func (s *Seq2Seq) Given(source []int) (decoder Network, err error) {
 }
 
 func (s *Seq2Seq) device() string { return s.NewCaches(1)[0].Keys.Device() }
-
-func isOfZoo(network EncoderDecoder) bool {
-	switch network.(type) {
-	case *t5.Model, *bart.Model:
-		return true
-	}
-	return false
-}
 
 // given is a decoder whose encoder has run.
 type given struct {
@@ -128,7 +121,7 @@ func (s *Seq2Seq) padding() int {
 }
 
 // respond is Generate for a model with an encoder.
-func (m *Model) respond(s *Seq2Seq, prompt string, opts []Option) (string, error) {
+func (m *Model) respond(ctx context.Context, s *Seq2Seq, prompt string, opts []Option) (string, error) {
 	decoder, err := s.Given(m.Tokenizer.Encode(prompt))
 	if err != nil {
 		return "", err
@@ -139,5 +132,5 @@ func (m *Model) respond(s *Seq2Seq, prompt string, opts []Option) (string, error
 	}
 	// A translation or a summary is not improved by chance, whatever a program's defaults are.
 	opts = append(opts[:len(opts):len(opts)], Fallback(Temperature(0)))
-	return m.write(NewSession(decoder), []int{start}, m.Tokenizer.NewStream(), opts)
+	return m.write(ctx, NewSession(decoder), []int{start}, m.Tokenizer.NewStream(), opts)
 }

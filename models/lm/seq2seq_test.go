@@ -56,7 +56,7 @@ func TestSearchesGiveTransformersTokens(t *testing.T) {
 			how := configure(a, nil)
 			how.ends = a.Ends
 			var got []int
-			err := session.sample(prompt, how, func(id int) bool {
+			err := session.sample(t.Context(), prompt, how, func(id int) bool {
 				got = append(got, id)
 				return !slices.Contains(a.Ends, id)
 			})

@@ -1,6 +1,7 @@
 package lm
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"reflect"
@@ -9,9 +10,8 @@ import (
 
 	"github.com/tinyrepl/tinyrepl/internal/walk"
 	"github.com/tinyrepl/tinyrepl/jit"
-	"github.com/tinyrepl/tinyrepl/models/gpt2"
+	"github.com/tinyrepl/tinyrepl/models/internal/frozen"
 	"github.com/tinyrepl/tinyrepl/models/internal/generation"
-	"github.com/tinyrepl/tinyrepl/models/llama"
 	"github.com/tinyrepl/tinyrepl/nn"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
@@ -45,14 +45,14 @@ func (s *Session) Sample(prompt []int, opts ...Option) (ids []int, err error) {
 	if how.stream != nil {
 		panic(tensor.Errorf("Sample", "the option Stream does not apply to ids"))
 	}
-	err = s.sample(prompt, how, func(id int) bool {
+	err = s.sample(context.Background(), prompt, how, func(id int) bool {
 		ids = append(ids, id)
 		return true
 	})
 	return ids, err
 }
 
-func (s *Session) sample(prompt []int, how settings, more func(id int) bool) error {
+func (s *Session) sample(ctx context.Context, prompt []int, how settings, more func(id int) bool) error {
 	const foreseen = 1024 // tokens, beyond which the cache grows only when it must
 	if how.length > 0 {
 		if how.tokens = how.length - len(prompt); how.tokens < 1 {
@@ -63,11 +63,11 @@ func (s *Session) sample(prompt []int, how settings, more func(id int) bool) err
 		return err
 	}
 	if how.search.Beams > 1 {
-		return s.search(prompt, how, more)
+		return s.search(ctx, prompt, how, more)
 	}
 	ids, choose, begun := append([]int{}, prompt...), how.sampler(), time.Now()
 	for range how.tokens {
-		logits, err := s.logits(ids, len(prompt)+min(how.tokens, foreseen))
+		logits, err := s.logits(ctx, ids, len(prompt)+min(how.tokens, foreseen))
 		if err != nil {
 			return err
 		}
@@ -87,7 +87,7 @@ func (s *Session) Logits(ids []int) ([]float32, error) {
 	if err := tensor.Try(s.forgetIfStale); err != nil {
 		return nil, err
 	}
-	return s.logits(ids, 0)
+	return s.logits(context.Background(), ids, 0)
 }
 
 // forgetIfStale empties the session if a weight has been given another value, added or removed, or a mode or a setting has changed,
@@ -108,12 +108,15 @@ func (s *Session) forgetIfStale() {
 }
 
 // logits first makes room for the ids, and for no fewer than so many positions.
-func (s *Session) logits(ids []int, positions int) (logits []float32, err error) {
+func (s *Session) logits(ctx context.Context, ids []int, positions int) (logits []float32, err error) {
 	if len(ids) == 0 {
 		return nil, errors.New("the prompt is empty")
 	}
-	if context := s.network.Context(); len(ids) > context {
-		return nil, fmt.Errorf("%d tokens do not fit the model's context of %d", len(ids), context)
+	if most := s.network.Context(); len(ids) > most {
+		return nil, fmt.Errorf("%d tokens do not fit the model's context of %d", len(ids), most)
+	}
+	if err := ctx.Err(); err != nil {
+		return nil, err
 	}
 	err = tensor.Try(func() {
 		s.reserve(max(len(ids), positions))
@@ -124,12 +127,17 @@ func (s *Session) logits(ids []int, positions int) (logits []float32, err error)
 		s.seen = s.seen[:shared]
 		var last *tensor.Tensor
 		for len(s.seen) < len(ids) {
+			if ctx.Err() != nil {
+				return
+			}
 			last = s.feed(ids[len(s.seen):])
 		}
 		logits = last.Float32s()
 	})
 	if err != nil {
 		*s = Session{network: s.network} // the caches may be half written
+	} else if logits == nil {
+		err = ctx.Err()
 	}
 	return logits, err
 }
@@ -181,7 +189,7 @@ func jitted[F any](s *Session, fn F) F {
 	switch {
 	case s.hooked:
 		return fn
-	case ofZoo(s.network) != nil: // which depends on nothing that forgetIfStale does not see
+	case ofZoo(s.network) != nil && frozen.Safe(ofZoo(s.network)): // which depends on nothing that forgetIfStale does not see
 		return jit.New(fn, jit.Frozen())
 	}
 	return jit.New(fn)
@@ -189,15 +197,11 @@ func jitted[F any](s *Session, fn F) F {
 
 // ofZoo returns the zoo's own network that a Network is or holds, or nil.
 func ofZoo(network Network) Network {
-	switch n := network.(type) {
-	case *Model:
-		return ofZoo(n.Network)
-	case *gpt2.Model, *llama.Model:
-		return n
-	case *given:
-		if isOfZoo(n.EncoderDecoder) {
-			return n
-		}
+	if m, ok := network.(*Model); ok {
+		return ofZoo(m.Network)
+	}
+	if frozen.IsOurs(network) {
+		return network
 	}
 	return nil
 }

@@ -4,6 +4,7 @@ package frozen
 import (
 	"reflect"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/tinyrepl/tinyrepl/internal/walk"
@@ -25,7 +26,7 @@ type entry[F any] struct {
 }
 
 // Of returns fn, frozen. It freezes it anew if the network is another, or has been given other tensors, layers or settings.
-// While the network has hooks it returns fn as it is, so that they can read what they are shown.
+// While the network has hooks it returns fn as it is, so that they can read what they are shown. One that is not [Safe] is only jitted.
 func (f *Func[F]) Of(network any, fn F) F {
 	if nn.HasHooks(network) {
 		return fn
@@ -36,7 +37,33 @@ func (f *Func[F]) Of(network any, fn F) F {
 			return e.call
 		}
 	}
-	e := &entry[F]{network, tensors, settings, jit.New(fn, jit.Frozen())}
+	var opts []jit.Option
+	if Safe(network) {
+		opts = append(opts, jit.Frozen())
+	}
+	e := &entry[F]{network, tensors, settings, jit.New(fn, opts...)}
 	f.latest.Store(nil, e)
 	return e.call
+}
+
+// Safe reports whether a network has no block of a user's in place of its own. Such a one may depend on any variable.
+func Safe(network any) bool {
+	isLeaf := func(t reflect.Type) bool { return t == reflect.TypeFor[*tensor.Tensor]() }
+	return !slices.ContainsFunc(walk.Places(network, isLeaf), func(p *walk.Place) bool {
+		v := p.Value
+		return v.Kind() == reflect.Interface && v.NumMethod() > 0 && !v.IsNil() && !IsOurs(v.Interface())
+	})
+}
+
+// IsOurs reports whether the methods of a layer are those of the zoo or of package nn.
+func IsOurs(layer any) bool {
+	t := reflect.TypeOf(layer)
+	if t == nil || t == reflect.TypeFor[nn.Func]() {
+		return false
+	}
+	if t.Kind() == reflect.Pointer {
+		t = t.Elem()
+	}
+	const module = "github.com/tinyrepl/tinyrepl/"
+	return t.PkgPath() == module+"nn" || strings.HasPrefix(t.PkgPath(), module+"models/")
 }

@@ -1,18 +1,16 @@
-// Chat answers each line of its input with a pretrained language model.
+// Chat answers each of its arguments, or else each line of its input, with a pretrained language model.
 //
 // A flag that is given wins over the model's generation_config.json, and that over a flag's default.
 package main
 
 import (
-	"bufio"
 	"flag"
 	"fmt"
-	"log"
-	"math"
 	"os"
 	"runtime/debug"
 	"strings"
 
+	"github.com/tinyrepl/tinyrepl/models/cli"
 	"github.com/tinyrepl/tinyrepl/models/lm"
 	"github.com/tinyrepl/tinyrepl/nn"
 	"github.com/tinyrepl/tinyrepl/tensor"
@@ -27,17 +25,13 @@ var (
 	topP        = flag.Float64("top-p", 0.9, "draw from the likeliest tokens whose probabilities add up to this")
 	seed        = flag.Uint64("seed", 0, "the seed of the draws; with 0 each run has its own")
 	bits        = flag.Int("bits", 0, "quantise the weights to 8 or 4 bits")
+	asJSON      = flag.Bool("json", false, "print the conversation after each answer as a line of JSON, as transformers' pipeline gives")
 )
 
 func main() {
-	log.SetFlags(0)
 	debug.SetGCPercent(30) // the heap holds no weights, only what compiling leaves behind
-	if flag.Parse(); flag.NArg() > 0 {
-		log.Fatalf("unexpected %q; messages come from standard input", flag.Arg(0))
-	}
-	if err := tensor.Try(converse); err != nil {
-		log.Fatal(err)
-	}
+	cli.Parse("chat [flags] [MESSAGE...]")
+	cli.Check(tensor.Try(converse))
 }
 
 func converse() {
@@ -52,35 +46,42 @@ func converse() {
 		}
 	})
 	model, err := lm.Load(*name)
-	if err != nil {
-		log.Fatal(err)
-	}
+	cli.Check(err)
 	if *bits != 0 {
 		nn.Quantize(model, *bits)
 	}
 	if *seed != 0 {
 		tensor.Seed(*seed)
 	}
-	opts = append(opts, lm.Stream(func(part string) { fmt.Print(part) }))
-	chat, lines := model.NewChat(*system), bufio.NewScanner(os.Stdin)
-	lines.Buffer(nil, math.MaxInt32)
-	for ask(); lines.Scan(); ask() {
-		if message := strings.TrimSpace(lines.Text()); message != "" {
-			_, err := chat.Say(message, opts...)
-			fmt.Println()
-			if err != nil {
-				log.Fatal(err)
-			}
+	chat := model.NewChat(*system)
+	ask()
+	for lines := range cli.Texts(1) {
+		if message := strings.TrimSpace(lines[0]); message != "" {
+			answer(chat, message, opts)
 		}
+		ask()
 	}
-	if err := lines.Err(); err != nil {
-		log.Fatal(err)
+}
+
+func answer(chat *lm.Chat, message string, opts []lm.Option) {
+	if !*asJSON {
+		_, err := chat.Say(message, append(opts, lm.Stream(func(part string) { fmt.Print(part) }))...)
+		fmt.Println()
+		cli.Check(err)
+		return
 	}
+	_, err := chat.Say(message, opts...)
+	cli.Check(err)
+	var messages []map[string]string
+	for _, m := range chat.Messages {
+		messages = append(messages, map[string]string{"role": m.Role, "content": m.Content})
+	}
+	cli.PrintJSON([]map[string]any{{"generated_text": messages}})
 }
 
 // ask shows a prompt if someone is typing.
 func ask() {
-	if info, err := os.Stdin.Stat(); err == nil && info.Mode()&os.ModeCharDevice != 0 {
+	if info, err := os.Stdin.Stat(); err == nil && flag.NArg() == 0 && info.Mode()&os.ModeCharDevice != 0 {
 		fmt.Fprint(os.Stderr, "> ")
 	}
 }

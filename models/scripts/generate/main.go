@@ -1,4 +1,4 @@
-// Generate continues a prompt with a pretrained language model.
+// Generate continues prompts with a pretrained language model: that of -prompt, or the arguments, or each line of its input.
 //
 // A flag that is given wins over the model's generation_config.json, and that over a flag's default.
 package main
@@ -9,6 +9,7 @@ import (
 	"log"
 	"runtime/debug"
 
+	"github.com/tinyrepl/tinyrepl/models/cli"
 	"github.com/tinyrepl/tinyrepl/models/llama"
 	"github.com/tinyrepl/tinyrepl/models/lm"
 	"github.com/tinyrepl/tinyrepl/nn"
@@ -27,41 +28,39 @@ var (
 	bits        = flag.Int("bits", 0, "quantise the weights to 8 or 4 bits")
 	lora        = flag.String("lora", "", "a `checkpoint` of the script lora")
 	shard       = flag.String("shard", "", "split a model of the Llama family over these `devices`, such as cuda:0,cuda:1")
+	asJSON      = flag.Bool("json", false, "print a line of JSON for each prompt, as transformers' pipeline gives")
 )
 
 func main() {
-	log.SetFlags(0)
 	debug.SetGCPercent(30) // the heap holds no weights, only what compiling leaves behind
-	if flag.Parse(); flag.NArg() > 0 {
-		log.Fatalf("unexpected %q; the text goes after -prompt, in quotes", flag.Arg(0))
+	if cli.Parse("generate [flags] [PROMPT...]"); isGiven("prompt") && flag.NArg() > 0 {
+		cli.Misuse(fmt.Sprintf("unexpected %q; put the whole prompt in quotes", flag.Arg(0)))
 	}
-	if err := tensor.Try(generate); err != nil {
-		log.Fatal(err)
-	}
+	cli.Check(tensor.Try(generate))
+}
+
+func isGiven(name string) (given bool) {
+	flag.Visit(func(f *flag.Flag) { given = given || f.Name == name })
+	return given
 }
 
 func generate() {
-	choices := map[string]lm.Option{"tokens": lm.Tokens(*tokens), "temperature": lm.Temperature(*temperature), "top-k": lm.TopK(*topK), "top-p": lm.TopP(*topP), "beams": lm.Beams(*beams)}
 	var opts []lm.Option
-	for _, o := range choices {
-		opts = append(opts, lm.Fallback(o))
-	}
-	flag.Visit(func(given *flag.Flag) {
-		if o, ok := choices[given.Name]; ok {
-			opts = append(opts, o)
+	for name, o := range map[string]lm.Option{
+		"tokens": lm.Tokens(*tokens), "temperature": lm.Temperature(*temperature), "top-k": lm.TopK(*topK), "top-p": lm.TopP(*topP), "beams": lm.Beams(*beams),
+	} {
+		if !isGiven(name) {
+			o = lm.Fallback(o)
 		}
-	})
-	model, err := lm.Load(*name)
-	if err != nil {
-		log.Fatal(err)
+		opts = append(opts, o)
 	}
+	model, err := lm.Load(*name)
+	cli.Check(err)
 	if *bits != 0 {
 		nn.Quantize(model, *bits)
 	}
 	if *lora != "" {
-		if err := model.LoadLoRA(*lora); err != nil {
-			log.Fatal(err)
-		}
+		cli.Check(model.LoadLoRA(*lora))
 	}
 	if *shard != "" {
 		network, ok := model.Network.(*llama.Model)
@@ -73,9 +72,26 @@ func generate() {
 	if *seed != 0 {
 		tensor.Seed(*seed)
 	}
-	_, err = model.Generate(*prompt, append(opts, lm.Stream(func(part string) { fmt.Print(part) }))...)
-	fmt.Println()
-	if err != nil {
-		log.Fatal(err)
+	if isGiven("prompt") {
+		write(model, *prompt, opts)
+		return
 	}
+	for prompts := range cli.Texts(1) {
+		write(model, prompts[0], opts)
+	}
+}
+
+func write(model *lm.Model, prompt string, opts []lm.Option) {
+	if *asJSON {
+		text, err := model.Generate(prompt, opts...)
+		cli.Check(err)
+		if _, responds := model.Network.(*lm.Seq2Seq); !responds {
+			text = prompt + text
+		}
+		cli.PrintJSON([]map[string]string{{"generated_text": text}})
+		return
+	}
+	_, err := model.Generate(prompt, append(opts, lm.Stream(func(part string) { fmt.Print(part) }))...)
+	fmt.Println()
+	cli.Check(err)
 }
