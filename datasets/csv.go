@@ -94,9 +94,16 @@ func Missing(value float64) Option {
 	return Option{"Missing", func(s *settings) { s.missing = &value }}
 }
 
+// Dates makes features of a column of dates or times, which is otherwise left out. Of a column "sold" they are those of these that vary:
+// sold:days since 1970, sold:month from 1, sold:day of the month, sold:weekday from 0 for Monday, and sold:hour.
+//
+// Dates such as 03/04/2025 begin with the day or with the month as others in the column show, and are left out if none does.
+// The features' names then end in :dmy or :mdy, so that they read another file in the same way.
+func Dates() Option { return Option{"Dates", func(s *settings) { s.dates = true }} }
+
 // CSV reads a table whose cells are separated by commas, semicolons, tabs, bars or spaces, in any encoding
 // that TextFile takes. It finds the header by the names of the columns, so it needs one of the
-// options Features, Label and Target. It also takes Classes, Columns, Decimal and Missing.
+// options Features, Label and Target. It also takes Classes, Columns, Dates, Decimal and Missing.
 //
 // Names match whatever their letter case, spaces, underscores and hyphens. Empty rows and a title
 // above the header are skipped. Whatever could be misread is an error that names its row.
@@ -121,7 +128,7 @@ func CSV(path string, opts ...Option) (*Table, error) {
 
 // tableSettings applies the options of a table, and any more of the given names.
 func tableSettings(op string, opts []Option, more ...string) settings {
-	s := settingsFor(op, opts, append([]string{"Features", "Label", "Target", "Classes", "Columns", "Decimal", "Missing"}, more...)...)
+	s := settingsFor(op, opts, append([]string{"Features", "Label", "Target", "Classes", "Columns", "Dates", "Decimal", "Missing"}, more...)...)
 	switch {
 	case s.label != "" && s.targets != nil:
 		panic(tensor.Errorf(op, "the options Label and Target both make Y; give one"))
@@ -164,7 +171,7 @@ func (s settings) outputs() []string {
 // tableFrom chooses the columns of X and Y.
 func tableFrom(cells *table.Table, s settings) (_ *Table, err error) {
 	outputs := s.outputs()
-	cells.Missing = s.missing
+	cells.Missing, cells.Dates = s.missing, s.dates
 	y := make([]*table.Column, len(outputs))
 	for i, name := range outputs {
 		if y[i], err = cells.Column(name); err != nil {
@@ -191,7 +198,7 @@ func tableOf(cells *table.Table, x []table.Feature, y []*table.Column, s setting
 		if s.label != "" && f.Column == y[0] {
 			return nil, fmt.Errorf("column %q is the label, so it cannot be a feature too", f.Name)
 		}
-		if t.Features = append(t.Features, f.String()); f.Category == "" {
+		if t.Features = append(t.Features, f.String()); f.Category == "" && f.Part.Unit == "" {
 			numeric = append(numeric, f.Column)
 		}
 	}

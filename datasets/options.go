@@ -29,6 +29,7 @@ type settings struct {
 	features, targets, columns []string
 	label                      string
 	decimal                    rune
+	dates                      bool
 	missing                    *float64
 
 	selected []string

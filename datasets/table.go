@@ -1,6 +1,7 @@
 package datasets
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"math"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/tinyrepl/tinyrepl/datasets/internal/shard"
 	"github.com/tinyrepl/tinyrepl/datasets/internal/table"
+	"github.com/tinyrepl/tinyrepl/tensor"
 )
 
 // ReadTable is [CSV] for a CSV file, and reads the same table from JSON Lines or Parquet, which it finds as [ReadRecords] does.
@@ -34,11 +36,31 @@ func ReadTable(name string, opts ...Option) (*Table, error) {
 	if err != nil {
 		return nil, err
 	}
-	t, err := r.table(name, s)
+	t, err := r.table(s, func(row int) string {
+		if p := r.places[row]; p.Path != name {
+			return p.Within() + " of " + p.Path
+		}
+		return r.places[row].Within()
+	})
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
 	return t, nil
+}
+
+// NewTable is [ReadTable] for rows that are at hand. It does not take Select or Columns.
+func NewTable(rows []Record, opts ...Option) (*Table, error) {
+	s, keys := tableSettings("NewTable", opts, "MaxBytes"), Record{}
+	if s.columns != nil {
+		panic(tensor.Errorf("NewTable", "Columns does not apply, since rows name their own"))
+	} else if len(rows) == 0 {
+		return nil, errors.New("there are no rows of data")
+	}
+	for _, row := range rows {
+		maps.Copy(keys, row)
+	}
+	r := &Records{Columns: slices.Sorted(maps.Keys(keys)), rows: rows}
+	return r.table(s, func(row int) string { return fmt.Sprint("row ", row+1) })
 }
 
 // A flattening is records as the columns of a table.
@@ -53,14 +75,8 @@ type flattening struct {
 	fraction bool                // whether any number has a decimal point
 }
 
-func (r *Records) table(name string, s settings) (*Table, error) {
-	f := &flattening{classes: r.Classes, room: s.maxBytes / 24, parts: map[string][]string{}, leftOut: map[string]string{}}
-	f.place = func(row int) string {
-		if p := r.places[row]; p.Path != name {
-			return p.Within() + " of " + p.Path
-		}
-		return r.places[row].Within()
-	}
+func (r *Records) table(s settings, place func(row int) string) (*Table, error) {
+	f := &flattening{classes: r.Classes, place: place, room: s.maxBytes / 24, parts: map[string][]string{}, leftOut: map[string]string{}}
 	if err := f.addFields("", r.Columns, r.rows); err != nil {
 		return nil, err
 	}

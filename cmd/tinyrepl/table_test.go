@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"os"
+	"regexp"
 	"strings"
 	"testing"
 )
@@ -16,6 +17,12 @@ func TestTableScript(t *testing.T) {
 	f.write("new.csv", []byte("legs;grams\n2;4800\n;12\n"))
 	f.expect("table -data birds.csv -label kind -features grams,legs", 0, `test accuracy: 100\.00%\n`)
 	f.expect("table -predict new.csv", 0, "goose\nwren\n")
+	f.expect("table -predict new.csv -probabilities", 0, `goose\t[01]\.\d{6}\twren\t0\.[0-4]\d{5}\nwren\t.*\n`)
+	cmd := tinyrepl(t, "run", "table", "-json")
+	cmd.Dir, cmd.Stdin = f.path, strings.NewReader(`{"legs": 2, "grams": 4800}`)
+	if out, err := cmd.Output(); err != nil || !regexp.MustCompile(`^\[{"label":"goose","score":[.\d]+},{"label":"wren",.*\]\n$`).Match(out) {
+		t.Errorf("from standard input: %s, %v", out, err)
+	}
 	if log := f.expect("table -data birds.csv -label kind -features grams,legs -resume -batch 4", 1, ""); !strings.Contains(log, "batch size") {
 		t.Errorf("resuming with another batch: %s", log)
 	}

@@ -37,19 +37,19 @@ func TestTensorBoardReadsAScriptsLog(t *testing.T) {
 		}
 	}
 	var each []int
-	for step := range 20 {
+	for step := range 25 {
 		each = append(each, step+1)
 	}
-	for tag, want := range map[string][]int{"train/loss": each, "train/learning_rate": each, "test/accuracy": {8, 20}, "weights/layers.0.weight": {8, 20}} {
+	for tag, want := range map[string][]int{"train/loss": each, "train/learning_rate": each, "test/accuracy": {10, 25}, "weights/learners.2.layers.0.weight": {10, 25}} {
 		if !reflect.DeepEqual(steps[tag], want) {
 			t.Fatalf("%s has the steps %v, want %v, among %v", tag, steps[tag], want, steps)
 		}
 	}
-	if loss := fmt.Sprintf("%.4g", log["train/loss"][19].Value); !strings.Contains(progress, loss) {
+	if loss := fmt.Sprintf("%.4g", log["train/loss"][24].Value); !strings.Contains(progress, loss) {
 		t.Errorf("the last loss is %s, but the script printed\n%s", loss, progress)
 	}
-	got := fmt.Sprintf("%.4g %v %v", log["train/learning_rate"][0].Value, log["test/accuracy"][1].Value, log["weights/layers.0.weight"][1].Histogram.Num)
-	if want := "0.0004 1 64"; got != want {
+	got := fmt.Sprintf("%.4g %v %v", log["train/learning_rate"][0].Value, log["test/accuracy"][1].Value, log["weights/learners.2.layers.0.weight"][1].Histogram.Num)
+	if want := "0.0004 1 320"; got != want {
 		t.Errorf("the first learning rate, the accuracy and the number of weights are %s, want %s", got, want)
 	}
 }

@@ -52,6 +52,7 @@ func (r *Run) FitEpochs(opt *optim.Optimizer, samples datasets.Split, batch, epo
 		return err
 	}
 	defer l.end()
+	l.epoch = steps
 	for l.at.Epoch() < epochs {
 		bar := show.NewBar(fmt.Sprintf("epoch %d/%d", l.at.Epoch()+1, epochs), steps)
 		bar.Add(l.at.Sample() / batch)
@@ -67,6 +68,7 @@ type loop struct {
 	*Run
 	opt     *optim.Optimizer
 	lr      float64 // before the schedule changed it
+	epoch   int     // the steps in one, if the run is counted in those
 	at      *datasets.Position
 	batches iter.Seq2[*tensor.Tensor, *tensor.Tensor]
 	step    func(x, y *tensor.Tensor) (loss *tensor.Tensor)
@@ -104,7 +106,7 @@ func (r *Run) startLoop(opt *optim.Optimizer, rate optim.Schedule, samples datas
 		schedule.Step()
 		return value
 	})
-	return &loop{r, opt, lr, at, samples.Batches(batch, opts...), step}, nil
+	return &loop{Run: r, opt: opt, lr: lr, at: at, batches: samples.Batches(batch, opts...), step: step}, nil
 }
 
 // end gives back the checkpoint's path, Ctrl-C and the learning rate, however the loop has stopped.
@@ -123,6 +125,9 @@ func (l *loop) pass(bar *show.Bar, last int) error {
 		loss := l.step(x, y)
 		if bar.Add(1, "loss", loss); log != nil {
 			log.AddScalar("train/loss", loss, l.Step+1)
+		}
+		if l.AfterEpoch != nil && l.epoch > 0 && (l.Step+1)%l.epoch == 0 {
+			l.AfterEpoch()
 		}
 		if err := l.Stepped(); err != nil || l.Step == last {
 			return err

@@ -52,6 +52,9 @@ type Run struct {
 	Every  time.Duration // between the saves of Stepped; 0 saves at each step
 	LogDir string        // for TensorBoard, if any: it gets the weights' histograms at each save, what Log is given, and Fit's loss and learning rate
 
+	// AfterEpoch, if set, is called by FitEpochs on every rank after the last step of each pass, before that is saved.
+	AfterEpoch func()
+
 	flags   *flag.FlagSet
 	free    []string        // the flags that may change
 	plain   []string        // those that are noted as written

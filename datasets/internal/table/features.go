@@ -8,15 +8,18 @@ import (
 	"strings"
 )
 
-// A Feature is a column of the result: the numbers in a column of the table, or whether a cell there is of one category.
+// A Feature is a column of the result: the numbers in a column of the table, a part of its dates, or whether a cell there is of one category.
 type Feature struct {
 	*Column
 	Category string // empty for numbers
+	Part     DatePart
 }
 
 // String returns the name by which Features finds f again, in this table or another.
 func (f Feature) String() string {
-	if f.Category == "" {
+	if f.Part.Unit != "" {
+		return f.Name + f.Part.suffix()
+	} else if f.Category == "" {
 		return f.Name
 	}
 	return f.Name + "=" + f.Category
@@ -26,14 +29,19 @@ func (f Feature) String() string {
 // and "island" is a column's numbers, whatever they look like, or else its categories if the rules find some.
 func (t *Table) Features(names []string) (features []Feature, err error) {
 	for _, feature := range names {
+		feature, part := t.cutDatePart(feature)
 		name, category := t.cut(feature)
 		c, err := t.Column(name)
 		if err != nil {
 			return nil, err
 		}
-		more := []Feature{{c, category}}
-		if category == "" && (name != feature || c.survey().words()) {
+		more := []Feature{{c, category, part}}
+		switch {
+		case category != "" || part.Unit != "":
+		case name != feature || c.survey().words():
 			more, err = c.categories()
+		case t.Dates && !c.survey().numeric && c.survey().dates():
+			more, err = c.dateFeatures()
 		}
 		if features = append(features, more...); err != nil {
 			return nil, err
@@ -50,6 +58,11 @@ func (t *Table) OtherFeatures(taken []*Column) (features []Feature, err error) {
 		}
 		more := []Feature{{Column: c}}
 		switch r := c.survey().rule(); {
+		case t.Dates && r.dates && c.Name != "" && len(t.find(c.Name)) == 1:
+			var unread error
+			if more, unread = c.dateFeatures(); unread != nil {
+				t.LeftOut = append(t.LeftOut, fmt.Sprintf("column %d, %q: %v", i+1, c.Name, unread))
+			}
 		case c.Name == "" || r.leftOut != "":
 			more, t.LeftOut = nil, append(t.LeftOut, fmt.Sprintf("column %d, %q: %s", i+1, c.Name, cmp.Or(r.leftOut, "it has no name")))
 		case len(t.find(c.Name)) > 1:
@@ -73,7 +86,7 @@ func (c *Column) categories() (features []Feature, err error) {
 		err = fmt.Errorf("column %q has no categories: it is empty", c.Name)
 	}
 	for _, word := range words {
-		features = append(features, Feature{c, word})
+		features = append(features, Feature{Column: c, Category: word})
 		if _, category := c.table.cut(c.Name + "=" + word); category != word {
 			return nil, fmt.Errorf("the category %.40q of column %q could be mistaken for another column; rename one", word, c.Name)
 		}
@@ -95,7 +108,9 @@ func (t *Table) Values(features []Feature) (values []float32, err error) {
 	}
 	values = make([]float32, rows*width)
 	for j, f := range features {
-		if f.Category == "" {
+		if f.Part.Unit != "" {
+			err = f.dateNumbers(f.Part, values[j:], width)
+		} else if f.Category == "" {
 			err = f.numbers(values[j:], width)
 		} else if found[f.Column] == nil {
 			found[f.Column], err = f.categoryOfEach(categories[f.Column])

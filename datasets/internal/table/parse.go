@@ -90,7 +90,8 @@ func findHeader(text, separators, wanted string, names []string) (best row, sepa
 				r.cells, r.width = r.cells[1:], r.width-1
 			}
 			t := tableOf(r.cells)
-			name, _ := t.cut(wanted)
+			name, _ := t.cutDatePart(wanted)
+			name, _ = t.cut(name)
 			fuller := filled(r.cells) > filled(best.cells) && (best.cells == nil || !sample)
 			if t.find(name) != nil && (err != nil || fuller) {
 				best, separator, err = r, s, nil

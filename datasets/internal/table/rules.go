@@ -13,13 +13,14 @@ import (
 type rule struct {
 	fits       func(survey) bool
 	quantities bool
+	dates      bool
 	leftOut    string
 }
 
 // rules are tried in order. A column that fits none holds categories.
 var rules = []rule{
 	{fits: func(s survey) bool { return len(s.cells) == 0 }, leftOut: "it is empty"},
-	{fits: survey.dates, leftOut: "it holds dates or times"},
+	{fits: survey.dates, dates: true, leftOut: "it holds dates or times"},
 	{fits: survey.countsRows, leftOut: "it numbers the rows"},
 	{fits: func(s survey) bool { return s.codes() && s.seldomRepeat() }, leftOut: "it holds identifiers, or codes that seldom repeat"},
 	{fits: survey.codes},

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 	"unicode"
 
 	"golang.org/x/text/unicode/norm"
@@ -17,6 +18,7 @@ type Table struct {
 	Missing *float64 // stands for a missing value, which is otherwise an error
 	LeftOut []string // the rows, columns and words that are not read, each with its reason
 
+	Dates   bool // whether a column of dates gives features
 	Pointed bool // whether some cells are known to be numbers with a decimal point
 
 	named     map[string][]*Column
@@ -30,6 +32,9 @@ type Column struct {
 	Name  string
 	Cells []string
 	table *Table
+
+	parsed   []*time.Time // the cells as dates, once they are read
+	parsedAs string       // in this order
 }
 
 // An Error is a problem that an option may solve.
