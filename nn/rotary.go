@@ -12,6 +12,8 @@ import (
 type Rotary struct {
 	// Frequencies holds the angle a position by which each pair turns. A model may rescale them before it runs.
 	Frequencies []float64
+	// Gain multiplies the features that are turned, unless it is 0.
+	Gain float64
 
 	opts  options
 	hooks Hooks
@@ -38,10 +40,13 @@ func (l *Rotary) Forward(x *tensor.Tensor) *tensor.Tensor {
 
 // At turns x, which is (..., time, features), for positions that broadcast against (..., time).
 func (l *Rotary) At(x, positions *tensor.Tensor) *tensor.Tensor {
-	type rotation struct{ rates *tensor.Tensor }
+	type rotation struct {
+		rates *tensor.Tensor
+		gain  float64
+	}
 	return l.hooks.Call(x, func(x *tensor.Tensor) *tensor.Tensor {
 		rates := l.rates(max(x.DType(), tensor.Float32), x.Device())
-		return memoized(rotation{rates}, func() *tensor.Tensor { return l.turn(x, positions, rates) }, x, positions, rates)
+		return memoized(rotation{rates, l.Gain}, func() *tensor.Tensor { return l.turn(x, positions, rates) }, x, positions, rates)
 	})
 }
 
@@ -62,7 +67,11 @@ func (l *Rotary) turn(x, positions, rates *tensor.Tensor) *tensor.Tensor {
 	}
 	features := x.Narrow(-1, 0, 2*pairs).Cast(wide)
 	partners := features.Unflatten(-1, split...).Flip(axis).Reshape(features.Shape()...)
-	turned := features.Mul(angles.Cos()).Add(partners.Mul(angles.Sin())).Reshape(features.Shape()...).Cast(x.DType())
+	cos, sin := angles.Cos(), angles.Sin()
+	if l.Gain != 0 && l.Gain != 1 {
+		cos, sin = cos.Mul(l.Gain), sin.Mul(l.Gain)
+	}
+	turned := features.Mul(cos).Add(partners.Mul(sin)).Reshape(features.Shape()...).Cast(x.DType())
 	if rest := x.Dim(-1) - 2*pairs; rest > 0 {
 		return tensor.Cat(-1, turned, x.Narrow(-1, 2*pairs, rest))
 	}

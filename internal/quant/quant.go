@@ -2,6 +2,7 @@
 // an unpacked matrix reads the blocks, so the floats need not be stored.
 //
 // A packed matrix is Uint8 (rows, blocks, bytes of a block). That is how files hold it too, so its shape must tell its quantization.
+// A stack of matrices has one more axis in front.
 package quant
 
 import (
@@ -15,11 +16,11 @@ const Block = 32
 
 // quantizationOf returns the quantization of w, if it is a packed matrix.
 func quantizationOf(w *tensor.Tensor) (q graph.Quantization, isPacked bool) {
-	if w == nil || w.DType() != tensor.Uint8 || w.Rank() != 3 {
+	if w == nil || w.DType() != tensor.Uint8 || w.Rank() != 3 && w.Rank() != 4 {
 		return 0, false
 	}
 	for q := range graph.Quantizations {
-		if q.Bytes() == w.Dim(2) {
+		if q.Bytes() == w.Dim(-1) {
 			return q, true
 		}
 	}
@@ -35,21 +36,28 @@ func IsPacked(w *tensor.Tensor) bool {
 // Shape returns the shape of [Unpack](w).
 func Shape(w *tensor.Tensor) []int {
 	if q, isPacked := quantizationOf(w); isPacked {
-		return []int{w.Dim(0), w.Dim(1) * q.Values()}
+		return append(w.Shape()[:w.Rank()-2], w.Dim(-2)*q.Values())
 	}
 	return w.Shape()
 }
 
 // Unpack returns a packed matrix as Float32, and any other tensor as it is.
 func Unpack(w *tensor.Tensor) *tensor.Tensor {
-	if q, isPacked := quantizationOf(w); isPacked {
-		return (*tensor.Tensor)(handle.New((*handle.Var)(w).Load().Dequantize(q)))
+	q, isPacked := quantizationOf(w)
+	switch {
+	case !isPacked:
+		return w
+	case w.Rank() == 4:
+		return Unpack(w.Flatten(0, 1)).Reshape(Shape(w)...)
 	}
-	return w
+	return (*tensor.Tensor)(handle.New((*handle.Var)(w).Load().Dequantize(q)))
 }
 
 // Pack returns a matrix whose rows are whole blocks as Q8_0 or Q4_0, for 8 or 4 bits.
 func Pack(w *tensor.Tensor, bits int) *tensor.Tensor {
+	if w.Rank() == 3 {
+		return Pack(w.Flatten(0, 1), bits).Unflatten(0, w.Dim(0), w.Dim(1))
+	}
 	x := w.Cast(tensor.Float32).Unflatten(1, w.Dim(1)/Block, Block)
 	var scale, codes *tensor.Tensor
 	scaled := func() *tensor.Tensor { return x.Mul(tensor.Where(scale.Eq(0), 0, scale.Reciprocal())) }
