@@ -34,6 +34,10 @@ type Attention struct {
 	SoftCap  float64 // c, which makes a score s into c·tanh(s/c); 0 is none
 	Dropout  float64 // of the weights, in training
 
+	// LongRotary takes the place of Rotary in a sequence, or with a cache, of more than ShortContext positions, as in LongRoPE.
+	LongRotary   *nn.Rotary `state:"-"`
+	ShortContext int
+
 	mode nn.Mode
 }
 
@@ -83,7 +87,14 @@ func (a *Attention) Project(x *tensor.Tensor, p Pass) (q, k, v *tensor.Tensor) {
 	} else if positions.Rank() == 2 {
 		positions = positions.Unsqueeze(1)
 	}
-	return a.Rotary.At(q, positions), a.Rotary.At(k, positions), v
+	rotary, length := a.Rotary, k.Dim(2)
+	if cache := p.own(p.Caches); cache != nil {
+		length = cache.Keys.Dim(2)
+	}
+	if a.LongRotary != nil && length > a.ShortContext {
+		rotary = a.LongRotary
+	}
+	return rotary.At(q, positions), rotary.At(k, positions), v
 }
 
 // Remember returns the keys and values of a pass's memory.

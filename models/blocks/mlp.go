@@ -29,12 +29,17 @@ func (m *MLP) Forward(x *tensor.Tensor) *tensor.Tensor {
 func (m *MLP) widen(x *tensor.Tensor) *tensor.Tensor {
 	switch {
 	case m.GateUp != nil:
-		halves := m.GateUp.Forward(x).Unflatten(-1, 2, -1).Unbind(-2)
-		return apply(m.Activation, halves[0]).Mul(halves[1])
+		return gated(m.Activation, m.GateUp.Forward(x))
 	case m.Gate != nil:
 		return apply(m.Activation, m.Gate.Forward(x)).Mul(apply(m.Up, x))
 	}
 	return apply(m.Activation, apply(m.Up, x))
+}
+
+// gated returns the activation of the first half of the features, times the second.
+func gated(activation nn.Layer, x *tensor.Tensor) *tensor.Tensor {
+	halves := x.Unflatten(-1, 2, -1).Unbind(-2)
+	return apply(activation, halves[0]).Mul(halves[1])
 }
 
 // NewActivation returns the function that a config of transformers names, such as "gelu_new". It panics if there is no such one.

@@ -93,13 +93,21 @@ func (m *Model) Forward(ids *tensor.Tensor) *tensor.Tensor {
 	return m.Head(m.Hidden(ids, nil, nil))
 }
 
-// Hidden returns the last states, (batch, time, width), of ids at the positions from start on.
-// The caches hold the positions before.
+// Hidden returns the last states, (batch, time, width), of ids at the positions from start on. The caches hold the positions before. Both may be nil.
 func (m *Model) Hidden(ids, start *tensor.Tensor, caches []*nn.KVCache) *tensor.Tensor {
-	loading.CheckIDs(ids, m.Config.Context)
 	p := blocks.Pass{Start: start, Caches: caches}
-	x := m.drop.Forward(m.Embedding.Forward(ids).Cast(tensor.Float32).Add(m.Positions.Forward(p.Indices(ids.Dim(1), ids.Device()))))
-	return m.Norm.Forward(m.Layers.Forward(x, p))
+	return m.Norm.Forward(m.Layers.Forward(m.embed(ids, p), p))
+}
+
+// States returns the embeddings and the states after each layer, the last normalised, as transformers' hidden_states.
+func (m *Model) States(ids *tensor.Tensor) []*tensor.Tensor {
+	states := m.Layers.States(m.embed(ids, blocks.Pass{}), blocks.Pass{})
+	return append(states[:len(m.Layers)], m.Norm.Forward(states[len(m.Layers)]))
+}
+
+func (m *Model) embed(ids *tensor.Tensor, p blocks.Pass) *tensor.Tensor {
+	loading.CheckIDs(ids, m.Config.Context)
+	return m.drop.Forward(m.Embedding.Forward(ids).Cast(tensor.Float32).Add(m.Positions.Forward(p.Indices(ids.Dim(1), ids.Device()))))
 }
 
 // Head maps states to logits.

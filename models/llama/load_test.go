@@ -1,7 +1,7 @@
 package llama
 
 import (
-	"slices"
+	"math"
 	"strings"
 	"testing"
 
@@ -15,7 +15,7 @@ const gguf = "../lm/testdata/qwen2.gguf"
 
 func TestNoKeyIsPassedOver(t *testing.T) {
 	for name, family := range families {
-		oracle.Covers(t, name, &configFile{}, append(slices.Clone(configKeys), family.keys)...)
+		oracle.Covers(t, name, &configFile{}, family.keys()...)
 	}
 }
 
@@ -46,7 +46,7 @@ func TestTheAttentionFactorOfGGUFScalesQueriesAndKeys(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, l := range plain.Layers {
-		l.Attention.(*blocks.Attention).Scale *= 4
+		l.Attention.(*blocks.Attention).Scale = 4 / math.Sqrt(8)
 	}
 	ids := tensor.New([][]int{{3, 1, 4, 1, 5}})
 	expect.Close(t, "the logits", scaled.Forward(ids).Float64s(), plain.Forward(ids).Float64s(), 1e-6)

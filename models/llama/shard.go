@@ -9,6 +9,7 @@ import (
 // heads, of the inner width and of the vocabulary, so all that they exchange is two sums of states for each layer.
 // Ids go to the model's Device by To. Call it before making a session or an optimizer.
 //
+// Each device has the whole of Phi-3's layers, and of a mixture's experts.
 // Attention uses no more devices than the model has heads of keys. A model that has just been loaded reads only its parts to
 // each device, but nn.Quantize before Shard first puts all the packed weights on the default device.
 func (m *Model) Shard(devices string) {

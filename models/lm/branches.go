@@ -31,6 +31,11 @@ func (s *Session) branch(rows, tokens int) *branches {
 func (b *branches) reserve(positions int) {
 	const unit = 4 * span
 	capacity, length := (positions+unit-1)/unit*unit, len(b.rows[0])
+	if short := b.session.short; length <= short && short < capacity {
+		if capacity = short / span * span; capacity <= length {
+			panic(tensor.Errorf("Beams", "a search cannot pass %d tokens, where this model's positions change; ask for one beam", capacity))
+		}
+	}
 	network, caches := b.session.network, make([]*nn.KVCache, len(b.caches))
 	grown := func(t *tensor.Tensor) *tensor.Tensor {
 		return t.Narrow(2, 0, length).Pad([]int{0, 0, 0, capacity - length}).Expand(len(b.rows), t.Dim(1), capacity, t.Dim(3))

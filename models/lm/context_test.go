@@ -44,6 +44,7 @@ func TestCancellingStopsWithinAStep(t *testing.T) {
 	}
 
 	session, ids := NewSession(m), slices.Repeat([]int{3, 1, 4, 1, 5}, 40)
+	session.forgetIfStale()
 	if _, err := session.logits(&impatient{t.Context(), 2}, ids, 0); !errors.Is(err, context.Canceled) || len(session.seen) != 128 {
 		t.Errorf("a cancelled prompt gave %v after %d tokens", err, len(session.seen))
 	}

@@ -7,7 +7,6 @@ import (
 	"testing"
 
 	"github.com/tinyrepl/tinyrepl/internal/testenv/expect"
-	"github.com/tinyrepl/tinyrepl/models/gpt2"
 	"github.com/tinyrepl/tinyrepl/models/hub"
 	"github.com/tinyrepl/tinyrepl/models/internal/generation"
 	"github.com/tinyrepl/tinyrepl/models/internal/oracle"
@@ -18,12 +17,7 @@ import (
 
 var recordedPrompt = []int{5, 9, 2, 30, 5, 9, 17, 41, 8, 5, 9, 2}
 
-func network(folder string) Network {
-	if must(must(hub.Open(folder)).Architecture("gpt2", "llama", "mistral", "qwen2")) == "gpt2" {
-		return must(gpt2.Load(folder))
-	}
-	return must(llama.Load(folder))
-}
+func network(folder string) Network { return bare(folder).Network }
 
 // advised returns a model with a tokenizer, and the keys of a generation_config.json.
 func advised(t *testing.T, keys string) *Model {

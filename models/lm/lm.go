@@ -12,15 +12,13 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tinyrepl/tinyrepl/models/gpt2"
 	"github.com/tinyrepl/tinyrepl/models/hub"
-	"github.com/tinyrepl/tinyrepl/models/llama"
 	"github.com/tinyrepl/tinyrepl/models/tokenizer"
 	"github.com/tinyrepl/tinyrepl/nn"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
 
-// A Network predicts each next token, as the models of packages gpt2 and llama do.
+// A Network predicts each next token, as the models of packages gpt2, llama, gemma and neox do.
 type Network interface {
 	// Forward maps ids (batch, time) to logits (batch, time, vocabulary).
 	Forward(ids *tensor.Tensor) *tensor.Tensor
@@ -40,36 +38,25 @@ type Model struct {
 	Tokenizer *tokenizer.Tokenizer `state:"-"`
 	Ends      []int                // the ids that end a text
 
-	advice      advice
-	interleaved bool // the rows of its queries and keys are in GGUF's order
+	advice       advice
+	source       *hub.Repo `state:"-"`
+	architecture string
+	interleaved  bool // the rows of its queries and keys are in GGUF's order
 }
 
 // Load returns a pretrained model, frozen and in evaluation mode. It is named as for [hub.Open].
+// The error for an architecture that is not supported lists those that are.
 func Load(name string) (*Model, error) {
 	r, err := hub.Open(name)
 	if err != nil {
 		return nil, err
 	}
-	known := append([]string{"gpt2", "llama", "mistral", "qwen2"}, encoderDecoders...)
-	if r.IsGGUF() {
-		known = []string{"llama", "qwen2"}
-	}
-	family, err := r.Architecture(known...)
-	if err != nil {
+	m := &Model{source: r}
+	if m.Network, m.architecture, err = readNetwork(r); err != nil {
 		return nil, err
 	}
-	m := &Model{interleaved: r.IsGGUF() && family == "llama"}
+	m.interleaved = r.IsGGUF() && m.architecture == "llama"
 	if m.Tokenizer, err = tokenizer.Read(r); err != nil {
-		return nil, err
-	}
-	if family == "gpt2" {
-		m.Network, err = gpt2.Read(r)
-	} else if slices.Contains(encoderDecoders, family) {
-		m.Network, err = readSeq2Seq(r, family)
-	} else {
-		m.Network, err = llama.Read(r)
-	}
-	if err != nil {
 		return nil, err
 	}
 	if m.advice, err = readAdvice(r); err != nil {

@@ -321,7 +321,7 @@ func TestBadModels(t *testing.T) {
 		wantError(t, err, c.want)
 	}
 	_, err := Load(oracle.Edited(t, "testdata/llama", "config.json", `"llama"`, `"mamba"`))
-	wantError(t, err, `"mamba" is not supported here; these are: gpt2, llama, mistral, qwen2`)
+	wantError(t, err, `"mamba" is not supported here; these are: gemma2, gemma3, gemma3_text, gpt2, gpt_neox, llama`)
 	_, err = Load("testdata/llama")
 	wantError(t, err, "tokenizer.json")
 }

@@ -4,12 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"reflect"
 	"slices"
 	"time"
 
 	"github.com/tinyrepl/tinyrepl/internal/walk"
 	"github.com/tinyrepl/tinyrepl/jit"
+	"github.com/tinyrepl/tinyrepl/models/blocks"
 	"github.com/tinyrepl/tinyrepl/models/internal/frozen"
 	"github.com/tinyrepl/tinyrepl/models/internal/generation"
 	"github.com/tinyrepl/tinyrepl/nn"
@@ -30,6 +32,7 @@ type Session struct {
 	hooked   bool             // the network had hooks, which may do something else each time
 	seen     []int
 	capacity int
+	short    int // the length beyond which the network encodes all positions otherwise, as it does with a larger cache
 	device   string
 	caches   []*nn.KVCache
 	step     func(ids, start, last *tensor.Tensor) *tensor.Tensor
@@ -103,7 +106,12 @@ func (s *Session) forgetIfStale() {
 	}
 	_, settings, _ := walk.Split[tensor.Tensor]([]reflect.Value{reflect.ValueOf(new(ofZoo(s.network))).Elem()})
 	if hooked := nn.HasHooks(s.network); hooked || s.hooked || !slices.Equal(weights, s.weights) || !slices.Equal(modes, s.modes) || settings != s.settings {
-		*s = Session{network: s.network, weights: weights, modes: modes, settings: settings, hooked: hooked}
+		*s = Session{network: s.network, weights: weights, modes: modes, settings: settings, hooked: hooked, short: math.MaxInt}
+		for _, a := range walk.All[blocks.Attention](s.network) {
+			if a.LongRotary != nil {
+				s.short = min(s.short, a.ShortContext)
+			}
+		}
 	}
 }
 
@@ -119,7 +127,7 @@ func (s *Session) logits(ctx context.Context, ids []int, positions int) (logits 
 		return nil, err
 	}
 	err = tensor.Try(func() {
-		s.reserve(max(len(ids), positions))
+		s.reserve(len(ids), positions)
 		shared := 0
 		for shared < min(len(s.seen), len(ids)-1) && s.seen[shared] == ids[shared] {
 			shared++
@@ -161,14 +169,18 @@ func (s *Session) feed(ids []int) *tensor.Tensor {
 	return s.step(tensor.New(chunk, 1, size).To(s.device), tensor.New(start).To(s.device), tensor.New(n-1).To(s.device))
 }
 
-// reserve makes room for so many positions. Larger caches start empty, and are filled again.
-func (s *Session) reserve(positions int) {
-	if s.capacity >= min(positions, s.network.Context()) {
+// reserve makes room for a sequence, and if it may for so many positions. Other caches start empty, and are filled again.
+func (s *Session) reserve(length, positions int) {
+	positions, most := max(length, positions), s.network.Context()
+	if length <= s.short {
+		most = min(most, s.short)
+	}
+	if min(positions, most) <= s.capacity && s.capacity <= most {
 		return
 	}
 	const unit = 256
 	capacity := max((positions+unit-1)/unit*unit, 2*s.capacity)
-	s.seen, s.capacity = nil, min(capacity, s.network.Context())
+	s.seen, s.capacity = nil, min(capacity, most)
 	network, caches := s.network, s.network.NewCaches(s.capacity)
 	s.caches, s.device = caches, caches[0].Keys.Device()
 	jit.New(func() { // a jitted call overwrites only what another has written, and would copy anything else first

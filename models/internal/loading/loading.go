@@ -57,9 +57,7 @@ func ResNets() []string {
 // Transposed returns the transpose of a matrix that is still in its file. It is turned as it is
 // read, so the two are never both on the device.
 func Transposed(t *tensor.Tensor) *tensor.Tensor {
-	n := (*handle.Var)(t).Load()
-	var load graph.Loader
-	graph.Hold(func() { load, _ = n.Ref.(graph.Loader) })
+	n, load := unread(t)
 	if load == nil || len(n.Shape) != 2 {
 		return t.Transpose(0, -1)
 	}
@@ -79,6 +77,56 @@ func Transposed(t *tensor.Tensor) *tensor.Tensor {
 		}
 		return nil
 	})))
+}
+
+// Stacked returns a stack of matrices, each of so many parts one below another, which are still in their file.
+// They are read straight into it. It returns nil unless there are parts, and all are matrices of one shape and type.
+func Stacked(parts []*tensor.Tensor, each int) *tensor.Tensor {
+	var loads []graph.Loader
+	for _, t := range parts {
+		if t == nil || t.Rank() != 2 || t.DType() != parts[0].DType() || !slices.Equal(t.Shape(), parts[0].Shape()) {
+			return nil
+		}
+		_, load := unread(t)
+		loads = append(loads, load)
+	}
+	if loads == nil {
+		return nil
+	}
+	n, _ := unread(parts[0])
+	return (*tensor.Tensor)(handle.New(graph.NewData(n.DType, []int{len(parts) / each, each * n.Shape[0], n.Shape[1]}, n.Device, func(dst []byte) error {
+		size := len(dst) / len(loads)
+		for i, load := range loads {
+			if err := load(dst[i*size:][:size]); err != nil {
+				return err
+			}
+		}
+		return nil
+	})))
+}
+
+// Regrouped takes the first axis of a tensor that is still in its file for (outer, inner, rest), and reads it as (inner, outer, rest).
+// It returns t if that does not divide.
+func Regrouped(t *tensor.Tensor, outer, inner int) *tensor.Tensor {
+	n, load := unread(t)
+	if len(n.Shape) == 0 || inner < 1 || n.Shape[0]%(outer*inner) != 0 {
+		return t
+	}
+	return (*tensor.Tensor)(handle.New(graph.NewData(n.DType, n.Shape, n.Device, func(dst []byte) error {
+		src, size := make([]byte, len(dst)), len(dst)/(outer*inner)
+		err := load(src)
+		for i := range outer * inner {
+			copy(dst[(i%inner*outer+i/inner)*size:][:size], src[i*size:])
+		}
+		return err
+	})))
+}
+
+// unread returns a tensor's node, and how to read it if it is still in its file.
+func unread(t *tensor.Tensor) (n *graph.Node, load graph.Loader) {
+	n = (*handle.Var)(t).Load()
+	graph.Hold(func() { load, _ = n.Ref.(graph.Loader) })
+	return n, load
 }
 
 // Normal returns a trainable tensor of normal random numbers.
@@ -104,6 +152,15 @@ func Embedding(weight *tensor.Tensor, padding *int) *nn.Embedding {
 	}
 	table.Weight = weight
 	return table
+}
+
+// EmbeddingAndHead returns the two ends of a language model, which if tied have one weight.
+func EmbeddingAndHead(vocabulary, width int, tied bool, padding *int) (*nn.Embedding, *nn.Linear) {
+	head := Linear(width, vocabulary, 0.02, false)
+	if tied {
+		return Embedding(head.Weight, padding), head
+	}
+	return Embedding(Normal(0.02, vocabulary, width), padding), head
 }
 
 // AttentionDropout is the dropout of the weights within attention.
@@ -144,6 +201,11 @@ func Require(ok bool, format string, args ...any) {
 	if !ok {
 		panic(graph.Errorf("Config", format, args...))
 	}
+}
+
+// RequireHeads is [Require] for a network with layers of grouped heads.
+func RequireHeads(layers, heads, keyHeads int) {
+	Require(layers > 0 && keyHeads > 0 && heads > 0 && heads%keyHeads == 0, "cannot make %d layers in which %d heads share %d heads of keys", layers, heads, keyHeads)
 }
 
 // Eps returns a file's epsilon for a Config, in which 0 would stand for the default.

@@ -16,6 +16,8 @@ from timm.models import PretrainedCfg
 
 FAMILIES = ["gpt2", "llama", "mistral", "qwen2", "bert", "vit", "resnet", "whisper"]
 FAMILIES += ["t5", "mt5", "bart", "marian"]
+FAMILIES += ["qwen3", "qwen3_moe", "mixtral", "phi3", "gpt_neox"]
+FAMILIES += ["gemma2", "gemma3", "gemma3_text"]
 # What the code that all architectures share looks for, although no class declares it.
 UNDECLARED = {
     "is_causal",
