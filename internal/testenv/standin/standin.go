@@ -77,7 +77,7 @@ func (s *StandIn) Path(t testing.TB) string {
 	if _, err := exec.LookPath(s.compiler); err != nil || runtime.GOOS+"/"+runtime.GOARCH != "linux/amd64" {
 		testenv.Missing(t, "the stand-ins need linux/amd64 and "+s.compiler)
 	}
-	command := exec.Command(s.compiler, append(s.Flags(t), "-std=c++17", "-O1", "-shared", "-fPIC")...)
+	command := exec.Command(s.compiler, append(s.Flags(t), "-std=c++17", "-O2", "-shared", "-fPIC")...)
 	if s.once.Do(func() { s.path, s.err = s.build(command) }); s.err != nil {
 		t.Fatal(s.err)
 	}

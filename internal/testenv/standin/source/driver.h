@@ -180,7 +180,7 @@ struct Program {
     log = std::string("the options lack ") + exact;
     for (int i = 0; i < count; i++)
       if (!strcmp(options[i], exact))
-        image = emulator::compile(source + emulator::entries(source, "__global__", "__launch_bounds__(", ""), "c++ -include cuda_kernel.h " + flags, log);
+        image = emulator::compile(source + emulator::entries(source, "__global__", "__launch_bounds__(", ""), "${CXX:-c++} -include cuda_kernel.h " + flags, log);
     return !image.empty();
   }
 };

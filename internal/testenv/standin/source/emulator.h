@@ -1,14 +1,11 @@
 // Compiles a GPU's source as C++, and runs it with a fiber for each thread.
 // SOURCES is the folder of these files. The caller holds a lock throughout.
 #pragma once
-#undef _FORTIFY_SOURCE // which refuses a jump to another stack
 
 #include <dlfcn.h>
-#include <setjmp.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <ucontext.h>
 #include <unistd.h>
 
 #include <string>
@@ -25,9 +22,24 @@ struct Gate {
   unsigned waiting, opened;
 };
 
+// A Place is where a fiber has stopped.
+struct Place {
+  void *stack, *frame, *code;
+};
+
+// jump stops at one place and goes on at another. It is no call, so the processor's prediction of returns stays in step.
+[[gnu::always_inline]] static inline void jump(Place *from, Place *to) {
+  asm volatile("lea 1f(%%rip), %%rax; mov %%rsp, (%0); mov %%rbp, 8(%0); mov %%rax, 16(%0);"
+               "mov (%1), %%rsp; mov 8(%1), %%rbp; jmp *16(%1); 1:"
+               : "+D"(from), "+S"(to)
+               :
+               : "rax", "rbx", "rcx", "rdx", "r8", "r9", "r10", "r11", "r12", "r13", "r14", "r15", "memory", "cc", "xmm0", "xmm1", "xmm2", "xmm3",
+                 "xmm4", "xmm5", "xmm6", "xmm7", "xmm8", "xmm9", "xmm10", "xmm11", "xmm12", "xmm13", "xmm14", "xmm15");
+}
+
 struct Fiber {
-  jmp_buf place;
-  bool started, done;
+  Place place;
+  bool done;
   const Gate *gate; // it waits until this has opened again
   unsigned opened, gathers;
 };
@@ -36,15 +48,13 @@ static Thread thread;
 static Fiber fibers[maxThreads];
 static Gate groupGate, warpGates[maxThreads];
 static Parcel parcels[2][maxThreads];
-static jmp_buf scheduler;
+static Place scheduler;
 static const Kernel *kernel;
 static void **buffers;
 static unsigned threads, groupsRun;
 static const char *faulted;
 
-static void yield() {
-  if (!_setjmp(fibers[thread.number].place)) _longjmp(scheduler, 1);
-}
+static void yield() { jump(&fibers[thread.number].place, &scheduler); }
 
 static void pass(Gate &gate, unsigned needed) {
   Fiber &f = fibers[thread.number];
@@ -55,7 +65,7 @@ static void pass(Gate &gate, unsigned needed) {
 
 static const Parcel *gather(const void *bytes, unsigned size) {
   Parcel *all = parcels[fibers[thread.number].gathers++ % 2];
-  memcpy(all[thread.number].bytes, bytes, size);
+  size == 4 ? memcpy(all[thread.number].bytes, bytes, 4) : memcpy(all[thread.number].bytes, bytes, size);
   if (size > 8 && called("matrices")) all[thread.number] = {};
   pass(warpGates[thread.number / thread.warp], std::min(thread.warp, threads));
   return all + thread.number / thread.warp * thread.warp;
@@ -73,14 +83,9 @@ static bool resume(unsigned number) {
   Fiber &f = fibers[number];
   if (f.done || (f.gate && f.gate->opened == f.opened)) return false;
   thread.number = number, f.gate = nullptr;
-  if (_setjmp(scheduler)) return true;
-  if (f.started) _longjmp(f.place, 1);
-  static ucontext_t start;
-  getcontext(&start);
-  start.uc_stack = {malloc(stackBytes), 0, stackBytes};
-  makecontext(&start, serve, 0);
-  f.started = true;
-  return setcontext(&start);
+  if (!f.place.code) f.place = {(char *)malloc(stackBytes) + stackBytes - 8 - number % 64 * 576, nullptr, (void *)serve}; // staggered, for the cache's sake
+  jump(&scheduler, &f.place);
+  return true;
 }
 
 // runGroup takes each warp as far as it can go before the next, and every other group backwards,
