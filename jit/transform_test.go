@@ -292,6 +292,23 @@ func TestJVPInsideNoGrad(t *testing.T) {
 	}
 }
 
+// The values are those of torch.func.jvp.
+func TestNoGradInsideJVPStopsOnlyGradients(t *testing.T) {
+	w := weight(3, 5)
+	all := func(x *tensor.Tensor) *tensor.Tensor {
+		x = x.Detach().SetRequiresGrad(true)
+		y, dy := tensor.JVP(func(x *tensor.Tensor) (h *tensor.Tensor) {
+			tensor.NoGrad(func() { h = x.Mul(w).Square() })
+			return h.Mul(x).Mul(w)
+		}, x, vector(1, 1))
+		return tensor.Cat(0, tensor.Cat(0, y, dy), tensor.Cat(0, tensor.Gradient(y.Sum(), x, w)...), tensor.Cat(0, tensor.Gradient(dy.Sum(), x, w)...))
+	}
+	jitted := jit.New(all)
+	for _, fn := range []unary{all, jitted, jitted, jitted} {
+		expect.Values(t, "y, dy and their gradients", fn(vector(1, 2)), 27, 1000, 81, 1500, 27, 500, 9, 200, 54, 500, 27, 300)
+	}
+}
+
 func TestMisusedTransforms(t *testing.T) {
 	w, state, x := weight(1, 2), vector(0, 0), tensor.Ones(3, 2)
 	var leaked *tensor.Tensor

@@ -46,7 +46,7 @@ func Vmap(fn func(xs ...*Tensor) *Tensor, xs ...*Tensor) *Tensor {
 // JVP returns fn(x), and its derivative in the direction v: the Jacobian times v, in forward mode. v has the shape, type and device of x.
 // Both results can be differentiated in turn. fn may call [Gradient], also when JVP is called inside [NoGrad].
 //
-// What passes no gradient inside fn, such as [Tensor.Detach] or NoGrad, counts as a constant. JVP panics if
+// Inside fn, [Tensor.Detach] makes a constant. NoGrad stops only gradients, and not this derivative. JVP panics if
 // fn has a rule of [Tensor.WithGradient] that is not linear in its gradient, as clipping is not.
 func JVP(fn func(x *Tensor) *Tensor, x, v *Tensor) (y, dy *Tensor) {
 	const op = "JVP"

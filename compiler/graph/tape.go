@@ -57,6 +57,7 @@ type Mode struct {
 	Autocast DType // a small float, or else there is none
 	Inline   bool  // a transform needs to see all the ops, so none may be jitted apart
 	Vmap     bool
+	Dual     bool // a JVP will want the derivative of what is built
 	Tangent  bool // gradient rules are being transposed
 }
 

@@ -152,6 +152,8 @@ func (v *Var) underNoGrad(s *scope, n *graph.Node) *graph.Node {
 	}
 	switch {
 	case !n.Tracked:
+	case off && !s.internal && CurrentMode().Dual:
+		return onlyTangent(n)
 	case off:
 		return n.Detach()
 	case doubt != "":

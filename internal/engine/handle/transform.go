@@ -165,7 +165,7 @@ func JVP(fn func(x *Var) *graph.Node, x, v *graph.Node) (y, dy *graph.Node) {
 			input = leaf(x)
 		}
 		x = input.Peek()
-		transformed(func(m *graph.Mode) { m.Inline = true }, nil, func() { y = fn(input) })
+		transformed(func(m *graph.Mode) { m.Inline, m.Dual = true, true }, nil, func() { y = fn(input) })
 		nodes := []*graph.Node{y, x, v, leaf(y.Like(0)).Peek()}
 		transformed(func(m *graph.Mode) { m.Tangent = true }, nil, func() {
 			dy = memoized(graph.KeyOf("JVP"), nodes, func() *graph.Node { return graph.Tangent(nodes[0], nodes[1], nodes[2], nodes[3]) })
@@ -180,6 +180,16 @@ func JVP(fn func(x *Var) *graph.Node, x, v *graph.Node) (y, dy *graph.Node) {
 		})
 	}
 	return outside(y), outside(dy)
+}
+
+// onlyTangent returns n such that it passes a derivative in forward mode, and no gradient. Nor does that derivative pass one.
+func onlyTangent(n *graph.Node) *graph.Node {
+	return n.Custom(func(grad, _ *graph.Node) []*graph.Node {
+		if !CurrentMode().Tangent {
+			return []*graph.Node{nil}
+		}
+		return []*graph.Node{onlyTangent(grad)}
+	}, n)
 }
 
 // withGradients runs fn as if it were not inside NoGrad.
