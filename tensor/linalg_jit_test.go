@@ -184,3 +184,8 @@ func TestTheFirstBadMatrixOfALargeBatchIsNamed(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestQRLeavesNoNumberThatDependsOnAnInfinity(t *testing.T) {
+	_, r := tensor.New([][]float64{{4, 1, 0.5}, {math.Inf(1), 5, 2}, {0.5, 2, 6}}).QR()
+	needClose(t, "the finite elements of R", r.IsNaN().Or(r.IsInf()).Not().Cast(tensor.Float32), tensor.Ones(3, 3).Tril(-1))
+}

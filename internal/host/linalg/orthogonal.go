@@ -46,6 +46,13 @@ func QR(a []float64, m, n, k int) (q, r []float64) {
 	}
 	packed, tau := matrix(m, n, slices.Clone(a)), make([]float64, min(m, n))
 	withWork(func(work []float64, size int) { lapack64.Geqrf(packed, tau, work, size) })
+	if i := slices.IndexFunc(tau, isNotFinite); i >= 0 { // LAPACK skips what looks like zeros beside an infinity, and would leave numbers that mean nothing
+		for row := i + 1; row < len(tau); row++ {
+			for column := row; column < n; column++ {
+				packed.Data[row*n+column] = math.NaN()
+			}
+		}
+	}
 	for i := range tau {
 		copy(r[i*n+i:(i+1)*n], packed.Data[i*n+i:])
 	}
