@@ -127,9 +127,9 @@ class Errors(unittest.TestCase):
     def test_each_names_its_cause(self):
         x = torch.ones(3, device="tiny")
         for message, action in {
-            "does not support aten._fft_r2c": lambda: torch.fft.fft(x),
             "does not support aten.special_bessel_j0": lambda: torch.special.bessel_j0(x),
-            "has no torch.complex64": lambda: x.to(torch.complex64),
+            "aten.tanh.default on complex numbers": lambda: x.to(torch.complex64).tanh(),
+            "has no torch.float8_e5m2": lambda: x.to(torch.float8_e5m2),
             "same device": lambda: x + torch.ones(3),
             "there is no tiny:1": lambda: x.to("tiny:1"),
             "can't be cast": lambda: x.long().add_(0.5),

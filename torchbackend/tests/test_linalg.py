@@ -32,6 +32,19 @@ class TestLinalg(unittest.TestCase):
                 assert_close(with_gradient(torch.compile(function, backend="tiny"), view(a)), expected)
         self.assertFalse(tinyrepl_torch.round_trips)
 
+    def test_a_filter_by_fourier_transforms(self):
+        def filtered(x):
+            spectrum = torch.fft.rfft(x) * torch.fft.rfft(x.cos()).conj() / (2 + 1j)
+            frames = torch.stft(torch.fft.irfft(spectrum, 51), 16, window=torch.ones(16, device=x.device), return_complex=True)
+            return frames.abs() + frames.imag
+
+        torch.manual_seed(0)
+        x = torch.randn(3, 51, dtype=torch.float64)
+        expected = with_gradient(filtered, x)
+        tinyrepl_torch.round_trips.clear()
+        assert_close(with_gradient(filtered, x.to("tiny")), expected, check_device=False)
+        self.assertFalse(tinyrepl_torch.round_trips)
+
     def test_bad_matrices(self):
         a = torch.tensor([[[2.0, 0.0], [0.0, 1.0]], [[1.0, 2.0], [2.0, 4.0]]])
         for function in torch.linalg.cholesky_ex, torch.linalg.inv_ex, torch.linalg.lu_factor_ex:

@@ -12,7 +12,7 @@ from torch._ops import OpOverload
 
 from . import ops, storage  # noqa: F401  (ops fills the table)
 from .kernels import Kernel, functional, in_place, missing, with_out
-from .table import TABLE, Entry, Way, has_kernel, overloads, reaches_devices
+from .table import ON_COMPLEX, TABLE, Entry, Way, has_kernel, overloads, reaches_devices
 
 _log = os.environ.get("TINY_TORCH_DEBUG", "0") not in ("", "0")
 _aten, _everything = torch.library.Library("aten", "IMPL"), torch.library.Library("_", "IMPL")
@@ -81,6 +81,8 @@ def register() -> None:
     for op, decomposition in decomposition_table.items():
         if isinstance(op, OpOverload) and op not in TABLE and _needs_kernel(op):
             TABLE[op] = Entry(Way.DECOMPOSED, decomposition)
+    for op, function in ON_COMPLEX.items():
+        TABLE.setdefault(op, Entry(Way.TENSORS, function))
     kernels: dict[OpOverload, tuple[Way, Kernel]] = {}
     for op, entry in TABLE.items():
         if entry.way in (Way.DIRECT, Way.BEFORE_AUTOGRAD):

@@ -13,7 +13,7 @@ from torch.utils._pytree import tree_map_only
 from . import storage
 from .forms import Form, result_forms
 from .library import Array, full, seed, tracing, upload
-from .table import Entry, Way, named
+from .table import ON_COMPLEX, Entry, Way, named
 
 Kernel = Callable[..., Any]
 
@@ -47,14 +47,20 @@ def on_device(op: OpOverload, value: Any) -> Any:
     if not isinstance(value, Tensor) or value.device.type == "tiny":
         return value
     if value.is_cpu and (value.dim() == 0 or op in _TAKE_CPU_INDICES and not value.is_floating_point()):
-        return storage.wrap(upload(value))
+        return value.to("tiny") if value.is_complex() else storage.wrap(upload(value))
     raise RuntimeError(f"{op}: expected all tensors to be on the same device, but found tiny:0 and {value.device}")
 
 
 def _arrays(value: Any) -> Any:
     if isinstance(value, (list, tuple)):
         return [_arrays(item) for item in value]
-    return storage.read(value) if isinstance(value, Tensor) else value
+    return storage.read(value) if isinstance(value, Tensor) and not value.is_complex() else value
+
+
+def _has_complex(value: Any) -> bool:
+    if isinstance(value, Tensor):
+        return value.is_complex()
+    return any(map(_has_complex, value)) if isinstance(value, list) else isinstance(value, complex)
 
 
 def _results(op: OpOverload, value: Any, form: Any) -> Any:
@@ -62,6 +68,8 @@ def _results(op: OpOverload, value: Any, form: Any) -> Any:
     if isinstance(value, (list, tuple)):
         results = [_results(op, item, form and form[i]) for i, item in enumerate(value)]
         return tuple(results) if len(op._schema.returns) > 1 else results
+    if isinstance(value, Tensor) and isinstance(form, Form):  # a complex one
+        return storage.empty(*form).copy_(value)
     if not isinstance(value, Array):
         return value
     if not isinstance(form, Form):
@@ -111,8 +119,13 @@ def functional(op: OpOverload, entry: Entry) -> Kernel:
         if entry.way is Way.CPU:
             return on_cpu(op, args, kwargs)
         forms = result_forms(op, args, kwargs)
+        is_complex = _has_complex([*args, *kwargs.values()])
+        if is_complex and op in ON_COMPLEX:
+            return _results(op, _arrays(ON_COMPLEX[op](*args, **kwargs)), forms)
         if entry.way is Way.DECOMPOSED:
             return _results(op, _arrays(_decomposed(op, entry.function, args, kwargs)), forms)
+        if is_complex:
+            raise missing(op, " on complex numbers")
 
         args += [kwargs.get(parameter.name, parameter.default_value) for parameter in parameters[len(args) :]]
         if entry.way is Way.TENSORS:
@@ -138,7 +151,10 @@ def assign(op: OpOverload, target: Tensor, result: Tensor) -> None:
         raise RuntimeError(f"{op}: output with shape {list(target.shape)} doesn't match the shape {list(result.shape)}")
     if op._schema.name not in ("aten::fill_", "aten::zero_"):
         check_writable(op, target)
-    storage.write(target, storage.read(result))
+    if target.is_complex():
+        target.copy_(result)
+    else:
+        storage.write(target, storage.read(result))
 
 
 def check_writable(op: OpOverload, target: Tensor) -> None:

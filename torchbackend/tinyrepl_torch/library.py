@@ -76,7 +76,7 @@ class Array(Handle):
 
 def check_dtype(dtype: torch.dtype) -> torch.dtype:
     if dtype not in DTYPES.values():
-        raise NotImplementedError(f"the tiny device has no {dtype}")
+        raise NotImplementedError(f"the tiny device has no {dtype}" + " for this op" * dtype.is_complex)
     return dtype
 
 
@@ -94,7 +94,7 @@ def _encode(value: object) -> str:
     if value is ...:
         return '{"data":true}'
     if isinstance(value, complex):
-        raise NotImplementedError("the tiny device has no complex numbers")
+        raise NotImplementedError("the tiny device has no complex numbers for this op")
     return json.dumps(value)
 
 

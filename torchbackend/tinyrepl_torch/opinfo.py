@@ -22,6 +22,8 @@ from . import kernels, round_trips
 from .library import DTYPES
 
 TOLERANCE = 1e-4  # both relative and absolute
+WIDER = {torch.float32: torch.float64, torch.complex64: torch.complex128}
+TYPES = DTYPES | {"complex64": torch.complex64, "complex128": torch.complex128}
 
 
 class Verdict(IntEnum):
@@ -47,12 +49,12 @@ def moved(value: Any, device: str, precise: bool) -> Any:
     if value.layout != torch.strided:
         return value.to(device)
     whole = value.detach().as_strided([value.untyped_storage().nbytes() // value.itemsize], [1], 0)
-    whole = whole.to(device, torch.float64 if precise and value.dtype == torch.float32 else value.dtype, copy=True)
+    whole = whole.to(device, WIDER.get(value.dtype, value.dtype) if precise else value.dtype, copy=True)
     return whole.as_strided(value.shape, value.stride(), value.storage_offset()).detach()
 
 
 def floats(values: Any) -> list[Tensor]:
-    return [value for value in tree_leaves(values) if isinstance(value, Tensor) and value.is_floating_point()]
+    return [value for value in tree_leaves(values) if isinstance(value, Tensor) and (value.is_floating_point() or value.is_complex())]
 
 
 def ways(info: Any, sample: Any, gradients: bool) -> Iterator[tuple[str, Run]]:
@@ -73,6 +75,7 @@ def ways(info: Any, sample: Any, gradients: bool) -> Iterator[tuple[str, Run]]:
         originals = floats((sample.input, sample.args, sample.kwargs))
         leaves = [leaf.requires_grad_() for leaf, was in zip(floats((x, args, kwargs)), originals, strict=True) if was.requires_grad]
         results = [result for result in floats(sample.output_process_fn_grad(info.op(x, *args, **kwargs))) if result.requires_grad]
+        results = [torch.view_as_real(result.resolve_conj()) if result.is_complex() else result for result in results]
         weights = [torch.arange(1.0, result.numel() + 1).cos().reshape(result.shape).to(result) for result in results]
         return torch.autograd.grad(results, leaves, weights, allow_unused=True, materialize_grads=True)
 
@@ -137,7 +140,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m tinyrepl_torch.opinfo", description=__doc__)
     parser.add_argument("names", nargs="*", metavar="OPERATOR", help="as OpInfo names them; by default all")
     parser.add_argument("--gradients", action="store_true", help="compare gradients, not values")
-    parser.add_argument("--dtype", type=lambda name: DTYPES.get(name, name), choices=DTYPES.values(), default=torch.float32)
+    parser.add_argument("--dtype", type=lambda name: TYPES.get(name, name), choices=TYPES.values(), default=torch.float32)
     parser.add_argument("--extremes", action="store_true", help="add OpInfo's reference inputs: infinities, odd strides and more")
     parser.add_argument("--samples", type=int, default=sys.maxsize, help="the most samples of each operator")
     parser.add_argument("--seed", type=int, default=0, help="chooses those samples")

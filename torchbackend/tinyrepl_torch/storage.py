@@ -122,12 +122,18 @@ def _over(cell: Cell, dtype: torch.dtype, offset: int, shape: Sequence[int], str
 
 
 def empty(shape: Sequence[int], strides: Sequence[int], dtype: torch.dtype) -> Tensor:
-    return _over(Cell(extent(shape, strides) * dtype.itemsize), check_dtype(dtype), 0, shape, strides)
+    check_dtype(dtype.to_real())
+    return _over(Cell(extent(shape, strides) * dtype.itemsize), dtype, 0, shape, strides)
+
+
+def pairs(tensor: Tensor) -> Tensor:
+    """Returns a view of what a complex tensor has stored, with one more axis for the two parts. It ignores a lazy conjugation."""
+    return torch.view_as_real(tensor.conj() if tensor.is_conj() else tensor)
 
 
 def whole(tensor: Tensor) -> Array:
     """Returns all the elements of a tensor's storage."""
-    return cell_of(tensor.untyped_storage()).elements(tensor.dtype)
+    return cell_of(tensor.untyped_storage()).elements(check_dtype(tensor.dtype))
 
 
 def holding(elements: Array, offset: int, shape: Sequence[int], strides: Sequence[int]) -> Tensor:
@@ -209,5 +215,7 @@ def write(tensor: Tensor, value: Array) -> None:
 
 def fetch(tensor: Tensor) -> Tensor:
     """Returns a CPU copy. All that is pending is computed with it, or else a backward pass would repeat its forward pass."""
+    if tensor.is_complex():
+        return tensor.cpu()
     synchronize()
     return download(read(tensor))

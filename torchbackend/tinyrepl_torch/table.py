@@ -25,6 +25,7 @@ class Entry(NamedTuple):
 
 
 TABLE: dict[OpOverload, Entry] = {}
+ON_COMPLEX: dict[OpOverload, Callable[..., Any]] = {}  # what computes an op instead if an argument is complex
 
 
 def has_kernel(op: OpOverload, key: str) -> bool:
@@ -66,3 +67,13 @@ def _adder(way: Way) -> Callable[[str], Callable[[Function], Function]]:
 
 on_arrays, on_tensors, direct = _adder(Way.ARRAYS), _adder(Way.TENSORS), _adder(Way.DIRECT)
 before_autograd = _adder(Way.BEFORE_AUTOGRAD)
+
+
+def on_complex(names: str) -> Callable[[Function], Function]:
+    """The function gets tensors and numbers as the op does."""
+
+    def add(function: Function) -> Function:
+        ON_COMPLEX.update(dict.fromkeys(named(names), function))
+        return function
+
+    return add

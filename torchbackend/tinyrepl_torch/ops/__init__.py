@@ -1,9 +1,11 @@
 """The entries of the table, a module for each family of ops."""
 
 from . import (  # noqa: F401
+    complex,
     counting,
     cpu,
     creation,
+    fourier,
     gradients,
     grids,
     indexing,

@@ -11,10 +11,11 @@ from .. import storage
 from ..kernels import check_writable, missing
 from ..library import Array, tracing, upload
 from ..table import TABLE, Entry, Way, before_autograd, direct, named, on_arrays
+from . import complex
 
 aten = torch.ops.aten
 
-for _op in named("as_strided view.default _reshape_alias unfold is_set_to"):
+for _op in named("as_strided view.default _reshape_alias unfold is_set_to view_as_real view_as_complex"):
     TABLE[_op] = Entry(Way.DIRECT, partial(_op._op_dk, storage.CPU_KERNEL))
 
 
@@ -72,6 +73,9 @@ def can_take_data(*tensors: Tensor) -> bool:
 
 @direct("_copy_from.default")
 def copy(source: Tensor, target: Tensor, non_blocking: bool = False) -> Tensor:
+    if source.is_complex() or target.is_complex():
+        complex.copy(source, target)
+        return target
     if target.device.type != "tiny":
         return target.copy_(storage.fetch(source))
     check_writable(aten.copy_.default, target)
