@@ -1,4 +1,4 @@
-// Package builtin lists the scripts that are built into the command.
+// Package builtin lists the scripts that are built into the command, and lets compiled code end one.
 package builtin
 
 import (
@@ -7,11 +7,15 @@ import (
 	"go/parser"
 	"go/token"
 	"io/fs"
+	"os"
 	"path"
 )
 
 // Files holds NAME/main.go for each script. Importing models/scripts sets it, since only a package above them can embed them.
 var Files embed.FS
+
+// Exit ends a script. The interpreter sets it, so that a cell ends and the REPL lives on.
+var Exit = os.Exit
 
 // A Script is a program of one file.
 type Script struct {

@@ -15,6 +15,7 @@ package cli
 
 import (
 	"encoding/json"
+	"errors"
 	"flag"
 	"fmt"
 	"iter"
@@ -22,6 +23,8 @@ import (
 	"os"
 	"slices"
 	"strings"
+
+	"github.com/tinyrepl/tinyrepl/internal/builtin"
 )
 
 // Parse is flag.Parse with a line of usage. It refuses a flag that comes after a text or a file, which would be taken for one.
@@ -31,7 +34,12 @@ func Parse(usage string) {
 		fmt.Fprintln(flag.CommandLine.Output(), "usage:", usage)
 		flag.PrintDefaults()
 	}
-	flag.Parse()
+	flag.CommandLine.Init(flag.CommandLine.Name(), flag.ContinueOnError)
+	if err := flag.CommandLine.Parse(os.Args[1:]); errors.Is(err, flag.ErrHelp) {
+		builtin.Exit(0)
+	} else if err != nil {
+		builtin.Exit(2)
+	}
 	if before := os.Args[:len(os.Args)-flag.NArg()]; before[len(before)-1] == "--" {
 		return
 	}
@@ -46,13 +54,14 @@ func Parse(usage string) {
 func Misuse(problem string) {
 	log.Print(problem)
 	flag.Usage()
-	os.Exit(2)
+	builtin.Exit(2)
 }
 
 // Check prints an error, if there is one, and exits with status 1.
 func Check(err error) {
 	if err != nil {
-		log.Fatal(err)
+		log.Print(err)
+		builtin.Exit(1)
 	}
 }
 

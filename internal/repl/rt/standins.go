@@ -10,6 +10,8 @@ import (
 	"sort"
 	"sync"
 	"time"
+
+	"github.com/tinyrepl/tinyrepl/internal/builtin"
 )
 
 // StandIn returns what interpreted code calls in place of the function with this full name.
@@ -60,6 +62,8 @@ var standIns = map[string]any{
 	"runtime.FuncForPC":    nil,
 	"runtime.SetFinalizer": nil,
 }
+
+func init() { builtin.Exit = exit }
 
 func exit(code int) { current().die(&ExitError{code}) }
 
