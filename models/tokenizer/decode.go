@@ -49,6 +49,10 @@ func (s *Stream) Next(id int) string {
 	if !known || s.tokenizer.unwritten[id] && !s.verbatim {
 		return ""
 	}
+	return s.next(token)
+}
+
+func (s *Stream) next(token string) string {
 	part := s.tokenizer.decode(token, !s.begun)
 	s.begun = true
 	if s.tokenizer.fallsBack {

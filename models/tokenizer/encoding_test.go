@@ -96,6 +96,13 @@ func compareCalls(t *testing.T, name string, tok *Tokenizer, want recordedCalls)
 		if err != nil {
 			t.Fatalf("%s: %+v: %v", name, c.Call, err)
 		}
+		var tokens []string
+		for _, id := range all[0].IDs {
+			tokens = append(tokens, tok.Token(id))
+		}
+		if got := tok.JoinTokens(tokens); c.Joined != nil && got != *c.Joined {
+			t.Errorf("%q are joined as %q, want %q", tokens, got, *c.Joined)
+		}
 		if got := tok.Join(all[0].IDs); c.Joined != nil && got != *c.Joined {
 			t.Errorf("%s: joined %q, want %q", name, got, *c.Joined)
 		}

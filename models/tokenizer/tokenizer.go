@@ -150,6 +150,15 @@ func (t *Tokenizer) Join(ids []int) string {
 	return (&Stream{tokenizer: t, patient: true, verbatim: true, edits: begin(t.edits)}).all(ids)
 }
 
+// JoinTokens is [Tokenizer.Join] for tokens as the vocabulary spells them. It need not have them.
+func (t *Tokenizer) JoinTokens(tokens []string) string {
+	s, text := &Stream{tokenizer: t, patient: true, edits: begin(t.edits)}, []byte(nil)
+	for _, token := range tokens {
+		text = append(text, s.next(token)...)
+	}
+	return string(text) + s.Flush()
+}
+
 // MaxLength returns the most tokens that the model takes, if model_max_length gives a limit.
 func (t *Tokenizer) MaxLength() (n int, ok bool) { return t.longest, t.longest > 0 }
 
