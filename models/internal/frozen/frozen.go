@@ -27,18 +27,19 @@ type entry[F any] struct {
 
 // Of returns fn, frozen. It freezes it anew if the network is another, or has been given other tensors, layers or settings.
 // While the network has hooks it returns fn as it is, so that they can read what they are shown. One that is not [Safe] is only jitted.
-func (f *Func[F]) Of(network any, fn F) F {
-	if nn.HasHooks(network) {
+// parts are whatever else fn depends on, and count as the network's.
+func (f *Func[F]) Of(network any, fn F, parts ...any) F {
+	if nn.HasHooks(network) || nn.HasHooks(parts) {
 		return fn
 	}
-	tensors, settings, _ := walk.Split[tensor.Tensor]([]reflect.Value{reflect.ValueOf(network)})
+	tensors, settings, _ := walk.Split[tensor.Tensor]([]reflect.Value{reflect.ValueOf(network), reflect.ValueOf(parts)})
 	if held, ok := f.latest.Load(nil); ok {
 		if e := held.(*entry[F]); e.network == network && e.settings == settings && slices.Equal(e.tensors, tensors) {
 			return e.call
 		}
 	}
 	var opts []jit.Option
-	if Safe(network) {
+	if Safe(network) && Safe(parts) {
 		opts = append(opts, jit.Frozen())
 	}
 	e := &entry[F]{network, tensors, settings, jit.New(fn, opts...)}

@@ -180,7 +180,7 @@ func (d *AttentionDropout) Option() tensor.Option {
 var activations = map[string]nn.Func{
 	"gelu": (*tensor.Tensor).GELU, "gelu_python": (*tensor.Tensor).GELU, "quick_gelu": (*tensor.Tensor).QuickGELU,
 	"gelu_new": (*tensor.Tensor).GELUTanh, "gelu_fast": (*tensor.Tensor).GELUTanh, "gelu_pytorch_tanh": (*tensor.Tensor).GELUTanh,
-	"relu": (*tensor.Tensor).ReLU, "silu": (*tensor.Tensor).SiLU, "swish": (*tensor.Tensor).SiLU,
+	"relu": (*tensor.Tensor).ReLU, "silu": (*tensor.Tensor).SiLU, "swish": (*tensor.Tensor).SiLU, "tanh": (*tensor.Tensor).Tanh,
 }
 
 // Activation returns the function that a config names.

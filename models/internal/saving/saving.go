@@ -45,6 +45,8 @@ type Model struct {
 	Config Edits
 	// JSON changes other files, by their paths. One that Source lacks is made.
 	JSON map[string]Edits
+	// Files has the whole of further JSON files, by their paths.
+	Files map[string]any
 	// Copy lists more files of Source, such as modules.json. Those that it lacks are passed over.
 	Copy []string
 	// Parts has more networks, by the paths of their files, such as 2_Dense/model.safetensors.
@@ -99,6 +101,9 @@ func (m Model) contents() (contents, error) {
 		delete(config, "transformers_weights") // which may name the index of the source's shards
 	}
 	files.addJSON(configFile, config)
+	for file, value := range m.Files {
+		files.addJSON(file, value)
+	}
 	for file, edits := range m.JSON {
 		object, err := m.edited(file, edits, false)
 		if err != nil {
