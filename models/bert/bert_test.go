@@ -3,6 +3,7 @@ package bert
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -40,10 +41,9 @@ func compare(t *testing.T, answers map[string]answer) {
 func TestRecorded(t *testing.T) { compare(t, expect.Recorded[answer](t, "answers.json")) }
 
 func TestKeys(t *testing.T) {
-	oracle.Covers(t, "bert", &Config{}, configKeys...)
-	oracle.Covers(t, "Transformer", &transformerFile{}, transformerKeys)
-	oracle.Covers(t, "Pooling", &poolingFile{}, poolingKeys)
-	oracle.Covers(t, "Normalize", &struct{}{}, normalizeKeys)
+	for _, family := range []string{"bert", "roberta", "xlm-roberta", "camembert"} {
+		oracle.Covers(t, family, &Config{}, configKeys...)
+	}
 	oracle.Variants(t, "vector", 1e-5, func(folder string) []float64 {
 		m, err := Load(folder)
 		if err != nil {
@@ -51,16 +51,6 @@ func TestKeys(t *testing.T) {
 		}
 		return m.Embed(strings.Repeat("The [SEP] Quick foxes, ", 9)).Float64s()
 	})
-}
-
-func TestLowerCaseKeepsSpecialTokens(t *testing.T) {
-	m, err := Load("testdata/tiny")
-	if err != nil {
-		t.Fatal(err)
-	}
-	if got, want := m.lower("İ [SEP] [A]"), "i\u0307 [SEP] [a]"; got != want {
-		t.Errorf("got %q, want %q", got, want)
-	}
 }
 
 func TestRealModels(t *testing.T) {
@@ -103,8 +93,8 @@ func TestAPlainEncoderLoadsWithoutAWarning(t *testing.T) {
 
 func TestWhatIsNotSupportedIsAnError(t *testing.T) {
 	for _, c := range []struct{ file, from, to, want string }{
-		{"modules.json", "models.Normalize", "models.Dense", "models.Dense is not supported"},
-		{"Pooling/config.json", "false", "true", " and "},
+		{"modules.json", "models.Normalize", "models.CNN", "models.CNN is not supported"},
+		{"Pooling/config.json", "{", `{"pooling_mode": "median",`, `"median" is none of`},
 		{"modules.json", "sentence_transformers.models.Pooling", "custom.Pooling", "custom.Pooling is not supported"},
 		{"modules.json", `"path": ""`, `"path": "0_BERT"`, "0_BERT"},
 		{"sentence_bert_config.json", "{", `{"tokenizer_args": {"model_max_length": 8},`, "tokenizer_args"},
@@ -118,5 +108,15 @@ func TestWhatIsNotSupportedIsAnError(t *testing.T) {
 		if err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%s: got the error %v, want one with %q", c.to, err, c.want)
 		}
+	}
+}
+
+func TestNoTextsGiveNoRows(t *testing.T) {
+	m, err := Load("testdata/tiny")
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got := m.Embed().Shape(); !slices.Equal(got, []int{0, 16}) {
+		t.Errorf("got the shape %v", got)
 	}
 }

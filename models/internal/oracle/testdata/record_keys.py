@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import transformers as hf
+from sentence_transformers.base.modules.dense import Dense
 from sentence_transformers.base.modules.normalize import Normalize
 from sentence_transformers.base.modules.transformer import Transformer
 from sentence_transformers.sentence_transformer.modules import pooling
@@ -18,6 +19,8 @@ FAMILIES = ["gpt2", "llama", "mistral", "qwen2", "bert", "vit", "resnet", "whisp
 FAMILIES += ["t5", "mt5", "bart", "marian"]
 FAMILIES += ["qwen3", "qwen3_moe", "mixtral", "phi3", "gpt_neox"]
 FAMILIES += ["gemma2", "gemma3", "gemma3_text"]
+FAMILIES += ["roberta", "xlm-roberta", "camembert", "distilbert", "mpnet"]
+FAMILIES += ["deberta-v2", "modernbert"]
 # What the code that all architectures share looks for, although no class declares it.
 UNDECLARED = {
     "is_causal",
@@ -66,6 +69,7 @@ def main() -> None:
         "timm": fields(PretrainedCfg),
         "Transformer": parameters(Transformer) - {"model_name_or_path"},
         "Pooling": {*pooling.Pooling.config_keys, *pooling._LEGACY_POOLING_MODE_KWARGS},
+        "Dense": set(Dense.config_keys),
         "Normalize": set(Normalize.config_keys),
     }
     lists = {kind: " ".join(sorted(names)) for kind, names in keys.items()}

@@ -1,0 +1,57 @@
+package text
+
+import (
+	"fmt"
+	"maps"
+	"strings"
+
+	"github.com/tinyrepl/tinyrepl/models/encoder"
+	"github.com/tinyrepl/tinyrepl/models/internal/encoders"
+	"github.com/tinyrepl/tinyrepl/models/internal/saving"
+)
+
+// Save writes a folder that [Load] and transformers read, and sentence-transformers too if the model came with files for that or has no head.
+// LoRA adapters are merged into the weights that it writes. After an error the folder is as it was.
+func (m *Model) Save(folder string) error {
+	s, err := encoders.Saving(m.source, m.Network)
+	if err == nil && (m.Listed() || m.Task == "") {
+		s.Files, s.Parts, err = m.Files(m.Network.Encoder)
+	}
+	if err != nil {
+		return fmt.Errorf("cannot save %s: %w", folder, err)
+	}
+	if limit, _ := m.Tokenizer.MaxLength(); limit != m.longest() {
+		s.JSON = map[string]saving.Edits{"tokenizer_config.json": {"model_max_length": m.longest()}}
+	}
+	s.Config = m.config()
+	return s.Save(folder)
+}
+
+// config returns how config.json differs from that of the source.
+func (m *Model) config() saving.Edits {
+	edits := saving.Edits{"architectures": []string{m.class + "For" + string(m.Task)}}
+	if m.Task == "" {
+		edits["architectures"] = []string{m.class + "Model"}
+	}
+	if m.fresh {
+		for _, key := range strings.Fields("id2label label2id num_labels problem_type sentence_transformers sbert_ce_default_activation_function") {
+			edits[key] = nil
+		}
+		if m.Task == encoder.Masks {
+			edits["tie_word_embeddings"] = true
+		}
+	}
+	if m.Labels == nil {
+		return edits
+	}
+	maps.Copy(edits, saving.Edits{}.Labels(m.Labels))
+	switch {
+	case m.Regression:
+		edits["problem_type"] = regression
+	case m.MultiLabel:
+		edits["problem_type"] = multiLabel
+	default:
+		edits["problem_type"] = nil
+	}
+	return edits
+}
