@@ -6,16 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"regexp"
-	"strconv"
 	"strings"
 
 	"github.com/tinyrepl/tinyrepl/models/hub"
 	"github.com/tinyrepl/tinyrepl/models/internal/keys"
 	"github.com/tinyrepl/tinyrepl/models/internal/loading"
-	"github.com/tinyrepl/tinyrepl/nn"
+	"github.com/tinyrepl/tinyrepl/models/internal/rename"
 	"github.com/tinyrepl/tinyrepl/state"
-	"github.com/tinyrepl/tinyrepl/tensor"
 )
 
 // Load returns a pretrained model in Float32, frozen and in evaluation mode. It is one of transformers or
@@ -59,23 +56,19 @@ func Read(r *hub.Repo) (*Model, error) {
 	if err != nil {
 		return nil, err
 	}
-	f, err := r.Weights(state.Rename(torchvisionName))
+	f, err := r.Weights(state.Rename(func(name string) string { return rename.ToTorchvision(strings.TrimPrefix(name, "resnet.")) }))
 	if err != nil {
 		return nil, err
 	}
 	if architecture != "resnet" {
-		c = configOf(f.Tensors)
+		c = ConfigOf(f.Tensors)
 	}
 	return build(r.String(), c, f.Tensors)
 }
 
 func build(name string, c Config, weights state.Dict) (*Model, error) {
-	c.Classes = size(weights, "fc.weight", 0)
-	m, err := loading.Build(name, func() *Model { return New(c) }, weights)
-	if err == nil {
-		nn.Cast(m, tensor.Float32)
-	}
-	return m, err
+	c.Classes = loading.Outputs(weights, "fc")
+	return loading.BuildFloat32(name, func() *Model { return New(c) }, weights)
 }
 
 // readFile finds the network wherever it is in a file, which may be a checkpoint of training.
@@ -101,15 +94,16 @@ func readFile(path string) (*Model, error) {
 			weights[name] = t
 		}
 	}
-	c := configOf(weights)
+	c := ConfigOf(weights)
 	if note, ok := f.Metadata["notes.resnet"].(string); ok && json.Unmarshal([]byte(note), &c) != nil {
 		return nil, errors.New(path + " is damaged: its note on the network is not valid JSON")
 	}
 	return build(path, c, weights)
 }
 
-// configOf tells a network from the shapes of its weights. Those that do not fit it are for state.Apply to report.
-func configOf(weights state.Dict) Config {
+// ConfigOf tells a network from the shapes of its weights, which have torchvision's names. It leaves out Classes.
+// Weights that do not fit it are for state.Apply to report.
+func ConfigOf(weights state.Dict) Config {
 	c := Config{Channels: size(weights, "conv1.weight", 1), StemWidth: size(weights, "conv1.weight", 0), Block: "basic"}
 	last := "conv2"
 	if weights["layer1.0.conv3.weight"] != nil {
@@ -132,29 +126,4 @@ func size(weights state.Dict, name string, axis int) int {
 		return t.Dim(axis)
 	}
 	return 4
-}
-
-var transformersBlock = regexp.MustCompile(`^encoder\.stages\.(\d)\.layers\.(\d+)\.(?:shortcut|layer\.(\d))\.(convolution|normalization)(\..*)$`)
-
-// torchvisionName translates a name of transformers, and leaves any other as it is.
-func torchvisionName(name string) string {
-	name = strings.TrimPrefix(name, "resnet.")
-	part := transformersBlock.FindStringSubmatch(name)
-	if part == nil {
-		return strings.NewReplacer(
-			"embedder.embedder.convolution.", "conv1.",
-			"embedder.embedder.normalization.", "bn1.",
-			"classifier.1.", "fc.",
-		).Replace(name)
-	}
-	fromOne := func(digit string) string { return strconv.Itoa(int(digit[0]-'0') + 1) }
-	conv, norm := "downsample.0", "downsample.1"
-	if part[3] != "" {
-		conv, norm = "conv"+fromOne(part[3]), "bn"+fromOne(part[3])
-	}
-	layer := conv
-	if part[4] == "normalization" {
-		layer = norm
-	}
-	return "layer" + fromOne(part[1]) + "." + part[2] + "." + layer + part[5]
 }

@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/tinyrepl/tinyrepl/models/blocks"
 	"github.com/tinyrepl/tinyrepl/models/internal/loading"
 	"github.com/tinyrepl/tinyrepl/nn"
 	"github.com/tinyrepl/tinyrepl/tensor"
@@ -18,12 +19,16 @@ type Config struct {
 	Widths    []int  `json:"hidden_sizes"`   // channels after each stage
 	Depths    []int  `json:"depths"`         // blocks in each stage
 	Block     string `json:"layer_type"`     // "basic" or "bottleneck"
-	Classes   int    `json:"num_labels"`
+	Classes   int    `json:"num_labels"`     // 0 for no FC
 
 	// StrideFirstStage makes the first stage halve the image, as the others do.
 	StrideFirstStage bool `json:"downsample_in_first_stage"`
 	// StrideEarly moves a bottleneck's stride from its 3×3 convolution to the one before, as in the paper.
 	StrideEarly bool `json:"downsample_in_bottleneck"`
+	// Dilate makes the last stage spread its kernels in place of halving the image.
+	Dilate bool `json:"-"`
+	// FrozenNorm makes each norm a [FrozenBatchNorm], as detectors have them.
+	FrozenNorm bool `json:"-"`
 }
 
 // Standard returns the network for ImageNet that has 18, 34, 50, 101 or 152 layers. It panics for any other number.
@@ -42,86 +47,120 @@ type Model struct {
 	Config Config
 
 	Conv1                          *nn.Conv2d
-	BN1                            *nn.BatchNorm
-	Layer1, Layer2, Layer3, Layer4 nn.Sequential
+	BN1                            nn.Layer
+	Layer1, Layer2, Layer3, Layer4 nn.Sequential // of *Block
 	FC                             *nn.Linear
 }
 
 // New returns a model with random weights, drawn as torchvision draws them. It panics if the config makes no sense.
 func New(c Config) *Model {
 	loading.Require(len(c.Widths) == 4 && len(c.Depths) == 4 && slices.Min(c.Depths) > 0, "the widths %v and depths %v do not make four stages", c.Widths, c.Depths)
-	loading.Require(c.Block == "basic" || c.Block == "bottleneck", "the block %q is neither basic nor bottleneck", c.Block)
 	m := &Model{Config: c}
-	m.Conv1, m.BN1 = convNorm(c.Channels, c.StemWidth, 7, 2)
+	m.Conv1, m.BN1 = c.convNorm(c.Channels, c.StemWidth, 7, 2, 1)
 	in := c.StemWidth
 	for i, stage := range []*nn.Sequential{&m.Layer1, &m.Layer2, &m.Layer3, &m.Layer4} {
-		stride := 2
+		stride, before, after := 2, 1, 1
 		if i == 0 && !c.StrideFirstStage {
 			stride = 1
+		} else if i == 3 && c.Dilate {
+			stride, after = 1, 2
 		}
 		for range c.Depths[i] {
-			*stage = append(*stage, newBlock(c, in, c.Widths[i], stride))
-			in, stride = c.Widths[i], 1
+			*stage = append(*stage, newBlock(c, in, c.Widths[i], stride, before, after))
+			in, stride, before = c.Widths[i], 1, after
 		}
 	}
-	m.FC = nn.NewLinear(in, c.Classes)
+	m.ResetClassifier(c.Classes)
 	return m
 }
 
 // Forward maps normalised images, (batch, channels, height, width) of any size, to logits, (batch, classes).
-func (m *Model) Forward(x *tensor.Tensor) *tensor.Tensor { return m.FC.Forward(m.Features(x)) }
-
-// Features returns what FC is given: (batch, the last of Config.Widths).
-func (m *Model) Features(x *tensor.Tensor) *tensor.Tensor {
-	x = m.BN1.Forward(m.Conv1.Forward(x)).ReLU()            // 1/2 of the height and width
-	x = x.MaxPool2d(3, tensor.Stride(2), tensor.Padding(1)) // 1/4
-	x = m.Layer2.Forward(m.Layer1.Forward(x))               // 1/8
-	x = m.Layer4.Forward(m.Layer3.Forward(x))               // 1/32
-	return x.Mean(2, 3)
+// Without FC it gives the features.
+func (m *Model) Forward(x *tensor.Tensor) *tensor.Tensor {
+	return loading.Classify(m.FC, m.Features(x))
 }
 
-// A block adds two convolutions of its input to that input, or three if it is a bottleneck.
-type block struct {
-	conv1, conv2, conv3 *nn.Conv2d
-	bn1, bn2, bn3       *nn.BatchNorm
-	downsample          nn.Sequential // empty if the input has the result's shape
+// Features returns what FC is given: (batch, the last of Config.Widths).
+func (m *Model) Features(x *tensor.Tensor) *tensor.Tensor { return m.HiddenStates(x)[4].Mean(2, 3) }
+
+// HiddenStates returns the maps of the stem and of each stage, at 1/4, 1/4, 1/8, 1/16 and 1/32 of the height and width.
+func (m *Model) HiddenStates(x *tensor.Tensor) []*tensor.Tensor {
+	x = m.BN1.Forward(m.Conv1.Forward(x)).ReLU().MaxPool2d(3, tensor.Stride(2), tensor.Padding(1))
+	return blocks.HiddenStates(x, m.Layer1, m.Layer2, m.Layer3, m.Layer4)
+}
+
+// GetClassifier returns FC.
+func (m *Model) GetClassifier() *nn.Linear { return m.FC }
+
+// ResetClassifier gives the model a new FC, or none for 0 classes.
+func (m *Model) ResetClassifier(classes int) {
+	m.Config.Classes, m.FC = classes, loading.Classifier(m, m.Config.Widths[3], classes)
+}
+
+// A Block adds two convolutions of its input to that input, or three if it is a bottleneck.
+type Block struct {
+	Conv1, Conv2, Conv3 *nn.Conv2d
+	BN1, BN2, BN3       nn.Layer
+	Downsample          nn.Sequential // empty if the input has the result's shape
 	hooks               nn.Hooks
 }
 
-func newBlock(c Config, in, out, stride int) *block {
-	b := &block{}
+// NewBlock returns a block of the kind that c names. It panics if there is no such kind.
+func NewBlock(c Config, in, out, stride int) *Block { return newBlock(c, in, out, stride, 1, 1) }
+
+// newBlock also takes the dilations up to its stride and after it.
+func newBlock(c Config, in, out, stride, before, after int) *Block {
+	loading.Require(c.Block == "basic" || c.Block == "bottleneck", "the block %q is neither basic nor bottleneck", c.Block)
+	b := &Block{}
 	if c.Block == "basic" {
-		b.conv1, b.bn1 = convNorm(in, out, 3, stride)
-		b.conv2, b.bn2 = convNorm(out, out, 3, 1)
+		b.Conv1, b.BN1 = c.convNorm(in, out, 3, stride, before)
+		b.Conv2, b.BN2 = c.convNorm(out, out, 3, 1, after)
 	} else {
 		first, second := 1, stride
 		if c.StrideEarly {
 			first, second = stride, 1
 		}
-		b.conv1, b.bn1 = convNorm(in, out/4, 1, first)
-		b.conv2, b.bn2 = convNorm(out/4, out/4, 3, second)
-		b.conv3, b.bn3 = convNorm(out/4, out, 1, 1)
+		b.Conv1, b.BN1 = c.convNorm(in, out/4, 1, first, 1)
+		b.Conv2, b.BN2 = c.convNorm(out/4, out/4, 3, second, before)
+		b.Conv3, b.BN3 = c.convNorm(out/4, out, 1, 1, 1)
 	}
 	if in != out || stride != 1 {
-		conv, norm := convNorm(in, out, 1, stride)
-		b.downsample = nn.Sequential{conv, norm}
+		conv, norm := c.convNorm(in, out, 1, stride, 1)
+		b.Downsample = nn.Sequential{conv, norm}
 	}
 	return b
 }
 
-func (b *block) Forward(x *tensor.Tensor) *tensor.Tensor { return b.hooks.Call(x, b.forward) }
+// Forward maps (batch, in, height, width) to (batch, out, height/stride, width/stride).
+func (b *Block) Forward(x *tensor.Tensor) *tensor.Tensor { return b.hooks.Call(x, b.forward) }
 
-func (b *block) forward(x *tensor.Tensor) *tensor.Tensor {
-	y := b.bn1.Forward(b.conv1.Forward(x)).ReLU()
-	y = b.bn2.Forward(b.conv2.Forward(y))
-	if b.conv3 != nil {
-		y = b.bn3.Forward(b.conv3.Forward(y.ReLU()))
+func (b *Block) forward(x *tensor.Tensor) *tensor.Tensor {
+	y := b.BN1.Forward(b.Conv1.Forward(x)).ReLU()
+	y = b.BN2.Forward(b.Conv2.Forward(y))
+	if b.Conv3 != nil {
+		y = b.BN3.Forward(b.Conv3.Forward(y.ReLU()))
 	}
-	return y.Add(b.downsample.Forward(x)).ReLU()
+	return y.Add(b.Downsample.Forward(x)).ReLU()
 }
 
-func convNorm(in, out, kernel, stride int) (*nn.Conv2d, *nn.BatchNorm) {
-	conv := nn.NewConv2d(in, out, kernel, nn.Stride(stride), nn.Padding(kernel/2), nn.NoBias())
+func (c Config) convNorm(in, out, kernel, stride, dilation int) (*nn.Conv2d, nn.Layer) {
+	conv := nn.NewConv2d(in, out, kernel, nn.Stride(stride), nn.Padding(kernel/2*dilation), nn.Dilation(dilation), nn.NoBias())
 	conv.Weight = loading.Normal(math.Sqrt(2/float64(out*kernel*kernel)), conv.Weight.Shape()...)
+	if c.FrozenNorm {
+		return conv, &FrozenBatchNorm{Weight: tensor.Ones(out), Bias: tensor.Zeros(out), RunningMean: tensor.Zeros(out), RunningVar: tensor.Ones(out)}
+	}
 	return conv, nn.NewBatchNorm(out)
+}
+
+// A FrozenBatchNorm is a batch norm that neither learns nor looks at the batch, even in training.
+type FrozenBatchNorm struct {
+	Weight, Bias, RunningMean, RunningVar *tensor.Tensor
+	hooks                                 nn.Hooks
+}
+
+// Forward normalises x.
+func (l *FrozenBatchNorm) Forward(x *tensor.Tensor) *tensor.Tensor {
+	return l.hooks.Call(x, func(x *tensor.Tensor) *tensor.Tensor {
+		return x.BatchNorm(l.RunningMean, l.RunningVar, l.Weight, l.Bias, 1e-5)
+	})
 }

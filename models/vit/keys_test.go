@@ -7,5 +7,5 @@ import (
 )
 
 func TestNoKeyIsPassedOver(t *testing.T) {
-	oracle.Covers(t, "vit", &Config{}, configKeys...)
+	oracle.Covers(t, "vit", &configFile{}, configKeys...)
 }

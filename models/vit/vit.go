@@ -4,13 +4,14 @@ package vit
 
 import (
 	"cmp"
-	"fmt"
+	"maps"
+	"strings"
 
+	"github.com/tinyrepl/tinyrepl/models/blocks"
 	"github.com/tinyrepl/tinyrepl/models/hub"
 	"github.com/tinyrepl/tinyrepl/models/internal/keys"
 	"github.com/tinyrepl/tinyrepl/models/internal/loading"
 	"github.com/tinyrepl/tinyrepl/nn"
-	"github.com/tinyrepl/tinyrepl/state"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
 
@@ -19,7 +20,7 @@ type Config struct {
 	Channels  int `json:"num_channels"`
 	ImageSize int `json:"image_size"`
 	PatchSize int `json:"patch_size"`
-	Classes   int `json:"num_labels"`
+	Classes   int `json:"num_labels"` // 0 for no classifier
 	Width     int `json:"hidden_size"`
 	Inner     int `json:"intermediate_size"`
 	Layers    int `json:"num_hidden_layers"`
@@ -44,13 +45,10 @@ func Base() Config {
 type Model struct {
 	Config Config
 
-	embeddings nn.Hooks       `state:"vit.embeddings"`
-	patches    *nn.Conv2d     `state:"vit.embeddings.patch_embeddings.projection"`
-	class      *tensor.Tensor `state:"vit.embeddings.cls_token"`
-	positions  *tensor.Tensor `state:"vit.embeddings.position_embeddings"`
-	blocks     nn.Sequential  `state:"vit.encoder.layer"`
-	norm       *nn.LayerNorm  `state:"vit.layernorm"`
-	dropout    *nn.Dropout
+	Embeddings *blocks.Patches `state:"vit.embeddings"`
+	Layers     blocks.Stack    `state:"vit.encoder.layer"`
+	Norm       *nn.LayerNorm   `state:"vit.layernorm"`
+	Pooler     *Pooler         `state:"vit.pooler"` // only in some pretrained models that have no classifier
 	Classifier *nn.Linear
 }
 
@@ -63,95 +61,89 @@ func New(c Config) *Model {
 	c.Activation, c.Eps = cmp.Or(c.Activation, "gelu"), cmp.Or(c.Eps, 1e-12)
 	side := c.ImageSize / c.PatchSize
 	m := &Model{
-		Config:     c,
-		patches:    nn.NewConv2d(c.Channels, c.Width, c.PatchSize, nn.Stride(c.PatchSize)),
-		class:      loading.Normal(deviation, 1, 1, c.Width),
-		positions:  loading.Normal(deviation, 1, 1+side*side, c.Width),
-		norm:       nn.NewLayerNorm(c.Width, nn.Eps(c.Eps)),
-		dropout:    nn.NewDropout(c.Dropout),
-		Classifier: loading.Linear(c.Width, c.Classes, deviation, true),
+		Config: c,
+		Embeddings: &blocks.Patches{
+			Names:      blocks.Names{"Projection": "patch_embeddings.projection", "Class": "cls_token", "Positions": "position_embeddings"},
+			Projection: nn.NewConv2d(c.Channels, c.Width, c.PatchSize, nn.Stride(c.PatchSize)),
+			Class:      loading.Normal(deviation, 1, 1, c.Width),
+			Positions:  loading.Normal(deviation, 1, 1+side*side, c.Width),
+			Dropout:    nn.NewDropout(c.Dropout),
+			Size:       c.ImageSize,
+		},
+		Norm: nn.NewLayerNorm(c.Width, nn.Eps(c.Eps)),
+	}
+	if c.Classes != 0 {
+		m.Classifier = loading.Linear(c.Width, c.Classes, deviation, true)
 	}
 	for range c.Layers {
-		m.blocks = append(m.blocks, newBlock(c))
+		m.Layers = append(m.Layers, NewLayer(c))
 	}
 	return m
 }
 
+// NewLayer returns one layer of the encoder. The config's Activation and Eps must be set.
+func NewLayer(c Config) *blocks.Layer {
+	linear := func(in, out int, bias bool) nn.Layer { return loading.Linear(in, out, deviation, bias) }
+	return &blocks.Layer{
+		Names:         blocks.Names{"AttentionNorm": "layernorm_before", "MLPNorm": "layernorm_after", "MLP": ""},
+		AttentionNorm: nn.NewLayerNorm(c.Width, nn.Eps(c.Eps)),
+		Attention: &blocks.Attention{
+			Names: blocks.Names{"Query": "attention.query", "Key": "attention.key", "Value": "attention.value", "Output": "output.dense"},
+			Query: linear(c.Width, c.Width, c.QKVBias), Key: linear(c.Width, c.Width, c.QKVBias), Value: linear(c.Width, c.Width, c.QKVBias),
+			Output: linear(c.Width, c.Width, true), Heads: c.Heads, Dropout: c.AttentionDropout,
+		},
+		MLPNorm: nn.NewLayerNorm(c.Width, nn.Eps(c.Eps)),
+		MLP: &blocks.MLP{
+			Names: blocks.Names{"Hooks": "-", "Inner": "intermediate", "Up": "intermediate.dense", "Activation": "-", "Down": "output.dense"},
+			Up:    linear(c.Width, c.Inner, true), Activation: blocks.NewActivation(c.Activation), Down: linear(c.Inner, c.Width, true),
+		},
+		Dropout: nn.NewDropout(c.Dropout),
+	}
+}
+
 // Forward maps normalised images, (batch, channels, ImageSize, ImageSize), to logits, (batch, classes).
-func (m *Model) Forward(x *tensor.Tensor) *tensor.Tensor { return m.Classifier.Forward(m.Features(x)) }
+// Without a classifier it gives the features.
+func (m *Model) Forward(x *tensor.Tensor) *tensor.Tensor {
+	return loading.Classify(m.Classifier, m.Features(x))
+}
 
 // Features returns what Classifier is given, the last state of the class token: (batch, Width).
 func (m *Model) Features(x *tensor.Tensor) *tensor.Tensor {
-	x = m.blocks.Forward(m.embeddings.Call(x, m.embed))
-	if nn.HasHooks(m.norm) { // which see every token
-		return m.norm.Forward(x).Narrow(1, 0, 1).Squeeze(1)
+	x = m.Layers.Forward(m.Embeddings.Forward(x), blocks.Pass{})
+	if nn.HasHooks(m.Norm) { // which see every token
+		return m.Norm.Forward(x).Narrow(1, 0, 1).Squeeze(1)
 	}
-	return m.norm.Forward(x.Narrow(1, 0, 1).Squeeze(1))
+	return m.Norm.Forward(x.Narrow(1, 0, 1).Squeeze(1))
 }
 
-func (m *Model) embed(x *tensor.Tensor) *tensor.Tensor {
-	if size := m.Config.ImageSize; x.Rank() != 4 || x.Dim(2) != size || x.Dim(3) != size {
-		panic(tensor.Errorf("ViT", "needs a batch of images of %d×%d pixels, not shape %s", size, size, tensor.Shape(x.Shape())))
+// EmbedImages returns the features, after Pooler if there is one.
+func (m *Model) EmbedImages(x *tensor.Tensor) *tensor.Tensor {
+	if m.Pooler == nil {
+		return m.Features(x)
 	}
-	x = m.patches.Forward(x).Flatten(2).Transpose(1, 2)               // (batch, patches, width)
-	x = tensor.Cat(1, m.class.Expand(x.Dim(0), 1, m.Config.Width), x) // (batch, 1+patches, width)
-	return m.dropout.Forward(x.Add(m.positions))
+	return m.Pooler.Activation.Forward(m.Pooler.Dense.Forward(m.Features(x)))
 }
 
-type block struct {
-	norm1 *nn.LayerNorm `state:"layernorm_before"`
-	query *nn.Linear    `state:"attention.attention.query"`
-	key   *nn.Linear    `state:"attention.attention.key"`
-	value *nn.Linear    `state:"attention.attention.value"`
-	out   *nn.Linear    `state:"attention.output.dense"`
-	norm2 *nn.LayerNorm `state:"layernorm_after"`
-	up    *nn.Linear    `state:"intermediate.dense"`
-	down  *nn.Linear    `state:"output.dense"`
-
-	dropout *nn.Dropout
-	act     nn.Func
-	thin    loading.AttentionDropout
-	heads   int
-
-	hooks, attention, intermediate nn.Hooks
+// A Pooler is a last layer for the class token.
+type Pooler struct {
+	Dense      *nn.Linear
+	Activation nn.Layer
 }
 
-func newBlock(c Config) *block {
-	return &block{
-		norm1: nn.NewLayerNorm(c.Width, nn.Eps(c.Eps)),
-		query: loading.Linear(c.Width, c.Width, deviation, c.QKVBias),
-		key:   loading.Linear(c.Width, c.Width, deviation, c.QKVBias),
-		value: loading.Linear(c.Width, c.Width, deviation, c.QKVBias),
-		out:   loading.Linear(c.Width, c.Width, deviation, true),
-		norm2: nn.NewLayerNorm(c.Width, nn.Eps(c.Eps)),
-		up:    loading.Linear(c.Width, c.Inner, deviation, true),
-		down:  loading.Linear(c.Inner, c.Width, deviation, true),
-
-		dropout: nn.NewDropout(c.Dropout),
-		act:     loading.Activation(c.Activation),
-		thin:    loading.AttentionDropout{Rate: c.AttentionDropout},
-		heads:   c.Heads,
-	}
+// HiddenStates returns the embeddings and what each layer gives, (batch, 1+patches, Width). Norm has yet to be applied.
+func (m *Model) HiddenStates(x *tensor.Tensor) []*tensor.Tensor {
+	return m.Layers.States(m.Embeddings.Forward(x), blocks.Pass{})
 }
 
-func (b *block) Forward(x *tensor.Tensor) *tensor.Tensor { return b.hooks.Call(x, b.forward) }
+// GetClassifier returns Classifier.
+func (m *Model) GetClassifier() *nn.Linear { return m.Classifier }
 
-func (b *block) forward(x *tensor.Tensor) *tensor.Tensor {
-	x = x.Add(b.dropout.Forward(b.attention.Call(b.norm1.Forward(x), b.attend)))
-	return x.Add(b.dropout.Forward(b.down.Forward(b.intermediate.Call(b.norm2.Forward(x), b.widen))))
+// ResetClassifier gives the model a new Classifier, or none for 0 classes. It removes Pooler.
+func (m *Model) ResetClassifier(classes int) {
+	m.Config.Classes, m.Pooler, m.Classifier = classes, nil, loading.Classifier(m, m.Config.Width, classes)
 }
 
-func (b *block) widen(x *tensor.Tensor) *tensor.Tensor { return b.act(b.up.Forward(x)) }
-
-func (b *block) attend(x *tensor.Tensor) *tensor.Tensor {
-	heads := func(l *nn.Linear) *tensor.Tensor { // (batch, heads, tokens, width/heads)
-		return l.Forward(x).Unflatten(2, b.heads, -1).Transpose(1, 2)
-	}
-	y := tensor.Attention(heads(b.query), heads(b.key), heads(b.value), b.thin.Option())
-	return b.out.Forward(y.Transpose(1, 2).Flatten(2))
-}
-
-// Load returns a pretrained classifier of transformers in Float32, frozen and in evaluation mode.
+// Load returns a pretrained model of transformers in Float32, frozen and in evaluation mode.
 // It is named as for [hub.Open].
 func Load(name string) (*Model, error) {
 	r, err := hub.Open(name)
@@ -162,8 +154,14 @@ func Load(name string) (*Model, error) {
 }
 
 var configKeys = []keys.Table{keys.Transformers, keys.Encoder, {
-	Idle: "head_dim encoder_stride pooler_output_size pooler_act", // the weights must fit the first, and the others are of other heads
+	Idle: "head_dim encoder_stride pooler_output_size", // the weights tell the sizes, and the stride is of another head
 }}
+
+// configFile is config.json.
+type configFile struct {
+	Config
+	PoolerActivation string `json:"pooler_act"`
+}
 
 // Read is [Load] for a model that is open already.
 func Read(r *hub.Repo) (*Model, error) {
@@ -171,22 +169,22 @@ func Read(r *hub.Repo) (*Model, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := Base()
+	c := configFile{Base(), "tanh"}
 	if err := config.Decode(&c, configKeys...); err != nil {
 		return nil, err
 	}
-	f, err := r.Weights(state.Skip("vit.pooler"))
+	f, err := r.Weights(loading.Under("vit."))
 	if err != nil {
 		return nil, err
 	}
-	head := f.Tensors["classifier.weight"]
-	if head == nil || head.Rank() != 2 {
-		return nil, fmt.Errorf("%s has no classifier.weight, so it is not a ViTForImageClassification", r)
+	if c.Classes = loading.Outputs(f.Tensors, "classifier"); c.Classes > 0 { // which passes the pooler by
+		maps.DeleteFunc(f.Tensors, func(name string, _ *tensor.Tensor) bool { return strings.HasPrefix(name, "vit.pooler.") })
 	}
-	c.Classes = head.Dim(0)
-	m, err := loading.Build(r.String(), func() *Model { return New(c) }, f.Tensors)
-	if err == nil {
-		nn.Cast(m, tensor.Float32)
-	}
-	return m, err
+	return loading.BuildFloat32(r.String(), func() *Model {
+		m := New(c.Config)
+		if width := loading.Outputs(f.Tensors, "vit.pooler.dense"); width > 0 {
+			m.Pooler = &Pooler{nn.NewLinear(c.Width, width), blocks.NewActivation(c.PoolerActivation)}
+		}
+		return m
+	}, f.Tensors)
 }

@@ -181,6 +181,7 @@ var activations = map[string]nn.Func{
 	"gelu": (*tensor.Tensor).GELU, "gelu_python": (*tensor.Tensor).GELU, "quick_gelu": (*tensor.Tensor).QuickGELU,
 	"gelu_new": (*tensor.Tensor).GELUTanh, "gelu_fast": (*tensor.Tensor).GELUTanh, "gelu_pytorch_tanh": (*tensor.Tensor).GELUTanh,
 	"relu": (*tensor.Tensor).ReLU, "silu": (*tensor.Tensor).SiLU, "swish": (*tensor.Tensor).SiLU, "tanh": (*tensor.Tensor).Tanh,
+	"relu6": (*tensor.Tensor).ReLU6, "hardswish": (*tensor.Tensor).HardSwish,
 }
 
 // Activation returns the function that a config names.
