@@ -21,6 +21,8 @@ FAMILIES += ["qwen3", "qwen3_moe", "mixtral", "phi3", "gpt_neox"]
 FAMILIES += ["gemma2", "gemma3", "gemma3_text"]
 FAMILIES += ["roberta", "xlm-roberta", "camembert", "distilbert", "mpnet"]
 FAMILIES += ["deberta-v2", "modernbert"]
+FAMILIES += ["convnext", "convnextv2", "efficientnet", "mobilenet_v2", "dinov2", "dinov2_with_registers", "detr"]
+FAMILIES += ["clip", "clip_text_model", "clip_vision_model", "siglip", "siglip_vision_model"]
 # What the code that all architectures share looks for, although no class declares it.
 UNDECLARED = {
     "is_causal",
@@ -65,7 +67,11 @@ def main() -> None:
         "generation": generation,
         "whisper generation": generation | read_from("generation_config", speech),
         "whisper extractor": parameters(hf.WhisperFeatureExtractor),
-        "image processor": set(hf.ConvNextImageProcessor.valid_kwargs.__annotations__),
+        "image processor": {
+            key
+            for kind in ["ConvNext", "ViT", "CLIP", "Bit", "Siglip", "MobileNetV2", "EfficientNet", "Detr"]
+            for key in getattr(hf, kind + "ImageProcessor").valid_kwargs.__annotations__
+        },
         "timm": fields(PretrainedCfg),
         "Transformer": parameters(Transformer) - {"model_name_or_path"},
         "Pooling": {*pooling.Pooling.config_keys, *pooling._LEGACY_POOLING_MODE_KWARGS},

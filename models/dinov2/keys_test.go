@@ -1,0 +1,14 @@
+package dinov2
+
+import (
+	"testing"
+
+	"github.com/tinyrepl/tinyrepl/models/internal/oracle"
+)
+
+// The tests of package vision compare the outputs and the gradients with those of the libraries.
+
+func TestNoKeyIsPassedOver(t *testing.T) {
+	oracle.Covers(t, "dinov2", &Config{}, configKeys...)
+	oracle.Covers(t, "dinov2_with_registers", &Config{}, configKeys...)
+}
