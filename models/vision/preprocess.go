@@ -13,8 +13,9 @@ import (
 // A Preprocessor resizes, crops and normalises an image as a model's own library does. A size of 0 leaves its step out.
 type Preprocessor struct {
 	Shortest      int    // the length to which the shorter side is scaled, and the other in proportion
+	Longest       int    `json:",omitempty"` // the most that the other may then have; an image that would have more is scaled less
 	Height, Width int    // to which the image is stretched instead
-	Filter        string // for either of those: "bilinear" or "bicubic", both antialiased
+	Filter        string // for either of those: "nearest", or "bilinear" or "bicubic", which are antialiased
 	Crop          int    // the side of the square that is kept from the middle
 
 	// Pillow rounds as timm and torchvision do on an image of Pillow, and not as transformers does: the
@@ -37,21 +38,43 @@ func imageNet() Preprocessor {
 
 // Forward maps Uint8 images, (..., channels, height, width), to the Float32 that the model takes.
 // Resizing and cropping read the images, so such a preprocessor belongs outside a jitted function.
-func (p Preprocessor) Forward(x *tensor.Tensor) *tensor.Tensor {
+func (p Preprocessor) Forward(x *tensor.Tensor) *tensor.Tensor { return p.normalize(p.fit(x)) }
+
+// fit resizes and crops.
+func (p Preprocessor) fit(x *tensor.Tensor) *tensor.Tensor {
 	if x.Rank() < 3 || x.DType() != tensor.Uint8 || x.Size() == 0 {
 		panic(tensor.Errorf("Preprocessor", "needs Uint8 images, C×H×W, not %v of shape %s", x.DType(), tensor.Shape(x.Shape())))
 	}
 	if err := p.check(); err != nil {
 		panic(tensor.Errorf("Preprocessor", "%w", err))
 	}
-	height, width := cmp.Or(p.Height, x.Dim(-2)), cmp.Or(p.Width, x.Dim(-1))
-	if short := min(height, width); p.Shortest > 0 {
-		height, width = height*p.Shortest/short, width*p.Shortest/short
-	}
+	height, width := p.scaled(cmp.Or(p.Height, x.Dim(-2)), cmp.Or(p.Width, x.Dim(-1)))
 	if height < 1 || width < 1 || height > maxPixels/width {
 		panic(tensor.Errorf("Preprocessor", "cannot resize an image of %d×%d pixels to %d×%d", x.Dim(-1), x.Dim(-2), width, height))
 	}
-	x = p.resize(x, p.crop(height), p.crop(width))
+	return p.resize(x, p.crop(height), p.crop(width))
+}
+
+// scaled returns the size that Shortest and Longest give an image, rounded as transformers does.
+func (p Preprocessor) scaled(height, width int) (int, int) {
+	if p.Shortest == 0 {
+		return height, width
+	}
+	short, long, exact := float64(min(height, width)), float64(max(height, width)), float64(p.Shortest)
+	if p.Longest > 0 && long/short*exact > float64(p.Longest) {
+		exact = float64(p.Longest) * short / long
+	}
+	switch rounded := math.RoundToEven(exact); {
+	case rounded == short:
+		return height, width
+	case height <= width:
+		return int(rounded), int(exact * long / short)
+	default:
+		return int(exact * long / short), int(rounded)
+	}
+}
+
+func (p Preprocessor) normalize(x *tensor.Tensor) *tensor.Tensor {
 	perChannel := func(values []float64) *tensor.Tensor { return tensor.New(values, len(values), 1, 1).To(x.Device()) }
 	return x.Mul(p.Scale).Sub(perChannel(p.Mean)).Div(perChannel(p.Std))
 }
@@ -72,11 +95,11 @@ func (p Preprocessor) crop(length int) side {
 }
 
 func (p Preprocessor) check() error {
-	if min(p.Shortest, p.Height, p.Width, p.Crop) < 0 {
+	if min(p.Shortest, p.Longest, p.Height, p.Width, p.Crop) < 0 {
 		return errors.New("a size for resizing or cropping is negative")
 	}
-	if max(p.Shortest, p.Height, p.Width) > 0 && p.Filter != "bilinear" && p.Filter != "bicubic" {
-		return fmt.Errorf("the resampling filter %q is not supported; bilinear (2) and bicubic (3) are", p.Filter)
+	if max(p.Shortest, p.Height, p.Width) > 0 && p.Filter != "bilinear" && p.Filter != "bicubic" && (p.Filter != "nearest" || p.Pillow) {
+		return fmt.Errorf("the resampling filter %q is not supported; bilinear and bicubic are, and without Pillow nearest", p.Filter)
 	}
 	if p.Scale == 0 || len(p.Mean) == 0 || len(p.Std) == 0 || slices.Contains(p.Std, 0) {
 		return fmt.Errorf("images cannot be normalised by the scale %v, the mean %v and the deviation %v", p.Scale, p.Mean, p.Std)

@@ -156,7 +156,7 @@ func TestFaultyModels(t *testing.T) {
 		{"vit", config, `"num_attention_heads": 3`, `"num_attention_heads": 5`, "5 heads"},
 		{"vit", config, `"0": "a",`, "", "6 classes, but 5 labels"},
 		{"vit", processor, `"resample": 2`, `"resample": 1`, "resample is 1"},
-		{"vit", processor, "ViTImageProcessor", "CLIPImageProcessor", "CLIPImageProcessor"},
+		{"vit", processor, "ViTImageProcessor", "DonutImageProcessor", "DonutImageProcessor"},
 		{"basic", config, `"relu"`, `"silu"`, `only "relu"`},
 		{"basic", config, `"basic"`, `"bottleneck"`, "missing"},
 		{"basic", processor, "shortest_edge", "height", "gives no size"},
@@ -166,7 +166,7 @@ func TestFaultyModels(t *testing.T) {
 		{"timm", config, `"layers"`, `"act_layer"`, "act_layer is not supported"},
 		{"timm", config, `"crop_pct"`, `"label_offset": 1, "crop_pct"`, "label_offset"},
 		{"vit", config, "{", `{"is_causal": true,`, "is_causal"},
-		{"vit", processor, `"height"`, `"longest_edge": 30, "shortest_edge"`, "longest_edge"},
+		{"vit", processor, `"height"`, `"max_width": 30, "max_height"`, "gives no size"},
 		{"vit", processor, "{", `{"do_pad": true, "pad_size": 30,`, "pad_size"},
 		{"basic", processor, "{", `{"do_center_crop": true, "crop_size": 42,`, "crop_size of 42"},
 	} {
