@@ -5,6 +5,7 @@
 //	openai-community/gpt2           a repository, at its main branch
 //	openai-community/gpt2@607a30d   at a branch, a tag or a commit
 //	owner/repository/model.gguf     one GGUF file of a repository
+//	owner/repository/model.onnx     a repository that has this file, and may have no config.json
 //	./my-model, ./model.gguf        a folder or a GGUF file on this machine
 //
 // Files are downloaded when they are first asked for, into TINY_CACHE. Those that Python's libraries
@@ -72,7 +73,7 @@ func open(name, index string) (*Repo, error) {
 		return nil, fmt.Errorf("%s: %w", name, errors.Unwrap(err))
 	}
 	parts := remoteName.FindStringSubmatch(name)
-	if parts == nil || strings.Contains(name, "..") || parts[2] != "" && !isGGUF(parts[2]) {
+	if parts == nil || strings.Contains(name, "..") || parts[2] != "" && !isGGUF(parts[2]) && path.Ext(parts[2]) != ".onnx" {
 		return nil, fmt.Errorf("%q is neither a folder nor the name of a model, such as openai-community/gpt2", name)
 	}
 	r, err := openRemote(parts[1], cmp.Or(parts[3], "main"), cmp.Or(parts[2], index))
@@ -80,7 +81,11 @@ func open(name, index string) (*Repo, error) {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
 	cached := func(file string) bool { return r.caches.find(r.commit, file) != "" }
-	return &Repo{name: name, gguf: parts[2], locate: r.locate, cached: cached}, nil
+	repo := &Repo{name: name, locate: r.locate, cached: cached}
+	if isGGUF(parts[2]) {
+		repo.gguf = parts[2]
+	}
+	return repo, nil
 }
 
 // remoteName matches a repository, a file in it and a revision.
