@@ -1,0 +1,165 @@
+// Package onnx runs and fine-tunes models in the ONNX format.
+//
+//	model, err := onnx.Load("Xenova/all-MiniLM-L6-v2/onnx/model.onnx")
+//	...
+//	outputs, err := model.Run(state.Dict{"input_ids": ids, "attention_mask": mask, "token_type_ids": types})
+//
+// Each operator is written in tensor's ops, so a graph is compiled as any other model is, and runs on any device.
+// [Operators] lists them. Arithmetic on shapes happens on the host, and constants are folded at load.
+//
+// # Limits
+//
+//   - The file: under 2 GiB, with 2²² objects and 2²⁷ listed numbers at most. External data may be of any size.
+//   - With functions written out: 2²⁰ nodes, nested 64 deep.
+//   - Complex numbers, sparse tensors, floats of 4 bits and the "fnuz" and e8m0 floats are not supported.
+//     Integers of 4 and 2 bits are, inside a graph.
+package onnx
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"strings"
+	"sync/atomic"
+
+	"github.com/tinyrepl/tinyrepl/jit"
+	"github.com/tinyrepl/tinyrepl/models/onnx/internal/format"
+	"github.com/tinyrepl/tinyrepl/state"
+	"github.com/tinyrepl/tinyrepl/tensor"
+)
+
+// A Model is a graph with its weights. It is safe for concurrent use, and runs on the device of its weights,
+// or if it has none on that of its inputs.
+type Model struct {
+	// Weights holds the parameters, under the file's names: its initializers of floats, other than lone numbers and
+	// settings such as a batch norm's statistics or the scales of a quantisation.
+	Weights state.Dict
+
+	Inputs, Outputs []Port
+	Metadata        map[string]string
+
+	program func() *program // behind a function, where the searches for a model's tensors do not look
+}
+
+type program struct {
+	graph           *graph
+	inputs, outputs []Port
+	texts           *texts
+	latest          atomic.Pointer[placement]
+}
+
+// Load reads a model: a file, or one on Hugging Face, as in "owner/repository/onnx/model.onnx", perhaps with "@revision".
+// External data must lie in the model's folder or below it. If we lack anything that the model uses, the error lists all of that,
+// after "not supported".
+func Load(name string) (*Model, error) {
+	s, err := locate(name)
+	if err != nil {
+		return nil, err
+	}
+	defer s.close()
+	m, err := load(s)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	return m, nil
+}
+
+func load(s *source) (*Model, error) {
+	file, err := s.read()
+	if err != nil {
+		return nil, err
+	}
+	b := &builder{
+		open: s.external, functions: map[string]*format.Function{}, texts: new(texts),
+		roles: map[*edge]role{}, foldable: foldableBytes, missing: map[string]bool{}, labels: map[*edge][]string{}, specs: map[*node]*spec{},
+	}
+	m, p := &Model{Metadata: map[string]string{}}, &program{texts: b.texts}
+	err = attempt(func() {
+		p.graph = b.build(file)
+		if err := b.readAll(); err != nil {
+			panic(failure{err})
+		}
+		m.Weights = b.takeWeights(p.graph)
+		b.simplify(p.graph)
+		for _, w := range m.Weights {
+			w.SetRequiresGrad(true)
+		}
+		p.latest.Store(place(p.graph, m.Weights, tensor.DefaultDevice()))
+	})
+	for _, e := range file.Metadata {
+		m.Metadata[e.Key] = e.Value
+	}
+	p.inputs, p.outputs = b.inputs, b.outputs
+	m.Inputs, m.Outputs, m.program = append(m.Inputs, b.inputs...), append(m.Outputs, b.outputs...), func() *program { return p }
+	return m, err
+}
+
+// Run computes the outputs. Both they and the inputs are keyed by the graph's names; see [Port] for what is not one tensor of numbers.
+// Random operators follow tensor.Seed.
+func (m *Model) Run(inputs state.Dict) (state.Dict, error) {
+	return m.RunContext(context.Background(), inputs)
+}
+
+// RunContext is [Model.Run], but stops once ctx is done: before each compiled part of the graph, and each step of a loop.
+func (m *Model) RunContext(ctx context.Context, inputs state.Dict) (outputs state.Dict, err error) {
+	err = attempt(func() {
+		tensor.NoGrad(func() {
+			if outputs = m.forward(ctx, inputs, !jit.Tracing()); !jit.Tracing() {
+				tensor.Realize(mapped(outputs.Names(), func(name string) ten { return outputs[name] })...)
+			}
+		})
+	})
+	if err != nil {
+		return nil, err
+	}
+	return outputs, nil
+}
+
+// Forward is [Model.Run] as a layer: its results are lazy and have gradients, and it panics with a *tensor.Error.
+// It works in a jitted function, unless the graph's sizes or branches depend on the elements of a tensor.
+func (m *Model) Forward(inputs state.Dict) (outputs state.Dict) {
+	if err := attempt(func() { outputs = m.forward(context.Background(), inputs, false) }); err != nil {
+		panic(tensor.Errorf("onnx", "%w", err))
+	}
+	return outputs
+}
+
+func (m *Model) forward(ctx context.Context, inputs state.Dict, jitted bool) state.Dict {
+	if m.program == nil {
+		fail("the model is not one that Load has returned")
+	}
+	p := m.program()
+	placed := p.placed(m.Weights, inputs)
+	r, known, rest := &run{ctx: ctx, device: placed.on, placement: placed, jitted: jitted}, &texts{outer: p.texts}, maps.Clone(inputs)
+	r.checkContext()
+	values := mapped(p.inputs, func(port Port) value { return port.take(rest, r.device, known) })
+	if len(rest) > 0 {
+		fail("the model has no input %q; it takes %s", rest.Names()[0], strings.Join(mapped(p.inputs, Port.String), ", "))
+	}
+	outputs := state.Dict{}
+	for i, v := range r.graph(p.graph, values, nil) {
+		p.outputs[i].put(outputs, v, r.device, known)
+	}
+	return outputs
+}
+
+// placed returns the latest placement, or a new one if the weights are other tensors or have moved.
+func (p *program) placed(weights, inputs state.Dict) *placement {
+	latest := p.latest.Load()
+	device := latest.on
+	for _, name := range inputs.Names() {
+		if inputs[name] != nil {
+			device = inputs[name].Device()
+		}
+	}
+	for _, w := range weights {
+		device = w.Device() // a model that is on several fails at its first op on two of them
+		break
+	}
+	if device != latest.on || !maps.Equal(weights, latest.weights) {
+		if latest = place(p.graph, weights, device); !jit.Tracing() { // what a trace makes cannot outlive it
+			p.latest.Store(latest)
+		}
+	}
+	return latest
+}
