@@ -47,14 +47,14 @@ CONFIGS = {
     ),
 }
 
-STOPS: list[dict[str, Any]] = [
-    {},
-    {"length_penalty": 1.5},
-    {"length_penalty": 1.5, "early_stopping": True},
-    {"length_penalty": 1.5, "early_stopping": "never"},
-    {"length_penalty": -1.0, "min_new_tokens": 5},
-    {"repetition_penalty": 1.7},
-    {"repetition_penalty": 1.7, "renormalize_logits": True},
+# Each is some keys, and one more that is to change the tokens.
+CONTRASTS: list[tuple[dict[str, Any], dict[str, Any]]] = [
+    ({}, {"length_penalty": 2.0}),
+    ({}, {"length_penalty": -1.0}),
+    ({"length_penalty": 2.0}, {"early_stopping": True}),
+    ({"length_penalty": 2.0}, {"early_stopping": "never"}),
+    ({}, {"min_new_tokens": 5}),
+    ({"repetition_penalty": 1.7}, {"renormalize_logits": True}),
 ]
 SEARCHES: list[dict[str, Any]] = [
     {"max_new_tokens": 20, "no_repeat_ngram_size": 2},
@@ -113,14 +113,16 @@ def search(name: str, keys: dict[str, Any]) -> dict[str, Any]:
     return {"Keys": keys, "IDs": ids[given:]}
 
 
-def stops() -> list[dict[str, Any]]:
-    """Returns searches with ends under which each way to rank and to stop gives other tokens."""
+def contrast(base: dict[str, Any], more: dict[str, Any]) -> list[dict[str, Any]]:
+    """Returns a search without a key and one with it, under ends for which they differ."""
     random = Random(0)
-    while True:
-        ends = {"eos_token_id": random.sample(range(48), 4), "max_new_tokens": 24}
-        found = [search("llama", ends | {"num_beams": 3} | keys) for keys in STOPS]
-        if len({tuple(s["IDs"]) for s in found}) == len(STOPS):
-            return found
+    for _ in range(20):
+        ends = {"eos_token_id": random.sample(range(48), 12), "max_new_tokens": 16}
+        keys = ends | {"num_beams": 3} | base
+        pair = [search("llama", keys), search("llama", keys | more)]
+        if pair[0]["IDs"] != pair[1]["IDs"]:
+            return pair
+    raise RuntimeError(f"{more} changes nothing")
 
 
 def real(name: str) -> dict[str, Any]:
@@ -154,7 +156,7 @@ def main() -> None:
         make(name, config)
     searched = ["t5", "bart", "marian", "llama"]
     searches = {name: [search(name, keys) for keys in SEARCHES] for name in searched}
-    searches["llama"] += stops()
+    searches["llama"] += [s for keys in CONTRASTS for s in contrast(*keys)]
     write(HERE / "searches.json", searches)
     offsets = torch.arange(-140, 141)
     buckets = {
