@@ -102,7 +102,7 @@ func (g *given) Hidden(ids, start *tensor.Tensor, caches []*nn.KVCache) *tensor.
 const Ignored = -100
 
 // Loss returns the mean cross-entropy, in nats a token, of the labels given the source. Both are ids, (batch, time), and
-// mask is false where the source is padding, or nil. Labels of [Ignored] do not count.
+// mask is false where the source is padding, or nil. Labels of [Ignored] do not count. [Model.Pairs] makes all three of texts.
 func (s *Seq2Seq) Loss(source, mask, labels *tensor.Tensor) *tensor.Tensor {
 	if labels.Rank() != 2 || source.Rank() != 2 || labels.Dim(0) != source.Dim(0) {
 		panic(tensor.Errorf("Loss", "needs a row of labels for each row of the source, not shapes %s and %s", tensor.Shape(labels.Shape()), tensor.Shape(source.Shape())))

@@ -165,7 +165,7 @@ func (c Config) downsampler(kind string, width int) Block {
 	}
 	r := &Resampler{Conv: nn.NewConv2d(width, width, 3, nn.Stride(2), nn.Padding(c.DownPadding))}
 	if c.DownPadding == 0 {
-		r.Before = nn.Func(padEnds)
+		r.Before = function(padEnds)
 	}
 	return r
 }
@@ -173,10 +173,10 @@ func (c Config) downsampler(kind string, width int) Block {
 func (c Config) upsampler(kind string, width int) Block {
 	if kind == "ResnetUpsampleBlock2D" || kind == "AttnUpBlock2D" && c.Upsample == "resnet" {
 		r := newResidual(c, width, width)
-		r.Resample = nn.Func(enlarge)
+		r.Resample = function(enlarge)
 		return r
 	}
-	return &Resampler{Before: nn.Func(enlarge), Conv: conv3x3(width, width)}
+	return &Resampler{Before: function(enlarge), Conv: conv3x3(width, width)}
 }
 
 // padEnds adds a row below and a column to the right, as TensorFlow's "same" padding does for a stride of 2.
@@ -190,7 +190,12 @@ func (c Config) norm(groups, width int) *nn.GroupNorm {
 	return nn.NewGroupNorm(groups, width, nn.Eps(c.Eps))
 }
 
-var activations = map[string]nn.Func{
+// A function is a layer that depends on its input alone, which an nn.Func need not.
+type function func(x *tensor.Tensor) *tensor.Tensor
+
+func (f function) Forward(x *tensor.Tensor) *tensor.Tensor { return f(x) }
+
+var activations = map[string]function{
 	"silu": (*tensor.Tensor).SiLU, "swish": (*tensor.Tensor).SiLU, "mish": (*tensor.Tensor).Mish,
 	"gelu": (*tensor.Tensor).GELU, "relu": (*tensor.Tensor).ReLU,
 }
