@@ -55,13 +55,28 @@ func (b *branches) reserve(positions int) {
 		return scores
 	}
 	b.step = jitted(b.session, b.step)
-	b.reorder = jit.New(func(parents, start *tensor.Tensor) {
-		for _, c := range caches {
-			for _, t := range []*tensor.Tensor{c.Keys, c.Values} {
-				t.Assign(t.PutAt(2, start, t.NarrowAt(2, start, span).IndexSelect(0, parents)))
-			}
+	b.reorder = reorderer(caches)
+}
+
+// reorderer returns a function that gives each row of the caches a span of its parent's. It reads in one call and
+// writes in another, since a call that did both would copy the whole of each cache.
+func reorderer(caches []*nn.KVCache) func(parents, start *tensor.Tensor) {
+	var all []*tensor.Tensor
+	for _, c := range caches {
+		all = append(all, c.Keys, c.Values)
+	}
+	read := jit.New(func(parents, start *tensor.Tensor) (spans []*tensor.Tensor) {
+		for _, t := range all {
+			spans = append(spans, t.NarrowAt(2, start, span).IndexSelect(0, parents))
+		}
+		return spans
+	}, jit.Frozen())
+	write := jit.New(func(spans []*tensor.Tensor, start *tensor.Tensor) {
+		for i, t := range all {
+			t.Assign(t.PutAt(2, start, spans[i]))
 		}
 	}, jit.Frozen())
+	return func(parents, start *tensor.Tensor) { write(read(parents, start), start) }
 }
 
 // advance gives each row a beam, which is that of its parent's row and one more token, and returns the log probabilities

@@ -5,24 +5,30 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/tinyrepl/tinyrepl/internal/testenv/expect"
+	"github.com/tinyrepl/tinyrepl/jit"
 	"github.com/tinyrepl/tinyrepl/models/hub"
 	"github.com/tinyrepl/tinyrepl/models/internal/oracle"
+	"github.com/tinyrepl/tinyrepl/models/t5"
+	"github.com/tinyrepl/tinyrepl/models/tokenizer"
+	"github.com/tinyrepl/tinyrepl/nn"
+	"github.com/tinyrepl/tinyrepl/optim"
 	"github.com/tinyrepl/tinyrepl/state"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
 
-var recordedSource = []int{5, 9, 3, 17, 30, 8, 8, 21, 3, 11, 6, 2}
+var (
+	seq2seqs       = []string{"t5", "flan", "mt5", "bart", "marian", "marian-apart"}
+	recordedSource = []int{5, 9, 3, 17, 30, 8, 8, 21, 3, 11, 6, 2}
+)
 
-func seq2seq(folder string) *Seq2Seq {
-	r := must(hub.Open(folder))
-	return must(readSeq2Seq(r, must(r.Architecture(encoderDecoders...)))).(*Seq2Seq)
-}
+func seq2seq(folder string) *Seq2Seq { return bare(folder).Network.(*Seq2Seq) }
 
 func TestEncoderDecodersAgreeWithTransformers(t *testing.T) {
-	for _, name := range []string{"t5", "flan", "mt5", "bart", "marian", "marian-apart"} {
+	for _, name := range seq2seqs {
 		s := seq2seq("testdata/" + name)
 		oracle.Agrees(t, "testdata/"+name, s, 1e-4, func(in state.Dict) state.Dict {
 			target := in["labels"].Pad([]int{1, -1}, tensor.Fill(s.Start()))
@@ -73,9 +79,15 @@ func TestBeamsOutgrowTheirCaches(t *testing.T) {
 	must(session.Logits([]int{0}))
 	rows := session.branch(2, 1)
 	var got []float32
-	for i := range 70 { // the two swap rows at each step
+	swap := func(i int) {
 		beams = []beam{{ids: append(slices.Clone(beams[1].ids), i%7), parent: 1}, {ids: append(slices.Clone(beams[0].ids), 31-i%5)}}
 		got = rows.advance(beams)
+	}
+	for i := range 69 {
+		swap(i)
+	}
+	if work := expect.Work(func() { swap(69) }); work.Copied >= int64(4*rows.caches[0].Keys.Size()) {
+		t.Errorf("a step copies whole caches: %+v", work)
 	}
 	want := decoder.Forward(tensor.New([][]int{beams[0].ids, beams[1].ids})).Narrow(1, 70, 1).LogSoftmax(-1)
 	expect.Close(t, "the scores", tensor.New(got).Float64s(), want.Float64s(), 1e-4)
@@ -116,6 +128,55 @@ func TestAnEncoderDecoderSaysWhatItCannotDo(t *testing.T) {
 	if wantError(t, err, "context of 96"); len(ids) != 96 {
 		t.Errorf("got %d tokens before the context was full", len(ids))
 	}
+}
+
+func TestEncoderDecodersAreSavedAsTheyWereLoaded(t *testing.T) {
+	for _, name := range seq2seqs {
+		folder := t.TempDir()
+		if err := bare("testdata/" + name).Save(folder); err != nil {
+			t.Fatal(err)
+		}
+		got := must(state.Load(folder))
+		for key, want := range must(state.Load("testdata/" + name)) {
+			if got[key] == nil || !slices.Equal(got[key].Float32s(), want.Float32s()) {
+				t.Errorf("%s: %s is %v", name, key, got[key])
+			}
+		}
+		bare(folder)
+	}
+}
+
+func TestAnEncoderDecoderLearnsPairsOfTexts(t *testing.T) {
+	tensor.Seed(1)
+	words := must(tokenizer.Load("../text/testdata/roberta"))
+	end, _ := words.EOS()
+	s := &Seq2Seq{EncoderDecoder: t5.New(t5.Config{Vocabulary: 64, Width: 16, Inner: 16, Heads: 1, HeadDim: 16, Layers: 1, Start: 1})}
+	m, sources, targets := &Model{Network: s, Tokenizer: words, Ends: []int{end}}, []string{"who sat?", "the cat sat on the mat"}, []string{"a cat in a hat", "so"}
+	source, mask, labels, err := m.Pairs(sources, targets)
+	if err != nil {
+		t.Fatal(err)
+	}
+	must(m.Generate(sources[0], Tokens(1))) // whose plan must not keep the old weights
+	opt := optim.NewAdam(nn.Parameters(m), 0.02)
+	step := jit.New(func() {
+		opt.ZeroGrad()
+		s.Loss(source, mask, labels).Backward()
+		opt.Step()
+	})
+	for range 100 {
+		step()
+	}
+	var all sync.WaitGroup
+	for i := range sources {
+		all.Go(func() {
+			if got, err := m.Generate(sources[i], Fallback(Temperature(9)), Beams(1+i)); got != targets[i] {
+				t.Errorf("got %q (%v), want %q", got, err, targets[i])
+			}
+		})
+	}
+	all.Wait()
+	_, _, _, err = m.Pairs(sources, targets[:1])
+	wantError(t, err, "1 for 2")
 }
 
 func TestRealEncoderDecodersAndBeams(t *testing.T) {
