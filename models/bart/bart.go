@@ -28,6 +28,7 @@ type Config struct {
 	ScaleEmbedding bool   `json:"scale_embedding"`     // by the root of Width
 	Start          int    `json:"decoder_start_token_id"`
 	Padding        *int   `json:"pad_token_id"`
+	End            int    `json:"-"` // the token whose state a classifier reads
 
 	Marian           bool `json:"-"`
 	TargetVocabulary int  `json:"-"` // unless it is 0, the decoder has an embedding of its own, of this size
@@ -95,7 +96,9 @@ func New(c Config) *Model {
 // NewBody is [New] without the head.
 func NewBody(c Config) *Body {
 	c.Activation = cmp.Or(c.Activation, "gelu")
-	table := func(rows int) *nn.Embedding { return loading.Embedding(loading.Normal(deviation, rows, c.Width), c.Padding) }
+	table := func(rows int) *nn.Embedding {
+		return loading.Embedding(loading.Normal(deviation, rows, c.Width), c.Padding)
+	}
 	b := &Body{
 		Config:  c,
 		Encoder: newStack(c, c.EncoderLayers, c.EncoderHeads, c.EncoderInner, false),
@@ -163,22 +166,34 @@ func sinusoids(positions, width int) *tensor.Tensor {
 	return tensor.New(table, positions, width)
 }
 
-// Forward maps ids, (batch, time), to states, (batch, time, Width).
+// Forward returns the last of [Stack.States].
 func (s *Stack) Forward(ids *tensor.Tensor, p blocks.Pass) *tensor.Tensor {
-	loading.CheckIDs(ids, s.Positions.Weight.Dim(0)-s.Offset)
-	x := s.Embedding.Forward(ids).Cast(tensor.Float32).Mul(s.Scale).Add(s.Positions.Forward(p.Indices(ids.Dim(1), ids.Device()).Add(s.Offset)))
+	states := s.States(ids, p)
+	return states[len(states)-1]
+}
+
+// States returns those of the embeddings, and those after each layer. The ids are (batch, time), or with a Packing (tokens).
+func (s *Stack) States(ids *tensor.Tensor, p blocks.Pass) []*tensor.Tensor {
+	if p.Packing != nil {
+		p.Positions = p.Packing.Positions
+	} else {
+		loading.CheckIDs(ids, s.Positions.Weight.Dim(0)-s.Offset)
+		p.Positions = p.Indices(ids.Dim(1), ids.Device())
+	}
+	x := s.Embedding.Forward(ids).Cast(tensor.Float32).Mul(s.Scale).Add(s.Positions.Forward(p.Positions.Add(s.Offset)))
 	if s.Norm != nil {
 		x = s.Norm.Forward(x)
 	}
-	x = s.Dropout.Forward(x)
-	if s.LayerDrop == 0 || !s.mode.Training() {
-		return s.Layers.Forward(x, p)
-	}
+	states := []*tensor.Tensor{s.Dropout.Forward(x)}
 	for i, l := range s.Layers {
 		p.Layer = i
-		x = tensor.Where(tensor.Rand().To(x.Device()).Lt(s.LayerDrop), x, l.Forward(x, p))
+		y := l.Forward(states[i], p)
+		if s.LayerDrop != 0 && s.mode.Training() {
+			y = tensor.Where(tensor.Rand().To(y.Device()).Lt(s.LayerDrop), states[i], y)
+		}
+		states = append(states, y)
 	}
-	return x
+	return states
 }
 
 // Encode returns the encoder's last states, (batch, time, Width), for ids of (batch, time). mask is false or 0 at padding, or nil.

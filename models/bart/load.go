@@ -37,11 +37,15 @@ func Load(name string) (*Model, error) {
 
 // Read is [Load] for a model that is open already.
 func Read(r *hub.Repo) (*Model, error) {
-	f, weights, err := read(r, "classification_head", "qa_outputs")
+	c, err := ReadConfig(r)
 	if err != nil {
 		return nil, err
 	}
-	c := f.Config
+	f, err := r.Weights(state.Rename(ourName))
+	if err != nil {
+		return nil, err
+	}
+	weights := f.Tensors
 	// A checkpoint may leave out what is not trained.
 	if err := tensor.Try(func() {
 		if weights["final_logits_bias"] == nil {
@@ -61,37 +65,38 @@ func Read(r *hub.Repo) (*Model, error) {
 	}, weights)
 }
 
-// read returns the config, and the weights but for those of some heads.
-func read(r *hub.Repo, skipped ...string) (file, state.Dict, error) {
+// ReadConfig returns what a model's config.json says.
+func ReadConfig(r *hub.Repo) (Config, error) {
 	f := file{Shared: true, Ends: []int{2}, Config: Config{
 		Vocabulary: 50265, Context: 1024, Width: 1024, Start: 2, Padding: new(1), Dropout: 0.1,
 		EncoderLayers: 12, EncoderHeads: 16, EncoderInner: 4096, DecoderLayers: 12, DecoderHeads: 16, DecoderInner: 4096,
 	}}
 	family, config, err := keys.Config(r, "bart", "marian")
 	if err != nil {
-		return f, nil, err
+		return Config{}, err
 	}
 	if family == "marian" {
-		f.Marian, f.Vocabulary, f.Start, f.Padding = true, 58101, 58100, new(58100)
+		f.Marian, f.Vocabulary, f.Start, f.Padding, f.Ends = true, 58101, 58100, new(58100), []int{0}
 	}
 	if err := config.Decode(&f, configKeys...); err != nil {
-		return f, nil, err
+		return Config{}, err
 	}
 	if f.Marian && !f.Shared {
 		f.Config.TargetVocabulary = cmp.Or(f.TargetVocabulary, f.Vocabulary)
 	}
-	checkpoint, err := r.Weights(state.Skip(skipped...))
-	if err != nil {
-		return f, nil, err
+	if len(f.Ends) > 0 {
+		f.End = f.Ends[0]
 	}
-	weights := state.Dict{}
-	for name, t := range checkpoint.Tensors {
-		if part, _, _ := strings.Cut(name, "."); part == "shared" || part == "encoder" || part == "decoder" { // a body that was saved alone
-			name = "model." + name
-		}
-		if !strings.HasSuffix(name, "coder.version") { // fairseq's
-			weights[name] = t
-		}
+	return f.Config, nil
+}
+
+// ourName returns the name in a Model of a checkpoint's tensor, or "" for one of another head or a leftover of fairseq.
+func ourName(name string) string {
+	switch part, _, _ := strings.Cut(name, "."); {
+	case part == "classification_head", part == "qa_outputs", strings.HasSuffix(name, "coder.version"):
+		return ""
+	case part == "shared", part == "encoder", part == "decoder": // of a body that was saved alone
+		return "model." + name
 	}
-	return f, weights, nil
+	return name
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tinyrepl/tinyrepl/models/bart"
 	"github.com/tinyrepl/tinyrepl/models/bert"
 	"github.com/tinyrepl/tinyrepl/models/deberta"
 	"github.com/tinyrepl/tinyrepl/models/distilbert"
@@ -32,6 +33,7 @@ func of[C any, E encoder.Encoder](class string, read func(*hub.Repo) (C, error),
 
 // architectures has them by their model_type.
 var architectures = map[string]architecture{
+	"bart":        of("Bart", bart.ReadConfig, bart.NewBody),
 	"bert":        of("Bert", bert.ReadConfig, bert.New),
 	"camembert":   of("Camembert", bert.ReadConfig, bert.New),
 	"deberta-v2":  of("DebertaV2", deberta.ReadConfig, deberta.New),

@@ -26,7 +26,7 @@ func must[T any](value T, err error) T {
 }
 
 func TestStatesLogitsAndGradientsAreTransformers(t *testing.T) {
-	for _, name := range strings.Fields("bert distilbert roberta xlm-roberta mpnet deberta-v2 deberta-v3 modernbert") {
+	for _, name := range strings.Fields("bert distilbert roberta xlm-roberta mpnet deberta-v2 deberta-v3 modernbert bart") {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			network := must(Load("testdata/" + name)).Network
@@ -156,7 +156,7 @@ func TestTasksAreThoseOfTheLibraries(t *testing.T) {
 func TestRealModels(t *testing.T) {
 	names := []string{"cross-encoder/ms-marco-MiniLM-L6-v2", "distilbert/distilbert-base-uncased-finetuned-sst-2-english"}
 	if os.Getenv("TINY_TEST_MODELS") == "all" {
-		names = append(names, "dslim/bert-base-NER", "cross-encoder/nli-deberta-v3-xsmall",
+		names = append(names, "dslim/bert-base-NER", "cross-encoder/nli-deberta-v3-xsmall", "facebook/bart-large-mnli",
 			"sentence-transformers/all-mpnet-base-v2", "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2", "intfloat/e5-small-v2",
 			"FacebookAI/roberta-base", "FacebookAI/xlm-roberta-base", "answerdotai/ModernBERT-base")
 	}

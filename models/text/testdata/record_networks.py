@@ -112,10 +112,24 @@ def record(folder: Path, head: str) -> None:
     def run(ids: torch.Tensor, mask: torch.Tensor, segments: torch.Tensor) -> tiny.Tensors:
         out = model(ids, attention_mask=mask.long(), token_type_ids=segments, output_hidden_states=True)
         logits = out.logits if "logits" in out else torch.stack([out.start_logits, out.end_logits], 2)
-        present = mask[..., None]
-        return {"logits": logits * present if logits.dim() == 3 else logits, "states": torch.stack(out.hidden_states) * present}
+        present, states = mask[..., None], out.get("decoder_hidden_states") or out.hidden_states
+        return {"logits": logits * present if logits.dim() == 3 else logits, "states": torch.stack(states) * present}
 
     tiny.record(folder, model, {"ids": ids, "mask": mask, "segments": segments.long()}, run, save=None, adapt=as_ours)
+
+
+def bart() -> None:
+    """Writes and records BART, whose one head here is that for sequences."""
+    tokenizer = byte_level()
+    tokenizer.model_max_length = 64
+    tokenizer.save_pretrained(HERE / "bart")
+    sizes: dict[str, Any] = {"vocab_size": len(tokenizer), "max_position_embeddings": 64, "d_model": 16}
+    for half in ("encoder", "decoder"):
+        sizes |= {f"{half}_layers": 1, f"{half}_attention_heads": 2, f"{half}_ffn_dim": 8}
+    tiny.randomize(hf.BartForSequenceClassification(hf.BartConfig(**sizes))).bfloat16().save_pretrained(HERE / "bart")
+    file = HERE / "bart/config.json"
+    file.write_text(json.dumps(json.loads(file.read_text()) | {"dtype": "float32"}) + "\n")
+    record(HERE / "bart", "SequenceClassification")
 
 
 def save(model: Any, name: str, **options: Any) -> Path:
@@ -165,6 +179,7 @@ def main() -> None:
     for name, (kind, tokenizer, sizes, head) in families().items():
         write(HERE / name, kind, tokenizer, sizes, head)
         record(HERE / name, head)
+    bart()
     sentence_models()
 
 

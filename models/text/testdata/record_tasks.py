@@ -86,6 +86,7 @@ def tiny_cases() -> list[tuple[str, Case]]:
     classify("modernbert", rope_parameters=thetas, layer_types=["sliding_attention", "full_attention"], classifier_pooling="cls")
     add("bert", "text-classification", SHORT, {"tokenizer_config.json": {"model_input_names": ["input_ids", "attention_mask"]}}, query="who sat?")
     add("reranker", "text-classification", SHORT, {})
+    add("bart", "text-classification", [*SHORT, LONG], {}, query="who sat?")
     inference = {"id2label": {"0": "Entailment", "1": "neutral", "2": "no"}, "label2id": {"Entailment": 0, "neutral": 1, "no": 2}}
     for multi in (False, True):
         add("bert", "zero-shot-classification", [SHORT[0], LONG], {CONFIG: inference}, labels=["cat", "mat", "who"], multi=multi)
