@@ -14,10 +14,10 @@ type branches struct {
 	rows    [][]int // the ids that each row holds
 	caches  []*nn.KVCache
 	step    func(ids, start *tensor.Tensor) (logProbabilities *tensor.Tensor)
-	reorder func(parents, start *tensor.Tensor)
+	reorder func(parents []int, from, to int)
 }
 
-// span is how many positions reorder moves. A capacity is a multiple of it.
+// span is how many positions reorder moves at a time. A capacity is a multiple of it.
 const span = 16
 
 // branch returns so many copies of what the session has seen, with room for some of the tokens to come.
@@ -55,28 +55,35 @@ func (b *branches) reserve(positions int) {
 		return scores
 	}
 	b.step = jitted(b.session, b.step)
-	b.reorder = reorderer(caches)
+	b.reorder = reorderer(caches, b.session.device)
 }
 
-// reorderer returns a function that gives each row of the caches a span of its parent's. It reads in one call and
-// writes in another, since a call that did both would copy the whole of each cache.
-func reorderer(caches []*nn.KVCache) func(parents, start *tensor.Tensor) {
-	var all []*tensor.Tensor
+// reorderer returns a function that gives each row of the caches what its parent's has in the spans from one position to another.
+// A jitted call writes in place only if it reads nothing before, so each writes the span that the last has read, and reads the next.
+func reorderer(caches []*nn.KVCache, device string) func(parents []int, from, to int) {
+	var all, blanks []*tensor.Tensor
 	for _, c := range caches {
 		all = append(all, c.Keys, c.Values)
 	}
-	read := jit.New(func(parents, start *tensor.Tensor) (spans []*tensor.Tensor) {
-		for _, t := range all {
-			spans = append(spans, t.NarrowAt(2, start, span).IndexSelect(0, parents))
-		}
-		return spans
-	}, jit.Frozen())
-	write := jit.New(func(spans []*tensor.Tensor, start *tensor.Tensor) {
+	for _, t := range all {
+		blanks = append(blanks, tensor.ZerosLike(t.Narrow(2, 0, span)))
+	}
+	tensor.Realize(blanks...)
+	exchange := jit.New(func(spans []*tensor.Tensor, at, length, parents, next *tensor.Tensor) (read []*tensor.Tensor) {
 		for i, t := range all {
-			t.Assign(t.PutAt(2, start, spans[i]))
+			t.Assign(t.PutAt(2, at, spans[i], tensor.Length(length)))
+			read = append(read, t.NarrowAt(2, next, span).IndexSelect(0, parents))
 		}
+		return read
 	}, jit.Frozen())
-	return func(parents, start *tensor.Tensor) { write(read(parents, start), start) }
+	return func(parents []int, from, to int) {
+		on := func(data any) *tensor.Tensor { return tensor.New(data).To(device) }
+		first, last := from/span*span, (to-1)/span*span
+		spans := exchange(blanks, on(first), on(0), on(parents), on(first))
+		for at := first; at <= last; at += span {
+			spans = exchange(spans, on(at), on(span), on(parents), on(min(at+span, last)))
+		}
+	}
 }
 
 // advance gives each row a beam, which is that of its parent's row and one more token, and returns the log probabilities
@@ -96,8 +103,8 @@ func (b *branches) advance(beams []beam) []float32 {
 		}
 		parting = shared
 	}
-	for start := parting / span * span; parting < length && start < length; start += span {
-		b.reorder(tensor.New(parents).To(device), tensor.New(start).To(device))
+	if parting < length {
+		b.reorder(parents, parting, length)
 	}
 	return b.step(tensor.New(tokens, len(tokens), 1).To(device), tensor.New(length).To(device)).Float32s()
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/tinyrepl/tinyrepl/jit"
 	"github.com/tinyrepl/tinyrepl/models/hub"
 	"github.com/tinyrepl/tinyrepl/models/internal/oracle"
+	"github.com/tinyrepl/tinyrepl/models/llama"
 	"github.com/tinyrepl/tinyrepl/models/t5"
 	"github.com/tinyrepl/tinyrepl/models/tokenizer"
 	"github.com/tinyrepl/tinyrepl/nn"
@@ -130,6 +131,15 @@ func TestAnEncoderDecoderSaysWhatItCannotDo(t *testing.T) {
 	}
 }
 
+func TestASplitModelSearchesAsAWholeOneDoes(t *testing.T) {
+	m := tiny("llama").Network.(*llama.Model)
+	want := must(NewSession(m).Sample(recordedSource, Beams(3), Tokens(8)))
+	m.Shard("cpu:0,cpu:1")
+	if got, err := NewSession(m).Sample(recordedSource, Beams(3), Tokens(8)); !slices.Equal(got, want) {
+		t.Errorf("got %v (%v), want %v", got, err, want)
+	}
+}
+
 func TestEncoderDecodersAreSavedAsTheyWereLoaded(t *testing.T) {
 	for _, name := range seq2seqs {
 		folder := t.TempDir()
@@ -151,7 +161,7 @@ func TestAnEncoderDecoderLearnsPairsOfTexts(t *testing.T) {
 	words := must(tokenizer.Load("../text/testdata/roberta"))
 	end, _ := words.EOS()
 	s := &Seq2Seq{EncoderDecoder: t5.New(t5.Config{Vocabulary: 64, Width: 16, Inner: 16, Heads: 1, HeadDim: 16, Layers: 1, Start: 1})}
-	m, sources, targets := &Model{Network: s, Tokenizer: words, Ends: []int{end}}, []string{"who sat?", "the cat sat on the mat"}, []string{"a cat in a hat", "so"}
+	m, sources, targets := &Model{Network: s, Tokenizer: words, Ends: []int{end}}, []string{"who sat?", "the cat sat on the mat"}, []string{"the red hat", "so"}
 	source, mask, labels, err := m.Pairs(sources, targets)
 	if err != nil {
 		t.Fatal(err)
@@ -163,8 +173,11 @@ func TestAnEncoderDecoderLearnsPairsOfTexts(t *testing.T) {
 		s.Loss(source, mask, labels).Backward()
 		opt.Step()
 	})
-	for range 100 {
+	for range 300 {
 		step()
+	}
+	if loss := s.Loss(source, mask, labels).Item(); !(loss < 0.02) {
+		t.Fatalf("the loss is %v", loss)
 	}
 	var all sync.WaitGroup
 	for i := range sources {
