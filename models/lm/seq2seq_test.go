@@ -160,20 +160,20 @@ func TestAnEncoderDecoderLearnsPairsOfTexts(t *testing.T) {
 	tensor.Seed(1)
 	words := must(tokenizer.Load("../text/testdata/roberta"))
 	end, _ := words.EOS()
-	s := &Seq2Seq{EncoderDecoder: t5.New(t5.Config{Vocabulary: 64, Width: 16, Inner: 16, Heads: 1, HeadDim: 16, Layers: 1, Start: 1})}
+	s := &Seq2Seq{EncoderDecoder: t5.New(t5.Config{Vocabulary: 64, Width: 32, Inner: 32, Heads: 4, HeadDim: 8, Layers: 1, Start: 1})}
 	m, sources, targets := &Model{Network: s, Tokenizer: words, Ends: []int{end}}, []string{"who sat?", "the cat sat on the mat"}, []string{"the red hat", "so"}
 	source, mask, labels, err := m.Pairs(sources, targets)
 	if err != nil {
 		t.Fatal(err)
 	}
 	must(m.Generate(sources[0], Tokens(1))) // whose plan must not keep the old weights
-	opt := optim.NewAdam(nn.Parameters(m), 0.02)
+	opt := optim.NewAdam(nn.Parameters(m), 0.01)
 	step := jit.New(func() {
 		opt.ZeroGrad()
 		s.Loss(source, mask, labels).Backward()
 		opt.Step()
 	})
-	for range 300 {
+	for range 150 {
 		step()
 	}
 	if loss := s.Loss(source, mask, labels).Item(); !(loss < 0.02) {
