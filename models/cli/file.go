@@ -37,3 +37,9 @@ func (e inputError) Error() string {
 	return strings.ReplaceAll(e.error.Error(), e.path, "standard input")
 }
 func (e inputError) Unwrap() error { return e.error }
+
+// Piped reports whether standard input is a pipe or a file, and not a terminal.
+func Piped() bool {
+	info, err := os.Stdin.Stat()
+	return err == nil && info.Mode()&os.ModeCharDevice == 0
+}

@@ -26,7 +26,7 @@ func (r *Run) Fit(opt *optim.Optimizer, samples datasets.Split, batch, steps int
 		return fmt.Errorf("cannot take %d steps with batches of %d out of %d samples", steps, batch, samples.Len())
 	}
 	warmup := max(steps/20, 1)
-	l, err := r.startLoop(opt, optim.Warmup(warmup, optim.Cosine(max(steps-warmup, 1), 0.1)), samples, batch, loss)
+	l, err := r.startLoop(opt, optim.Warmup(warmup, optim.Cosine(max(steps-warmup, 1), 0.1)), samples, batch, asIs, onTensors(loss))
 	if err != nil {
 		return err
 	}
@@ -43,11 +43,25 @@ func (r *Run) Fit(opt *optim.Optimizer, samples datasets.Split, batch, steps int
 // FitEpochs is [Run.Fit] for a run that is counted in passes over the samples, with a bar for each. The learning
 // rate follows optim.OneCycle. The options, such as augmentation, are those of the batches.
 func (r *Run) FitEpochs(opt *optim.Optimizer, samples datasets.Split, batch, epochs int, loss func(x, y *tensor.Tensor) *tensor.Tensor, opts ...datasets.BatchOption) error {
+	return r.FitCollated(opt, samples, batch, epochs, asIs, onTensors(loss), opts...)
+}
+
+func asIs(x *tensor.Tensor) any { return x }
+
+func onTensors(loss func(x, y *tensor.Tensor) *tensor.Tensor) func(any, *tensor.Tensor) *tensor.Tensor {
+	return func(x any, y *tensor.Tensor) *tensor.Tensor { return loss(x.(*tensor.Tensor), y) }
+}
+
+// FitCollated is [Run.FitEpochs] for samples that differ in size, such as texts, whose X may be just their numbers.
+// loss is given what collate makes of each batch's X. Unlike loss, collate is not jitted, so it may read values.
+func (r *Run) FitCollated(opt *optim.Optimizer, samples datasets.Split, batch, epochs int,
+	collate func(x *tensor.Tensor) any, loss func(collated any, y *tensor.Tensor) *tensor.Tensor, opts ...datasets.BatchOption,
+) error {
 	if epochs < 1 || batch < 1 || batch > samples.Len() {
 		return fmt.Errorf("cannot make %d passes with batches of %d out of %d samples", epochs, batch, samples.Len())
 	}
 	steps := samples.Len() / batch
-	l, err := r.startLoop(opt, optim.OneCycle(epochs*steps), samples, batch, loss, opts...)
+	l, err := r.startLoop(opt, optim.OneCycle(epochs*steps), samples, batch, collate, loss, opts...)
 	if err != nil {
 		return err
 	}
@@ -75,7 +89,7 @@ type loop struct {
 }
 
 func (r *Run) startLoop(opt *optim.Optimizer, rate optim.Schedule, samples datasets.Split, batch int,
-	loss func(x, y *tensor.Tensor) *tensor.Tensor, opts ...datasets.BatchOption,
+	collate func(*tensor.Tensor) any, loss func(any, *tensor.Tensor) *tensor.Tensor, opts ...datasets.BatchOption,
 ) (*loop, error) {
 	lr := opt.LR()
 	r.note("the learning rate", fmt.Sprintf("%.6g", lr)) // the checkpoint's would replace another unnoticed
@@ -88,9 +102,9 @@ func (r *Run) startLoop(opt *optim.Optimizer, rate optim.Schedule, samples datas
 		return nil, err
 	}
 	opts = append([]datasets.BatchOption{datasets.Shuffle(), datasets.DropLast(), datasets.At(at), datasets.Among(r.world)}, opts...)
-	step := jit.New(func(x, y *tensor.Tensor) *tensor.Tensor {
+	update := jit.New(func(x any, y *tensor.Tensor, share int) *tensor.Tensor {
 		opt.ZeroGrad()
-		value, share := tensor.Zeros().SetRequiresGrad(true), x.Dim(0)
+		value := tensor.Zeros().SetRequiresGrad(true)
 		if share > 0 {
 			value = loss(x, y)
 		}
@@ -106,6 +120,12 @@ func (r *Run) startLoop(opt *optim.Optimizer, rate optim.Schedule, samples datas
 		schedule.Step()
 		return value
 	})
+	step := func(x, y *tensor.Tensor) *tensor.Tensor {
+		if x.Dim(0) == 0 { // a rank's share may be none
+			return update(nil, y, 0)
+		}
+		return update(collate(x), y, x.Dim(0))
+	}
 	return &loop{Run: r, opt: opt, lr: lr, at: at, batches: samples.Batches(batch, opts...), step: step}, nil
 }
 

@@ -45,6 +45,26 @@ func (r *Run) NoteFlags(names ...string) {
 	r.plain = append(r.plain, names...)
 }
 
+// Inherit gives flags that take numbers, and are not on the command line, the values that they had in the run that is resumed.
+// It is for those whose defaults the program works out, perhaps otherwise than an earlier release. It panics if there is no such flag.
+func (r *Run) Inherit(names ...string) {
+	if !r.Resume {
+		return
+	}
+	f, err := weights.Open(r.Path)
+	if err != nil {
+		return // Start reports it
+	}
+	defer f.Close()
+	given := map[string]bool{}
+	flag.Visit(func(f *flag.Flag) { given[f.Name] = true })
+	for _, name := range names {
+		if saved, noted := f.Metadata["notes.-"+name].(string); noted && !given[name] {
+			_ = lookup("Inherit", name).Value.Set(saved) // and Start reports one that differs
+		}
+	}
+}
+
 // NoteData makes the run resume only on data with the same content, such as a text, wherever the flag -data
 // says that it lies. Without it [Run.Fit] takes a checksum of the samples, or of 256 MiB from all over them.
 func (r *Run) NoteData(content string) { r.data = digest(content) }

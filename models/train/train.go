@@ -50,6 +50,7 @@ type Run struct {
 	Path   string        // of the checkpoint
 	Resume bool          // whether Start restores it
 	Every  time.Duration // between the saves of Stepped; 0 saves at each step
+	Out    string        // the folder of SaveResult; by default Path without its extension
 	LogDir string        // for TensorBoard, if any: it gets the weights' histograms at each save, what Log is given, and Fit's loss and learning rate
 
 	// AfterEpoch, if set, is called by FitEpochs on every rank after the last step of each pass, before that is saved.

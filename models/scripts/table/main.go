@@ -11,7 +11,6 @@ import (
 	"flag"
 	"fmt"
 	"log"
-	"os"
 	"regexp"
 	"strings"
 
@@ -44,7 +43,7 @@ func main() {
 	cli.Parse("table -data FILE -label|-target COLUMN [flags], and then table -predict FILE")
 	learns := *path+*label+*target+*features+*classes != ""
 	switch {
-	case flag.NArg() > 0 || learns && *unseen != "" || !learns && *unseen == "" && !piped():
+	case flag.NArg() > 0 || learns && *unseen != "" || !learns && *unseen == "" && !cli.Piped():
 		cli.Misuse("give either -data to learn from, or -predict")
 	case !learns:
 		predict()
@@ -57,11 +56,6 @@ func main() {
 	default:
 		learn()
 	}
-}
-
-func piped() bool {
-	info, err := os.Stdin.Stat()
-	return err == nil && info.Mode()&os.ModeCharDevice == 0
 }
 
 func list(names string, otherwise []string) []string {
