@@ -153,11 +153,16 @@ func readCSV(path string, s settings) (*Table, error) {
 }
 
 func parseCSV(text string, s settings) (*Table, error) {
-	cells, err := table.Parse(text, slices.Concat(s.outputs(), s.features, s.columns)[0], s.columns)
+	cells, err := s.parse(text)
 	if err != nil {
 		return nil, err
 	}
 	return tableFrom(cells, s)
+}
+
+// parse returns the cells of a CSV file, whose header has the first column that the settings name.
+func (s settings) parse(text string) (*table.Table, error) {
+	return table.Parse(text, slices.Concat(s.outputs(), s.features, s.columns)[0], s.columns)
 }
 
 // outputs returns the names of the columns that make Y.

@@ -13,6 +13,7 @@ import (
 
 	"github.com/tinyrepl/tinyrepl/datasets/internal/shard"
 	"github.com/tinyrepl/tinyrepl/datasets/internal/table"
+	"github.com/tinyrepl/tinyrepl/datasets/internal/textfile"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
 
@@ -23,29 +24,47 @@ import (
 // all equally long are columns such as embedding[0], for all of which "embedding" stands in Features and Target.
 // Other lists, bytes and the index of pandas are left out. A ClassLabel column holds its names, which as the Label keep their numbers.
 func ReadTable(name string, opts ...Option) (*Table, error) {
-	s := tableSettings("ReadTable", opts, "Select", "MaxBytes")
-	switch records := shard.HoldsRecords(name); {
-	case !records && s.selected != nil:
-		return nil, fmt.Errorf("%s is not JSON Lines or Parquet, so Select does not apply; use Features", name)
-	case !records:
-		return readCSV(name, s)
-	case s.columns != nil:
-		return nil, fmt.Errorf("%s names its own columns, so they cannot be given", name)
-	}
-	r, err := readRecords(name, s)
+	cells, s, err := readCells(name, tableSettings("ReadTable", opts, "Select", "MaxBytes"))
 	if err != nil {
 		return nil, err
 	}
-	t, err := r.table(s, func(row int) string {
+	t, err := tableFrom(cells, s)
+	return t, inFile(name, err)
+}
+
+// readCells returns those of a file in any of the formats, and the settings as they apply to them.
+func readCells(name string, s settings) (*table.Table, settings, error) {
+	switch records := shard.HoldsRecords(name); {
+	case !records && s.selected != nil:
+		return nil, s, fmt.Errorf("%s is not JSON Lines or Parquet, so Select does not apply; use Features", name)
+	case !records:
+		text, err := textfile.Read(name)
+		if err != nil {
+			return nil, s, err
+		}
+		cells, err := s.parse(text)
+		return cells, s, inFile(name, err)
+	case s.columns != nil:
+		return nil, s, fmt.Errorf("%s names its own columns, so they cannot be given", name)
+	}
+	r, err := readRecords(name, s)
+	if err != nil {
+		return nil, s, err
+	}
+	cells, s, err := r.cells(s, func(row int) string {
 		if p := r.places[row]; p.Path != name {
 			return p.Within() + " of " + p.Path
 		}
 		return r.places[row].Within()
 	})
+	return cells, s, inFile(name, err)
+}
+
+func inFile(name string, err error) error {
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", name, err)
+		return fmt.Errorf("%s: %w", name, err)
 	}
-	return t, nil
+	return nil
 }
 
 // NewTable is [ReadTable] for rows that are at hand. It does not take Select or Columns.
@@ -60,7 +79,11 @@ func NewTable(rows []Record, opts ...Option) (*Table, error) {
 		maps.Copy(keys, row)
 	}
 	r := &Records{Columns: slices.Sorted(maps.Keys(keys)), rows: rows}
-	return r.table(s, func(row int) string { return fmt.Sprint("row ", row+1) })
+	cells, s, err := r.cells(s, func(row int) string { return fmt.Sprint("row ", row+1) })
+	if err != nil {
+		return nil, err
+	}
+	return tableFrom(cells, s)
 }
 
 // A flattening is records as the columns of a table.
@@ -75,28 +98,28 @@ type flattening struct {
 	fraction bool                // whether any number has a decimal point
 }
 
-func (r *Records) table(s settings, place func(row int) string) (*Table, error) {
+func (r *Records) cells(s settings, place func(row int) string) (*table.Table, settings, error) {
 	f := &flattening{classes: r.Classes, place: place, room: s.maxBytes / 24, parts: map[string][]string{}, leftOut: map[string]string{}}
 	if err := f.addFields("", r.Columns, r.rows); err != nil {
-		return nil, err
+		return nil, s, err
 	}
 	cells := table.New(f.names, f.cells, len(r.rows), f.place)
 	cells.Pointed = f.fraction
 	for _, column := range slices.Sorted(maps.Keys(f.leftOut)) {
 		if column == s.label || slices.Contains(s.features, column) || slices.Contains(s.targets, column) {
-			return nil, fmt.Errorf("column %q cannot be part of a table: %s", column, f.leftOut[column])
+			return nil, s, fmt.Errorf("column %q cannot be part of a table: %s", column, f.leftOut[column])
 		} else if s.features == nil {
 			cells.LeftOut = append(cells.LeftOut, fmt.Sprintf("column %q: %s", column, f.leftOut[column]))
 		}
 	}
 	if f.parts[s.label] != nil {
-		return nil, &TableError{Problem: fmt.Sprintf("column %q holds lists, and not one class for each row", s.label), Remedy: "predict their numbers", Option: "Target"}
+		return nil, s, &TableError{Problem: fmt.Sprintf("column %q holds lists, and not one class for each row", s.label), Remedy: "predict their numbers", Option: "Target"}
 	}
 	s.features, s.targets = f.expand(s.features), f.expand(s.targets)
 	if c, err := cells.Column(s.label); err == nil && s.label != "" && s.classes == nil {
 		s.classes = r.Classes[c.Name]
 	}
-	return tableFrom(cells, s)
+	return cells, s, nil
 }
 
 func (f *flattening) expand(names []string) (columns []string) {
