@@ -76,3 +76,19 @@ func (l *Linear) LoRA() (a, b *tensor.Tensor, scale float64) {
 	}
 	return l.down.Weight, l.up.Weight, l.loraScale
 }
+
+// SetLoRA gives the layer a trainable adapter, as [Linear.LoRA] returns it, in place of any that it has. It takes Float32 copies of a and b.
+// It panics if their shapes do not fit the layer, or if its weight is parametrized.
+func (l *Linear) SetLoRA(a, b *tensor.Tensor, scale float64) {
+	checkNotParametrized("SetLoRA", []*Linear{l})
+	shape := quant.Shape(l.Weight)
+	if a.Rank() != 2 || a.Dim(1) != shape[1] || !slices.Equal(b.Shape(), []int{shape[0], a.Dim(0)}) {
+		panic(tensor.Errorf("SetLoRA", "a %s and b %s are not (rank, %d) and (%d, rank)", shapeOf(a), shapeOf(b), shape[1], shape[0]))
+	}
+	own := func(t *tensor.Tensor) *Linear {
+		return &Linear{Weight: t.Detach().Cast(tensor.Float32).SetRequiresGrad(true)}
+	}
+	l.down, l.up, l.loraScale = own(a), own(b), scale
+	To([]*Linear{l.down, l.up}, l.Weight.Device())
+	jit.Reset()
+}

@@ -33,6 +33,9 @@ type Dict map[string]*tensor.Tensor
 // Names returns the names in d, sorted.
 func (d Dict) Names() []string { return slices.Sorted(maps.Keys(d)) }
 
+// Select returns the tensors of d that the options [Prefix], [Rename] and [Skip] keep, under their new names.
+func (d Dict) Select(opts ...Option) (Dict, error) { return choose(configure("Select", opts), d) }
+
 // Of returns the present value of every tensor in a model, an optimizer or any other Go value.
 // It is a snapshot that costs no copy: later steps do not change it. For the tensors themselves, to freeze
 // or to give to an optimizer, see nn.NamedParameters.

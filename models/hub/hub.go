@@ -43,6 +43,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/tinyrepl/tinyrepl/models/internal/peft"
 	"github.com/tinyrepl/tinyrepl/state"
 )
 
@@ -53,11 +54,26 @@ type Repo struct {
 	locate func(file string) (path string, err error)
 	cached func(file string) bool // of a repository on the server
 
-	checkpoints []string // the names that its weights may have, if not those of transformers
+	adaptation  *adaptation // if the model is an adapter on a base
+	checkpoints []string    // the names that its weights may have, if not those of transformers
 }
 
 // Open finds a model by its name. What exists on this machine comes before a repository of the same name.
-func Open(name string) (*Repo, error) { return open(name, "config.json") }
+//
+// A LoRA adapter of peft stands for the model that it makes of its base: files that it lacks are the base's,
+// [Repo.JSON] gives a config.json with its head, and [Repo.Weights] has its updates merged, in Float32.
+func Open(name string) (*Repo, error) {
+	r, err := open(name, "config.json")
+	if errors.Is(err, errNoIndex) {
+		if adapter, lacked := open(name, peft.ConfigFile); lacked == nil {
+			r, err = adapter, nil
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	return r.adapted()
+}
 
 // open finds a model that has an index, the file by which the server is asked for its version.
 func open(name, index string) (*Repo, error) {
@@ -155,7 +171,12 @@ func (r *Repo) JSON(name string, v any) error {
 	if err != nil {
 		return err
 	}
-	if err := json.Unmarshal(bytes.TrimPrefix(text, []byte("\ufeff")), v); err != nil {
+	if text = bytes.TrimPrefix(text, []byte("\ufeff")); r.adaptation != nil && name == "config.json" {
+		if text, err = r.adaptation.config(text); err != nil {
+			return err
+		}
+	}
+	if err := json.Unmarshal(text, v); err != nil {
 		return fmt.Errorf("%s: %w", path, err)
 	}
 	return nil
@@ -187,6 +208,9 @@ func (r *Repo) Architecture(known ...string) (string, error) {
 // Weights opens the model's checkpoint as [state.Open] does, with all its shards.
 // It prefers safetensors to PyTorch's format.
 func (r *Repo) Weights(opts ...state.Option) (*state.File, error) {
+	if r.adaptation != nil {
+		return r.adaptation.weights(opts)
+	}
 	names := []string{"model.safetensors", "model.safetensors.index.json", "pytorch_model.bin", "pytorch_model.bin.index.json"}
 	if r.IsGGUF() {
 		names = []string{r.gguf}

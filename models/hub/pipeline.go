@@ -45,6 +45,8 @@ func (r *Repo) Folder(folder string) (*Repo, error) {
 	}
 	if folder != "." {
 		part.name += "/" + folder
+	} else {
+		part.adaptation = r.adaptation
 	}
 	return part, nil
 }

@@ -48,6 +48,9 @@ var (
 // errUncached is the error of a file that cannot be had now, though the model may have it.
 var errUncached = errors.New("it is not in the cache")
 
+// errNoIndex is the error of a repository that lacks the file by which its version was asked for.
+var errNoIndex = errors.New("no such model")
+
 // openRemote learns which commit a revision is, by asking about a file that it should have.
 func openRemote(id, revision, file string) (r *remote, err error) {
 	r = &remote{id: id, revision: revision, header: http.Header{}, caches: pythonCaches(id), offline: offline()}
@@ -90,7 +93,7 @@ func (r *remote) pin(file string) error {
 		r.ours.remember(r.revision, r.commit)
 		return nil
 	case about.absent:
-		err = fmt.Errorf("%s has no such model with a %s at revision %s", r.endpoint.Host, file, r.revision)
+		err = fmt.Errorf("%s has %w with a %s at revision %s", r.endpoint.Host, errNoIndex, file, r.revision)
 	default:
 		err = fmt.Errorf("%s names no commit, so it is no hub; check HF_ENDPOINT, and whether the network wants a login", r.endpoint.Host)
 	}

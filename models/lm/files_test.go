@@ -107,8 +107,6 @@ func TestWaysOfGeneratingThatAreRefused(t *testing.T) {
 		_, err := advised(t, `"`+key+`": `+value).Generate("foxes")
 		wantError(t, err, "generation_config.json: "+key)
 	}
-	_, err := llama.Load(oracle.With(t, "testdata/llama", `{"adapter_config.json": {"peft_type": "LORA"}}`))
-	wantError(t, err, "adapter_config.json: adapters are not supported")
 }
 
 func TestSamplingThatAGGUFAsksFor(t *testing.T) {

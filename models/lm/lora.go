@@ -3,10 +3,14 @@ package lm
 import (
 	"cmp"
 	"crypto/sha256"
+	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 
 	"github.com/tinyrepl/tinyrepl/internal/walk"
+	"github.com/tinyrepl/tinyrepl/models/internal/peft"
 	"github.com/tinyrepl/tinyrepl/nn"
 	"github.com/tinyrepl/tinyrepl/state"
 	"github.com/tinyrepl/tinyrepl/tensor"
@@ -50,9 +54,37 @@ func (m *Model) fingerprint() string {
 	return fmt.Sprintf("%.8x", hash.Sum(nil))
 }
 
-// LoadLoRA gives the model the weights of [Model.AddLoRA] from a state.Checkpoint whose Model they were.
-// If that has the [Model.LoRANotes] of another model, it is an error, and nothing changes.
-func (m *Model) LoadLoRA(path string) error {
+// SaveLoRA writes the model's adapters as a folder that peft, [Load] and [Model.LoadLoRA] read. The model must come from Load,
+// and not from a GGUF file. A module whose own weights have changed is written whole, as one of peft's modules_to_save.
+func (m *Model) SaveLoRA(folder string) error {
+	s, err := m.saved()
+	if err != nil {
+		return fmt.Errorf("cannot save %s: %w", folder, err)
+	}
+	return s.SaveLoRA(folder)
+}
+
+// LoadLoRA gives the model trainable adapters, and freezes the rest. They are those of peft, named as for [hub.Open], or those of
+// [Model.AddLoRA] in a state.Checkpoint whose Model they were. If that has the [Model.LoRANotes] of another model, it is an error, and nothing changes.
+func (m *Model) LoadLoRA(name string) error {
+	if filepath.Base(name) == peft.WeightsFile {
+		name = filepath.Dir(name)
+	}
+	_, absent := os.Stat(name)
+	if _, err := os.Stat(filepath.Join(name, peft.ConfigFile)); err != nil && (absent == nil || filepath.Ext(name) == ".safetensors") {
+		return m.loadCheckpoint(name)
+	}
+	s, err := m.saved()
+	if err == nil && m.source.IsGGUF() {
+		err = errors.New("a GGUF file may order the rows of its weights otherwise than peft does; load the model from safetensors, and quantise that")
+	}
+	if err != nil {
+		return fmt.Errorf("cannot load %s: %w", name, err)
+	}
+	return s.LoadLoRA(name)
+}
+
+func (m *Model) loadCheckpoint(path string) error {
 	f, err := state.Open(path, state.Prefix("model"))
 	if err != nil {
 		return err

@@ -18,12 +18,22 @@ import (
 // Save writes the model and its tokenizer as a folder that transformers and [Load] read. Adapters are merged and
 // quantised weights widened there. The model must come from Load, and not from a GGUF file. After an error the folder is as it was.
 func (m *Model) Save(folder string) error {
-	if m.source == nil {
-		return errors.New("only a model from Load has the config and the tokenizer's files that go with its weights; state.Save writes those alone")
+	s, err := m.saved()
+	if err != nil {
+		return fmt.Errorf("cannot save %s: %w", folder, err)
 	}
-	s := saving.Model{Source: m.source, Network: m.Network}
-	var err error
+	return s.Save(folder)
+}
+
+// saved says how the model differs from what transformers stores.
+func (m *Model) saved() (s saving.Model, err error) {
+	if m.source == nil {
+		return s, errors.New("only a model from Load has the config and the tokenizer's files that go with its weights; state.Save writes those alone")
+	}
+	s = saving.Model{Source: m.source, Network: m.Network, Task: "CAUSAL_LM"}
 	switch n := m.Network.(type) {
+	case *Seq2Seq:
+		s.Task = "SEQ_2_SEQ_LM"
 	case *gpt2.Model:
 		s.Transposed = func(name string) bool { return strings.Contains(name, ".c_") }
 		s.Name = prefixed("transformer.", "lm_head.")
@@ -38,10 +48,7 @@ func (m *Model) Save(folder string) error {
 	case *llama.Model:
 		err = tensor.Try(func() { s.Name, s.Extra = splitExperts(n, m.architecture == "mixtral") })
 	}
-	if err != nil {
-		return fmt.Errorf("cannot save %s: %w", folder, err)
-	}
-	return s.Save(folder)
+	return s, err
 }
 
 // prefixed returns a function that puts a prefix before all names but those that begin otherwise.

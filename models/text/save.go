@@ -13,18 +13,44 @@ import (
 // Save writes a folder that [Load] and transformers read, and sentence-transformers too if the model came with files for that or has no head.
 // LoRA adapters are merged into the weights that it writes. After an error the folder is as it was.
 func (m *Model) Save(folder string) error {
-	s, err := encoders.Saving(m.source, m.Network)
+	s, err := m.saved()
 	if err == nil && (m.Listed() || m.Task == "") {
 		s.Files, s.Parts, err = m.Files(m.Network.Encoder)
 	}
 	if err != nil {
 		return fmt.Errorf("cannot save %s: %w", folder, err)
 	}
+	return s.Save(folder)
+}
+
+// SaveLoRA writes the adapters of nn.AddLoRA as a folder that peft and [Load] read. A head, and any other module whose own weights
+// have changed, is written whole, as one of peft's modules_to_save.
+func (m *Model) SaveLoRA(folder string) error {
+	s, err := m.saved()
+	if err != nil {
+		return fmt.Errorf("cannot save %s: %w", folder, err)
+	}
+	return s.SaveLoRA(folder)
+}
+
+// LoadLoRA gives the model an adapter of peft, named as for [hub.Open], to train further or to use on quantised weights, and freezes the rest.
+// The model needs the adapter's kind of head: see [LoadWithHead]. To use an adapter, just [Load] it.
+func (m *Model) LoadLoRA(name string) error {
+	s, err := m.saved()
+	if err != nil {
+		return fmt.Errorf("cannot load %s: %w", name, err)
+	}
+	return s.LoadLoRA(name)
+}
+
+// saved says how the model differs from its source.
+func (m *Model) saved() (saving.Model, error) {
+	s, err := encoders.Saving(m.source, m.Network)
 	if limit, _ := m.Tokenizer.MaxLength(); limit != m.longest() {
 		s.JSON = map[string]saving.Edits{"tokenizer_config.json": {"model_max_length": m.longest()}}
 	}
 	s.Config = m.config()
-	return s.Save(folder)
+	return s, err
 }
 
 // config returns how config.json differs from that of the source.

@@ -26,15 +26,8 @@ var Encoder = Table{
 }
 
 // Config returns which of the known architectures a model has, and its config.json.
-// It refuses a model with an adapter of peft, which transformers would add to the weights.
 func Config(r *hub.Repo, known ...string) (architecture string, config File, err error) {
-	adapter, err := Optional(r, "adapter_config.json")
-	if err == nil && adapter.Exists() {
-		err = adapter.Errorf("adapters are not supported; save the model after peft's merge_and_unload, or remove the file to do without")
-	}
-	if err == nil {
-		architecture, err = r.Architecture(known...)
-	}
+	architecture, err = r.Architecture(known...)
 	if err == nil {
 		config, err = Read(r, "config.json")
 	}

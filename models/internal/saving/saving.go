@@ -19,6 +19,7 @@ import (
 	"path"
 
 	"github.com/tinyrepl/tinyrepl/models/hub"
+	"github.com/tinyrepl/tinyrepl/models/internal/peft"
 	"github.com/tinyrepl/tinyrepl/state"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
@@ -49,6 +50,8 @@ type Model struct {
 	Files map[string]any
 	// Copy lists more files of Source, such as modules.json. Those that it lacks are passed over.
 	Copy []string
+	// Task is the task_type of an adapter for a language model: CAUSAL_LM or SEQ_2_SEQ_LM. Other models' classes tell theirs.
+	Task string
 	// Parts has more networks, by the paths of their files, such as 2_Dense/model.safetensors.
 	Parts map[string]any
 }
@@ -63,7 +66,7 @@ func (m Model) Save(folder string) error {
 	if failure := tensor.Try(func() { files, err = m.contents() }); failure != nil || err != nil {
 		return fmt.Errorf("cannot save %s: %w", folder, cmp.Or(failure, err))
 	}
-	return files.write(folder, append([]string{"adapter_config.json", "modules.json"}, companions...))
+	return files.write(folder, append([]string{peft.ConfigFile, "modules.json"}, companions...))
 }
 
 func (m Model) contents() (contents, error) {
@@ -104,12 +107,17 @@ func (m Model) contents() (contents, error) {
 	for file, value := range m.Files {
 		files.addJSON(file, value)
 	}
+	return files, m.addEdited(files)
+}
+
+// addEdited adds the files of m.JSON.
+func (m Model) addEdited(files contents) error {
 	for file, edits := range m.JSON {
 		object, err := m.edited(file, edits, false)
 		if err != nil {
-			return nil, err
+			return err
 		}
 		files.addJSON(file, object)
 	}
-	return files, nil
+	return nil
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/tinyrepl/tinyrepl/internal/quant"
 	"github.com/tinyrepl/tinyrepl/internal/walk"
+	"github.com/tinyrepl/tinyrepl/models/internal/peft"
 	"github.com/tinyrepl/tinyrepl/nn"
 	"github.com/tinyrepl/tinyrepl/state"
 	"github.com/tinyrepl/tinyrepl/tensor"
@@ -22,7 +23,7 @@ func (m Model) tensors() (state.Dict, error) {
 	}
 	for _, l := range walk.Find[nn.Linear](m.Network) {
 		if a, b, scale := l.Value.LoRA(); a != nil {
-			update := b.Detach().Cast(tensor.Float32).MatMul(a.Detach().Cast(tensor.Float32)).Mul(scale)
+			update := peft.Update{A: a, B: b, Scale: scale}.Product()
 			weights[within(l.Name, "weight")] = nn.WeightOf(l.Value).Detach().Add(update)
 			delete(weights, within(l.Name, "lora_A.weight"))
 			delete(weights, within(l.Name, "lora_B.weight"))

@@ -26,7 +26,7 @@ var (
 	beams       = flag.Int("beams", 1, "search so many of the likeliest texts at once, and print the best")
 	seed        = flag.Uint64("seed", 0, "the seed of the draws; with 0 each run has its own")
 	bits        = flag.Int("bits", 0, "quantise the weights to 8 or 4 bits")
-	lora        = flag.String("lora", "", "a `checkpoint` of the script lora")
+	lora        = flag.String("lora", "", "an `adapter` of peft, or a checkpoint of the script lora")
 	shard       = flag.String("shard", "", "split a model of the Llama family over these `devices`, such as cuda:0,cuda:1")
 	asJSON      = flag.Bool("json", false, "print a line of JSON for each prompt, as transformers' pipeline gives")
 )

@@ -1,5 +1,6 @@
 // Lora adapts a pretrained language model to a text file, by training updates of low rank.
-// The script generate takes its checkpoint after -lora.
+// The result is a folder that peft loads, and the script generate as its -model. Of a GGUF file there is only the checkpoint,
+// which generate takes after -lora.
 package main
 
 import (
@@ -8,6 +9,8 @@ import (
 	"log"
 
 	"github.com/tinyrepl/tinyrepl/datasets"
+	"github.com/tinyrepl/tinyrepl/models/cli"
+	"github.com/tinyrepl/tinyrepl/models/hub"
 	"github.com/tinyrepl/tinyrepl/models/lm"
 	"github.com/tinyrepl/tinyrepl/models/train"
 	"github.com/tinyrepl/tinyrepl/nn"
@@ -17,7 +20,7 @@ import (
 
 var (
 	name    = flag.String("model", "openai-community/gpt2", "a `name` on Hugging Face, a folder or a GGUF file")
-	data    = flag.String("data", "", "the text `file` to learn from")
+	data    = flag.String("data", "", "the text `file` to learn from, or - for standard input")
 	rank    = flag.Int("rank", 8, "the rank of the updates")
 	steps   = flag.Int("steps", 200, "steps of the optimizer")
 	batch   = flag.Int("batch", 4, "windows of text in a step")
@@ -25,41 +28,45 @@ var (
 	lr      = flag.Float64("lr", 1e-3, "the peak learning rate")
 	bits    = flag.Int("bits", 0, "quantise the frozen weights to 8 or 4 bits")
 	seed    = flag.Uint64("seed", 1, "the seed of the updates and the shuffling")
+	asJSON  = flag.Bool("json", false, "print the held-out loss as a line of JSON")
 	run     = train.NewRun("lora")
 )
 
 func main() {
-	log.SetFlags(0)
-	if flag.Parse(); flag.NArg() > 0 || *data == "" {
-		log.Fatal("usage: lora -data FILE [flags]; see -h")
+	run.AddOut("the adapter")
+	run.MayChange("json")
+	if cli.Parse("lora -data FILE [flags]"); flag.NArg() > 0 || *data == "" {
+		cli.Misuse("name the text to learn from with -data")
 	}
 	if *rank < 1 || *steps < 1 || *batch < 1 || *context < 1 || !(*lr > 0) {
 		log.Fatal("-rank, -steps, -batch, -context and -lr must be positive")
 	}
-	check(tensor.Try(adapt))
-}
-
-func check(err error) {
-	if err != nil {
-		log.Fatal(err)
-	}
+	cli.Check(tensor.Try(adapt))
 }
 
 func adapt() {
-	text, err := datasets.TextFile(*data)
-	check(err)
+	var text *datasets.Text
+	cli.Check(cli.WithFile(*data, func(path string) (err error) {
+		text, err = datasets.TextFile(path)
+		return err
+	}))
+	source, err := hub.Open(*name)
+	cli.Check(err)
+	if source.IsAdapter() {
+		log.Fatalf("%s is an adapter; name its base, with -resume to go on training", *name)
+	}
 	model, err := lm.Load(*name)
-	check(err)
+	cli.Check(err)
 	if *context > model.Context() {
 		log.Fatalf("-context %d is more than the model's %d", *context, model.Context())
 	}
 	windows, held, err := lm.Windows(tensor.NewAs(tensor.Int64, model.Tokenizer.Encode(text.Content)), *context)
-	check(err)
+	cli.Check(err)
 	held = held.Slice(0, min(held.Len(), 64))
 	if *bits != 0 {
 		nn.Quantize(model, *bits)
 	}
-	if !run.Resume && run.Leads() {
+	if !run.Resume && run.Leads() && !*asJSON {
 		fmt.Printf("held-out loss before: %.4f\n", lm.MeanLoss(model, held.Batches(*batch)))
 	}
 
@@ -70,10 +77,18 @@ func adapt() {
 	run.Model = model.AddLoRA(*rank)
 	run.NoteData(text.Content)
 	opt := optim.NewAdamW(nn.Parameters(model), *lr, optim.WeightDecay(0), optim.MaxGradNorm(1))
-	check(run.Fit(opt, windows, *batch, *steps, func(ids, next *tensor.Tensor) *tensor.Tensor { return lm.Loss(model, ids, next) }))
-	if run.Leads() {
-		loss := lm.MeanLoss(model, held.Batches(*batch))
+	cli.Check(run.Fit(opt, windows, *batch, *steps, func(ids, next *tensor.Tensor) *tensor.Tensor { return lm.Loss(model, ids, next) }))
+	if !run.Leads() {
+		return
+	}
+	loss := lm.MeanLoss(model, held.Batches(*batch))
+	if *asJSON {
+		cli.PrintJSON(map[string]float64{"loss": loss})
+	} else {
 		fmt.Printf("held-out loss: %.4f\n", loss)
-		check(run.Log("test/loss", loss))
+	}
+	cli.Check(run.Log("test/loss", loss))
+	if !source.IsGGUF() || run.Out != "" {
+		cli.Check(run.SaveResult(model.SaveLoRA))
 	}
 }
