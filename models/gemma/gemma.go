@@ -41,6 +41,7 @@ type Config struct {
 }
 
 // A Model has the parameter names of transformers' Gemma2ForCausalLM and Gemma3ForCausalLM.
+// A hook on Embedding sees the vectors before they are scaled by the root of the width.
 type Model struct {
 	Config Config
 

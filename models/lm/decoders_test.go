@@ -106,6 +106,15 @@ func TestExpertsAreQuantisedAndSharded(t *testing.T) {
 	wantLogits(t, "the logits", NewSession(m), ids, want)
 }
 
+func TestFusedProjectionsAndNormalisedHeadsAreSharded(t *testing.T) {
+	for _, name := range []string{"phi3", "qwen3"} {
+		ids, want := recorded(t, name, "logits")
+		m := bare("testdata/" + name).Network.(*llama.Model)
+		m.Shard("cpu:0,cpu:1")
+		wantLogits(t, name, NewSession(m), ids, want)
+	}
+}
+
 func TestConfigsOfDecodersThatAreRefused(t *testing.T) {
 	for _, c := range []struct{ name, keys, want string }{
 		{"mixtral", `"num_experts_per_tok": 5`, "cannot choose 5 of 4 experts"},

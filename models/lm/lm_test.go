@@ -1,6 +1,7 @@
 package lm
 
 import (
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -83,8 +84,12 @@ func TestRecorded(t *testing.T) {
 }
 
 func TestRealModels(t *testing.T) {
-	for name, want := range oracle.Answers[answer](t, "testdata/record_lm.py", "openai-community/gpt2", "HuggingFaceTB/SmolLM2-135M-Instruct") {
-		t.Run(name, func(t *testing.T) { compare(t, must(Load(name)), want, 1e-3) })
+	tolerances := map[string]float64{
+		"openai-community/gpt2": 1e-3, "HuggingFaceTB/SmolLM2-135M-Instruct": 1e-3,
+		"EleutherAI/pythia-70m": 0.03, // whose logits are about 1,000
+	}
+	for name, want := range oracle.Answers[answer](t, "testdata/record_lm.py", slices.Sorted(maps.Keys(tolerances))...) {
+		t.Run(name, func(t *testing.T) { compare(t, must(Load(name)), want, tolerances[name]) })
 	}
 }
 
