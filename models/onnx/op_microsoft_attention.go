@@ -67,8 +67,8 @@ func packedAttention(n *spec) kernel {
 func qAttention(n *spec) kernel {
 	attend := projectedAttention(n)
 	return func(a *args) []value {
-		sums := integerProduct(a.tensor(0), a.optional(6), a.tensor(1), a.optional(7))
-		return attend(sums.Cast(tensor.Float32).Mul(a.tensor(3).Mul(a.tensor(4))).Add(a.tensor(2)), a.optional(5), a.optional(8), nil)
+		sums := integerProduct(tensor.Float32, a.tensor(0), a.optional(6), a.tensor(1), a.optional(7))
+		return attend(sums.Mul(a.tensor(3).Mul(a.tensor(4))).Add(a.tensor(2)), a.optional(5), a.optional(8), nil)
 	}
 }
 

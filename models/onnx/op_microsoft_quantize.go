@@ -62,9 +62,9 @@ func qLinearWhere(*spec) kernel {
 func qGemm(n *spec) kernel {
 	left, right, alpha := transposer(n, "transA"), transposer(n, "transB"), n.float("alpha", 1)
 	return single(func(a *args) ten {
-		sums := plus(integerProduct(left(a.tensor(0)), a.optional(2), right(a.tensor(3)), a.optional(5)), a.optional(6))
+		sums := plus(integerProduct(tensor.Float32, left(a.tensor(0)), a.optional(2), right(a.tensor(3)), a.optional(5)), a.optional(6))
 		if !a.has(7) {
-			return sums.Cast(tensor.Float32).Mul(times(a.tensor(1), alpha).Mul(a.tensor(4)))
+			return sums.Mul(times(a.tensor(1), alpha).Mul(a.tensor(4)))
 		}
 		return requantized(sums, times(a.tensor(1), alpha), a.tensor(4), a.tensor(7), a.tensor(8))
 	})
@@ -72,15 +72,15 @@ func qGemm(n *spec) kernel {
 
 func matMulIntegerToFloat(*spec) kernel {
 	return single(func(a *args) ten {
-		sums := integerProduct(a.tensor(0), a.optional(4), a.tensor(1), a.optional(5))
-		return plus(sums.Cast(tensor.Float32).Mul(perRow(a.tensor(2)).Mul(perColumn(a.tensor(3)))), a.optional(6)).Cast(a.value(2).dtype())
+		sums := integerProduct(tensor.Float32, a.tensor(0), a.optional(4), a.tensor(1), a.optional(5))
+		return plus(sums.Mul(perRow(a.tensor(2)).Mul(perColumn(a.tensor(3)))), a.optional(6)).Cast(a.value(2).dtype())
 	})
 }
 
 func dynamicQuantizeMatMul(*spec) kernel {
 	return single(func(a *args) ten {
 		x, scale, zero := quantizedDynamically(a.tensor(0))
-		return plus(integerProduct(x, zero, a.tensor(1), a.optional(3)).Cast(tensor.Float32).Mul(scale.Mul(perColumn(a.tensor(2)))), a.optional(4))
+		return plus(integerProduct(tensor.Float32, x, zero, a.tensor(1), a.optional(3)).Mul(scale.Mul(perColumn(a.tensor(2)))), a.optional(4))
 	})
 }
 

@@ -10,20 +10,17 @@ func quantized(x, scale, zero ten) ten {
 	return x.Div(scale).Round().Add(zero).Clamp(limits(zero.DType())).Cast(zero.DType())
 }
 
-// centred returns x - zero as Int32s. zero may be nil.
-func centred(x, zero ten) ten {
-	if zero == nil {
-		return x.Cast(tensor.Int32)
+// centred returns x - zero in a type. zero may be nil.
+func centred(d dtype, x, zero ten) ten {
+	if zero == nil || x.DType().IsFloat() { // whose zero is 0
+		return x.Cast(d)
 	}
-	return x.Cast(tensor.Int32).Sub(zero.Cast(tensor.Int32))
+	return x.Cast(d).Sub(zero.Cast(d))
 }
 
 // dequantized returns (x - zero)·scale, in Float32.
 func dequantized(x, scale, zero ten) ten {
-	if x.DType().IsFloat() { // whose zero is 0
-		return x.Cast(tensor.Float32).Mul(scale.Cast(tensor.Float32))
-	}
-	return centred(x, zero).Cast(tensor.Float32).Mul(scale.Cast(tensor.Float32))
+	return centred(tensor.Float32, x, zero).Mul(scale.Cast(tensor.Float32))
 }
 
 // granularity returns a function that lines up a scale or a zero point with x: one for all, for each slice along an axis, or for each block.
@@ -123,45 +120,51 @@ func perColumn(p ten) ten {
 	return p
 }
 
-// integerProduct returns (x - xZero)(w - wZero), exactly.
-func integerProduct(x, xZero, w, wZero ten) ten {
-	return centred(x, perRow(xZero)).MatMul(centred(w, perColumn(wZero)))
+// integerProduct returns (x - xZero)(w - wZero). In Int32 that is exact. In Float32, which is several times faster,
+// it is exact while the sums stay under 2²⁴, and else as near as a float that they are cast to anyway.
+func integerProduct(d dtype, x, xZero, w, wZero ten) ten {
+	return centred(d, x, perRow(xZero)).MatMul(centred(d, w, perColumn(wZero)))
 }
 
-func matMulInteger(*spec) kernel {
-	return single(func(a *args) ten { return integerProduct(a.tensor(0), a.optional(2), a.tensor(1), a.optional(3)) })
+func matMulInteger(d dtype) operator {
+	return func(*spec) kernel {
+		return single(func(a *args) ten { return integerProduct(d, a.tensor(0), a.optional(2), a.tensor(1), a.optional(3)) })
+	}
 }
 
 // requantized turns sums of products into the type of zero. Their scale is the product of two.
 func requantized(sums, left, right, scale, zero ten) ten {
 	factor := wide(left).Mul(wide(right)).Div(wide(perColumn(scale)))
-	return sums.Cast(tensor.Float32).Mul(factor).Round().Add(perColumn(zero)).Clamp(limits(zero.DType())).Cast(zero.DType())
+	return sums.Mul(factor).Round().Add(perColumn(zero)).Clamp(limits(zero.DType())).Cast(zero.DType())
 }
 
 func qLinearMatMul(*spec) kernel {
 	return single(func(a *args) ten {
-		sums := integerProduct(a.tensor(0), a.tensor(2), a.tensor(3), a.tensor(5))
+		sums := integerProduct(tensor.Float32, a.tensor(0), a.tensor(2), a.tensor(3), a.tensor(5))
 		return requantized(sums, perRow(a.tensor(1)), perColumn(a.tensor(4)), a.tensor(6), a.tensor(7))
 	})
 }
 
-func integerConvolver(n *spec) func(x, xZero, w, wZero, bias ten) ten {
+// integerConvolver is integerProduct for the node's convolution.
+func integerConvolver(n *spec, d dtype) func(x, xZero, w, wZero, bias ten) ten {
 	convolve := convolver(n)
 	return func(x, xZero, w, wZero, bias ten) ten {
 		if wZero != nil {
 			wZero = along(wZero, 0, w.Rank())
 		}
-		return convolve(centred(x, perColumn(xZero)), centred(w, wZero), bias)
+		return convolve(centred(d, x, perColumn(xZero)), centred(d, w, wZero), bias)
 	}
 }
 
-func convInteger(n *spec) kernel {
-	convolve := integerConvolver(n)
-	return single(func(a *args) ten { return convolve(a.tensor(0), a.optional(2), a.tensor(1), a.optional(3), nil) })
+func convInteger(d dtype) operator {
+	return func(n *spec) kernel {
+		convolve := integerConvolver(n, d)
+		return single(func(a *args) ten { return convolve(a.tensor(0), a.optional(2), a.tensor(1), a.optional(3), nil) })
+	}
 }
 
 func qLinearConv(n *spec) kernel {
-	convolve := integerConvolver(n)
+	convolve := integerConvolver(n, tensor.Float32)
 	return single(func(a *args) ten {
 		sums := convolve(a.tensor(0), a.tensor(2), a.tensor(3), a.tensor(5), a.optional(8))
 		return requantized(sums, perColumn(a.tensor(1)), perChannel(a.tensor(4), sums), a.tensor(6), a.tensor(7))

@@ -3,6 +3,8 @@ package onnx
 import (
 	"math"
 	"slices"
+
+	"github.com/tinyrepl/tinyrepl/tensor"
 )
 
 // An operator reads the attributes of a node when its model is loaded, and returns what computes the node in each run.
@@ -232,9 +234,9 @@ func init() {
 			"QuantizeLinear":        {1: quantizeLinear},
 			"DequantizeLinear":      {1: dequantizeLinear},
 			"DynamicQuantizeLinear": {1: dynamicQuantizeLinear},
-			"MatMulInteger":         {1: matMulInteger},
+			"MatMulInteger":         {1: matMulInteger(tensor.Int32)},
 			"QLinearMatMul":         {1: qLinearMatMul},
-			"ConvInteger":           {1: convInteger},
+			"ConvInteger":           {1: convInteger(tensor.Int32)},
 			"QLinearConv":           {1: qLinearConv},
 
 			// op_random.go

@@ -13,8 +13,10 @@ import (
 //
 //	y = Mul(Mul(x, Add(Erf(Div(x, √2)), 1)), 0.5)   becomes   y = GELU(x)
 func (b *builder) rewrite(n *node) {
-	for _, pattern := range []func(*node) bool{geluPattern, siluPattern, b.layerNormPattern, b.rmsNormPattern, b.attentionPattern} {
-		if len(n.in) == 2 && len(n.out) == 1 && pattern(n) {
+	for _, pattern := range []func(*node) bool{
+		geluPattern, siluPattern, anglePattern, b.layerNormPattern, b.rmsNormPattern, b.attentionPattern, b.floatSumsPattern,
+	} {
+		if len(n.out) == 1 && pattern(n) {
 			return
 		}
 	}
@@ -192,4 +194,34 @@ func (b *builder) uncast(e *edge) *edge {
 		e = e.from.in[0]
 	}
 	return e
+}
+
+// anglePattern finds PyTorch's atan2, which is exported as atan(y/x), plus or minus π where x is negative. That makes NaN of the
+// origin, whose angle was 0. Vocoders take the phase of silence so, and survive elsewhere only by the rounding errors of a transform.
+func anglePattern(n *node) bool {
+	if n.op != "Where" || len(n.in) != 3 || n.in[1].madeBy("Where") == nil {
+		return false
+	}
+	y, x := n.in[2].argument("Atan").operands("Div")
+	if tested, zero := n.in[0].operands("Less"); x == nil || tested != x || zero.number() != 0 {
+		return false
+	}
+	return n.become("Atan2", func(a *args) ten {
+		return tensor.Where(a.tensor(0), a.tensor(1), a.tensor(2)).MaskedFill(a.tensor(3).Eq(0).And(a.tensor(4).Eq(0)), 0)
+	}, n.in[0], n.in[1], n.in[2], y, x)
+}
+
+// floatSumsPattern finds sums of products of integers that are cast to floats, as dynamic quantisation has them, and computes them as floats.
+func (b *builder) floatSumsPattern(n *node) bool {
+	sums := n.out[0].argument("Cast")
+	if sums == nil || b.uncast(n.out[0]) != sums {
+		return false
+	}
+	for op, in := range map[string]func(dtype) operator{"MatMulInteger": matMulInteger, "ConvInteger": convInteger} {
+		if source := sums.madeBy(op); source != nil {
+			n.op, n.kernel, n.in = "float "+op, in(tensor.Float32)(b.specs[source]), slices.Clone(source.in)
+			return true
+		}
+	}
+	return false
 }
