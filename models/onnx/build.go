@@ -26,13 +26,20 @@ type builder struct {
 	labels          map[*edge][]string // of each ZipMap's columns
 	specs           map[*node]*spec
 
-	initializers []*edge
+	initializers map[*format.Tensor]*edge // outside functions
 	roles        map[*edge]role
 	unread       []ten // of the file's tensors
 	foldable     int   // the bytes that constants may yet grow by
 
 	nodes   int
 	missing map[string]bool
+}
+
+func newBuilder(open format.Opener) *builder {
+	return &builder{
+		open: open, functions: map[string]*format.Function{}, texts: new(texts), labels: map[*edge][]string{}, specs: map[*node]*spec{},
+		initializers: map[*format.Tensor]*edge{}, roles: map[*edge]role{}, foldable: foldableBytes, missing: map[string]bool{},
+	}
 }
 
 // A scope gives names their meaning, in a graph or in one call of a function.
@@ -121,7 +128,9 @@ func (b *builder) graph(stored *format.Graph, outer *scope) *graph {
 	for _, t := range stored.Initializers {
 		e := s.define(t.Name)
 		b.noting("", func() { b.setConstant(e, t) })
-		b.initializers = append(b.initializers, e)
+		if s.given == nil {
+			b.initializers[t] = e
+		}
 	}
 	for _, port := range inputPorts(stored) {
 		g.inputs = append(g.inputs, s.define(port.Name))

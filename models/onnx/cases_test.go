@@ -140,3 +140,5 @@ func TestStandard(t *testing.T) {
 }
 
 func TestPipelines(t *testing.T) { runCases(t, filepath.Join("testdata", "pipelines")) }
+
+func TestHandmade(t *testing.T) { runCases(t, filepath.Join("testdata", "handmade")) }

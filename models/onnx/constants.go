@@ -67,13 +67,15 @@ func widen(data []byte, count, bits int, signed bool) {
 }
 
 // readAll reads the file's tensors into their memory, on several threads.
-func (b *builder) readAll() error {
+func (b *builder) readAll() {
 	var readers errgroup.Group
 	readers.SetLimit(runtime.GOMAXPROCS(0))
 	for _, t := range b.unread {
 		readers.Go(func() error { return tensor.Try(func() { t.Realize() }) })
 	}
-	return readers.Wait()
+	if err := readers.Wait(); err != nil {
+		panic(failure{err})
+	}
 }
 
 func (b *builder) setConstant(e *edge, t *format.Tensor) {

@@ -38,23 +38,23 @@ type vote struct {
 func (f *forest) check() {
 	const open, done = 1, 2
 	states := make([]uint8, len(f.branches))
-	var visit func(at int32)
-	visit = func(at int32) {
+	var visit func(at int32, depth int)
+	visit = func(at int32, depth int) {
 		switch {
 		case int(at) >= len(f.branches), int(^at) >= len(f.leaves):
 			fail("a tree leads to a node that it lacks")
 		case at < 0, states[at] == done:
-		case states[at] == open, f.branches[at].feature < 0, int(f.branches[at].test) >= len(tests):
+		case depth > maxNodes, states[at] == open, f.branches[at].feature < 0, int(f.branches[at].test) >= len(tests):
 			fail("a tree has a cycle, or an impossible test")
 		default:
 			states[at], f.features = open, max(f.features, int(f.branches[at].feature)+1)
-			visit(f.branches[at].next[0])
-			visit(f.branches[at].next[1])
+			visit(f.branches[at].next[0], depth+1)
+			visit(f.branches[at].next[1], depth+1)
 			states[at] = done
 		}
 	}
 	for _, root := range f.roots {
-		visit(root)
+		visit(root, 0)
 	}
 	for _, votes := range f.leaves {
 		if !all(votes, func(v vote) bool { return v.target >= 0 && v.target < f.targets }) {

@@ -69,7 +69,7 @@ func broadcast(a, b []int) []int {
 }
 
 // maxTable is the most entries of a table that an operator makes on the host.
-const maxTable = 1 << 27
+const maxTable = 1 << 26
 
 // tableSize returns the product of sizes, unless that is too much for a table.
 func tableSize(sizes ...int) int {

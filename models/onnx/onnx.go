@@ -9,7 +9,7 @@
 //
 // # Limits
 //
-//   - The file: under 2 GiB, with 2²² objects and 2²⁷ listed numbers at most. External data may be of any size.
+//   - The file: under 2 GiB, with 2²² nodes, attributes and other objects, and 2²⁷ listed numbers and strings at most. External data may be of any size.
 //   - With functions written out: 2²⁰ nodes, nested 64 deep.
 //   - Complex numbers, sparse tensors, floats of 4 bits and the "fnuz" and e8m0 floats are not supported.
 //     Integers of 4 and 2 bits are, inside a graph.
@@ -17,8 +17,12 @@ package onnx
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
+	"os"
+	"path/filepath"
+	"slices"
 	"strings"
 	"sync/atomic"
 
@@ -41,10 +45,13 @@ type Model struct {
 	program func() *program // behind a function, where the searches for a model's tensors do not look
 }
 
+var errNotLoaded = errors.New("the model is not one that onnx.Load has returned")
+
 type program struct {
 	graph           *graph
 	inputs, outputs []Port
 	texts           *texts
+	origin          *origin
 	latest          atomic.Pointer[placement]
 }
 
@@ -64,34 +71,36 @@ func Load(name string) (*Model, error) {
 	return m, nil
 }
 
-func load(s *source) (*Model, error) {
+func load(s *source) (m *Model, err error) {
+	from := &origin{source: *s, weights: map[int]string{}}
+	if from.info, err = os.Stat(s.path); err != nil {
+		return nil, err
+	}
+	if from.source.path, err = filepath.Abs(s.path); err != nil {
+		return nil, err
+	}
 	file, err := s.read()
 	if err != nil {
 		return nil, err
 	}
-	b := &builder{
-		open: s.external, functions: map[string]*format.Function{}, texts: new(texts),
-		roles: map[*edge]role{}, foldable: foldableBytes, missing: map[string]bool{}, labels: map[*edge][]string{}, specs: map[*node]*spec{},
-	}
-	m, p := &Model{Metadata: map[string]string{}}, &program{texts: b.texts}
-	err = attempt(func() {
-		p.graph = b.build(file)
-		if err := b.readAll(); err != nil {
-			panic(failure{err})
-		}
-		m.Weights = b.takeWeights(p.graph)
-		b.simplify(p.graph)
-		for _, w := range m.Weights {
-			w.SetRequiresGrad(true)
-		}
-		p.latest.Store(place(p.graph, m.Weights, tensor.DefaultDevice()))
-	})
+	err = attempt(func() { m = modelOf(file, s.external, from) })
+	return m, err
+}
+
+func modelOf(file *format.Model, open format.Opener, from *origin) *Model {
+	b := newBuilder(open)
+	defer func() { *b = builder{} }() // in case a kernel has kept its spec
+	g := b.build(file)
+	b.readAll()
+	weights := b.takeWeights(g, tensorsOf(file), from.weights)
+	b.simplify(g)
+	p := &program{graph: g, inputs: b.inputs, outputs: b.outputs, texts: b.texts, origin: from}
+	p.latest.Store(place(g, weights, tensor.DefaultDevice()))
+	m := &Model{weights, slices.Clone(b.inputs), slices.Clone(b.outputs), map[string]string{}, func() *program { return p }}
 	for _, e := range file.Metadata {
 		m.Metadata[e.Key] = e.Value
 	}
-	p.inputs, p.outputs = b.inputs, b.outputs
-	m.Inputs, m.Outputs, m.program = append(m.Inputs, b.inputs...), append(m.Outputs, b.outputs...), func() *program { return p }
-	return m, err
+	return m
 }
 
 // Run computes the outputs. Both they and the inputs are keyed by the graph's names; see [Port] for what is not one tensor of numbers.
@@ -126,7 +135,7 @@ func (m *Model) Forward(inputs state.Dict) (outputs state.Dict) {
 
 func (m *Model) forward(ctx context.Context, inputs state.Dict, jitted bool) state.Dict {
 	if m.program == nil {
-		fail("the model is not one that Load has returned")
+		panic(failure{errNotLoaded})
 	}
 	p := m.program()
 	placed := p.placed(m.Weights, inputs)

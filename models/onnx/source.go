@@ -25,7 +25,7 @@ type source struct {
 
 // locate finds a model by its name. What exists on this machine comes before a repository.
 func locate(name string) (*source, error) {
-	s := &source{path: name, files: map[string]*io.SectionReader{}}
+	s := &source{path: name}
 	_, err := os.Stat(name)
 	file, _, _ := strings.Cut(name, "@")
 	parts := strings.SplitN(file, "/", 3)
@@ -85,6 +85,9 @@ func (s *source) external(location string) (file *io.SectionReader, err error) {
 		err = fetchErr
 	} else {
 		file, err = s.whole(fetched, os.Stat, os.Open)
+	}
+	if s.files == nil {
+		s.files = map[string]*io.SectionReader{}
 	}
 	s.files[location] = file
 	return file, err

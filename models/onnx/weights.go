@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tinyrepl/tinyrepl/models/onnx/internal/format"
 	"github.com/tinyrepl/tinyrepl/state"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
@@ -41,21 +42,23 @@ func (b *builder) noteRoles(n *node) {
 }
 
 // takeWeights makes parameters of the initializers of floats that g uses, other than settings and lone numbers.
-func (b *builder) takeWeights(g *graph) state.Dict {
+// It notes the name of each under its place among the file's tensors.
+func (b *builder) takeWeights(g *graph, stored []*format.Tensor, names map[int]string) state.Dict {
 	weights, used := state.Dict{}, map[*edge]bool{}
 	g.eachEdge(func(e *edge) { used[e] = true })
-	for _, e := range b.initializers {
+	for i, t := range stored {
+		e := b.initializers[t]
+		if !used[e] {
+			continue
+		}
 		v, role := e.constant, b.roles[e]
-		if !used[e] || !v.dtype().IsFloat() || v.dtype().Size() == 1 || role&setting != 0 || v.size() <= 1 && role != parameter {
+		if !v.dtype().IsFloat() || v.dtype().Size() == 1 || role&setting != 0 || v.size() <= 1 && role != parameter {
 			continue
 		}
 		for e.weight = e.name; e.weight == "" || weights[e.weight] != nil; { // two bodies may use one name
 			e.weight += "'"
 		}
-		if v.host != nil {
-			v = of(tensor.NewAs(v.dtype(), v.host.floats(), v.shape()...))
-		}
-		weights[e.weight], e.constant = v.tensor.Reshape(e.constant.shape()...), value{}
+		weights[e.weight], names[i], e.constant = v.on(tensor.DefaultDevice()).Realize().SetRequiresGrad(true), e.weight, value{}
 	}
 	return weights
 }

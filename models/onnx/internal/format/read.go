@@ -17,8 +17,8 @@ import (
 const (
 	MaxBytes   = math.MaxInt32
 	maxDepth   = 100
-	maxObjects = 1 << 22 // messages, and strings in lists
-	maxNumbers = 1 << 27 // in lists
+	maxObjects = 1 << 22 // messages in lists
+	maxNumbers = 1 << 27 // and strings, in lists
 )
 
 const (
@@ -199,13 +199,13 @@ func (r *reader) list(v reflect.Value, typ protowire.Type, bits uint64, depth in
 		}
 		return err
 	}
-	if own == protowire.BytesType {
+	if v.Type().Elem().Kind() == reflect.Pointer {
 		r.objects++
 	} else {
 		r.numbers++
 	}
 	if r.objects > maxObjects || r.numbers > maxNumbers {
-		return fmt.Errorf("its lists hold more than %d objects or %d numbers", maxObjects, maxNumbers)
+		return fmt.Errorf("its lists hold more than %d objects, or %d numbers and strings", maxObjects, maxNumbers)
 	}
 	v.Grow(1)
 	v.SetLen(v.Len() + 1)
