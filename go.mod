@@ -16,6 +16,7 @@ require (
 	github.com/reeflective/readline v1.3.0
 	github.com/rivo/uniseg v0.4.7
 	github.com/schollz/progressbar/v3 v3.19.1
+	github.com/tphakala/go-flac v0.4.0
 	github.com/traefik/yaegi v0.16.3
 	golang.org/x/image v0.49.0
 	golang.org/x/mod v0.43.0
@@ -36,8 +37,7 @@ require (
 	github.com/ajstarks/svgo v0.0.0-20211024235047-1546f124cd8b // indirect
 	github.com/go-zeromq/goczmq/v4 v4.2.2 // indirect
 	github.com/golang/freetype v0.0.0-20170609003504-e2365dfdc4a0 // indirect
-	github.com/google/go-cmp v0.7.0 // indirect
 	github.com/mitchellh/colorstring v0.0.0-20190213212951-d06e56a500db // indirect
 	github.com/parquet-go/bitpack v1.0.3 // indirect
-	google.golang.org/protobuf v1.36.12 // indirect
+	github.com/tphakala/simd v1.3.0 // indirect
 )

@@ -1,21 +1,30 @@
-// Package audio reads WAV files, and changes their sampling rate.
+// Package audio reads WAV, FLAC and MP3 files, and changes their sampling rate.
 package audio
 
 import (
+	"bytes"
+	"errors"
 	"fmt"
-	"math"
 	"os"
 
 	"github.com/tinyrepl/tinyrepl/internal/fault"
-	"github.com/tinyrepl/tinyrepl/tensor"
+	"github.com/tinyrepl/tinyrepl/models/audio/internal/mp3"
 )
 
-// The sampling rates that the package takes, in hertz.
-const minRate, maxRate = 1_000, 768_000
+// MinRate and MaxRate bound the sampling rates that the package takes, in hertz.
+const MinRate, MaxRate = 1_000, 768_000
 
-// Load returns the sound of a WAV file at a sampling rate, with its channels averaged. Full scale is ±1.
-// The file may hold integers of 8 to 32 bits, floats, A-law, µ-law, IMA or Microsoft ADPCM, or GSM,
-// as RIFF, RIFX or RF64. One that is cut off gives what it has, with a warning.
+func checkRate(rate int) error {
+	if rate < MinRate || rate > MaxRate {
+		return fmt.Errorf("the sampling rate %d is not from %d to %d", rate, MinRate, MaxRate)
+	}
+	return nil
+}
+
+// Load returns the sound of a WAV, FLAC or MP3 file at a sampling rate, with its channels averaged. Full scale is ±1.
+// A WAV file may hold integers of 8 to 32 bits, floats, A-law, µ-law, IMA or Microsoft ADPCM, or GSM,
+// as RIFF, RIFX or RF64. MP3 loses the delay and padding that its header tells of.
+// A file that is cut off gives what it has, with a warning.
 // The rate is one that [Resample] takes.
 func Load(path string, rate int) ([]float32, error) {
 	data, err := os.ReadFile(path)
@@ -29,65 +38,46 @@ func Load(path string, rate int) ([]float32, error) {
 func Decode(file []byte, rate int) ([]float32, error) { return decode("data", file, rate) }
 
 func decode(path string, data []byte, rate int) ([]float32, error) {
-	f, err := parseWAV(data)
-	var samples []float32
-	if err == nil {
-		samples, err = f.mono()
+	read := readMP3
+	switch data = mp3.SkipID3(data); {
+	case isWAV(data):
+		read = readWAV
+	case bytes.HasPrefix(data, []byte("fLaC")):
+		read = readFLAC
 	}
+	samples, damage, err := read(data, rate)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	if f.missing > 0 {
-		fault.Warn("%s ends %d bytes earlier than its header says", path, f.missing)
+	if damage != "" {
+		fault.Warn("%s %s", path, damage)
 	}
-	return Resample(samples, f.rate, rate), nil
+	return samples, nil
 }
 
-// Resample returns the same sound at another sampling rate, or samples itself if the rates are equal.
-// It keeps what is below 90% of the lower rate's Nyquist frequency, and removes what is above that frequency.
-// It panics unless both rates are from 1,000 to 768,000.
-func Resample(samples []float32, from, to int) []float32 {
-	if min(from, to) < minRate || max(from, to) > maxRate {
-		panic(tensor.Errorf("Resample", "the rates %d and %d must be from %d to %d", from, to, minRate, maxRate))
+func readWAV(file []byte, rate int) (samples []float32, damage string, err error) {
+	f, err := parseWAV(file)
+	if err != nil {
+		return nil, "", err
 	}
-	if from == to {
-		return samples
+	if f.encoding == layer3 {
+		return readMP3(f.data, rate)
 	}
-	cutoff := 0.95 * min(float64(to)/float64(from), 1)
-	reach := int(math.Ceil(zeroCrossings / cutoff))
-	filters := map[int][]float32{} // by how far a result lies past a sample, in 1/to of a step
-	result := make([]float32, (len(samples)*to+from-1)/from)
-	for i := range result {
-		before, phase := i*from/to, i*from%to
-		if filters[phase] == nil {
-			filters[phase] = lowPass(cutoff, reach, float64(phase)/float64(to))
-		}
-		first := before - reach + 1
-		filter := filters[phase][max(-first, 0):]
-		near := samples[max(first, 0):min(first+2*reach, len(samples))]
-		var sum float32
-		for j, sample := range near {
-			sum += sample * filter[j]
-		}
-		result[i] = sum
+	if samples, err = f.mono(); f.missing > 0 {
+		damage = fmt.Sprintf("ends %d bytes earlier than its header says", f.missing)
 	}
-	return result
+	return Resample(samples, f.rate, rate), damage, err
 }
 
-const zeroCrossings = 56 // on each side of the filter, which sets how steep it is
-
-// lowPass returns a sinc under Blackman's window, at the 2·reach samples around a point that
-// lies offset past one of them. The cutoff is a share of the Nyquist frequency.
-func lowPass(cutoff float64, reach int, offset float64) []float32 {
-	filter := make([]float32, 2*reach)
-	for j := range filter {
-		angle := math.Pi * (float64(j-reach+1) - offset)
-		sinc := cutoff
-		if angle != 0 {
-			sinc = math.Sin(cutoff*angle) / angle
-		}
-		window := 0.42 + 0.5*math.Cos(angle/float64(reach)) + 0.08*math.Cos(2*angle/float64(reach))
-		filter[j] = float32(sinc * window)
+func readMP3(file []byte, rate int) (samples []float32, damage string, err error) {
+	s, err := mp3.Parse(file)
+	if errors.Is(err, mp3.ErrFormat) {
+		err = errors.New("not a WAV, FLAC or MP3 file, or MP3 of another layer or a free bit rate; " + advice)
 	}
-	return filter
+	if err != nil {
+		return nil, "", err
+	}
+	r := newResampler(s.Rate, rate)
+	s.Decode(r.add)
+	return r.finish(), s.Damage, nil
 }

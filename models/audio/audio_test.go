@@ -88,15 +88,15 @@ func TestCutOffFileWarns(t *testing.T) {
 
 func TestFaultyFiles(t *testing.T) {
 	for want, file := range map[string]string{
-		"not a WAV file":    "ID3\x04 and the rest of an MP3 file",
-		"lacks":             riff(mono16),
-		"encoding G.721":    riff(chunk("fmt ", format(0x40, 1, 4, 8000)), chunk("data", three)),
-		"encoding 0x99":     riff(chunk("fmt ", format(0x99, 1, 4, 8000)), chunk("data", three)),
-		"blocks of 0 bytes": riff(chunk("fmt ", format(imaADPCM, 1, 4, 8000)), chunk("data", three)),
-		"24 bits lie in 4":  riff(chunk("fmt ", format(pcm, 1, 32, 8000)[:14]+"\x18\x00"), chunk("data", "abc\x00")),
-		"0 channels":        riff(chunk("fmt ", format(pcm, 0, 16, 8000)), chunk("data", three)),
-		"rate 1 ":           riff(chunk("fmt ", format(pcm, 1, 16, 1)), chunk("data", three)),
-		"sample 1 is NaN":   riff(chunk("fmt ", format(ieeeFloat, 1, 64, 8000)), chunk("data", packed(0.0, math.NaN()))),
+		"not a WAV, FLAC or MP3": "OggS and the rest of a file",
+		"lacks":                  riff(mono16),
+		"encoding G.721":         riff(chunk("fmt ", format(0x40, 1, 4, 8000)), chunk("data", three)),
+		"encoding 0x99":          riff(chunk("fmt ", format(0x99, 1, 4, 8000)), chunk("data", three)),
+		"blocks of 0 bytes":      riff(chunk("fmt ", format(imaADPCM, 1, 4, 8000)), chunk("data", three)),
+		"24 bits lie in 4":       riff(chunk("fmt ", format(pcm, 1, 32, 8000)[:14]+"\x18\x00"), chunk("data", "abc\x00")),
+		"0 channels":             riff(chunk("fmt ", format(pcm, 0, 16, 8000)), chunk("data", three)),
+		"rate 1 ":                riff(chunk("fmt ", format(pcm, 1, 16, 1)), chunk("data", three)),
+		"sample 1 is NaN":        riff(chunk("fmt ", format(ieeeFloat, 1, 64, 8000)), chunk("data", packed(0.0, math.NaN()))),
 	} {
 		if _, err := loadText(t, file); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got the error %v, want one with %q", err, want)
@@ -110,6 +110,9 @@ func FuzzParse(f *testing.F) {
 		f.Add(s.Content)
 	}
 	f.Fuzz(func(t *testing.T, file []byte) {
+		if !isWAV(file) {
+			return
+		}
 		if w, err := parseWAV(file); err == nil {
 			if samples, _ := w.mono(); len(samples) > 5*len(file)+1<<17 { // the last block may be all but missing
 				t.Errorf("%d bytes gave %d samples", len(file), len(samples))

@@ -18,6 +18,7 @@ const (
 	muLaw      = 7
 	imaADPCM   = 0x11
 	gsm        = 0x31
+	layer3     = 0x55
 	extensible = 0xfffe // the true one comes later in the chunk
 )
 
@@ -33,23 +34,12 @@ type wav struct {
 	missing                  int // bytes of data that were cut off
 }
 
-// withoutID3 drops the tag that music players put before a file. Its size has seven bits a byte.
-func withoutID3(file []byte) []byte {
-	if len(file) < 10 || string(file[:3]) != "ID3" {
-		return file
-	}
-	size := 0
-	for _, b := range file[6:10] {
-		size = size<<7 | int(b&0x7f)
-	}
-	return file[min(10+size, len(file)):]
+func isWAV(file []byte) bool {
+	return len(file) >= 12 && slices.Contains([]string{"RIFF", "RIFX", "RF64", "BW64"}, string(file[:4])) && string(file[8:12]) == "WAVE"
 }
 
+// parseWAV reads a file for which isWAV holds.
 func parseWAV(file []byte) (*wav, error) {
-	file = withoutID3(file)
-	if len(file) < 12 || !slices.Contains([]string{"RIFF", "RIFX", "RF64", "BW64"}, string(file[:4])) || string(file[8:12]) != "WAVE" {
-		return nil, errors.New("not a WAV file; " + advice)
-	}
 	f := &wav{order: binary.LittleEndian}
 	if string(file[:4]) == "RIFX" {
 		f.order = binary.BigEndian
@@ -111,8 +101,8 @@ func (f *wav) setFormat(format []byte) error {
 	switch {
 	case f.channels == 0:
 		return errors.New("the WAV file is damaged: it has 0 channels")
-	case f.rate < minRate || f.rate > maxRate:
-		return fmt.Errorf("the sampling rate %d is not from %d to %d", f.rate, minRate, maxRate)
+	case checkRate(f.rate) != nil:
+		return checkRate(f.rate)
 	case f.encoding == aLaw || f.encoding == muLaw:
 		f.width = 1
 	case f.encoding == pcm && f.width == 3 && f.block == 4*f.channels:
@@ -129,7 +119,7 @@ func (f *wav) setFormat(format []byte) error {
 func (f *wav) unsupported() error {
 	names := map[int]string{
 		pcm: "PCM", msADPCM: "Microsoft ADPCM", ieeeFloat: "float", imaADPCM: "IMA ADPCM", gsm: "GSM",
-		0x38: "NMS ADPCM", 0x40: "G.721", 0x55: "MP3",
+		0x38: "NMS ADPCM", 0x40: "G.721",
 	}
 	name := cmp.Or(names[f.encoding], fmt.Sprintf("%#x", f.encoding))
 	return fmt.Errorf("the encoding %s of %d bits, in blocks of %d bytes, is not supported; %s", name, f.bits, f.block, advice)
