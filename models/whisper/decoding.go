@@ -1,11 +1,13 @@
 package whisper
 
 import (
+	"context"
 	"maps"
 	"math"
 	"slices"
 
-	"github.com/tinyrepl/tinyrepl/jit"
+	"github.com/tinyrepl/tinyrepl/models/blocks"
+	"github.com/tinyrepl/tinyrepl/models/internal/frozen"
 	"github.com/tinyrepl/tinyrepl/models/internal/generation"
 	"github.com/tinyrepl/tinyrepl/nn"
 	"github.com/tinyrepl/tinyrepl/state"
@@ -17,34 +19,31 @@ type decoding struct {
 	settings
 	model  *Model
 	prompt []int // made at the first window with speech, which may have to tell the language
-	step   func(token, position *tensor.Tensor, heard []nn.KVCache) (logits *tensor.Tensor)
+	step   func(token, position *tensor.Tensor, heard []*nn.KVCache) (logits *tensor.Tensor)
+	heard  []*nn.KVCache // in the last window
 }
 
 func (m *Model) newDecoding(s settings) *decoding {
-	c, said := m.Config, make([]*nn.KVCache, m.Config.DecoderLayers)
-	for i := range said {
-		said[i] = nn.NewKVCache(1, c.DecoderHeads, c.TextPositions, c.Width/c.DecoderHeads)
-	}
-	nn.To(said, m.head.Device())
-	step := func(token, position *tensor.Tensor, heard []nn.KVCache) (logits *tensor.Tensor) {
-		tensor.NoGrad(func() { logits = m.decode(token, position, heard, said) })
+	c := m.Config
+	said := m.Decoder.Layers.NewCaches(1, c.DecoderHeads, c.TextPositions, c.Width/c.DecoderHeads)
+	nn.To(said, m.device())
+	step := func(token, position *tensor.Tensor, heard []*nn.KVCache) (logits *tensor.Tensor) {
+		tensor.NoGrad(func() {
+			logits = m.Head.Forward(m.Decoder.Forward(token, blocks.Pass{Caches: said, Start: position, Remembered: heard}))
+		})
 		return logits
 	}
-	if !nn.HasHooks(m) { // which may read what they are shown
-		step = jit.New(step, jit.Frozen())
-	}
-	return &decoding{settings: s, model: m, step: step}
+	return &decoding{settings: s, model: m, step: new(frozen.Func[func(_, _ *tensor.Tensor, _ []*nn.KVCache) *tensor.Tensor]).Of(m, step)}
 }
 
 // recognise returns the likeliest token at each step for a window of the spectrogram, without the prompt and the end.
-// It returns none for what is only noise.
-func (d *decoding) recognise(window *tensor.Tensor, madeUp func(guess) bool) (tokens []int) {
+// It returns none for what is only noise, or once ctx is done.
+func (d *decoding) recognise(ctx context.Context, window *tensor.Tensor, madeUp func(guess) bool) (tokens []int) {
 	m := d.model
-	var heard []nn.KVCache
-	tensor.NoGrad(func() { heard = m.listen(m.Encode(window.Unsqueeze(0))) })
-	tensor.Realize(slices.Collect(maps.Values(state.Of(heard)))...)
+	tensor.NoGrad(func() { d.heard = m.Decoder.Layers.Remember(blocks.Pass{Memory: m.Encode(window.Unsqueeze(0))}) })
+	tensor.Realize(slices.Collect(maps.Values(state.Of(d.heard)))...)
 	after := func(token, position int) (logits []float32) {
-		logits = d.step(tensor.New([]int{token}, 1, 1).To(window.Device()), tensor.New([]int{position}).To(window.Device()), heard).Float32s()
+		logits = d.step(tensor.New([]int{token}, 1, 1).To(window.Device()), tensor.New([]int{position}).To(window.Device()), d.heard).Float32s()
 		if slices.ContainsFunc(logits, func(x float32) bool { return x != x }) {
 			panic(tensor.Errorf("Whisper", "the model's weights are not finite"))
 		}
@@ -63,6 +62,9 @@ func (d *decoding) recognise(window *tensor.Tensor, madeUp func(guess) bool) (to
 	said := generation.Sequence{IDs: slices.Clone(prompt), Prompt: len(prompt), Limit: s.limit(m.Config.TextPositions - len(prompt)), Ends: s.Ends}
 	surprise, steps := 0.0, 0.0
 	for range said.Limit {
+		if ctx.Err() != nil {
+			return nil
+		}
 		token := s.choose(logits, said, d.timestamps)
 		if noSpeech > min(suspicion, s.NoSpeech) {
 			surprise, steps = surprise+logSumExp(logits)-float64(logits[token]), steps+1

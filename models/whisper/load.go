@@ -2,10 +2,12 @@ package whisper
 
 import (
 	"cmp"
+	"errors"
 
 	"github.com/tinyrepl/tinyrepl/models/hub"
 	"github.com/tinyrepl/tinyrepl/models/internal/keys"
 	"github.com/tinyrepl/tinyrepl/models/internal/loading"
+	"github.com/tinyrepl/tinyrepl/models/internal/saving"
 	"github.com/tinyrepl/tinyrepl/models/tokenizer"
 )
 
@@ -15,12 +17,13 @@ type configFile struct {
 	Masked       bool    `json:"apply_spec_augment"`
 	EncoderSkips float64 `json:"encoder_layerdrop"`
 	DecoderSkips float64 `json:"decoder_layerdrop"`
+	Smoothing    int     `json:"median_filter_width"`
 }
 
 var configKeys = []keys.Table{keys.Transformers, {
 	// generation_config.json has the tokens that count. transformers stores scale_embedding, but does not apply it.
 	Idle: `bos_token_id eos_token_id decoder_start_token_id suppress_tokens begin_suppress_tokens scale_embedding
-		init_std median_filter_width id2label num_labels problem_type use_weighted_layer_sum classifier_proj_size
+		init_std id2label num_labels problem_type use_weighted_layer_sum classifier_proj_size
 		mask_time_prob mask_time_length mask_time_min_masks mask_feature_prob mask_feature_length mask_feature_min_masks`,
 	Only: map[string]string{"activation_function": `"gelu"`, "is_causal": "", "is_encoder_decoder": "true"},
 	Aliases: map[string]string{
@@ -50,8 +53,13 @@ func Load(name string) (*Model, error) {
 	if err != nil {
 		return nil, err
 	}
+	return Read(r)
+}
+
+// Read is [Load] for a model that is open already.
+func Read(r *hub.Repo) (*Model, error) {
 	_, config, err := keys.Config(r, "whisper")
-	c := configFile{Tied: true, Config: Config{
+	c := configFile{Tied: true, Smoothing: 7, Config: Config{
 		Mels: 80, Vocabulary: 51865, Width: 384, AudioPositions: 1500, TextPositions: 448,
 		EncoderLayers: 4, EncoderHeads: 6, EncoderInner: 1536, DecoderLayers: 4, DecoderHeads: 6, DecoderInner: 1536, Padding: new(50256),
 	}}
@@ -73,18 +81,27 @@ func Load(name string) (*Model, error) {
 	if err != nil {
 		return nil, err
 	}
-	m, err := loading.BuildTied(name, c.Tied, func(tied bool) *Model {
+	m, err := loading.BuildTied(r.String(), c.Tied, func(tied bool) *Model {
 		c.Untied = !tied
 		return New(c.Config)
 	}, f.Tensors)
 	if err != nil {
 		return nil, err
 	}
-	m.tokenizer, m.rules = words, rules
+	rules.smoothing = c.Smoothing
+	m.Tokenizer, m.source, m.rules = words, r, rules
 	if c.Masked || c.EncoderSkips != 0 || c.DecoderSkips != 0 {
 		m.untrainable = config.Errorf("apply_spec_augment, encoder_layerdrop and decoder_layerdrop are not supported in training mode")
 	}
 	return m, nil
+}
+
+// Save writes a model from [Load] as a folder that transformers loads.
+func (m *Model) Save(folder string) error {
+	if m.source == nil {
+		return errors.New("the model has no tokenizer or generation_config.json; only one from Load can be saved")
+	}
+	return saving.Model{Source: m.source, Network: m, Config: saving.Edits{"tie_word_embeddings": !m.Config.Untied}}.Save(folder)
 }
 
 func checkExtractor(r *hub.Repo, c Config) error {

@@ -31,7 +31,10 @@ type rules struct {
 	NoSpeech float64 `json:"no_speech_threshold"`
 	Unsure   float64 `json:"logprob_threshold"`
 
-	end int // the tokens before it are text
+	Aligned [][2]int `json:"alignment_heads"` // the layers and heads of cross-attention that follow the speech
+
+	smoothing int // the positions over which their weights are a median
+	end       int // the tokens before it are text
 }
 
 // A forcedPrompt is how older files give a language and a task.
@@ -42,7 +45,7 @@ type forcedPrompt struct {
 var ruleKeys = []keys.Table{generation.Keys, {
 	// transformers samples, retries, prompts and times single words only if a call tells it to.
 	Idle: `bos_token_id do_sample temperature top_k top_p min_p top_h typical_p epsilon_cutoff eta_cutoff compression_ratio_threshold
-		prev_sot_token_id prompt_condition_type alignment_heads return_token_timestamps num_frames`,
+		prev_sot_token_id prompt_condition_type return_token_timestamps num_frames`,
 	Only: map[string]string{
 		"task": `"transcribe" or "translate"`, "condition_on_prev_tokens": "false", "force_unique_generate_call": "false",
 		"stop_strings": "", "max_time": "",

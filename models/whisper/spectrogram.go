@@ -32,7 +32,7 @@ func (m *Model) Spectrogram(samples []float32) *tensor.Tensor {
 
 // columns returns frames that lie one after the other as the columns of a tensor on the model's device.
 func (m *Model) columns(frames []float32) *tensor.Tensor {
-	return tensor.New(frames, len(frames)/m.Config.Mels, m.Config.Mels).To(m.head.Device()).T()
+	return tensor.New(frames, len(frames)/m.Config.Mels, m.Config.Mels).To(m.device()).T()
 }
 
 // logMel returns the frames of the spectrogram, one after the other.

@@ -2,6 +2,7 @@ package whisper
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"iter"
@@ -20,8 +21,8 @@ import (
 type Option struct{ set func(*settings) }
 
 type settings struct {
-	language, task string
-	timestamps     bool
+	language, task    string
+	timestamps, words bool
 }
 
 // Language names the language that is spoken, such as "de" or "german". If it is empty and the model's
@@ -37,21 +38,30 @@ func Untranslated() Option { return Option{func(s *settings) { s.task = "transcr
 // Timestamps cuts a sound of up to 30 seconds into timed segments, as a longer one always is.
 func Timestamps() Option { return Option{func(s *settings) { s.timestamps = true }} }
 
+// Words gives each segment its words with their times, which are found by what the model attends to. It implies [Timestamps].
+func Words() Option { return Option{func(s *settings) { s.timestamps, s.words = true, true }} }
+
 // A Segment is a stretch of speech. The Text of one follows that of the last with nothing between them.
 type Segment struct {
 	Start, End float64 // in seconds
 	Text       string
-	Tokens     []int // of the text
+	Tokens     []int  // of the text
+	Words      []Word // if they are asked for
 }
 
-// Transcribe returns what is said in a WAV file of any length.
+// Transcribe returns what is said in a file of any length that [audio.Load] reads.
 func (m *Model) Transcribe(path string, opts ...Option) (string, error) {
+	return m.TranscribeContext(context.Background(), path, opts...)
+}
+
+// TranscribeContext is [Model.Transcribe], which stops when ctx is done.
+func (m *Model) TranscribeContext(ctx context.Context, path string, opts ...Option) (string, error) {
 	samples, err := audio.Load(path, SampleRate)
 	if err != nil {
 		return "", err
 	}
 	var text strings.Builder
-	for segment, err := range m.Segments(samples, opts...) {
+	for segment, err := range m.SegmentsContext(ctx, samples, opts...) {
 		if err != nil {
 			return "", err
 		}
@@ -68,18 +78,26 @@ func (m *Model) Transcribe(path string, opts ...Option) (string, error) {
 // music, reach the model too. Its text is dropped if it doubts that there is speech, and either is unsure of its words or
 // nothing sounds like a voice. The model's no_speech_threshold and logprob_threshold apply as well.
 func (m *Model) Segments(samples []float32, opts ...Option) iter.Seq2[Segment, error] {
+	return m.SegmentsContext(context.Background(), samples, opts...)
+}
+
+// SegmentsContext is [Model.Segments], which ends with ctx's error when that is done.
+func (m *Model) SegmentsContext(ctx context.Context, samples []float32, opts ...Option) iter.Seq2[Segment, error] {
 	var s settings
 	for _, o := range opts {
 		if o.set == nil {
-			panic(tensor.Errorf("whisper", "an option is empty"))
+			return func(yield func(Segment, error) bool) { yield(Segment{}, errors.New("an option is empty")) }
 		}
 		o.set(&s)
 	}
 	frames := len(samples) / hop
-	long := frames > m.window()
+	long, begun := frames > m.window(), frames
+	if !long {
+		begun = (len(samples) + hop - 1) / hop // a sound that is filled up with silence has a frame for its last samples too
+	}
 	s.language, s.task, s.timestamps = cmp.Or(s.language, m.rules.Language), cmp.Or(s.task, m.rules.Task), s.timestamps || m.rules.Timestamps || long
 	return func(yield func(Segment, error) bool) {
-		err := m.accepts(s)
+		err := cmp.Or(ctx.Err(), m.accepts(s))
 		if slices.ContainsFunc(samples, func(x float32) bool { return x-x != 0 }) {
 			err = errors.New("the sound is not finite")
 		}
@@ -96,15 +114,21 @@ func (m *Model) Segments(samples []float32, opts ...Option) iter.Seq2[Segment, e
 			window, end := make([]float32, m.window()*m.Config.Mels), min(at+m.window(), frames)
 			copy(window, spectrogram[at*m.Config.Mels:])
 			var tokens []int
+			var times []float64
 			madeUp := func(g guess) bool {
 				return g.madeUp(frames <= breath, func() bool { return voiced(samples[at*hop:], sound[at:end]) })
 			}
-			if err := tensor.Try(func() { tokens = d.recognise(m.columns(window), madeUp) }); err != nil {
+			err := tensor.Try(func() {
+				if tokens = d.recognise(ctx, m.columns(window), madeUp); s.words && len(tokens) > 0 {
+					times = d.align(tokens, at, min(at+m.window(), begun))
+				}
+			})
+			if err = cmp.Or(err, ctx.Err()); err != nil {
 				yield(Segment{}, err)
 				return
 			}
 			var segments []Segment
-			segments, at = m.cut(tokens, at, end)
+			segments, at = d.cut(tokens, times, at, end)
 			for _, segment := range segments {
 				// The model's times are rough, so a segment is taken for made up only if the sound was over a second before it.
 				if from := max(int(segment.Start*SampleRate/hop)-SampleRate/hop, 0); slices.Contains(sound[from:end], true) && !yield(segment, nil) {
@@ -115,11 +139,15 @@ func (m *Model) Segments(samples []float32, opts ...Option) iter.Seq2[Segment, e
 	}
 }
 
+func seconds(frames int) float64 { return float64(frames*hop) / SampleRate }
+
 func (m *Model) accepts(s settings) error {
 	_, known := m.rules.Languages[languageToken(s.language)]
 	switch {
-	case m.tokenizer == nil:
+	case m.Tokenizer == nil:
 		return errors.New("the model has no tokenizer; only one from Load can transcribe")
+	case s.words && len(m.rules.Aligned) == 0:
+		return errors.New("the model cannot time words: its generation_config.json has no alignment_heads")
 	case len(m.rules.Languages) == 0:
 		if s.task == "translate" || s.language != "" && languageToken(s.language) != "<|en|>" {
 			return errors.New("the model knows only English")
@@ -133,10 +161,12 @@ func (m *Model) accepts(s settings) error {
 
 // cut turns the tokens of the frames from start to end into segments, and returns the frame at which to go on.
 // A segment is a time, text and a time. If the last has only begun, it is left to the next window.
-func (m *Model) cut(tokens []int, start, end int) (segments []Segment, next int) {
+// If words are wanted, times says when each token ends.
+func (d *decoding) cut(tokens []int, times []float64, start, end int) (segments []Segment, next int) {
+	m := d.model
 	frame := func(time int) int { return min(start+2*(time-m.rules.NoTimestamps-1), end) }
-	add := func(tokens []int) {
-		first, last := start, end
+	add := func(from, to int) {
+		tokens, first, last := tokens[from:to], start, end
 		if m.rules.isTime(tokens[0]) {
 			first = frame(tokens[0])
 		}
@@ -144,14 +174,19 @@ func (m *Model) cut(tokens []int, start, end int) (segments []Segment, next int)
 			last = frame(time)
 		}
 		text := slices.DeleteFunc(slices.Clone(tokens), func(token int) bool { return token >= m.rules.end })
-		if len(text) > 0 {
-			segments = append(segments, Segment{float64(first*hop) / SampleRate, float64(last*hop) / SampleRate, m.tokenizer.Decode(text), text})
+		if len(text) == 0 {
+			return
 		}
+		s := Segment{Start: seconds(first), End: seconds(last), Text: m.Tokenizer.Decode(text), Tokens: text}
+		if times != nil {
+			s.Words = d.wordsOf(tokens, times[from:to])
+		}
+		segments = append(segments, s)
 	}
 	begun := 0
 	for i := 1; i < len(tokens); i++ {
 		if m.rules.isTime(tokens[i-1]) && m.rules.isTime(tokens[i]) {
-			add(tokens[begun:i])
+			add(begun, i)
 			begun = i
 		}
 	}
@@ -160,7 +195,7 @@ func (m *Model) cut(tokens []int, start, end int) (segments []Segment, next int)
 		return segments, frame(tokens[begun-1])
 	}
 	if len(rest) > 0 {
-		add(rest)
+		add(begun, len(tokens))
 	}
 	return segments, end
 }
