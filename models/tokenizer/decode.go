@@ -5,6 +5,8 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/tinyrepl/tinyrepl/models/internal/spacing"
 )
 
 // A Stream decodes ids one at a time. What it returns adds up to what [Tokenizer.Decode] gives for them all,
@@ -108,13 +110,11 @@ type edit func(part string, last bool) string
 
 // cleanUp returns the edits of clean_up_tokenization_spaces.
 func cleanUp() (all []func() edit) {
-	for _, spaced := range spacedClitics {
+	for _, spaced := range spacing.Clitics {
 		all = append(all, replacing(spaced, strings.TrimSpace(spaced)))
 	}
 	return all
 }
-
-var spacedClitics = []string{" .", " ?", " !", " ,", " ' ", " n't", " 'm", " 's", " 've", " 're"}
 
 func replacing(old, by string) func() edit {
 	return func() edit {
@@ -238,10 +238,7 @@ func (s *step) wordPiece(token string, first bool) string {
 		token = " " + token
 	}
 	if s.Cleanup {
-		for _, spaced := range spacedClitics {
-			token = strings.ReplaceAll(token, spaced, strings.TrimSpace(spaced))
-		}
-		token = strings.ReplaceAll(token, " do not", " don't")
+		token = strings.ReplaceAll(spacing.CleanUp(token), " do not", " don't")
 	}
 	return token
 }

@@ -23,6 +23,7 @@ FAMILIES += ["roberta", "xlm-roberta", "camembert", "distilbert", "mpnet"]
 FAMILIES += ["deberta-v2", "modernbert"]
 FAMILIES += ["convnext", "convnextv2", "efficientnet", "mobilenet_v2", "dinov2", "dinov2_with_registers", "detr"]
 FAMILIES += ["clip", "clip_text_model", "clip_vision_model", "siglip", "siglip_vision_model"]
+FAMILIES += ["wav2vec2"]
 # What the code that all architectures share looks for, although no class declares it.
 UNDECLARED = {
     "is_causal",
@@ -72,6 +73,9 @@ def main() -> None:
             for kind in ["ConvNext", "ViT", "CLIP", "Bit", "Siglip", "MobileNetV2", "EfficientNet", "Detr"]
             for key in getattr(hf, kind + "ImageProcessor").valid_kwargs.__annotations__
         },
+        "wav2vec2 extractor": parameters(hf.Wav2Vec2FeatureExtractor),
+        "wav2vec2 tokenizer": parameters(hf.Wav2Vec2CTCTokenizer),
+        "image processor": set(hf.ConvNextImageProcessor.valid_kwargs.__annotations__),
         "timm": fields(PretrainedCfg),
         "Transformer": parameters(Transformer) - {"model_name_or_path"},
         "Pooling": {*pooling.Pooling.config_keys, *pooling._LEGACY_POOLING_MODE_KWARGS},
