@@ -75,7 +75,6 @@ def main() -> None:
         },
         "wav2vec2 extractor": parameters(hf.Wav2Vec2FeatureExtractor),
         "wav2vec2 tokenizer": parameters(hf.Wav2Vec2CTCTokenizer),
-        "image processor": set(hf.ConvNextImageProcessor.valid_kwargs.__annotations__),
         "timm": fields(PretrainedCfg),
         "Transformer": parameters(Transformer) - {"model_name_or_path"},
         "Pooling": {*pooling.Pooling.config_keys, *pooling._LEGACY_POOLING_MODE_KWARGS},
