@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/tinyrepl/tinyrepl/internal/testenv"
+	"github.com/tinyrepl/tinyrepl/models/onnx/internal/format"
 	"github.com/tinyrepl/tinyrepl/state"
 )
 
@@ -19,11 +20,15 @@ import (
 // Its metadata may have a "tolerance", as a share of the greatest magnitude in an output.
 
 func runCase(path string) error {
-	model, err := Load(path)
+	return runNamed(path, strings.TrimSuffix(path, ".onnx")+".safetensors")
+}
+
+func runNamed(name, runs string) error {
+	model, err := Load(name)
 	if err != nil {
 		return err
 	}
-	file, err := state.Open(strings.TrimSuffix(path, ".onnx") + ".safetensors")
+	file, err := state.Open(runs)
 	if err != nil {
 		return err
 	}
@@ -121,21 +126,72 @@ func runCases(t *testing.T, folder string) {
 	}
 }
 
+// runOnConstants runs a case with constants in place of its inputs, so that it is computed at load, and on the host if it can be.
+func runOnConstants(t *testing.T, path string) error {
+	s := &source{path: path}
+	defer s.close()
+	file, err := s.read()
+	check(t, err)
+	tensors, err := state.Load(strings.TrimSuffix(path, ".onnx") + ".safetensors")
+	check(t, err)
+	inputs := under(tensors, "0/in/")
+	file.Graph.Inputs = slices.DeleteFunc(file.Graph.Inputs, func(port *format.Port) bool {
+		x := inputs[port.Name]
+		if x == nil || portOf(port, true).Text {
+			return false
+		}
+		value := &format.Attribute{Name: "value", Kind: format.TensorKind, Tensor: format.TensorOf("", x)}
+		file.Graph.Nodes = append(file.Graph.Nodes, &format.Node{Op: "Constant", Outputs: []string{port.Name}, Attributes: []*format.Attribute{value}})
+		delete(inputs, port.Name)
+		return true
+	})
+	m, err := Load(written(t, file))
+	if err != nil {
+		return err
+	}
+	return agrees(m, inputs, under(tensors, "0/out/"))
+}
+
 // TestStandard runs the test models of Python's onnx package. Each must be right or refused.
 func TestStandard(t *testing.T) {
 	right := 0
 	for _, path := range casesIn(t, recorded(t, "standard.py")) {
 		switch err := runCase(path); {
 		case err == nil:
-			right++
+			if right++; runOnConstants(t, path) != nil {
+				t.Errorf("%s, on constants: %v", caseName(path), runOnConstants(t, path))
+			}
 		case strings.Contains(err.Error(), "not supported"):
 			t.Logf("%s: %v", caseName(path), err)
 		default:
 			t.Errorf("%s: %v", caseName(path), err)
 		}
 	}
-	if t.Log(right, "are right"); right < 1560 {
+	if t.Log(right, "are right"); right < 1615 {
 		t.Errorf("only %d are right", right)
+	}
+}
+
+// TestWindows tries random attributes on the operators that have the most.
+func TestWindows(t *testing.T) { runCases(t, recorded(t, "windows.py")) }
+
+func TestExports(t *testing.T) {
+	if os.Getenv("TINY_TEST_MODELS") != "all" {
+		t.Skip("TINY_TEST_MODELS is not all; exporting takes a minute, and needs onnxscript")
+	}
+	runCases(t, recorded(t, "exports.py"))
+}
+
+func TestPretrained(t *testing.T) {
+	if os.Getenv("TINY_TEST_MODELS") == "" {
+		testenv.Missing(t, "TINY_TEST_MODELS is not set; the test needs the network")
+	}
+	names := []string{"Xenova/all-MiniLM-L6-v2/onnx/model.onnx", "rhasspy/piper-voices/en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"}
+	folder := recorded(t, "pretrained.py", names...)
+	for i, name := range names {
+		if err := runNamed(name, filepath.Join(folder, fmt.Sprint(i, ".safetensors"))); err != nil {
+			t.Errorf("%s: %v", name, err)
+		}
 	}
 }
 

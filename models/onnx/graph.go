@@ -37,6 +37,7 @@ type node struct {
 	bodies   []*graph
 	kernel   kernel
 	random   bool
+	spent    []*edge // those that no later node needs
 }
 
 func (n *node) String() string {
@@ -85,6 +86,9 @@ func (g *graph) sort() {
 	}
 	for _, e := range g.outputs {
 		g.lastUse[e] = len(g.nodes)
+	}
+	for at, n := range g.nodes {
+		n.spent = slices.DeleteFunc(slices.Concat(n.needs(), n.out), func(e *edge) bool { return g.lastUse[e] > at })
 	}
 }
 

@@ -84,6 +84,21 @@ func dynamicQuantizeMatMul(*spec) kernel {
 	})
 }
 
+// dynamicQuantizeLSTM has quantised weights, transposed, and quantises whatever they multiply.
+func dynamicQuantizeLSTM(n *spec) kernel {
+	rounded := func(x ten) ten { return dequantized(quantizedDynamically(x)) }
+	inner := lstmSeeing(n, rounded)
+	return func(a *args) []value {
+		weights := func(i, scale int) value {
+			each := func(p ten) ten { return p.Reshape(p.Dim(0), 1, -1) }
+			return of(dequantized(a.tensor(i), each(a.tensor(scale)), each(a.tensor(scale+1))).T())
+		}
+		own := *a
+		own.in = append([]value{of(rounded(a.tensor(0))), weights(1, 8), weights(2, 10)}, a.in[3:8]...)
+		return inner(&own)
+	}
+}
+
 // unpacked splits each byte along the last axis into numbers of so many bits, lowest first, and keeps the first count of them.
 func unpacked(x ten, bits, count int) ten {
 	if bits < 8 {

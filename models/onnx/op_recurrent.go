@@ -41,11 +41,14 @@ func gru(n *spec) kernel {
 	})
 }
 
-func lstm(n *spec) kernel {
+func lstm(n *spec) kernel { return lstmSeeing(n, func(h ten) ten { return h }) }
+
+// lstmSeeing is an LSTM whose recurrence sees a function of its last output.
+func lstmSeeing(n *spec, seen func(h ten) ten) kernel {
 	coupled := n.flag("input_forget")
 	return recurrent(n, 2, []string{"Sigmoid", "Tanh", "Tanh"}, func(c cell, x ten, states []ten) []ten {
 		h, memory := states[0], states[1]
-		sums := x.Add(h.Linear(c.recurrence, c.bias)).Chunk(1, 4) // input, output, forget, cell
+		sums := x.Add(seen(h).Linear(c.recurrence, c.bias)).Chunk(1, 4) // input, output, forget, cell
 		gate := func(i int, memory ten) ten {
 			if c.peepholes == nil {
 				return c.activations[0](sums[i])

@@ -13,6 +13,9 @@ func shapeOf(n *spec) kernel {
 	start, end := n.int("start", 0), n.int("end", math.MaxInt)
 	return lone(func(a *args) value {
 		shape := a.value(0).shape()
+		if start == 0 && end >= len(shape) {
+			return integers(shape, len(shape))
+		}
 		return integers(shape, len(shape)).slice(0, start, end, 1)
 	})
 }

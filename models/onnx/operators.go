@@ -323,6 +323,7 @@ func init() {
 			"QGemm":                    {1: qGemm},
 			"MatMulIntegerToFloat":     {1: matMulIntegerToFloat},
 			"DynamicQuantizeMatMul":    {1: dynamicQuantizeMatMul},
+			"DynamicQuantizeLSTM":      {1: dynamicQuantizeLSTM},
 			"MatMulNBits":              {1: matMulNBits},
 			"GatherBlockQuantized":     {1: gatherBlockQuantized},
 		},

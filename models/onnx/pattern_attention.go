@@ -21,8 +21,10 @@ type attentionMatch struct {
 func (b *builder) attentionPattern(n *node) bool {
 	weights, v := n.out[0].operands("MatMul")
 	e := b.uncast(weights)
-	if guard := e.madeBy("Where"); guard != nil && len(guard.in) == 3 && guard.in[0].argument("IsNaN") == guard.in[2] && guard.in[1].number() == 0 {
-		e = guard.in[2]
+	if guard := e.madeBy("Where"); guard != nil && guard.input(1) != nil && guard.in[0].argument("IsNaN") == guard.input(2) {
+		if filler, ok := guard.in[1].constant.scalar(); ok && filler == 0 {
+			e = guard.input(2)
+		}
 	}
 	softmax := e.madeBy("Softmax")
 	if softmax == nil || b.specs[softmax].opset < 13 && !b.specs[softmax].has("axis") {

@@ -89,14 +89,12 @@ func (r *run) node(g *graph, at int, f frame) {
 		if e != nil && i >= len(results) {
 			fail("%v: output %d is not supported", n, i)
 		}
-		if g.lastUse[e] > at {
+		if e != nil {
 			f[e] = results[i]
 		}
 	}
-	for _, e := range n.needs() {
-		if g.lastUse[e] == at {
-			delete(f, e)
-		}
+	for _, e := range n.spent {
+		delete(f, e)
 	}
 }
 

@@ -1,6 +1,7 @@
 package onnx
 
 import (
+	"math"
 	"slices"
 
 	"github.com/tinyrepl/tinyrepl/tensor"
@@ -56,9 +57,19 @@ func (v value) dtype() dtype {
 	return v.on("").DType()
 }
 
-func (v value) rank() int { return len(v.shape()) }
+func (v value) rank() int {
+	if v.host != nil {
+		return len(v.host.shape)
+	}
+	return v.on("").Rank()
+}
 
-func (v value) size() int { return product(v.shape()) }
+func (v value) size() int {
+	if v.host != nil {
+		return len(v.host.elements)
+	}
+	return v.on("").Size()
+}
 
 // scalar returns the only element of v, if that is known on the host.
 func (v value) scalar() (x float64, ok bool) {
@@ -93,20 +104,23 @@ func (v value) permute(axes []int) value {
 
 // slice is NumPy's start:stop:step along an axis.
 func (v value) slice(axis, start, stop, step int) value {
-	indices := append(everything(axis), tensor.Slice(start, stop, step))
-	if v.host == nil {
-		return of(v.on("").Index(indices...))
+	if v.host == nil || step == 0 {
+		return of(v.on(tensor.DefaultDevice()).Index(append(everything(axis), tensor.Slice(start, stop, step))...))
 	}
 	size := v.host.shape[axis]
-	if start < 0 {
-		start += size
+	low, high := 0, size
+	if step = min(max(step, -size-1), size+1); step < 0 {
+		low, high = -1, size-1
 	}
-	if start = min(max(start, 0), size); step < 0 {
-		start = min(start, size-1)
+	clip := func(i int) int {
+		if i < 0 {
+			i += size
+		}
+		return min(max(i, low), high)
 	}
-	return v.host.moved(tensor.Zeros(v.shape()...).Index(indices...).Shape(), func(at []int) []int {
-		return with(at, axis, start+at[axis]*step)
-	})
+	start, stop = clip(start), clip(stop)
+	count := int(max(math.Ceil(float64(stop-start)/float64(step)), 0))
+	return v.host.moved(with(v.host.shape, axis, count), func(at []int) []int { return with(at, axis, start+at[axis]*step) })
 }
 
 // pick returns one slice along an axis, without that axis.

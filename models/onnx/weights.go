@@ -23,7 +23,7 @@ var settings = map[string]int{
 	"NonMaxSuppression": 2, "RotaryEmbedding": 1, "QuantizeLinear": 1, "DequantizeLinear": 1, "QLinearMatMul": 0, "QLinearConv": 0,
 	"com.microsoft.RotaryEmbedding": 1, "com.microsoft.GroupQueryAttention": 5, "com.microsoft.QuantizeLinear": 1, "com.microsoft.DequantizeLinear": 1,
 	"com.microsoft.MatMulNBits": 1, "com.microsoft.GatherBlockQuantized": 0, "com.microsoft.QGemm": 0, "com.microsoft.QAttention": 3,
-	"com.microsoft.DynamicQuantizeMatMul": 1, "com.microsoft.MatMulIntegerToFloat": 0,
+	"com.microsoft.DynamicQuantizeMatMul": 1, "com.microsoft.MatMulIntegerToFloat": 0, "com.microsoft.DynamicQuantizeLSTM": 8,
 }
 
 var layers = []string{"Gemm", "MatMul", "Conv", "ConvTranspose", "PRelu", "BatchNormalization", "InstanceNormalization"}

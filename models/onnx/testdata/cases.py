@@ -45,11 +45,15 @@ def session_of(path: Path) -> onnxruntime.InferenceSession:
     return onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
 
 
-def record(path: Path, inputs: Sequence[Values], tolerance: float = 1e-5) -> None:
-    """Saves ONNX Runtime's answers beside a model."""
+def answers(path: Path, inputs: Sequence[Values]) -> list[tuple[Values, Values]]:
     session = session_of(path)
     names = [output.name for output in session.get_outputs()]
-    save_runs(path, [(given, dict(zip(names, session.run(None, given), strict=True))) for given in inputs], tolerance)
+    return [(given, dict(zip(names, session.run(None, given), strict=True))) for given in inputs]
+
+
+def record(path: Path, inputs: Sequence[Values], tolerance: float = 1e-5) -> None:
+    """Saves ONNX Runtime's answers beside a model."""
+    save_runs(path, answers(path, inputs), tolerance)
 
 
 def save(path: Path, model: onnx.ModelProto, inputs: Sequence[Values], tolerance: float = 1e-5) -> None:

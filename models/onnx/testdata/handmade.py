@@ -159,6 +159,19 @@ add(
     gb=real(1, 18),
 )
 add(
+    "quantised_recurrent",
+    "float[] y",
+    'y = com.microsoft.DynamicQuantizeLSTM<hidden_size = 3, direction = "bidirectional">(x, w, r, b, "", "", "", "", ws, wz, rs, rz)',
+    [{"x": real(4, 1, 2)}],
+    w=whole(np.int8, 2, 2, 12) // 2,
+    r=whole(np.int8, 2, 3, 12) // 2,
+    b=real(2, 24),
+    ws=scale(2),
+    wz=np.zeros(2, np.int8),
+    rs=scale(2, 12),
+    rz=np.zeros((2, 12), np.int8),
+)
+add(
     "regions",
     "float[] mean, float[] peak",
     """mean = RoiAlign<output_height = 2, output_width = 3, spatial_scale = 0.5>(x, boxes, images)
