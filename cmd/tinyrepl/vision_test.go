@@ -143,6 +143,16 @@ func TestFinetuneAndClassifyScripts(t *testing.T) {
 	}
 	f.train("finetune -model basic -data photos -size 16 -epochs 60 -lr 1e-2")
 	f.expect("classify -model finetune.safetensors photos/night/0.png", 0, "1\t[01]\\.\\d{6}\tnight\n0\t.*\tday\n")
+	f.expect("classify -model finetune photos/night/0.png", 0, "1\t[01]\\.\\d{6}\tnight\n0\t.*\tday\n")
+
+	// The last release wrote this checkpoint of the same photos, after 30 epochs. It must never be written anew.
+	released, err := os.ReadFile("testdata/released/finetune.safetensors")
+	if err != nil {
+		t.Fatal(err)
+	}
+	f.write("old.safetensors", released)
+	f.expect("classify -model old.safetensors photos/day/1.png", 0, "0\t[01]\\.\\d{6}\tday\n1\t.*\tnight\n")
+	f.expect("finetune -model basic -data photos -size 16 -epochs 40 -lr 1e-2 -checkpoint old.safetensors -resume -json", 0, `{"accuracy":1}\n`)
 	f.expect("classify -model vit wide.png -top 1", 2, "")
 	log := f.expect("classify -model vit wide.png absent.png narrow.png", 1, "(\\d\t0\\.\\d{6}\t[a-f]\n){10}")
 	if !strings.Contains(log, "absent.png") {

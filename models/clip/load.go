@@ -50,6 +50,11 @@ func Read(r *hub.Repo) (*Model, error) {
 	if err != nil {
 		return nil, err
 	}
+	if f.Tensors["classifier.weight"] != nil { // as under an adapter, the checkpoint may still have what a classifier does without
+		if f.Tensors, err = f.Tensors.Select(state.Skip("text_model", "text_projection", "visual_projection", "logit_scale", "logit_bias")); err != nil {
+			return nil, err
+		}
+	}
 	return loading.BuildFloat32(r.String(), func() *Model {
 		m := New(c)
 		if classes := loading.Outputs(f.Tensors, "classifier"); classes > 0 {
