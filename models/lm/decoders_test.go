@@ -20,9 +20,9 @@ var decoders = []string{"gpt2", "llama", "mistral", "qwen2", "qwen3", "qwen3_moe
 
 // bare returns a model without its tokenizer, which the tiny checkpoints lack.
 func bare(path string) *Model {
-	m, err := &Model{source: must(hub.Open(path))}, error(nil)
-	m.Network, m.architecture, err = readNetwork(m.source)
-	return must(m, err)
+	r := must(hub.Open(path))
+	network, architecture, err := readNetwork(r)
+	return must(&Model{Network: network, source: r, architecture: architecture}, err)
 }
 
 // recorded returns the ids of a tiny checkpoint's first row, and what transformers gives for them.

@@ -174,10 +174,11 @@ def write_settings(w: gguf.GGUFWriter, model: Any) -> None:
     w.add_feed_forward_length(c.intermediate_size)
     w.add_block_count(c.num_hidden_layers)
     w.add_head_count(c.num_attention_heads)
+    w.add_key_length(dim)
+    w.add_value_length(dim)
     w.add_rope_freq_base(rope["rope_theta"])
     w.add_rope_dimension_count(int(dim * rope.get("partial_rotary_factor", 1)))
     for key, add in {
-        "head_dim": lambda dim: (w.add_key_length(dim), w.add_value_length(dim)),
         "num_key_value_heads": w.add_head_count_kv,
         "rms_norm_eps": w.add_layer_norm_rms_eps,
         "layer_norm_eps": w.add_layer_norm_eps,
