@@ -2,6 +2,7 @@ package walk
 
 import (
 	"encoding/binary"
+	"hash/maphash"
 	"reflect"
 	"unsafe"
 )
@@ -46,6 +47,9 @@ func (s *splitter[T]) add(_ func() string, v reflect.Value) {
 			s.found = append(s.found, (*T)(address))
 		}
 		return
+	case v.Type() == reflect.TypeFor[Names]():
+		s.key = binary.LittleEndian.AppendUint64(s.key, (*Names)(address).hash())
+		return
 	case kind == reflect.String:
 		s.number(v.Len())
 		s.key = append(s.key, v.String()...)
@@ -78,6 +82,16 @@ func (s *splitter[T]) add(_ func() string, v reflect.Value) {
 		}
 	}
 	parts(v, s.add)
+}
+
+var seed = maphash.MakeSeed()
+
+// hash spares Split the sorting of the names, of which a model has some for each block, at each call.
+func (n Names) hash() (sum uint64) {
+	for field, name := range n {
+		sum += maphash.Comparable(seed, [2]string{field, name})
+	}
+	return sum
 }
 
 func (s *splitter[T]) addType(t reflect.Type) { s.number(int(reflect.ValueOf(t).Pointer())) }

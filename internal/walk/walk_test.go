@@ -96,6 +96,7 @@ func TestSplitKeysDifferByAllButTheLeaves(t *testing.T) {
 			{1}, {2}, {int64(1)}, {1.0}, {true}, {&n}, {&n, &n}, {&n, new(1)}, {"ab", "c"}, {"a", "bc"},
 			{[]int(nil)}, {[]int{}}, {[]int{1}, []int{}}, {[]int{}, []int{1}},
 			{map[string]*leaf{"a": a}}, {map[string]*leaf{"b": a}}, {map[string]int{"a": 1, "b": 2}}, {map[string]int{"a": 2, "b": 1}},
+			{Names{}}, {Names{"A": "a", "B": "b"}}, {Names{"A": "b", "B": "a"}},
 		}
 	}
 	seen, again := map[string]int{}, kinds()
