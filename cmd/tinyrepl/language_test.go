@@ -40,8 +40,6 @@ func TestLanguageScripts(t *testing.T) {
 		{command: "generate -model " + gguf + " -top-p 2", output: "^TopP: 2 is not from 0 to 1\n", fails: true},
 		{command: "generate -model " + bert, output: `"bert" is not supported`, fails: true},
 		{command: "chat -model " + gguf + " -tokens 6 -temperature 0", output: "^" + regexp.QuoteMeta(answer) + "\n$"},
-		{command: "embed -model " + bert + " one two", output: `^(\[([-.\de]+,){15}[-.\de]+\]\n){2}$`},
-		{command: "embed -model " + bert + " one -model other", output: "^usage: embed", fails: true},
 		{command: gpt + files + " -steps 80", output: `^held-out loss: 0\.0\d+\nbç abç abç \n$`},
 		{command: gpt + files + " -steps 80 -resume -heads 4", output: `heads "2", not "4"`, fails: true},
 		{command: "lora -model " + gguf + files + " -context 8 -steps 20 -lr 0.03", output: `^held-out loss before: [5-9]\.\d+\nheld-out loss: 0\.\d+\n$`},

@@ -27,7 +27,7 @@ const (
 
 // A module is an entry of modules.json.
 type module struct {
-	Index int    `json:"idx"`
+	Index any    `json:"idx"` // which the library writes, and never reads
 	Name  string `json:"name"`
 	Path  string `json:"path"`
 	Type  string `json:"type"`

@@ -41,8 +41,10 @@ type Modules struct {
 	pool                        *frozen.Func[func(b encoder.Batch, p pooling) *tensor.Tensor]
 }
 
-// Listed reports whether the model has files for sentence-transformers.
-func (m *Modules) Listed() bool { return m.listed }
+// IsPlain reports whether the modules came from no files, and still do what those of [Plain] do.
+func (m *Modules) IsPlain() bool {
+	return !m.listed && len(m.Prompts) == 0 && m.Pooling == "mean" && len(m.Layers) == 0 && !m.Normalize && m.Dimensions == 0
+}
 
 // CrossEncoder reports whether the files are those of a CrossEncoder, and which class of torch.nn they put on its scores, if any.
 func (m *Modules) CrossEncoder() (activation string, ok bool) { return m.activation, m.crossEncoder }

@@ -10,11 +10,11 @@ import (
 	"github.com/tinyrepl/tinyrepl/models/internal/saving"
 )
 
-// Save writes a folder that [Load] and transformers read, and sentence-transformers too if the model came with files for that or has no head.
+// Save writes a folder that [Load] and transformers read, with files for sentence-transformers if the model has no head or its modules need them.
 // LoRA adapters are merged into the weights that it writes. After an error the folder is as it was.
 func (m *Model) Save(folder string) error {
 	s, err := m.saved()
-	if err == nil && (m.Listed() || m.Task == "") {
+	if err == nil && (!m.IsPlain() || m.Task == "") {
 		s.Files, s.Parts, err = m.Files(m.Network.Encoder)
 	}
 	if err != nil {

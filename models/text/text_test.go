@@ -75,14 +75,18 @@ func TestEveryHeadGoesOnAModelWithoutOne(t *testing.T) {
 	}
 }
 
-func TestAHeadForMasksWithWeightsOfItsOwnKeepsThem(t *testing.T) {
+func TestAModelForMasksKeepsAnUntiedHeadAndItsPooling(t *testing.T) {
 	m, folder := must(Load("testdata/roberta")), t.TempDir()
 	decoder := m.Network.Head.Output.(*nn.Linear)
-	decoder.Weight = decoder.Weight.Neg()
+	decoder.Weight, m.Pooling = decoder.Weight.Neg(), "max"
 	if err := m.Save(folder); err != nil {
 		t.Fatal(err)
 	}
-	expect.Close(t, "the logits", logits(must(Load(folder))), logits(m), 1e-5)
+	saved := must(Load(folder))
+	expect.Close(t, "the logits", logits(saved), logits(m), 1e-5)
+	if saved.Pooling != "max" {
+		t.Errorf("the saved model pools by %s", saved.Pooling)
+	}
 }
 
 func TestChangedModulesAreUsedAndSaved(t *testing.T) {
