@@ -33,7 +33,8 @@ func (m *Model) newDecoding(s settings) *decoding {
 		})
 		return logits
 	}
-	return &decoding{settings: s, model: m, step: new(frozen.Func[func(_, _ *tensor.Tensor, _ []*nn.KVCache) *tensor.Tensor]).Of(m, step)}
+	var once frozen.Func[func(_, _ *tensor.Tensor, _ []*nn.KVCache) *tensor.Tensor]
+	return &decoding{settings: s, model: m, step: once.Of(&Model{Decoder: m.Decoder, Head: m.Head}, step)}
 }
 
 // recognise returns the likeliest token at each step for a window of the spectrogram, without the prompt and the end.

@@ -147,7 +147,13 @@ func (d *Decoder) Forward(tokens *tensor.Tensor, p blocks.Pass) *tensor.Tensor {
 
 // positions returns the embeddings of so many positions from the start of a pass on.
 func positions(table *nn.Embedding, p blocks.Pass, count int) *tensor.Tensor {
-	return table.Forward(p.Indices(count, table.Weight.Device()))
+	switch {
+	case nn.HasHooks(table):
+		return table.Forward(p.Indices(count, table.Weight.Device()))
+	case p.Start == nil:
+		return table.Weight.Narrow(0, 0, count)
+	}
+	return table.Weight.NarrowAt(0, p.Start, count)
 }
 
 // Encode maps windows of a spectrogram, (batch, Mels, 2·AudioPositions), to (batch, AudioPositions, Width).
