@@ -69,7 +69,8 @@ func (m charMap) byGrapheme(a aligned) aligned {
 		}
 		return n > 0
 	}
-	for start, end := 0, 0; start < len(a.text); start = end {
+	var end int
+	for start := 0; start < len(a.text); start = end {
 		if end = start + 1; a.text[start] >= utf8.RuneSelf || end < len(a.text) && (a.text[end] >= utf8.RuneSelf || a.text[end] == '\n') {
 			grapheme, _, _, _ := uniseg.FirstGraphemeClusterInString(a.text[start:], -1)
 			end = start + len(grapheme)

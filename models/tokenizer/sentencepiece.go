@@ -166,9 +166,9 @@ func (p *processor) normalize(a aligned) aligned {
 	w, afterSpace := a.rewrite(), p.trims
 	for part, id := range p.whole.cut(a) {
 		w.source = part
-		for i, n := 0, 0; i < len(part.text); i += n {
-			var text string
-			if n, text = p.rules.match(part.text[i:], true); id != plain {
+		for i := 0; i < len(part.text); {
+			n, text := p.rules.match(part.text[i:], true)
+			if id != plain {
 				n, text = len(part.text), part.text
 			} else if n == 0 {
 				_, n = utf8.DecodeRuneInString(part.text[i:])
@@ -180,6 +180,7 @@ func (p *processor) normalize(a aligned) aligned {
 			if w.put(text, i); text != "" {
 				afterSpace = p.trims && text[len(text)-1] == ' '
 			}
+			i += n
 		}
 	}
 	if a = w.done(); p.spaceFirst {

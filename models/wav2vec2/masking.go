@@ -19,8 +19,8 @@ type Masking struct {
 	FeatureFewest int     `json:"mask_feature_min_masks"`
 }
 
-// apply hides parts of x, (batch, frames, width). frames has how many of each row are no padding, or is nil.
-func (s Masking) apply(x, frames, masked *tensor.Tensor) *tensor.Tensor {
+// hide masks parts of x, (batch, frames, width). frames has how many of each row are no padding, or is nil.
+func (s Masking) hide(x, frames, masked *tensor.Tensor) *tensor.Tensor {
 	all := func(axis int) *tensor.Tensor { return tensor.New(x.Dim(axis)).To(x.Device()).Expand(x.Dim(0)) }
 	if frames == nil {
 		frames = all(1)

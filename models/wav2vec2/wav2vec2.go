@@ -230,7 +230,7 @@ func (m *Model) Hidden(waves, lengths *tensor.Tensor) *tensor.Tensor {
 		mask = tensor.Arange(x.Dim(1)).To(x.Device()).Lt(lengths.Unsqueeze(1))
 	}
 	if m.mode.Training() {
-		x = m.Config.Masking.apply(x, lengths, m.Masked)
+		x = m.Config.hide(x, lengths, m.Masked)
 	}
 	return m.Encoder.Forward(x, mask)
 }

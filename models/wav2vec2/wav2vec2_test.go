@@ -33,7 +33,7 @@ func TestTrainingHidesSpansWithinTheSound(t *testing.T) {
 	tensor.Seed(1)
 	s := Masking{Augments: true, TimeShare: 0.01, TimeSpan: 4, TimeFewest: 1, FeatureShare: 0.25, FeatureSpan: 2}
 	lengths := []int{20, 9, 4, 3}
-	x := s.apply(tensor.Ones(4, 20, 8), tensor.New(lengths), tensor.Full(2.0, 8))
+	x := s.hide(tensor.Ones(4, 20, 8), tensor.New(lengths), tensor.Full(2.0, 8))
 	for row, frames := range slices.Collect(slices.Chunk(x.Max(2).Float32s(), 20)) {
 		flags := ""
 		for _, value := range frames {

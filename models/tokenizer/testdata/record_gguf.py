@@ -28,7 +28,7 @@ def with_added(keys: dict[str, Any], added: dict[str, int]) -> dict[str, Any]:
 def byte_level(pre: str, added: dict[str, int]) -> dict[str, Any]:
     model = json.loads((HERE / "llama3/tokenizer.json").read_text())["model"]
     tokens, end = sorted(model["vocab"], key=model["vocab"].get), len(model["vocab"])
-    keys = {"model": "gpt2", "pre": pre, "tokens": tokens, "token_type": [CONTROL] * 2 + [1] * (end - 2)}
+    keys: dict[str, Any] = {"model": "gpt2", "pre": pre, "tokens": tokens, "token_type": [CONTROL] * 2 + [1] * (end - 2)}
     keys |= {"merges": [" ".join(pair) for pair in model["merges"]], "bos_token_id": end, "eos_token_id": end}
     return with_added(keys, {"<|endoftext|>": CONTROL} | added)
 
