@@ -3,6 +3,7 @@ package tokenizer
 import (
 	"encoding/json"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -155,10 +156,12 @@ func TestEncodings(t *testing.T) {
 }
 
 func TestEncodingsOfRealModels(t *testing.T) {
-	for name, want := range oracle.Answers[recordedCalls](t, "testdata/record_encodings.py", "openai-community/gpt2",
-		"sentence-transformers/all-MiniLM-L6-v2", "google-bert/bert-base-cased", "FacebookAI/roberta-base",
-		"sentence-transformers/all-mpnet-base-v2", "answerdotai/ModernBERT-base", "EleutherAI/pythia-70m",
-		"google-t5/t5-small", "FacebookAI/xlm-roberta-base", "google/siglip-base-patch16-224", "dslim/bert-base-NER") {
+	models := []string{"sentence-transformers/all-MiniLM-L6-v2", "FacebookAI/roberta-base", "google-t5/t5-small"}
+	if os.Getenv("TINY_TEST_MODELS") == "all" {
+		models = append(models, "openai-community/gpt2", "google-bert/bert-base-cased", "sentence-transformers/all-mpnet-base-v2",
+			"answerdotai/ModernBERT-base", "EleutherAI/pythia-70m", "FacebookAI/xlm-roberta-base", "google/siglip-base-patch16-224", "dslim/bert-base-NER")
+	}
+	for name, want := range oracle.Answers[recordedCalls](t, "testdata/record_encodings.py", models...) {
 		compareCalls(t, name, load(t, name), want)
 	}
 }
