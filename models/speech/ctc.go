@@ -63,11 +63,15 @@ func (c *CTC) save(folder string) error {
 	if c.source == nil {
 		return errors.New("the model has no files of a tokenizer; only one from Load can be saved")
 	}
+	return c.saved().Save(folder)
+}
+
+func (c *CTC) saved() saving.Model {
 	config := saving.Edits{}
 	if head, ok := c.Network.Head.(*nn.Linear); ok {
 		config["vocab_size"] = nn.WeightOf(head).Dim(0)
 	}
-	return saving.Model{Source: c.source, Network: c.Network, Config: config}.Save(folder)
+	return saving.Model{Source: c.source, Network: c.Network, Config: config}
 }
 
 // Wave returns a sound as the network takes it, (samples): for most models, with a mean of 0 and a variance of 1.

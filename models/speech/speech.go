@@ -56,6 +56,14 @@ func (m *Model) Save(folder string) error {
 	return m.Whisper.Save(folder)
 }
 
+// SaveLoRA writes the adapters of nn.AddLoRA as a folder that peft and [Load] read.
+func (m *Model) SaveLoRA(folder string) error {
+	if m.CTC != nil {
+		return m.CTC.saved().SaveLoRA(folder)
+	}
+	return m.Whisper.SaveLoRA(folder)
+}
+
 // SampleRate returns the rate, in hertz, of the sound that the model takes.
 func (m *Model) SampleRate() int {
 	if m.CTC != nil {

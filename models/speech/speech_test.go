@@ -190,3 +190,24 @@ func TestWhatIsRefused(t *testing.T) {
 	fails("alignment_heads", hear(must(Load(tinyWhisper)), 0, Words()))
 	fails("[2 0]", hear(must(Load(oracle.With(t, tinyWhisper, `{"generation_config.json": {"alignment_heads": [[2, 0]]}}`))), 0, Words()))
 }
+
+func TestAnAdapterHearsTheSame(t *testing.T) {
+	for _, name := range []string{"base", "whisper"} {
+		m, folder, sound := tiny(t, name), t.TempDir(), warble(27_123)
+		before := must(m.TranscribeSamples(t.Context(), sound))
+		nn.AddLoRA(m, 2, 4, "v_proj")
+		for i, p := range nn.Parameters(m) {
+			p.Assign(expect.Wave(i, p.Shape()...))
+		}
+		if err := m.SaveLoRA(folder); err != nil {
+			t.Fatal(err)
+		}
+		if saved := must(state.Load(folder)); len(saved) != len(nn.Parameters(m)) {
+			t.Errorf("%s: the adapter has %q", name, saved.Names())
+		}
+		want := must(m.TranscribeSamples(t.Context(), sound))
+		if got := must(must(Load(folder)).TranscribeSamples(t.Context(), sound)); got.Text != want.Text || got.Text == before.Text {
+			t.Errorf("%s: got %q, want %q, which was %q", name, got.Text, want.Text, before.Text)
+		}
+	}
+}

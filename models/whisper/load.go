@@ -101,7 +101,14 @@ func (m *Model) Save(folder string) error {
 	if m.source == nil {
 		return errors.New("the model has no tokenizer or generation_config.json; only one from Load can be saved")
 	}
-	return saving.Model{Source: m.source, Network: m, Config: saving.Edits{"tie_word_embeddings": !m.Config.Untied}}.Save(folder)
+	return m.saved().Save(folder)
+}
+
+// SaveLoRA writes the adapters of nn.AddLoRA as a folder that peft and [Load] read.
+func (m *Model) SaveLoRA(folder string) error { return m.saved().SaveLoRA(folder) }
+
+func (m *Model) saved() saving.Model {
+	return saving.Model{Source: m.source, Network: m, Config: saving.Edits{"tie_word_embeddings": !m.Config.Untied}}
 }
 
 func checkExtractor(r *hub.Repo, c Config) error {

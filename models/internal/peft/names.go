@@ -8,6 +8,12 @@ import (
 // A ModelType is the model_type of a config.json.
 type ModelType string
 
+// legacy has the old names that any checkpoint may have, each before its new one.
+var legacy = []string{
+	".LayerNorm.gamma", ".LayerNorm.weight", ".LayerNorm.beta", ".LayerNorm.bias",
+	".weight_g", ".parametrizations.weight.original0", ".weight_v", ".parametrizations.weight.original1",
+}
+
 var attention = []string{
 	".attention.attention.query.", ".attention.q_proj.", ".attention.attention.key.", ".attention.k_proj.",
 	".attention.attention.value.", ".attention.v_proj.", ".attention.output.dense.", ".attention.o_proj.",
@@ -27,8 +33,7 @@ var renamed = map[ModelType][]string{
 
 // Running returns the name that a checkpoint's tensor has in a running model, and so in an adapter. It leaves such a name as it is.
 func (t ModelType) Running(name string) string {
-	pairs := append([]string{".LayerNorm.gamma", ".LayerNorm.weight", ".LayerNorm.beta", ".LayerNorm.bias"}, renamed[t]...)
-	return strings.NewReplacer(pairs...).Replace("." + name)[1:]
+	return strings.NewReplacer(slices.Concat(legacy, renamed[t])...).Replace("." + name)[1:]
 }
 
 // Finder returns a function that finds a tensor of a model among the names of a checkpoint, or gives "".
