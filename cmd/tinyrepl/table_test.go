@@ -63,7 +63,7 @@ func TestTableScriptWithAQuantity(t *testing.T) {
 	f.write("houses.csv", rows)
 	f.write("new.csv", []byte("site,area\nhill,52.5\nshore,52.5\n"))
 	const command = "table -data houses.csv -columns area,site,price "
-	for flags, advice := range map[string]string{"-target price": "with -decimal", "-label area -decimal ,": "use -target"} {
+	for flags, advice := range map[string]string{"-target price": "with -decimal", "-label area -decimal ,": "as a quantity with -target"} {
 		if log := f.expect(command+flags, 1, ""); !strings.Contains(log, advice) {
 			t.Errorf("%s: %s", flags, log)
 		}

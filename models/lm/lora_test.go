@@ -32,7 +32,7 @@ func wantAdapted(t *testing.T, what string, m *Model, folder string) {
 	var logits *tensor.Tensor
 	if ids := tensor.New([]int{5, 9, 3, 17}, 1, 4); slices.Contains(encoderDecoders, m.architecture) {
 		s := m.Network.(*Seq2Seq)
-		logits = s.EncoderDecoder.Head(s.Decode(ids, blocks.Pass{Remembered: s.Remember(s.Encode(ids, nil))}))
+		logits = s.Head(s.Decode(ids, blocks.Pass{Remembered: s.Remember(s.Encode(ids, nil))}))
 	} else {
 		logits = m.Forward(ids)
 	}
