@@ -56,6 +56,10 @@ func New[F any](fn F, opts ...Option) F {
 // Tracing reports whether the caller is inside a jitted function, where tensors have no values yet.
 func Tracing() bool { return handle.Tracing() }
 
+// Exporting reports whether the caller is being traced by onnx.Export. Code that picks the fastest of several ways for each size
+// should then take one that suits all, so that the size can be left open.
+func Exporting() bool { return handle.Exporting() }
+
 // Reset makes every jitted function forget its traces. Call it after changing Go values that a [Frozen] one
 // captures, such as the layers of a model. Plans that are still cached are not compiled again.
 func Reset() { handle.DropCaptures() }

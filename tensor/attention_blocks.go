@@ -5,6 +5,7 @@ import (
 
 	"github.com/tinyrepl/tinyrepl/compiler/graph"
 	"github.com/tinyrepl/tinyrepl/internal/engine/device"
+	"github.com/tinyrepl/tinyrepl/internal/engine/handle"
 )
 
 // A CPU takes long attention a block of queries at a time, as a loop. So it holds the scores of one block, not of all,
@@ -16,7 +17,7 @@ const (
 
 func isLong(scores *graph.Node) bool {
 	return scores.Shape[len(scores.Shape)-2] >= 4*blockQueries && scores.Bytes() >= minBlockBytes &&
-		!graph.IsGroup(scores.Device) && device.TargetOf(scores.Device).Threads == 0
+		!graph.IsGroup(scores.Device) && device.TargetOf(scores.Device).Threads == 0 && !handle.Exporting()
 }
 
 // inBlocks returns what attend gives for all the queries, from what it gives for each block. The mask is as the user gave it, or nil.

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/tinyrepl/tinyrepl/compiler/graph"
+	"github.com/tinyrepl/tinyrepl/internal/engine/handle"
 )
 
 // AlignCorners makes [Tensor.Interpolate], [Tensor.GridSample] or [Tensor.AffineGrid] line up the centres of the end elements, not their outer edges.
@@ -29,9 +30,9 @@ func (t *Tensor) Interpolate(sizes []int, mode string, opts ...Option) *Tensor {
 	}
 	switch mode {
 	case "linear", "bilinear", "trilinear":
-		return t.resample(op, reals, sizes, s.filtering(1, func(d float64) float64 { return 1 - d }))
+		return t.interpolate("linear", s, reals, sizes, s.filtering(1, func(d float64) float64 { return 1 - d }))
 	case "cubic", "bicubic":
-		return t.resample(op, reals, sizes, s.filtering(2, s.cubic))
+		return t.interpolate("cubic", s, reals, sizes, s.filtering(2, s.cubic))
 	case "nearest", "nearest-exact", "area":
 		if len(opts) > 0 {
 			panic(graph.Errorf(op, "%s does not apply to mode %q", opts[0].name, mode))
@@ -42,7 +43,21 @@ func (t *Tensor) Interpolate(sizes []int, mode string, opts ...Option) *Tensor {
 	if mode == "area" {
 		return t.resample(op, reals, sizes, averaging)
 	}
-	return t.resample(op, anyType, sizes, nearest(mode == "nearest-exact"))
+	return t.interpolate(mode, s, anyType, sizes, nearest(mode == "nearest-exact"))
+}
+
+// interpolate is resample that tells an export what it has done.
+func (t *Tensor) interpolate(mode string, s *settings, in domain, sizes []int, fn resampler) *Tensor {
+	const op = "Interpolate"
+	y, x := t.resample(op, in, sizes, fn), []*graph.Node{t.node(op)}
+	if !handle.Exporting() || x[0].PerSample {
+		return y
+	}
+	handle.Lift(x)
+	return wrap(y.node(op).As(&graph.Resampling{
+		Of: x[0], Axes: len(sizes), Mode: mode, AlignCorners: s.alignCorners, Antialias: s.antialias,
+		Apply: func(x *graph.Node, sizes []int) *graph.Node { return wrap(x).resample(op, in, sizes, fn).node(op) },
+	}))
 }
 
 // AdaptiveAvgPool resizes the last axes of t to the given sizes. Each result is the mean of the elements that it overlaps.

@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/tinyrepl/tinyrepl/compiler/graph"
+	"github.com/tinyrepl/tinyrepl/internal/engine/handle"
 )
 
 // TopK returns the k greatest elements along axis, greatest first, and their Int64 positions.
@@ -23,7 +24,7 @@ func topPositions(x *graph.Node, axis, k int) *graph.Node {
 	top := func(x *graph.Node) *graph.Node { return argSort(x, axis, true).Slice(axis, 0, k, 1) }
 	length := x.Shape[axis]
 	size := int(math.Sqrt(float64(length / max(k, 1)))) // of a block, such that the two sorts are about as long
-	if k == 0 || size < 8 {
+	if k == 0 || size < 8 || handle.Exporting() {
 		return top(x)
 	}
 	count := ceilDiv(length, size)

@@ -10,6 +10,18 @@ func (n *Node) mark(op Op, ref any, more ...*Node) *Node {
 // Alias returns a distinct node with the value and history of n.
 func (n *Node) Alias() *Node { return n.mark(Alias, nil) }
 
+// A Resampling says that a node is an interpolation of the last axes of another. Its ops do not show that, since their tables are data.
+type Resampling struct {
+	Of                      *Node
+	Axes                    int
+	Mode                    string // nearest, nearest-exact, linear or cubic
+	AlignCorners, Antialias bool
+	Apply                   func(x *Node, sizes []int) *Node // does the same with other sizes
+}
+
+// As returns an Alias of n, whose Ref says what it is.
+func (n *Node) As(r *Resampling) *Node { return n.mark(Alias, r) }
+
 // Detach returns the value of n without its history.
 func (n *Node) Detach() *Node {
 	switch {

@@ -52,11 +52,12 @@ func (n *Node) Flip(axis int) *Node { return n.Slice(axis, n.Shape[axis]-1, n.Sh
 
 // Pad puts elements with the given bits before and after axis. A negative amount cuts instead.
 func (n *Node) Pad(axis, before, after int, bits uint64) *Node {
-	if before == 0 && after == 0 {
+	mayVanish := n.Origin == nil || !n.Origin.Portable
+	if before == 0 && after == 0 && mayVanish {
 		return n
 	}
 	shape := Resized(n.Shape, axis, before+n.Shape[axis]+after)
-	if before <= 0 && after <= 0 {
+	if before <= 0 && after <= 0 && mayVanish {
 		return n.Slice(axis, -before, shape[axis], 1)
 	}
 	return (&Node{Op: Pad, DType: n.DType, Shape: shape, Device: n.Device, Ints: []int{axis, before}, Bits: bits}).build(n)

@@ -16,6 +16,9 @@ type Tape struct {
 
 	Draws int // counts the random keys of this run
 
+	// Portable says that the graph is for another runtime and for many sizes. Ops then keep one form, and not the fastest for each size.
+	Portable bool
+
 	lifted      map[*Node]*Node // in this run
 	inputs      int             // counts the numbers and data that were lifted
 	sideEffects int             // counts the calls of SideEffect

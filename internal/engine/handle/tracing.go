@@ -54,6 +54,12 @@ const madeOutside = 1 << 63
 // Tracing reports whether the caller is inside a jitted function.
 func Tracing() bool { return currentTrace() != nil }
 
+// Exporting reports whether the caller is inside a trace whose tape is Portable.
+func Exporting() bool {
+	t := currentTrace()
+	return t != nil && t.Portable
+}
+
 // Enter begins a run, and calls fn inside it.
 func (t *Context) Enter(tracer Tracer, fn func()) {
 	t.tracer, t.run, t.passes, t.collectives = tracer, runCount.Add(1), plainPasses.Load(), t.collectives[:0]
