@@ -1,6 +1,7 @@
 package blocks
 
 import (
+	"github.com/tinyrepl/tinyrepl/jit"
 	"github.com/tinyrepl/tinyrepl/nn"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
@@ -64,6 +65,10 @@ func newTiles(chosen *tensor.Tensor, experts int) tiles {
 	arange := func(n int) *tensor.Tensor { return tensor.Arange(n).To(chosen.Device()) }
 	choices, n := chosen.Flatten(), chosen.Size()
 	owners := arange(chosen.Dim(0)).Unsqueeze(1).Expand(chosen.Shape()...).Flatten() // the token of each choice
+	if jit.Exporting() {                                                             // each expert takes all tokens, which has one form for any number of them
+		tokens := chosen.Dim(0)
+		return tiles{arange(experts), arange(tokens).Expand(experts, tokens), chosen.Mul(tokens).Add(arange(tokens).Unsqueeze(1))}
+	}
 	count, rows := tiling(chosen.Dim(0), n, experts)
 	if rows == 1 {
 		return tiles{choices, owners.Unsqueeze(1), arange(n).Reshape(chosen.Shape()...)}

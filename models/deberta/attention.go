@@ -117,11 +117,11 @@ func (b buckets) rows(time, count int, device string) *tensor.Tensor {
 	places := tensor.Arange(time).To(device)
 	distances := places.Unsqueeze(1).Sub(places)
 	if time > b.exact() && b.count > 0 {
-		table := make([]int, time)
-		for distance := range table {
-			table[distance] = b.of(distance)
+		table := []int{0} // up to the last bucket, which any distance past the square of the farthest has
+		for distance := 1; table[distance-1] < b.count && distance <= b.farthest*b.farthest; distance++ {
+			table = append(table, b.of(distance))
 		}
-		distances = tensor.New(table, time, 1).To(device).Embedding(distances.Abs()).Squeeze(2).Mul(distances.Sign())
+		distances = tensor.New(table).To(device).Embedding(distances.Abs().Minimum(len(table) - 1)).Mul(distances.Sign())
 	}
 	return distances.Add(count/2).Clamp(0, count-1)
 }

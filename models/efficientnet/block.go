@@ -177,7 +177,7 @@ type SameConv2d struct{ *nn.Conv2d }
 
 // Forward halves the height and the width, rounding up.
 func (l *SameConv2d) Forward(x *tensor.Tensor) *tensor.Tensor {
-	if x.Rank() == 4 && (x.Dim(2)%2 == 1 || x.Dim(3)%2 == 1) {
+	if x.Rank() == 4 {
 		x = x.Pad([]int{x.Dim(3) % 2, 0, x.Dim(2) % 2, 0})
 	}
 	return l.Conv2d.Forward(x)
