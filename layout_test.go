@@ -39,7 +39,8 @@ var barred = map[string][]string{
 var engineUsers = []string{
 	"jit", "distributed",
 	"state", "internal/weights", "models/internal/loading", // the loaders
-	"internal/quant", // ops on packed weights, which are written as those of tensor are
+	"internal/quant",              // ops on packed weights, which are written as those of tensor are
+	"models/onnx/internal/export", // which translates the graph
 	"internal/repl", "internal/checkup", "internal/testenv", "bench",
 }
 

@@ -1,0 +1,298 @@
+package onnx
+
+import (
+	"fmt"
+	"math"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/tinyrepl/tinyrepl/internal/testenv"
+	"github.com/tinyrepl/tinyrepl/internal/testenv/expect"
+	"github.com/tinyrepl/tinyrepl/jit"
+	"github.com/tinyrepl/tinyrepl/models/onnx/internal/export"
+	"github.com/tinyrepl/tinyrepl/models/onnx/internal/format"
+	"github.com/tinyrepl/tinyrepl/nn"
+	"github.com/tinyrepl/tinyrepl/state"
+	"github.com/tinyrepl/tinyrepl/tensor"
+)
+
+// An exported function must give its own results at some sizes, and its file must fail at others.
+type exported struct {
+	fn      func(state.Dict) state.Dict
+	inputs  func(sizes ...int) state.Dict
+	sizes   [][]int // the first are the example's
+	refused [][]int
+	opts    []Option
+	ports   string // the inputs of the file, if they matter
+	ops     string // some that it has
+}
+
+func ofX(fn func(x ten) ten) func(state.Dict) state.Dict {
+	return func(in state.Dict) state.Dict { return state.Dict{"y": fn(in["x"])} }
+}
+
+func allOfX(fn func(x ten) []ten) func(state.Dict) state.Dict {
+	return func(in state.Dict) state.Dict {
+		outputs := state.Dict{}
+		for i, y := range fn(in["x"]) {
+			outputs[fmt.Sprint("y", i)] = y
+		}
+		return outputs
+	}
+}
+
+func waveOf(phase int, shape ...int) ten {
+	return expect.Wave(phase, shape...).Cast(tensor.Float32).Detach().Realize()
+}
+
+func justX(shape ...int) state.Dict { return state.Dict{"x": waveOf(1, shape...)} }
+
+func idsOf(classes int, shape ...int) ten {
+	return tensor.Arange(tensor.Shape(shape).Size()).Mul(7).Mod(classes - 3).Add(3).Reshape(shape...).Realize()
+}
+
+// check leaves a case for ONNX Runtime at path.
+func (e exported) check(t *testing.T, path string) {
+	check(t, Export(path, e.fn, e.inputs(e.sizes[0]...), e.opts...))
+	m, err := Load(path)
+	check(t, err)
+	if ports := strings.Join(mapped(m.Inputs, Port.String), ", "); e.ports != "" && ports != e.ports {
+		t.Errorf("the inputs are %s, want %s", ports, e.ports)
+	}
+	for op := range strings.FieldsSeq(e.ops) {
+		if !slices.ContainsFunc(nodesOf(t, path), func(n *format.Node) bool { return n.Op == op }) {
+			t.Errorf("the file has no %s", op)
+		}
+	}
+	runs := state.Dict{}
+	for i, sizes := range slices.Concat(e.sizes, e.refused) {
+		inputs := e.inputs(sizes...)
+		got, err := m.Run(inputs)
+		for name, x := range inputs {
+			runs[fmt.Sprint(i, "/in/", name)] = x
+		}
+		if i >= len(e.sizes) {
+			if err == nil {
+				t.Errorf("sizes %v are not refused", sizes)
+			}
+			continue
+		}
+		want := e.fn(inputs)
+		if err == nil {
+			err = compare(got, want, 1e-5)
+		}
+		if err != nil {
+			t.Errorf("at sizes %v: %v", sizes, err)
+		}
+		for name, y := range want {
+			runs[fmt.Sprint(i, "/out/", name)] = y.Detach()
+		}
+	}
+	check(t, state.Save(strings.TrimSuffix(path, "onnx")+"safetensors", runs, state.Metadata(map[string]string{"tolerance": "1e-4"})))
+}
+
+func nodesOf(t *testing.T, path string) []*format.Node {
+	s := &source{path: path}
+	defer s.close()
+	file, err := s.read()
+	check(t, err)
+	return file.Graph.Nodes
+}
+
+func checkExports(t *testing.T, cases map[string]exported) {
+	folder := t.TempDir()
+	for name, e := range cases {
+		t.Run(name, func(t *testing.T) { e.check(t, filepath.Join(folder, name+".onnx")) })
+	}
+	t.Run("in ONNX Runtime", func(t *testing.T) { checkInRuntime(t, folder) })
+}
+
+func checkInRuntime(t *testing.T, folder string) {
+	python := os.Getenv("TINY_PYTHON")
+	if python == "" || exec.Command(python, "-c", "import onnx, onnxruntime").Run() != nil {
+		testenv.Missing(t, "TINY_PYTHON does not name a Python with onnx and onnxruntime")
+	}
+	if output, err := exec.Command(python, "-B", "testdata/run_exports.py", folder).Output(); err != nil || len(output) > 0 {
+		t.Errorf("%v\n%s", err, output)
+	}
+}
+
+var (
+	matrices = [][]int{{2, 5}, {1, 1}, {7, 45}}
+	images   = [][]int{{2, 3, 8, 8}, {1, 3, 5, 12}, {3, 3, 47, 7}}
+)
+
+func TestExportedOpsGiveOurResults(t *testing.T) {
+	w, taps, gain := waveOf(2, 6, 4), waveOf(3, 4, 3, 3, 3), waveOf(4, 4).Add(2)
+	lstm := nn.NewLSTM(4, 3, nn.Bidirectional())
+	quantized := nn.NewLinear(32, 32)
+	nn.Quantize(quantized, 8)
+	checkExports(t, map[string]exported{
+		"layers": {inputs: justX, sizes: [][]int{{1, 3, 4}, {5, 1, 4}, {2, 50, 4}}, ports: "x float32 (batch, x_1, 4)",
+			ops: "MatMul LayerNormalization Gelu Softmax LogSoftmax Sigmoid Clip LeakyRelu ReduceMean ArgMax",
+			fn: allOfX(func(x ten) []ten {
+				y := x.LayerNorm(1e-5).Mul(gain).Add(gain).Linear(w, nil)
+				return []ten{y.GELU().Softmax(1), y.GELUTanh().LogSoftmax(-1), y.SiLU().RMSNorm(1e-6).Mean(1), y.Mul(4).ReLU6(), y.LeakyReLU(0.1).ArgMax(1)}
+			})},
+		"windows": {inputs: justX, sizes: images, ports: "x float32 (batch, 3, x_2, x_3)", ops: "Conv BatchNormalization Relu MaxPool AveragePool ConvTranspose",
+			fn: allOfX(func(x ten) []ten {
+				y := x.Conv2d(taps, gain, tensor.Stride(2), tensor.Padding(1)).BatchNorm(gain, gain, gain, gain, 1e-5).ReLU()
+				return []ten{
+					y.MaxPool2d(3, tensor.Stride(2), tensor.Padding(1)), x.MaxPool2d(2, tensor.CeilMode()), x.AvgPool2d(2), x.AdaptiveAvgPool(1, 1),
+					y.ConvTranspose2d(taps, nil, tensor.Stride(2), tensor.OutputPadding(1)), x.Pad([]int{0, -x.Dim(3) & 7, 1, 1}, tensor.Fill(2)),
+				}
+			})},
+		"interpolation": {inputs: justX, sizes: images, ports: "x float32 (batch, x_1, x_2, x_3)", ops: "Resize", fn: allOfX(func(x ten) []ten {
+			return []ten{
+				x.Interpolate([]int{2 * x.Dim(2), 9}, "nearest"), x.Interpolate([]int{7}, "nearest-exact"), x.Interpolate([]int{2 * x.Dim(2), 6}, "bilinear"),
+				x.Interpolate([]int{6, 6}, "bicubic", tensor.AlignCorners()), x.Interpolate([]int{6, 6}, "bicubic", tensor.Antialias()),
+			}
+		})},
+		"numbers": {inputs: justX, sizes: matrices, ports: "x float32 (batch, x_1)", fn: allOfX(func(x ten) []ten {
+			rows, n := x.Dim(0), x.Dim(1)
+			return []ten{
+				x.Div(math.Sqrt(float64(n))), x.Add(rows*n - 3), x.Mul(n / 37), x.Mul(min(n, 20)), x.Mul(math.Log(float64(n))), x.Narrow(1, n/2, n-n/2),
+				x.Add(tensor.Arange(0.5, float64(n))), x.Flip(1).CumSum(1), tensor.Cat(1, x, x.Sum(1).Unsqueeze(1)).Flatten(),
+			}
+		})},
+		"indices": {inputs: justX, sizes: [][]int{{2, 5}, {1, 2}, {3, 300}}, ports: "x float32 (batch, x_1)", refused: [][]int{{2, 1}}, fn: allOfX(func(x ten) []ten {
+			best, at := x.TopK(2, 1)
+			bytes := x.Mul(100).Cast(tensor.Int8)
+			peaks, _ := x.CumMax(1)
+			return []ten{best, x.Scatter(1, at, best.Neg()), x.Index(nil, tensor.Ellipsis(), []int{-1, 0}), bytes.Mul(3).Mod(7), peaks, x.Cast(tensor.Float16).Gt(0.1)}
+		})},
+		"checks": {sizes: [][]int{{3, 5}, {1, 0}}, refused: [][]int{{3, 6}, {3, -1}}, fn: ofX(w.Embedding),
+			inputs: func(s ...int) state.Dict { return state.Dict{"x": tensor.Full(s[1], s[0])} }},
+		"attention": {sizes: [][]int{{1, 4, 4}, {3, 1, 7}, {2, 9, 1}}, ports: "k float32 (batch, 2, k_2, k_3), mask bool (batch, k_2), q float32 (batch, 4, q_2, k_3)",
+			inputs: func(s ...int) state.Dict {
+				return state.Dict{"q": waveOf(1, s[0], 4, s[1], 4), "k": waveOf(2, s[0], 2, s[2], 4), "mask": waveOf(3, s[0], s[2]).Gt(0)}
+			},
+			fn: func(in state.Dict) state.Dict {
+				q, k, mask := in["q"], in["k"], tensor.Mask(in["mask"].Unsqueeze(1).Unsqueeze(1))
+				return state.Dict{
+					"masked": tensor.Attention(q, k, k, mask, tensor.Causal()),
+					"cached": tensor.Attention(q, k, k, tensor.Causal(), tensor.KeyLength((k.Dim(2)+1)/2)),
+				}
+			}},
+		"loops": {inputs: justX, sizes: [][]int{{2, 5, 4}, {1, 1, 4}, {3, 11, 4}}, ports: "x float32 (batch, x_1, 4)", ops: "Scan", fn: ofX(lstm.Forward)},
+		"gradient": {inputs: justX, sizes: images[:2], opts: []Option{Axes("x", "batch", "", "height", "width")}, fn: ofX(func(x ten) ten {
+			x = x.Detach().SetRequiresGrad(true)
+			return tensor.Gradient(x.Conv2d(taps, nil, tensor.Stride(2)).Tanh().Mean(), x)[0]
+		})},
+		"fourier":   {inputs: justX, sizes: [][]int{{2, 8}, {1, 15}}, fn: allOfX(func(x ten) []ten { re, im := x.RFFT(1); return []ten{re, im} })},
+		"quantized": {inputs: justX, sizes: [][]int{{2, 32}, {5, 32}}, fn: ofX(func(x ten) ten { return quantized.Forward(x.Sign()) })},
+		"jitted":    {inputs: justX, sizes: matrices, fn: ofX(jit.New(func(x ten) ten { return x.Exp().Realize() }))},
+	})
+}
+
+// above returns a function that changes its ways above a length.
+func above(length int, other func(x ten) ten) func(state.Dict) state.Dict {
+	return ofX(func(x ten) ten {
+		if x.Dim(1) > length {
+			return other(x)
+		}
+		return x.Sin()
+	})
+}
+
+func stepByStep(x ten) ten {
+	total := x.Narrow(1, 0, 1)
+	for i := range x.Dim(1) {
+		total = total.Mul(0.5).Add(x.Narrow(1, i, 1))
+	}
+	return total
+}
+
+func withSquares(x ten) ten {
+	squares := make([]float32, x.Dim(1))
+	for i := range squares {
+		squares[i] = float32(i * i)
+	}
+	return x.Add(tensor.New(squares))
+}
+
+// cropped masks the positions from 50 on, but only above a length.
+func croppedAbove(length int) func(state.Dict) state.Dict {
+	return above(length, func(x ten) ten { return x.Sin().Mul(tensor.Arange(x.Dim(1)).Lt(50)) })
+}
+
+func TestExportOpensOnlyTheSizesAtWhichItIsRight(t *testing.T) {
+	const open, fixed = "x float32 (batch, x_1)", "x float32 (batch, 5)"
+	both, others := [][]int{{2, 5}, {1, 5}}, [][]int{{2, 6}}
+	checkExports(t, map[string]exported{
+		"named":       {inputs: justX, fn: ofX(ten.Sin), sizes: both, refused: others, opts: []Option{Axes("x", "rows")}, ports: "x float32 (rows, 5)"},
+		"fixed":       {inputs: justX, fn: ofX(ten.Sin), sizes: both[:1], opts: []Option{FixedSizes()}, ports: "x float32 (2, 5)"},
+		"limited":     {inputs: justX, fn: above(99, ten.Cos), sizes: [][]int{{2, 5}, {2, 99}}, refused: [][]int{{2, 100}}, opts: []Option{Axes("x", "", "n"), Limit("n", 99)}},
+		"threshold":   {inputs: justX, fn: above(3000, ten.Cos), sizes: [][]int{{2, 5}, {1, 1}, {1, 3000}}, refused: [][]int{{1, 3001}}, ports: open},
+		"least":       {inputs: justX, fn: above(1, ten.Cos), sizes: [][]int{{2, 5}, {1, 2}}, refused: [][]int{{2, 1}}, ports: open},
+		"shortcut":    {inputs: justX, fn: croppedAbove(50), sizes: [][]int{{2, 5}, {1, 1}, {1, 51}, {2, 400}}, ports: open},
+		"no shortcut": {inputs: justX, fn: croppedAbove(51), sizes: [][]int{{2, 5}, {1, 51}}, refused: [][]int{{1, 52}}},
+		"refusal":     {inputs: justX, fn: above(512, func(ten) ten { panic("too long") }), sizes: [][]int{{2, 5}, {1, 512}}, refused: [][]int{{1, 513}}},
+		"go loop":     {inputs: justX, fn: ofX(stepByStep), sizes: both, refused: others, ports: fixed},
+		"go table":    {inputs: justX, fn: ofX(withSquares), sizes: both, refused: others, ports: fixed},
+		"go number":   {inputs: justX, fn: ofX(func(x ten) ten { return x.Mul(math.Sin(float64(x.Dim(1)))) }), sizes: both, refused: others, ports: fixed},
+		"one": {inputs: func(s ...int) state.Dict { return state.Dict{"x": tensor.Zeros(s...)} }, sizes: [][]int{{1, 5}, {1, 7}}, ports: "x float32 (1, x_1)",
+			fn: ofX(func(x ten) ten { return x.Mul(min(x.Dim(0), 2)) })},
+		"product": {inputs: justX, sizes: both[:1], refused: [][]int{{30, 30}}, fn: ofX(func(x ten) ten {
+			if x.Size() > 100 {
+				return x.Cos()
+			}
+			return x.Sin()
+		})},
+	})
+}
+
+func TestExportNamesTheCauseAndKeepsTheOldFile(t *testing.T) {
+	path, count, calls := filepath.Join(t.TempDir(), "model.onnx"), tensor.Zeros().Realize(), 0
+	check(t, os.WriteFile(path, []byte("old"), 0o600))
+	length, norm := []Option{Axes("x", "batch", "length")}, nn.NewBatchNorm(5)
+	for want, c := range map[string]exported{
+		"cannot read a tensor":                               {fn: ofX(func(x ten) ten { return x.Mul(x.Max().Item()) })},
+		"draws random numbers":                               {fn: ofX(func(x ten) ten { return x.Dropout(0.5) })},
+		"changes a tensor":                                   {fn: ofX(func(x ten) ten { count.Assign(count.Add(1)); return x })},
+		"a batch norm in training":                           {fn: ofX(norm.Forward)},
+		"the same each time":                                 {fn: ofX(func(x ten) ten { calls++; return x.Mul(calls) })},
+		"no form of Bitcast from float32 to int32, Cholesky": {fn: ofX(func(x ten) ten { return x.MatMul(x.T()).Cholesky().Bitcast(tensor.Int32) })},
+		"an input and of an output":                          {fn: func(in state.Dict) state.Dict { return in }},
+		"returns no tensor":                                  {fn: func(state.Dict) state.Dict { return nil }},
+		"the function is nil":                                {},
+		"as a Go loop":                                       {fn: ofX(stepByStep), opts: length},
+		"computed in Go":                                     {fn: ofX(withSquares), opts: length},
+		`onnx.Limit("length", 99)`:                           {fn: above(99, ten.Cos), opts: length},
+		"do not align":                                       {fn: ofX(func(x ten) ten { return x.MatMul(tensor.Ones(5)) }), opts: length},
+		"which the example lacks":                            {fn: ofX(ten.Sin), opts: []Option{Axes("z", "batch")}},
+		"have sizes 2 and 5":                                 {fn: ofX(ten.Sin), opts: []Option{Axes("x", "n", "n")}},
+		"needs a name that Axes give":                        {fn: ofX(ten.Sin), opts: []Option{Limit("n", 3)}},
+	} {
+		if err := Export(path, c.fn, justX(2, 5), c.opts...); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("the error is %v, and lacks %q", err, want)
+		}
+	}
+	if data, _ := os.ReadFile(path); string(data) != "old" || count.Item() != 0 {
+		t.Errorf("the file has %q, and the count is %v", data, count.Item())
+	}
+}
+
+func TestLargeWeightsLieBesideTheExport(t *testing.T) {
+	folder := t.TempDir()
+	path := filepath.Join(folder, "model.onnx")
+	for phase := range 2 {
+		first, second := waveOf(phase, 33, 20), waveOf(5, 30, 33)
+		fn, inputs := ofX(func(x ten) ten { return x.Linear(first, nil).Linear(second, nil) }), justX(2, 20)
+		exported{fn: fn, inputs: justX, sizes: [][]int{{2, 20}}}.check(t, filepath.Join(folder, "whole.onnx"))
+		m, err := export.Model(fn, inputs, export.Sizes{})
+		check(t, err)
+		check(t, export.Write(path, m, 1000))
+	}
+	check(t, os.Rename(filepath.Join(folder, "whole.safetensors"), filepath.Join(folder, "model.safetensors")))
+	check(t, os.Remove(filepath.Join(folder, "whole.onnx")))
+	check(t, runCase(path))
+	if data, _ := filepath.Glob(path + ".*.data"); len(data) != 1 {
+		t.Errorf("the files of weights are %v", data)
+	}
+	checkInRuntime(t, folder)
+}
