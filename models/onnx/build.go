@@ -91,7 +91,7 @@ func (b *builder) build(m *format.Model) *graph {
 	for i, port := range m.Graph.Outputs {
 		b.noting("", func() {
 			p := portOf(port, false)
-			p.Labels = b.labelsOf(g.outputs[i])
+			p.Labels = b.labels[g.outputs[i].original()]
 			b.outputs = append(b.outputs, p)
 		})
 	}
@@ -100,13 +100,6 @@ func (b *builder) build(m *format.Model) *graph {
 		fail("not supported: %s", strings.Join(slices.Sorted(maps.Keys(b.missing)), "; "))
 	}
 	return g
-}
-
-func (b *builder) labelsOf(e *edge) []string {
-	for e.madeBy("Identity") != nil {
-		e = e.from.in[0]
-	}
-	return b.labels[e]
 }
 
 // noting runs fn, and notes what it refuses, after a prefix.

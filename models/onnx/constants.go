@@ -135,11 +135,7 @@ func bytesOf(v value) int {
 // simplify folds the constants of a graph and of its bodies, and rewrites their patterns.
 func (b *builder) simplify(g *graph) {
 	for _, n := range g.nodes {
-		for i, e := range n.in {
-			if e.madeBy("Identity") != nil {
-				n.in[i] = e.from.in[0]
-			}
-		}
+		n.in = mapped(n.in, (*edge).original)
 		for _, body := range n.bodies {
 			b.simplify(body)
 		}

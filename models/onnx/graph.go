@@ -30,6 +30,14 @@ type edge struct {
 // varies reports whether e gets its value during a run.
 func (e *edge) varies() bool { return e != nil && e.weight == "" && !e.constant.present() }
 
+// original looks through the Identity nodes that lead to e, which may be nil. Before a graph is sorted they may be a cycle.
+func (e *edge) original() *edge {
+	for i := 0; i < maxNesting && e.madeBy("Identity") != nil; i++ {
+		e = e.from.in[0]
+	}
+	return e
+}
+
 // A node is one use of an operator.
 type node struct {
 	op, name string // op has its domain in front, unless that is the standard one

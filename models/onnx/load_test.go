@@ -84,7 +84,7 @@ func TestNodesInAnyOrderAndNarrowIntegers(t *testing.T) {
 	codes := &format.Tensor{Name: "codes", Element: format.Int4, Shape: []int64{3}, Narrow: []int32{0x8f, 0x07}}
 	zero := &format.Tensor{Name: "zero", Element: format.Int4, Narrow: []int32{1}}
 	m, err := Load(written(t, modelWith([]string{"x"}, "y", []*format.Tensor{codes, zero, format.TensorOf("step", tensor.New(0.5))},
-		"y Add w back", "back DequantizeLinear q step zero", "q QuantizeLinear x step zero", "w DequantizeLinear codes step")))
+		"y Add w back", "back DequantizeLinear q step zero", "same Identity zero", "q QuantizeLinear x step same", "w DequantizeLinear codes step")))
 	check(t, err)
 	check(t, agrees(m, state.Dict{"x": tensor.New([]float32{1, 100, -100})}, state.Dict{"y": tensor.New([]float32{-0.5 + 1, -4 + 3, 3.5 - 4.5})}))
 }

@@ -67,13 +67,16 @@ func TestPatternsAreFound(t *testing.T) {
 	}
 }
 
-func TestTheAngleOfSilenceIsZero(t *testing.T) {
-	m, err := Load(written(t, modelWith([]string{"x", "y"}, "angle",
-		[]*format.Tensor{format.TensorOf("zero", tensor.New(0.0)), format.TensorOf("pi", tensor.New(math.Pi))},
-		"q Div y x", "a Atan q", "up Greater y zero", "more Add a pi", "fewer Sub a pi", "turned Where up more fewer", "left Less x zero", "angle Where left turned a")))
+func TestThePhaseOfASpectrumIsPyTorchs(t *testing.T) {
+	var stored []*format.Tensor
+	for name, x := range map[string]any{"zero": 0.0, "pi": math.Pi, "first": 0, "second": 1} {
+		stored = append(stored, format.TensorOf(name, tensor.New(x)))
+	}
+	m, err := Load(written(t, modelWith([]string{"signal"}, "phase", stored, "both DFT signal", "parts Transpose both", "x Gather parts first", "y Gather parts second",
+		"q Div y x", "a Atan q", "up Greater y zero", "more Add a pi", "fewer Sub a pi", "turned Where up more fewer", "left Less x zero", "phase Where left turned a")))
 	check(t, err)
-	in := state.Dict{"x": tensor.New([]float32{0, -1, 1}), "y": tensor.New([]float32{0, 1, -1})}
-	check(t, agrees(m, in, state.Dict{"angle": tensor.New([]float32{0, 3 * math.Pi / 4, -math.Pi / 4})}))
+	in := state.Dict{"signal": tensor.New([]float32{-1, -1, 0, 0}, 1, 4, 1)} // whose spectrum is -2, -1+i, 0 and -1-i
+	check(t, agrees(m, in, state.Dict{"phase": tensor.New([]float32{math.Pi, 3 * math.Pi / 4, 0, -3 * math.Pi / 4}, 4, 1)}))
 }
 
 func TestAGraphIsCutOnlyWhereItReadsData(t *testing.T) {

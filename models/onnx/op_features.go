@@ -107,8 +107,8 @@ func (n *spec) fallback(d dtype) ten {
 }
 
 func labelEncoder(n *spec) kernel {
-	all := n.list("values_int64s", "values_floats", "values_strings", "values_tensor")
-	keys, values, fallback := n.constant(n.list("keys_int64s", "keys_floats", "keys_strings", "keys_tensor")), n.constant(all), n.constant(n.fallback(all.DType()))
+	listed := n.list("values_int64s", "values_floats", "values_strings", "values_tensor")
+	keys, values, fallback := n.constant(n.list("keys_int64s", "keys_floats", "keys_strings", "keys_tensor")), n.constant(listed), n.constant(n.fallback(listed.DType()))
 	return single(func(a *args) ten { return lookedUp(a.tensor(0), keys(a), values(a), fallback(a)) })
 }
 

@@ -139,7 +139,7 @@ func matMulNBits(n *spec) kernel {
 func gatherBlockQuantized(n *spec) kernel {
 	n.only("gather_axis", 0)
 	axis, block, bits, middle := n.int("quantize_axis", 1), n.int("block_size", 128), bitsOf(n), 0
-	if e := n.input(0); e != nil {
+	if e := n.input(0).original(); e != nil {
 		if own, _ := e.stored.Packed(); own > 0 {
 			bits = 8 // as it is by now
 		} else {

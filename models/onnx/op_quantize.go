@@ -42,7 +42,7 @@ func granularity(n *spec) func(p, x ten) ten {
 func quantizeLinear(n *spec) kernel {
 	lineUp, saturate, target := granularity(n), n.int("saturate", 1) != 0, format.Element(n.int("output_dtype", 0))
 	precision, precise := n.dtype("precision")
-	if zero := n.input(2); zero != nil && zero.stored != 0 {
+	if zero := n.input(2).original(); zero != nil && zero.stored != 0 {
 		target = zero.stored
 	}
 	d, ok := target.DType()

@@ -70,11 +70,12 @@ func dft(n *spec) kernel {
 func stft(n *spec) kernel {
 	oneSided := n.int("onesided", 1) != 0
 	return single(func(a *args) ten {
-		x, length := wide(a.tensor(0)), 0
+		x := wide(a.tensor(0))
 		if x.Rank() == 2 { // PyTorch leaves out the axis of the parts
 			x = x.Unsqueeze(2)
 		}
-		if length = x.Dim(1); a.has(2) {
+		length := x.Dim(1)
+		if a.has(2) {
 			length = a.value(2).size()
 		}
 		frames := x.Unfold(1, a.numberOr(3, float64(length)).whole, a.number(1).whole).T() // (batch, frames, length, parts)

@@ -1,6 +1,7 @@
 package onnx
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
@@ -14,7 +15,7 @@ import (
 //	y = Mul(Mul(x, Add(Erf(Div(x, √2)), 1)), 0.5)   becomes   y = GELU(x)
 func (b *builder) rewrite(n *node) {
 	for _, pattern := range []func(*node) bool{
-		geluPattern, siluPattern, anglePattern, b.layerNormPattern, b.rmsNormPattern, b.attentionPattern, b.floatSumsPattern,
+		geluPattern, siluPattern, phasePattern, b.layerNormPattern, b.rmsNormPattern, b.attentionPattern, b.floatSumsPattern,
 	} {
 		if len(n.out) == 1 && pattern(n) {
 			return
@@ -196,31 +197,47 @@ func (b *builder) uncast(e *edge) *edge {
 	return e
 }
 
-// anglePattern finds PyTorch's atan2, which is exported as atan(y/x), plus or minus π where x is negative. That makes NaN of the
-// origin, whose angle was 0. Vocoders take the phase of silence so, and survive elsewhere only by the rounding errors of a transform.
-func anglePattern(n *node) bool {
+// phasePattern finds the phase of a spectrum, by PyTorch's atan2. That is exported as atan(y/x), plus or minus π where x is negative,
+// which is wrong where y is 0: -π for π, and NaN for 0 at the origin. A vocoder meets both, in the first bin and in silence.
+// ONNX Runtime mostly escapes by the rounding errors of its transform, but ours is exact there.
+func phasePattern(n *node) bool {
 	if n.op != "Where" || len(n.in) != 3 || n.in[1].madeBy("Where") == nil {
 		return false
 	}
 	y, x := n.in[2].argument("Atan").operands("Div")
-	if tested, zero := n.in[0].operands("Less"); x == nil || tested != x || zero.number() != 0 {
+	if tested, zero := n.in[0].operands("Less"); x == nil || tested != x || zero.number() != 0 || !y.isOfSpectrum() {
 		return false
 	}
-	return n.become("Atan2", func(a *args) ten {
-		return tensor.Where(a.tensor(0), a.tensor(1), a.tensor(2)).MaskedFill(a.tensor(3).Eq(0).And(a.tensor(4).Eq(0)), 0)
-	}, n.in[0], n.in[1], n.in[2], y, x)
+	return n.become("Phase", func(a *args) ten {
+		written := tensor.Where(a.tensor(0), a.tensor(1), a.tensor(2))
+		return tensor.Where(a.tensor(3).Eq(0), a.tensor(0).Cast(written.DType()).Mul(math.Pi), written)
+	}, n.in[0], n.in[1], n.in[2], y)
 }
 
-// floatSumsPattern finds sums of products of integers that are cast to floats, as dynamic quantisation has them, and computes them as floats.
+// isOfSpectrum reports whether e is some of the elements of a Fourier transform.
+func (e *edge) isOfSpectrum() bool {
+	for e != nil && e.from != nil && slices.Contains([]string{"Gather", "Slice", "Transpose", "Squeeze", "Reshape", "Cast"}, e.from.op) {
+		e = e.from.input(0)
+	}
+	return e.madeBy("STFT") != nil || e.madeBy("DFT") != nil
+}
+
+// floatSumsPattern finds sums of products of integers that are cast to floats, perhaps with a bias, as dynamic quantisation
+// has them. It computes them as floats.
 func (b *builder) floatSumsPattern(n *node) bool {
-	sums := n.out[0].argument("Cast")
-	if sums == nil || b.uncast(n.out[0]) != sums {
+	cast := n.out[0].argument("Cast")
+	if cast == nil || b.uncast(n.out[0]) != cast {
 		return false
 	}
+	sums, bias := cast.operands("Add")
 	for op, in := range map[string]func(dtype) operator{"MatMulInteger": matMulInteger, "ConvInteger": convInteger} {
-		if source := sums.madeBy(op); source != nil {
-			n.op, n.kernel, n.in = "float "+op, in(tensor.Float32)(b.specs[source]), slices.Clone(source.in)
-			return true
+		if source := cmp.Or(sums, cast).madeBy(op); source != nil {
+			inFloats := in(tensor.Float32)(b.specs[source])
+			return n.become("float "+op, func(a *args) ten {
+				own := *a
+				own.in, own.node = a.in[1:], source
+				return plus(inFloats(&own)[0].tensor, a.optional(0))
+			}, append([]*edge{bias}, source.in...)...)
 		}
 	}
 	return false

@@ -28,9 +28,6 @@ type slide struct{ kernel, stride, dilation, before, after int }
 
 func (s slide) span() int { return (s.kernel-1)*s.dilation + 1 }
 
-// count returns how many windows fit a length.
-func (s slide) count(length int) int { return (s.before+length+s.after-s.span())/s.stride + 1 }
-
 // share splits padding between the ends. An odd one out goes after, or else before.
 func (s *slide) share(padding int, oddAfter bool) {
 	if s.before, s.after = padding-padding>>1, padding>>1; oddAfter {

@@ -139,9 +139,9 @@ add(
     variance=scale(4) * 100,
     start=[0],
     stop=[1],
-    rest=np.int32([-1]),
-    none=np.float32([]),
-    scales=np.float32([1, 1, 1.5, 2]),
+    rest=np.array([-1], np.int32),
+    none=np.array([], np.float32),
+    scales=np.array([1, 1, 1.5, 2], np.float32),
     **numbers(zero=0, six=6),
 )
 add(
@@ -149,7 +149,7 @@ add(
     "float[] y, float[] h, float[] c, float[] z, float[] g",
     """y, h, c = LSTM<hidden_size = 3, direction = "bidirectional", clip = 0.8>(x, w, r, b, lengths, "", "", p)
     z, g = GRU<hidden_size = 3, direction = "reverse", activations = ["HardSigmoid", "LeakyRelu"], activation_alpha = [0.3, 0.1], activation_beta = [0.4]>(x, gw, gr, gb, lengths)""",
-    [{"x": real(5, 3, 2), "lengths": np.int32([5, 2, 0])}],
+    [{"x": real(5, 3, 2), "lengths": np.array([5, 2, 0], np.int32)}],
     w=real(2, 12, 2),
     r=real(2, 12, 3),
     b=real(2, 24),
@@ -176,13 +176,13 @@ add(
     "float[] mean, float[] peak",
     """mean = RoiAlign<output_height = 2, output_width = 3, spatial_scale = 0.5>(x, boxes, images)
     peak = RoiAlign<mode = "max", output_height = 2, output_width = 2>(x, boxes, images)""",
-    [{"x": real(2, 2, 8, 9), "boxes": np.float32([[0, 1, 15, 9], [2.5, 3, 4, 20], [-4, 2, 3, 3]]), "images": np.array([1, 0, 1])}],
+    [{"x": real(2, 2, 8, 9), "boxes": np.array([[0, 1, 15, 9], [2.5, 3, 4, 20], [-4, 2, 3, 3]], np.float32), "images": np.array([1, 0, 1])}],
 )
 
 
 def cache(batch: int, length: int, past: int, *lasts: int) -> Values:
     sizes = {"q": (batch, length, 64), "k": (batch, length, 32), "v": (batch, length, 32), "pk": (batch, 2, past, 16), "pv": (batch, 2, past, 16)}
-    return {name: real(*shape) for name, shape in sizes.items()} | {"last": np.int32(lasts), "total": np.array(max(lasts) + 1, np.int32)}
+    return {name: real(*shape) for name, shape in sizes.items()} | {"last": np.array(lasts, np.int32), "total": np.array(max(lasts) + 1, np.int32)}
 
 
 add(
@@ -204,7 +204,7 @@ add(
     turned = com.microsoft.RotaryEmbedding<interleaved = 1>(x, places, cos, sin)
     codes, step, middle = DynamicQuantizeLinear(x)
     quantised = com.microsoft.QAttention<num_heads = 2>(codes, qw, b, step, ws, lengths, middle)""",
-    [{"x": real(2, 3, 8), "past": real(2, 2, 2, 2, 4), "mask": np.int32([[1, 1, 1, 1, 1], [1, 0, 1, 1, 1]]), "lengths": np.int32([3, 2])}],
+    [{"x": real(2, 3, 8), "past": real(2, 2, 2, 2, 4), "mask": np.array([[1, 1, 1, 1, 1], [1, 0, 1, 1, 1]], np.int32), "lengths": np.array([3, 2], np.int32)}],
     w=real(8, 24),
     qw=whole(np.int8, 8, 24) // 2,
     ws=scale(),
@@ -223,7 +223,7 @@ add(
     c, "", "", sum = com.microsoft.SkipSimplifiedLayerNormalization<epsilon = 0.01>(a, e, g)
     d = SimplifiedLayerNormalization(c, g)  f = com.microsoft.FastGelu(d, b)  h = com.microsoft.BiasGelu(f, b)  i = com.microsoft.QuickGelu(h)
     y = com.microsoft.FusedMatMul<alpha = 0.5, transB = 1>(i, words)""",
-    [{"ids": np.int32([[4, 0, 2], [1, 1, 3]]), "mask": np.int32([[1, 1, 1], [1, 1, 0]])}],
+    [{"ids": np.array([[4, 0, 2], [1, 1, 3]], np.int32), "mask": np.array([[1, 1, 1], [1, 1, 0]], np.int32)}],
     words=real(5, 4),
     g=real(4),
     b=real(4),
@@ -239,19 +239,21 @@ add(
     joined = com.microsoft.QLinearConcat<axis = 1>(step, middle, codes, step, middle, sum, s, wz)
     product = com.microsoft.QGemm(codes, step, middle, w, s, wz, bias, big, middle)
     squashed = com.microsoft.QLinearSigmoid(codes, step, middle, s, wz)
-    signal = Unsqueeze(codes, first)  totals = ConvInteger<pads = [1, 1]>(signal, taps, middle, wz)  convolved = Cast<to = 1>(totals)""",
+    signal = Unsqueeze(codes, first)  totals = ConvInteger<pads = [1, 1]>(signal, taps, middle, wz)  biased = Add(totals, lift)
+    convolved = Cast<to = 1>(biased)""",
     [{"x": real(2, 20)}],
     w=whole(np.uint8, 20, 3),
     wz=np.uint8(120),
     s=scale(),
     big=scale() * 10,
-    bias=np.int32([100, -50, 3]),
+    bias=np.array([100, -50, 3], np.int32),
     blocks=whole(np.uint8, 3, 2, 8),
     scales=scale(6),
     zeros=whole(np.uint8, 3),
     table=whole(np.uint8, 3, 16),
     tableScales=scale(3, 2),
     picks=[2, 0],
+    lift=np.array([[7], [-90]], np.int32),
     taps=whole(np.uint8, 2, 2, 3),
     first=[0],
 )

@@ -9,7 +9,17 @@ import numpy as np
 from cases import save
 from skl2onnx import to_onnx
 from skl2onnx.common.data_types import StringTensorType
-from sklearn import ensemble, impute, linear_model, naive_bayes, neighbors, neural_network, preprocessing, svm, tree
+from sklearn import (
+    ensemble,
+    impute,
+    linear_model,
+    naive_bayes,
+    neighbors,
+    neural_network,
+    preprocessing,
+    svm,
+    tree,
+)
 from sklearn.cluster import KMeans
 from sklearn.compose import ColumnTransformer
 from sklearn.decomposition import PCA
