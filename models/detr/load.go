@@ -122,7 +122,8 @@ func (c configFile) readBackbone(config keys.File) (b backboneFile, err error) {
 		return b, err
 	case b.Timm != "" && !slices.Contains(loading.ResNets(), b.Timm):
 		return b, config.Errorf("the backbone %q is not supported; these are: %s", b.Timm, strings.Join(loading.ResNets(), ", "))
-	case len(b.Indices) > 0 && !slices.Contains(b.Indices, 4) && !slices.Contains(b.Indices, -1), len(b.Stages) > 0 && !slices.Contains(b.Stages, "stage4"):
+	case len(b.Indices) > 0 && !slices.Contains(b.Indices, 4) && !slices.Contains(b.Indices, -1),
+		len(b.Stages) > 0 && !slices.Contains(b.Stages, "stage4") && !slices.Contains(b.Stages, "layer4"):
 		return b, file.Errorf("a backbone that stops before its last stage is not supported")
 	}
 	return b, nil
