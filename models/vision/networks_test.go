@@ -4,15 +4,18 @@ import (
 	"fmt"
 	"hash/crc32"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/tinyrepl/tinyrepl/internal/testenv/expect"
+	"github.com/tinyrepl/tinyrepl/jit"
 	"github.com/tinyrepl/tinyrepl/models/clip"
 	"github.com/tinyrepl/tinyrepl/models/efficientnet"
 	"github.com/tinyrepl/tinyrepl/models/internal/oracle"
 	"github.com/tinyrepl/tinyrepl/models/vision"
 	"github.com/tinyrepl/tinyrepl/nn"
+	"github.com/tinyrepl/tinyrepl/optim"
 	"github.com/tinyrepl/tinyrepl/state"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
@@ -95,4 +98,39 @@ func TestStandardNetworksHaveTheShapesOfTimms(t *testing.T) {
 		}
 	}
 	expect.Error(t, "none of efficientnet_b0", func() { efficientnet.Standard("b0") })
+}
+
+func TestEveryLayerTakesHooks(t *testing.T) {
+	for _, name := range strings.Fields("convnextv2 timm_convnext efficientnet timm_mobilenet dinov2_registers") {
+		m := load(t, filepath.Join("testdata", name))
+		nn.Outputs(m, func() { m.Network.Forward(wave(1, 3, 37, 42)) }, nn.LayerNames(m)...) // which panics if one does not run
+	}
+	d, towers := loadDetector(t, "testdata/detr"), load(t, "testdata/siglip")
+	outputs := nn.Outputs(d, func() { must(d.Detect(t.Context(), 0.5, images()[1])) }, nn.LayerNames(d)...)
+	if got := outputs["model.decoder.layers.1"][0].Shape(); !slices.Equal(got, []int{1, 5, 8}) {
+		t.Errorf("the decoder gives %v", got)
+	}
+	nn.Outputs(towers, func() { must(towers.ClassifyAmong(t.Context(), classes, images()[1])) }, nn.LayerNames(towers)...)
+}
+
+func TestANewHeadLearnsUnderTheJIT(t *testing.T) {
+	tensor.Seed(1)
+	m, two := load(t, "testdata/convnext"), images()
+	m.NewHead("wide", "narrow")
+	nn.Unfreeze(m)
+	nn.Train(m)
+	opt := optim.NewAdamW(nn.Parameters(m), 0.02)
+	step := jit.New(func(x, y *tensor.Tensor) {
+		opt.ZeroGrad()
+		m.Network.Forward(x).CrossEntropy(y).Backward()
+		opt.Step()
+	})
+	x := tensor.Stack(0, m.Preprocessor.Forward(two[0]), m.Preprocessor.Forward(two[1])).Realize()
+	for range 40 {
+		step(x, tensor.New([]int{0, 1}))
+	}
+	nn.Eval(m)
+	if best := must(m.ClassifyImages(t.Context(), 1, two...)); best[0][0].Label != "wide" || best[1][0].Label != "narrow" || best[1][0].Score < 0.9 {
+		t.Errorf("got %v", best)
+	}
 }

@@ -49,7 +49,7 @@ func (p Preprocessor) fit(x *tensor.Tensor) *tensor.Tensor {
 		panic(tensor.Errorf("Preprocessor", "%w", err))
 	}
 	height, width := p.scaled(cmp.Or(p.Height, x.Dim(-2)), cmp.Or(p.Width, x.Dim(-1)))
-	if height < 1 || width < 1 || height > maxPixels/width {
+	if height < 1 || width < 1 || max(height, x.Dim(-2)) > maxPixels/width {
 		panic(tensor.Errorf("Preprocessor", "cannot resize an image of %d×%d pixels to %d×%d", x.Dim(-1), x.Dim(-2), width, height))
 	}
 	return p.resize(x, p.crop(height), p.crop(width))

@@ -186,6 +186,7 @@ func TestImagesThatDoNotFit(t *testing.T) {
 	expect.Error(t, "24×24 pixels", func() { c.Network.Forward(tensor.Zeros(1, 3, 25, 24)) })
 	thread := tensor.Zeros(1, 3, 1, 100_000).Cast(tensor.Uint8)
 	expect.Error(t, "cannot resize", func() { load(t, "testdata/basic").Forward(thread) })
+	expect.Error(t, "cannot resize", func() { c.Forward(tensor.New(make([]uint8, 6_000_000), 1, 1, 6_000_000, 1)) })
 }
 
 func TestAModelThatWasEditedBadly(t *testing.T) {
