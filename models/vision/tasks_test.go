@@ -281,3 +281,16 @@ func TestSettingsThatAreRefused(t *testing.T) {
 		}
 	}
 }
+
+func TestWhereverDETRDescribesItsBackbone(t *testing.T) {
+	for edits, dilated := range map[string]bool{
+		`"backbone_config": null, "backbone": "resnet18", "dilation": true`:                                                           true,
+		`"backbone_config": {"model_type": "timm_backbone", "backbone": "resnet18", "out_features": ["layer4"], "output_stride": 16}`: true,
+		`"dilation": true`: false, // which a backbone_config overrides
+	} {
+		backbone := loadDetector(t, oracle.With(t, "testdata/detr", `{"config.json": {`+edits+`}}`)).Network.Backbone
+		if side := backbone.HiddenStates(wave(1, 3, 64, 64))[4].Dim(2); (side == 4) != dilated {
+			t.Errorf("%s: the last maps have a side of %d", edits, side)
+		}
+	}
+}
