@@ -9,6 +9,7 @@ import (
 func init() {
 	register("github.com/tinyrepl/tinyrepl/jit", "jit", func() Table {
 		return Table{
+			{"Exporting", jit.Exporting},
 			{"Frozen", jit.Frozen},
 			{"New", jit.New[any]},
 			{"Option", (*jit.Option)(nil)},

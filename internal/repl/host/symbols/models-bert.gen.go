@@ -14,6 +14,7 @@ func init() {
 			{"Load", bert.Load},
 			{"Model", (*bert.Model)(nil)},
 			{"New", bert.New},
+			{"ReadConfig", bert.ReadConfig},
 		}
 	})
 }

@@ -10,6 +10,7 @@ func init() {
 	register("github.com/tinyrepl/tinyrepl/models/hub", "hub", func() Table {
 		return Table{
 			{"Open", hub.Open},
+			{"OpenPipeline", hub.OpenPipeline},
 			{"Repo", (*hub.Repo)(nil)},
 		}
 	})

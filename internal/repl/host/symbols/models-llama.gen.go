@@ -10,6 +10,7 @@ func init() {
 	register("github.com/tinyrepl/tinyrepl/models/llama", "llama", func() Table {
 		return Table{
 			{"Config", (*llama.Config)(nil)},
+			{"Experts", (*llama.Experts)(nil)},
 			{"Load", llama.Load},
 			{"Model", (*llama.Model)(nil)},
 			{"New", llama.New},

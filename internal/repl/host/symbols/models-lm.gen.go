@@ -4,6 +4,7 @@ package symbols
 
 import (
 	rt "github.com/tinyrepl/tinyrepl/internal/repl/rt"
+	blocks "github.com/tinyrepl/tinyrepl/models/blocks"
 	lm "github.com/tinyrepl/tinyrepl/models/lm"
 	nn "github.com/tinyrepl/tinyrepl/nn"
 	tensor "github.com/tinyrepl/tinyrepl/tensor"
@@ -12,8 +13,12 @@ import (
 func init() {
 	register("github.com/tinyrepl/tinyrepl/models/lm", "lm", func() Table {
 		return Table{
+			{"Beams", lm.Beams},
 			{"Chat", (*lm.Chat)(nil)},
+			{"EncoderDecoder", (*lm.EncoderDecoder)(nil)},
+			{"proxy EncoderDecoder", func(b rt.Box) any { return lmEncoderDecoder{b} }},
 			{"Fallback", lm.Fallback},
+			{"LengthPenalty", lm.LengthPenalty},
 			{"Load", lm.Load},
 			{"Loss", lm.Loss},
 			{"MeanLoss", lm.MeanLoss},
@@ -21,8 +26,10 @@ func init() {
 			{"Network", (*lm.Network)(nil)},
 			{"proxy Network", func(b rt.Box) any { return lmNetwork{b} }},
 			{"NewSession", lm.NewSession},
+			{"NoRepeat", lm.NoRepeat},
 			{"Option", (*lm.Option)(nil)},
 			{"RepetitionPenalty", lm.RepetitionPenalty},
+			{"Seq2Seq", (*lm.Seq2Seq)(nil)},
 			{"Session", (*lm.Session)(nil)},
 			{"Stream", lm.Stream},
 			{"Temperature", lm.Temperature},
@@ -32,6 +39,43 @@ func init() {
 			{"Windows", lm.Windows},
 		}
 	})
+}
+
+type lmEncoderDecoder struct{ rt.Box }
+
+func (p lmEncoderDecoder) Context() (r0 int) {
+	rt.Call(p.Box, "Context", []any{}, &r0)
+	return
+}
+
+func (p lmEncoderDecoder) Decode(a0 *tensor.Tensor, a1 blocks.Pass) (r0 *tensor.Tensor) {
+	rt.Call(p.Box, "Decode", []any{&a0, &a1}, &r0)
+	return
+}
+
+func (p lmEncoderDecoder) Encode(a0 *tensor.Tensor, a1 *tensor.Tensor) (r0 *tensor.Tensor) {
+	rt.Call(p.Box, "Encode", []any{&a0, &a1}, &r0)
+	return
+}
+
+func (p lmEncoderDecoder) Head(a0 *tensor.Tensor) (r0 *tensor.Tensor) {
+	rt.Call(p.Box, "Head", []any{&a0}, &r0)
+	return
+}
+
+func (p lmEncoderDecoder) NewCaches(a0 int) (r0 []*nn.KVCache) {
+	rt.Call(p.Box, "NewCaches", []any{&a0}, &r0)
+	return
+}
+
+func (p lmEncoderDecoder) Remember(a0 *tensor.Tensor) (r0 []*nn.KVCache) {
+	rt.Call(p.Box, "Remember", []any{&a0}, &r0)
+	return
+}
+
+func (p lmEncoderDecoder) Start() (r0 int) {
+	rt.Call(p.Box, "Start", []any{}, &r0)
+	return
 }
 
 type lmNetwork struct{ rt.Box }

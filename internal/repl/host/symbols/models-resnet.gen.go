@@ -9,10 +9,14 @@ import (
 func init() {
 	register("github.com/tinyrepl/tinyrepl/models/resnet", "resnet", func() Table {
 		return Table{
+			{"Block", (*resnet.Block)(nil)},
 			{"Config", (*resnet.Config)(nil)},
+			{"ConfigOf", resnet.ConfigOf},
+			{"FrozenBatchNorm", (*resnet.FrozenBatchNorm)(nil)},
 			{"Load", resnet.Load},
 			{"Model", (*resnet.Model)(nil)},
 			{"New", resnet.New},
+			{"NewBlock", resnet.NewBlock},
 			{"Read", resnet.Read},
 			{"Standard", resnet.Standard},
 		}

@@ -9,11 +9,21 @@ import (
 func init() {
 	register("github.com/tinyrepl/tinyrepl/models/tokenizer", "tokenizer", func() Table {
 		return Table{
+			{"Bare", tokenizer.Bare},
+			{"Encoding", (*tokenizer.Encoding)(nil)},
 			{"Load", tokenizer.Load},
 			{"Message", (*tokenizer.Message)(nil)},
+			{"OnlyFirst", tokenizer.OnlyFirst},
+			{"OnlySecond", tokenizer.OnlySecond},
+			{"Option", (*tokenizer.Option)(nil)},
+			{"Pad", tokenizer.Pad},
+			{"PadTo", tokenizer.PadTo},
 			{"Read", tokenizer.Read},
+			{"Span", (*tokenizer.Span)(nil)},
 			{"Stream", (*tokenizer.Stream)(nil)},
+			{"Stride", tokenizer.Stride},
 			{"Tokenizer", (*tokenizer.Tokenizer)(nil)},
+			{"Truncate", tokenizer.Truncate},
 		}
 	})
 }

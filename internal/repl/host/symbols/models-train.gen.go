@@ -10,7 +10,10 @@ func init() {
 	register("github.com/tinyrepl/tinyrepl/models/train", "train", func() Table {
 		return Table{
 			{"Accuracy", train.Accuracy},
+			{"ClassReport", (*train.ClassReport)(nil)},
+			{"NewReport", train.NewReport},
 			{"NewRun", train.NewRun},
+			{"Report", (*train.Report)(nil)},
 			{"Run", (*train.Run)(nil)},
 		}
 	})

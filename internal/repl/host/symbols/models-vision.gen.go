@@ -3,16 +3,54 @@
 package symbols
 
 import (
+	rt "github.com/tinyrepl/tinyrepl/internal/repl/rt"
 	vision "github.com/tinyrepl/tinyrepl/models/vision"
+	nn "github.com/tinyrepl/tinyrepl/nn"
+	tensor "github.com/tinyrepl/tinyrepl/tensor"
 )
 
 func init() {
 	register("github.com/tinyrepl/tinyrepl/models/vision", "vision", func() Table {
 		return Table{
+			{"Backbone", (*vision.Backbone)(nil)},
+			{"proxy Backbone", func(b rt.Box) any { return visionBackbone{b} }},
+			{"Box", (*vision.Box)(nil)},
+			{"Class", (*vision.Class)(nil)},
+			{"Detector", (*vision.Detector)(nil)},
 			{"Load", vision.Load},
+			{"LoadDetector", vision.LoadDetector},
 			{"Model", (*vision.Model)(nil)},
+			{"Object", (*vision.Object)(nil)},
 			{"Prediction", (*vision.Prediction)(nil)},
 			{"Preprocessor", (*vision.Preprocessor)(nil)},
+			{"ZeroShot", (*vision.ZeroShot)(nil)},
 		}
 	})
+}
+
+type visionBackbone struct{ rt.Box }
+
+func (p visionBackbone) Features(a0 *tensor.Tensor) (r0 *tensor.Tensor) {
+	rt.Call(p.Box, "Features", []any{&a0}, &r0)
+	return
+}
+
+func (p visionBackbone) Forward(a0 *tensor.Tensor) (r0 *tensor.Tensor) {
+	rt.Call(p.Box, "Forward", []any{&a0}, &r0)
+	return
+}
+
+func (p visionBackbone) GetClassifier() (r0 *nn.Linear) {
+	rt.Call(p.Box, "GetClassifier", []any{}, &r0)
+	return
+}
+
+func (p visionBackbone) HiddenStates(a0 *tensor.Tensor) (r0 []*tensor.Tensor) {
+	rt.Call(p.Box, "HiddenStates", []any{&a0}, &r0)
+	return
+}
+
+func (p visionBackbone) ResetClassifier(a0 int) {
+	rt.Call(p.Box, "ResetClassifier", []any{&a0})
+	return
 }

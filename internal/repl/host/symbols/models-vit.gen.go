@@ -14,6 +14,8 @@ func init() {
 			{"Load", vit.Load},
 			{"Model", (*vit.Model)(nil)},
 			{"New", vit.New},
+			{"NewLayer", vit.NewLayer},
+			{"Pooler", (*vit.Pooler)(nil)},
 			{"Read", vit.Read},
 		}
 	})

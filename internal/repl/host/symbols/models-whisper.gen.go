@@ -10,15 +10,20 @@ func init() {
 	register("github.com/tinyrepl/tinyrepl/models/whisper", "whisper", func() Table {
 		return Table{
 			{"Config", (*whisper.Config)(nil)},
+			{"Decoder", (*whisper.Decoder)(nil)},
+			{"Encoder", (*whisper.Encoder)(nil)},
 			{"Language", whisper.Language},
 			{"Load", whisper.Load},
 			{"Model", (*whisper.Model)(nil)},
 			{"New", whisper.New},
 			{"Option", (*whisper.Option)(nil)},
+			{"Read", whisper.Read},
 			{"Segment", (*whisper.Segment)(nil)},
 			{"Timestamps", whisper.Timestamps},
 			{"Translate", whisper.Translate},
 			{"Untranslated", whisper.Untranslated},
+			{"Word", (*whisper.Word)(nil)},
+			{"Words", whisper.Words},
 		}
 	})
 }

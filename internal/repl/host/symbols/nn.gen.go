@@ -44,6 +44,7 @@ func init() {
 			{"GRUCell", (*nn.GRUCell)(nil)},
 			{"GetSubmodule", nn.GetSubmodule},
 			{"GroupNorm", (*nn.GroupNorm)(nil)},
+			{"GroupedLinear", (*nn.GroupedLinear)(nil)},
 			{"Groups", nn.Groups},
 			{"HasHooks", nn.HasHooks},
 			{"Hook", (*nn.Hook)(nil)},
