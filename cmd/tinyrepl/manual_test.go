@@ -19,7 +19,7 @@ import (
 var (
 	fenced     = regexp.MustCompile("(?ms)^ *```(\\w*)\n(.*?)^ *```$(?:\n\n```text\n(.*?)^```$)?")
 	prompted   = regexp.MustCompile(`(?m)^\[\d+\]> (.*\n)`)
-	pretrained = regexp.MustCompile(`\b(lm|text|gpt2|llama|bert|vision|resnet|vit|whisper|tokenizer|diffusion)\.Load\w*\("[\w-]+/`)
+	pretrained = regexp.MustCompile(`\b(lm|text|gpt2|llama|bert|vision|resnet|vit|whisper|speech|tokenizer|diffusion|onnx)\.Load\w*\("[\w-]+/`)
 	assignsErr = regexp.MustCompile(`(?m)^((\w+, )*err) = `)
 )
 
