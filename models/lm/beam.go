@@ -75,7 +75,7 @@ func (b beamSearch) apply(s *settings) {
 }
 
 // searchOrSample settles a request for both beams and random draws: an option wins over the files, and those over a fallback.
-// Where the two are of one rank they both stay, and [Session.search] refuses them.
+// Where the two are of one rank they both stay, and checkSearch refuses them.
 func (s *settings) searchOrSample(a advice, opts []Option) {
 	var asked settings
 	for _, o := range opts {
@@ -107,18 +107,28 @@ type beam struct {
 	parent int     // its row in the step before
 }
 
-// search is [Session.sample] by beams. It calls more for the tokens of the best, once it knows that.
-func (s *Session) search(ctx context.Context, prompt []int, how settings, more func(id int) bool) error {
-	switch b := how.search; {
+// checkSearch returns an error if the settings ask for what a beam search cannot do.
+func (s *settings) checkSearch() error {
+	switch b := s.search; {
 	case b.Beams > mostBeams:
 		return fmt.Errorf("num_beams is %d, and may be %d at most", b.Beams, mostBeams)
 	case b.Groups > 1:
 		return fmt.Errorf("num_beam_groups is %d, and only 1 is supported", b.Groups)
-	case how.temperature > 0:
+	case s.temperature > 0:
 		return errors.New("beams cannot be drawn at random; ask for one beam, or for a temperature of 0")
-	case how.stops:
+	case s.stops:
 		return errors.New("stop_strings are not supported in a beam search; ask for one beam")
-	case how.tokens == 0:
+	case s.constrain != nil || s.logProbs || s.biases != nil || s.presence != 0 || s.frequency != 0:
+		return errors.New("a beam search has no constraint, log probabilities, logit bias, or penalty for presence or frequency; ask for one beam")
+	}
+	return nil
+}
+
+// search is [Session.complete] by beams. It adds the tokens of the best, once it knows that.
+func (s *Session) search(ctx context.Context, q *sequence) error {
+	prompt, how := slices.Clip(q.ids), q.how
+	if how.tokens == 0 {
+		q.finish = Cut
 		return nil
 	}
 	logits, err := s.logits(ctx, prompt, 0)
@@ -131,13 +141,14 @@ func (s *Session) search(ctx context.Context, prompt []int, how settings, more f
 		return cmp.Or(failure, err)
 	}
 	for _, id := range best.ids[len(prompt):] {
-		if !more(id) {
+		if q.add(Token{ID: id}); q.finish != 0 {
 			return nil
 		}
 	}
 	if room < how.tokens && len(best.ids) == len(prompt)+room {
-		return fmt.Errorf("%d tokens do not fit the model's context of %d", len(best.ids), s.network.Context())
+		return tooLong{len(best.ids), s.network.Context()}
 	}
+	q.finish = Cut
 	return nil
 }
 

@@ -40,12 +40,11 @@ func (c *Chat) SayContext(ctx context.Context, message string, opts ...Option) (
 		return "", ctx.Err()
 	}
 	messages := append(slices.Clone(c.Messages), tokenizer.Message{Role: "user", Content: message})
-	tok := c.model.Tokenizer
-	prompt, err := tok.Chat(messages)
+	prompt, err := c.model.Tokenizer.Chat(messages)
 	if err != nil {
 		return "", err
 	}
-	answer, err := c.model.write(ctx, c.session, tok.EncodeBare(prompt), tok.NewStream(), opts)
+	answer, err := c.model.generate(ctx, c.session, Prompt{Text: prompt, Chat: true}, opts)
 	if err == nil {
 		c.Messages = append(messages, tokenizer.Message{Role: "assistant", Content: answer})
 	}

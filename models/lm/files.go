@@ -111,7 +111,7 @@ func (a *advice) check(file keys.File) error {
 // apply changes the settings that the files have a word on.
 func (a *advice) apply(s *settings) {
 	penalty, noRepeat := cmp.Or(a.Penalty, s.rules.Penalty), cmp.Or(a.NoRepeat, s.rules.NoRepeat)
-	s.rules, s.minP, s.coolLast, s.seconds = a.Rules, a.MinP, a.coolLast, a.Seconds
+	s.rules, s.minP, s.coolLast, s.seconds = a.Rules, cmp.Or(a.MinP, s.minP), a.coolLast, a.Seconds
 	s.rules.Penalty, s.rules.NoRepeat, s.stops = penalty, noRepeat, len(a.Stops) > 0
 	if a.beamSearch.apply(s); a.ForcesBegin && a.ForcedFirst == nil {
 		s.rules.ForcedFirst = a.Begin

@@ -1,6 +1,7 @@
 package lm
 
 import (
+	"context"
 	"encoding/json"
 	"slices"
 	"strings"
@@ -44,19 +45,27 @@ func TestAnEpsilonOfZeroIsNotTheDefault(t *testing.T) {
 func TestGenerationConfigsMatchTransformers(t *testing.T) {
 	oracle.Covers(t, "generation", &advice{}, generation.Common, samplingKeys)
 	session := NewSession(tiny("llama"))
-	oracle.Variants(t, "tokens", 0, func(folder string) (ids []float64) {
+	oracle.Variants(t, "tokens", 0, func(folder string) []float64 {
 		a := must(readAdvice(must(hub.Open(folder))))
-		s := configure(a, nil)
-		s.ends = a.Ends
-		err := session.sample(t.Context(), recordedPrompt, s, func(id int) bool {
-			ids = append(ids, float64(id))
-			return !slices.Contains(a.Ends, id)
-		})
+		ids, err := followed(session, recordedPrompt, a)
 		if err != nil || a.refusal != nil {
 			t.Error(err, a.refusal)
 		}
-		return ids
+		return tensor.New(ids).Float64s()
 	})
+}
+
+// followed returns the ids that follow a prompt as a model's files would have them, with the end.
+func followed(session *Session, prompt []int, a advice) (ids []int, err error) {
+	how := configure(a, nil)
+	how.ends = a.Ends
+	err = session.complete(context.Background(), must(newSequence(prompt, how, func(t Token) Finish {
+		if ids = append(ids, t.ID); slices.Contains(a.Ends, t.ID) {
+			return Ended
+		}
+		return 0
+	})))
+	return ids, err
 }
 
 func TestOptionsWinOverTheFileAndThatOverFallbacks(t *testing.T) {

@@ -84,60 +84,33 @@ func (m *Model) GenerateContext(ctx context.Context, prompt string, opts ...Opti
 	if err := ctx.Err(); err != nil {
 		return "", err
 	}
-	if s, ok := m.Network.(*Seq2Seq); ok {
-		return m.respond(ctx, s, prompt, opts)
-	}
-	ids := m.Tokenizer.Encode(prompt)
-	if len(ids) == 0 && m.advice.Begin != nil {
-		ids = []int{*m.advice.Begin}
-	} else if len(ids) == 0 && len(m.Ends) > 0 {
-		ids = m.Ends[:1] // a text begins where another has ended
-	}
-	stream := m.Tokenizer.NewStream()
-	for _, id := range ids {
-		stream.Next(id) // so that a first word keeps the space before it
-	}
-	return m.write(ctx, NewSession(m.Network), ids, stream, opts)
+	return m.generate(ctx, NewSession(m.Network), Prompt{Text: prompt}, opts)
 }
 
-func (m *Model) write(ctx context.Context, session *Session, prompt []int, stream *tokenizer.Stream, opts []Option) (string, error) {
-	s := configure(m.advice, opts)
-	if m.advice.refusal != nil {
-		return "", m.advice.refusal
+func (m *Model) generate(ctx context.Context, session *Session, prompt Prompt, opts []Option) (string, error) {
+	j, err := m.newJob(prompt, opts)
+	if err != nil {
+		return "", err
 	}
-	s.ends = m.Ends
-	stopped := m.stopper(prompt)
 	var text strings.Builder
-	emit := func(part string) {
-		if text.WriteString(part); part != "" && s.stream != nil {
-			s.stream(part)
+	j.send = func(p Piece) {
+		if text.WriteString(p.Text); p.Text != "" && j.how.stream != nil {
+			j.how.stream(p.Text)
 		}
 	}
-	err := session.sample(ctx, prompt, s, func(id int) bool {
-		// If the files make ordinary text an end, such as a full stop, transformers writes it.
-		ended := slices.Contains(m.Ends, id)
-		if ended && (!slices.Contains(m.advice.Ends, id) || slices.Contains(m.Tokenizer.EndTokens(), id)) {
-			return false
-		}
-		part := stream.Next(id)
-		emit(part)
-		return !ended && !stopped(id, part)
-	})
-	emit(stream.Flush())
+	err = j.run(ctx, session)
+	j.flush()
 	return text.String(), err
 }
 
-// stopper returns a function that is given each new token with its text, and reports whether that completes one of the stop strings.
-func (m *Model) stopper(prompt []int) func(id int, part string) bool {
-	if len(m.advice.Stops) == 0 {
-		return func(int, string) bool { return false }
+// run does a job in a session, or if the model has an encoder in one of its decoder.
+func (j *job) run(ctx context.Context, session *Session) error {
+	if s, ok := j.model.Network.(*Seq2Seq); ok {
+		decoder, err := s.Given(j.source)
+		if err != nil {
+			return err
+		}
+		session = NewSession(decoder)
 	}
-	text := []byte(m.Tokenizer.Decode(prompt))
-	return func(id int, part string) bool {
-		text = append(text, part...)
-		return slices.ContainsFunc(m.advice.Stops, func(stop string) bool {
-			recent := text[max(len(text)-len(part)-max(len(stop)-1, 0), 0):]
-			return stop == m.Tokenizer.Token(id) || stop != "" && strings.Contains(string(recent), stop) // a special token has no text
-		})
-	}
+	return session.complete(ctx, j.sequence)
 }

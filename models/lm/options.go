@@ -1,9 +1,14 @@
 package lm
 
 import (
+	"fmt"
+	"maps"
 	"math"
+	"slices"
+	"unicode/utf8"
 
 	"github.com/tinyrepl/tinyrepl/models/internal/generation"
+	"github.com/tinyrepl/tinyrepl/models/tokenizer"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
 
@@ -35,6 +40,13 @@ type settings struct {
 	stops                   bool // the files have stop strings
 	ends                    []int
 	stream                  func(string)
+	presence, frequency     float64
+	biases                  map[int]float64
+	seed                    *uint64
+	stopAt                  []string
+	logProbs                bool
+	top                     int // how many of the likeliest tokens are told with each
+	constrain               func(*tokenizer.Tokenizer) (Constraint, error)
 }
 
 // configure applies the fallbacks, then the advice, then the other options.
@@ -69,7 +81,7 @@ func Tokens(n int) Option {
 	return option("Tokens", n, n >= 0, "0 or more", func(s *settings) { s.tokens, s.length = n, 0 })
 }
 
-// Temperature makes each token a random draw from softmax(logits/t), which tensor.Seed can fix. 0 is greedy.
+// Temperature makes each token a random draw from softmax(logits/t), which [Seed] or tensor.Seed can fix. 0 is greedy.
 func Temperature(t float64) Option {
 	return option("Temperature", t, 0 <= t && t <= math.MaxFloat64, "0 or more", func(s *settings) { s.temperature = t })
 }
@@ -87,6 +99,55 @@ func TopP(p float64) Option {
 // RepetitionPenalty divides by p the logit of each token that the text has already, or multiplies it if it is negative. 1 is none.
 func RepetitionPenalty(p float64) Option {
 	return option("RepetitionPenalty", p, 0 < p && p <= math.MaxFloat32, "positive", func(s *settings) { s.rules.Penalty = p })
+}
+
+// MinP draws only from the tokens that are at least p times as likely as the likeliest, after [TopP].
+func MinP(p float64) Option {
+	return option("MinP", p, 0 <= p && p <= 1, "from 0 to 1", func(s *settings) { s.minP = p })
+}
+
+// PresencePenalty subtracts p from the logit of each token that has been generated. Those of the prompt do not count.
+func PresencePenalty(p float64) Option {
+	return option("PresencePenalty", p, math.Abs(p) <= math.MaxFloat32, "finite", func(s *settings) { s.presence = p })
+}
+
+// FrequencyPenalty subtracts p from the logit of a token for each time that it has been generated.
+func FrequencyPenalty(p float64) Option {
+	return option("FrequencyPenalty", p, math.Abs(p) <= math.MaxFloat32, "finite", func(s *settings) { s.frequency = p })
+}
+
+// LogitBias adds an amount to the logit of each of some ids, before any penalty. -Inf forbids one.
+func LogitBias(amounts map[int]float64) Option {
+	var own map[int]float64
+	if len(amounts) > 0 {
+		own = maps.Clone(amounts)
+	}
+	for id, amount := range own {
+		if id < 0 || !(amount <= math.MaxFloat32) {
+			panic(tensor.Errorf("LogitBias", "cannot add %v to the logit of the token %d", amount, id))
+		}
+	}
+	return Option{set: func(s *settings) { s.biases = own }}
+}
+
+// Seed gives the draws of a [Temperature] a generator of their own, so that they do not depend on what else the program draws.
+func Seed(seed uint64) Option { return Option{set: func(s *settings) { s.seed = &seed }} }
+
+// Stop ends the text before the first of these strings that is generated. None may be empty.
+func Stop(texts ...string) Option {
+	own := append([]string(nil), texts...)
+	valid := !slices.ContainsFunc(own, func(s string) bool { return s == "" || !utf8.ValidString(s) })
+	return option("Stop", fmt.Sprintf("%q", own), valid, "a list of texts that are not empty", func(s *settings) { s.stopAt = own })
+}
+
+// LogProbs gives each [Token] of a [Reply] its log probability, and the top likeliest tokens at its place.
+func LogProbs(top int) Option {
+	return option("LogProbs", top, top >= 0, "0 or more", func(s *settings) { s.logProbs, s.top = true, top })
+}
+
+// Constrain holds the text to a [Constraint], which begin makes anew for each text.
+func Constrain(begin func(*tokenizer.Tokenizer) (Constraint, error)) Option {
+	return Option{set: func(s *settings) { s.constrain = begin }}
 }
 
 // Stream calls fn with each part of the text as it is generated. A part never splits a character.

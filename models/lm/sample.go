@@ -2,6 +2,7 @@ package lm
 
 import (
 	"cmp"
+	"encoding/binary"
 	"errors"
 	"math"
 	"math/rand/v2"
@@ -13,6 +14,14 @@ import (
 // sampler returns the function that chooses a token by its logits.
 func (s settings) sampler() func(logits []float32) (int, error) {
 	var random *rand.Rand
+	if s.seed != nil {
+		var key [32]byte // ChaCha8's first draws, unlike those of simpler generators, are unrelated for seeds that are close
+		binary.LittleEndian.PutUint64(key[:], *s.seed)
+		random = rand.New(rand.NewChaCha8(key))
+	} else if s.temperature > 0 {
+		seed := tensor.RandInt(0, math.MaxInt32, 2).Ints()
+		random = rand.New(rand.NewPCG(uint64(seed[0]), uint64(seed[1])))
+	}
 	return func(logits []float32) (int, error) {
 		best, peak := greatest(logits)
 		if math.IsNaN(float64(peak)) || math.IsInf(float64(peak), 0) {
@@ -20,10 +29,6 @@ func (s settings) sampler() func(logits []float32) (int, error) {
 		}
 		if s.temperature == 0 {
 			return best, nil
-		}
-		if random == nil {
-			seed := tensor.RandInt(0, math.MaxInt32, 2).Ints()
-			random = rand.New(rand.NewPCG(uint64(seed[0]), uint64(seed[1])))
 		}
 		kept := s.candidates(logits, peak)
 		return kept[reach(kept, random.Float64()*mass(kept))].id, nil

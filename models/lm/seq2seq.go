@@ -1,9 +1,7 @@
 package lm
 
 import (
-	"context"
 	"errors"
-	"fmt"
 
 	"github.com/tinyrepl/tinyrepl/models/bart"
 	"github.com/tinyrepl/tinyrepl/models/blocks"
@@ -68,7 +66,7 @@ func (s *Seq2Seq) Given(source []int) (decoder Network, err error) {
 		return nil, errors.New("the prompt is empty")
 	}
 	if len(source) > s.Context() {
-		return nil, fmt.Errorf("%d tokens do not fit the model's context of %d", len(source), s.Context())
+		return nil, tooLong{len(source), s.Context()}
 	}
 	network := s.EncoderDecoder
 	remember := func(source *tensor.Tensor) (remembered []*nn.KVCache) {
@@ -118,19 +116,4 @@ func (s *Seq2Seq) padding() int {
 		return *b.Config.Padding
 	}
 	return s.Start()
-}
-
-// respond is Generate for a model with an encoder.
-func (m *Model) respond(ctx context.Context, s *Seq2Seq, prompt string, opts []Option) (string, error) {
-	decoder, err := s.Given(m.Tokenizer.Encode(prompt))
-	if err != nil {
-		return "", err
-	}
-	start := s.Start()
-	if m.advice.Start != nil {
-		start = *m.advice.Start
-	}
-	// A translation or a summary is not improved by chance, whatever a program's defaults are.
-	opts = append(opts[:len(opts):len(opts)], Fallback(Temperature(0)))
-	return m.write(ctx, NewSession(decoder), []int{start}, m.Tokenizer.NewStream(), opts)
 }

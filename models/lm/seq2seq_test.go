@@ -60,13 +60,7 @@ func TestSearchesGiveTransformersTokens(t *testing.T) {
 		}
 		for _, want := range searches {
 			a := must(readAdvice(must(hub.Open(oracle.With(t, folder, `{"generation_config.json": `+string(want.Keys)+`}`)))))
-			how := configure(a, nil)
-			how.ends = a.Ends
-			var got []int
-			err := session.sample(t.Context(), prompt, how, func(id int) bool {
-				got = append(got, id)
-				return !slices.Contains(a.Ends, id)
-			})
+			got, err := followed(session, prompt, a)
 			if err != nil || a.refusal != nil || !slices.Equal(got, want.IDs) {
 				t.Errorf("%s with %s: got %v (%v, %v), want %v", name, want.Keys, got, err, a.refusal, want.IDs)
 			}

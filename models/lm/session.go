@@ -3,17 +3,14 @@ package lm
 import (
 	"context"
 	"errors"
-	"fmt"
 	"math"
 	"reflect"
 	"slices"
-	"time"
 
 	"github.com/tinyrepl/tinyrepl/internal/walk"
 	"github.com/tinyrepl/tinyrepl/jit"
 	"github.com/tinyrepl/tinyrepl/models/blocks"
 	"github.com/tinyrepl/tinyrepl/models/internal/frozen"
-	"github.com/tinyrepl/tinyrepl/models/internal/generation"
 	"github.com/tinyrepl/tinyrepl/nn"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
@@ -45,41 +42,36 @@ func NewSession(network Network) *Session { return &Session{network: network} }
 // fills up before that, it returns those so far and an error. A session knows nothing of a model's generation_config.json.
 func (s *Session) Sample(prompt []int, opts ...Option) (ids []int, err error) {
 	how := configure(advice{}, opts)
-	if how.stream != nil {
-		panic(tensor.Errorf("Sample", "the option Stream does not apply to ids"))
+	if how.stream != nil || how.stopAt != nil || how.constrain != nil {
+		panic(tensor.Errorf("Sample", "the options Stream, Stop and Constrain do not apply to ids"))
 	}
-	err = s.sample(context.Background(), prompt, how, func(id int) bool {
-		ids = append(ids, id)
-		return true
+	q, err := newSequence(prompt, how, func(t Token) Finish {
+		ids = append(ids, t.ID)
+		return 0
 	})
+	if err == nil {
+		err = s.complete(context.Background(), q)
+	}
 	return ids, err
 }
 
-func (s *Session) sample(ctx context.Context, prompt []int, how settings, more func(id int) bool) error {
+// complete adds to a sequence until it is finished.
+func (s *Session) complete(ctx context.Context, q *sequence) error {
 	const foreseen = 1024 // tokens, beyond which the cache grows only when it must
-	if how.length > 0 {
-		if how.tokens = how.length - len(prompt); how.tokens < 1 {
-			return fmt.Errorf("a prompt of %d tokens leaves no room under the model's max_length of %d; say how many tokens to add", len(prompt), how.length)
-		}
-	}
 	if err := tensor.Try(s.forgetIfStale); err != nil {
 		return err
 	}
-	if how.search.Beams > 1 {
-		return s.search(ctx, prompt, how, more)
+	if q.how.search.Beams > 1 {
+		return s.search(ctx, q)
 	}
-	ids, choose, begun := append([]int{}, prompt...), how.sampler(), time.Now()
-	for range how.tokens {
-		logits, err := s.logits(ctx, ids, len(prompt)+min(how.tokens, foreseen))
+	for q.finish == 0 {
+		logits, err := s.logits(ctx, q.ids, q.prompt+min(q.how.tokens, foreseen))
+		if err == nil {
+			err = q.advance(logits)
+		}
 		if err != nil {
 			return err
 		}
-		how.rules.Apply(logits, generation.Sequence{IDs: ids, Prompt: len(prompt), Limit: how.tokens, Ends: how.ends})
-		id, err := choose(logits)
-		if err != nil || !more(id) || how.seconds > 0 && time.Since(begun).Seconds() > how.seconds {
-			return err
-		}
-		ids = append(ids, id)
 	}
 	return nil
 }
@@ -121,7 +113,7 @@ func (s *Session) logits(ctx context.Context, ids []int, positions int) (logits 
 		return nil, errors.New("the prompt is empty")
 	}
 	if most := s.network.Context(); len(ids) > most {
-		return nil, fmt.Errorf("%d tokens do not fit the model's context of %d", len(ids), most)
+		return nil, tooLong{len(ids), most}
 	}
 	if err := ctx.Err(); err != nil {
 		return nil, err
