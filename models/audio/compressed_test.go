@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/tinyrepl/tinyrepl/internal/testenv/expect"
 	"github.com/tinyrepl/tinyrepl/internal/testenv/recorded"
@@ -43,8 +44,25 @@ func TestMP3AndFLACReadAsInSoundfile(t *testing.T) {
 	}
 }
 
+func TestDecodeAtMost(t *testing.T) {
+	files := map[string][]byte{"wav": []byte(riff(chunk("fmt ", format(pcm, 1, 16, 8000)), chunk("data", strings.Repeat("ab", 800))))}
+	for _, s := range recorded.Files(t, compressed) {
+		files[s.Name] = s.Content
+	}
+	for name, file := range files {
+		whole, _ := Decode(file, 8000)
+		lasts := time.Duration(len(whole)) * time.Second / 8000
+		if got, err := DecodeAtMost(file, 8000, lasts+time.Millisecond); err != nil || !slices.Equal(got, whole) {
+			t.Errorf("%s: got %d samples of %d, and %v", name, len(got), len(whole), err)
+		}
+		if _, err := DecodeAtMost(file, 8000, lasts-time.Millisecond); err == nil || !strings.Contains(err.Error(), "longer than the limit") {
+			t.Errorf("%s: got %v", name, err)
+		}
+	}
+}
+
 func decoded(t *testing.T, file string, rate int) (samples []float32, warning string, err error) {
-	warning = expect.Stderr(t, func() { samples, err = decode(t.TempDir(), []byte(file), rate) }) // a warning is given once for a name
+	warning = expect.Stderr(t, func() { samples, err = decode(t.TempDir(), []byte(file), rate, unlimited) }) // a warning is given once for a name
 	return samples, warning, err
 }
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"time"
 
 	flac "github.com/tphakala/go-flac"
 	decoder "github.com/tphakala/go-flac/pcm"
@@ -14,7 +15,7 @@ import (
 // maxFLAC is the most samples that a FLAC file may give, which is 18 hours at 16 kHz. A small file can hold years of silence.
 const maxFLAC = 1 << 30
 
-func readFLAC(file []byte, rate int) (samples []float32, damage string, err error) {
+func readFLAC(file []byte, rate int, longest time.Duration) (samples []float32, damage string, err error) {
 	d, err := decoder.NewDecoder(bytes.NewReader(file))
 	if err != nil {
 		return nil, "", fmt.Errorf("the FLAC file is damaged: %w", err)
@@ -46,6 +47,9 @@ func readFLAC(file []byte, rate int) (samples []float32, damage string, err erro
 		}
 		r.add(samples)
 		count += uint64(len(samples))
+		if err := checkLength(int(count), info.SampleRate, longest); err != nil {
+			return nil, "", err
+		}
 	}
 	switch {
 	case errors.Is(err, flac.ErrTruncatedStream), errors.Is(err, flac.ErrMD5Mismatch) && count < info.TotalSamples:

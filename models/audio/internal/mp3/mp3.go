@@ -152,6 +152,9 @@ func (s *Stream) readInfo() {
 	}
 }
 
+// Samples returns how many [Stream.Decode] gives.
+func (s *Stream) Samples() int { return max(s.end-s.start, 0) }
+
 // Decode calls add with the samples, a part at a time. Full scale is ±1. A frame whose main data is lost is silent.
 func (s *Stream) Decode(add func(samples []float32)) {
 	var (
