@@ -67,7 +67,7 @@ func (d *decoding) recognise(ctx context.Context, window *tensor.Tensor, madeUp 
 			return nil
 		}
 		token := s.choose(logits, said, d.timestamps)
-		if noSpeech > min(suspicion, s.NoSpeech) {
+		if d.details || noSpeech > min(suspicion, s.NoSpeech) {
 			surprise, steps = surprise+logSumExp(logits)-float64(logits[token]), steps+1
 		}
 		if slices.Contains(s.Ends, token) {

@@ -29,3 +29,14 @@ func languageToken(language string) string {
 	}
 	return "<|" + language + "|>"
 }
+
+// languageOf returns the name of the language that a prompt has the token of. A model without such tokens knows only English.
+func (s *rules) languageOf(prompt []int) string {
+	for entry := range strings.SplitSeq(languageNames, ",") {
+		code, names, _ := strings.Cut(strings.TrimSpace(entry), " ")
+		if token, known := s.Languages["<|"+code+"|>"]; known && slices.Contains(prompt, token) {
+			return strings.Split(names, "/")[0]
+		}
+	}
+	return "english"
+}

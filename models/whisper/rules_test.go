@@ -53,6 +53,17 @@ func TestKeysThatStandForOptions(t *testing.T) {
 	}
 }
 
+func TestDetails(t *testing.T) {
+	m, sound := load(t, "testdata/multilingual"), warble(27_123)
+	plain, got := heard(t, m, sound, Language("de")), heard(t, m, sound, Language("de"), Detailed())
+	if d := got[0].Details; d.Language != "german" || !(-5 < d.LogProb && d.LogProb < 0) || !(0 < d.NoSpeech && d.NoSpeech < 1) {
+		t.Errorf("got %+v", d)
+	}
+	if got[0].Details = nil; !reflect.DeepEqual(got, plain) {
+		t.Errorf("got %v, want %v", got, plain)
+	}
+}
+
 func TestKeysOfTraining(t *testing.T) {
 	with := func(key string) *Model {
 		return load(t, oracle.With(t, "testdata/multilingual", `{"config.json": {`+key+`}}`))

@@ -21,8 +21,8 @@ import (
 type Option struct{ set func(*settings) }
 
 type settings struct {
-	language, task    string
-	timestamps, words bool
+	language, task             string
+	timestamps, words, details bool
 }
 
 // Language names the language that is spoken, such as "de" or "german". If it is empty and the model's
@@ -41,12 +41,24 @@ func Timestamps() Option { return Option{func(s *settings) { s.timestamps = true
 // Words gives each segment its words with their times, which are found by what the model attends to. It implies [Timestamps].
 func Words() Option { return Option{func(s *settings) { s.timestamps, s.words = true, true }} }
 
+// Detailed gives each segment its [Details].
+func Detailed() Option { return Option{func(s *settings) { s.details = true }} }
+
+// Details are what the model made of the window of sound in which a segment lies.
+type Details struct {
+	Language string  // in English, such as "german"
+	Start    float64 // of the window, in seconds
+	LogProb  float64 // the mean of its tokens
+	NoSpeech float64 // the probability that it has none
+}
+
 // A Segment is a stretch of speech. The Text of one follows that of the last with nothing between them.
 type Segment struct {
 	Start, End float64 // in seconds
 	Text       string
-	Tokens     []int  // of the text
-	Words      []Word // if they are asked for
+	Tokens     []int    // of the text
+	Words      []Word   // if they are asked for
+	Details    *Details // likewise
 }
 
 // Transcribe returns what is said in a file of any length that [audio.Load] reads.
@@ -115,7 +127,9 @@ func (m *Model) SegmentsContext(ctx context.Context, samples []float32, opts ...
 			copy(window, spectrogram[at*m.Config.Mels:])
 			var tokens []int
 			var times []float64
+			details := Details{Start: seconds(at)}
 			madeUp := func(g guess) bool {
+				details.LogProb, details.NoSpeech = g.sureness, g.noSpeech
 				return g.madeUp(frames <= breath, func() bool { return voiced(samples[at*hop:], sound[at:end]) })
 			}
 			err := tensor.Try(func() {
@@ -130,6 +144,9 @@ func (m *Model) SegmentsContext(ctx context.Context, samples []float32, opts ...
 			var segments []Segment
 			segments, at = d.cut(tokens, times, at, end)
 			for _, segment := range segments {
+				if s.details {
+					details.Language, segment.Details = m.rules.languageOf(d.prompt), &details
+				}
 				// The model's times are rough, so a segment is taken for made up only if the sound was over a second before it.
 				if from := max(int(segment.Start*SampleRate/hop)-SampleRate/hop, 0); slices.Contains(sound[from:end], true) && !yield(segment, nil) {
 					return
