@@ -1,9 +1,12 @@
 package tokenizer
 
 import (
+	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"strings"
 	"sync"
@@ -25,6 +28,20 @@ type Message struct{ Role, Content string }
 // bits. It may be 1 MiB long and nested 200 deep. It may write 4 MiB plus 16 times the conversation, in about a million steps
 // plus 128 for each byte of the conversation, up to 33 million.
 func (t *Tokenizer) Chat(messages []Message) (string, error) {
+	type turn struct {
+		Role    string `json:"role"`
+		Content string `json:"content"`
+	}
+	turns := make([]any, len(messages))
+	for i, m := range messages {
+		turns[i] = turn(m)
+	}
+	return t.ChatWith(turns, nil)
+}
+
+// ChatWith is [Tokenizer.Chat] for messages of any form, such as those with tool_calls, and with more variables
+// for the template, such as "tools". The template sees them as Python would see their JSON.
+func (t *Tokenizer) ChatWith(messages []any, variables map[string]any) (string, error) {
 	template, err := t.template()
 	if err != nil {
 		return "", err
@@ -32,28 +49,38 @@ func (t *Tokenizer) Chat(messages []Message) (string, error) {
 	if len(messages) == 0 {
 		return "", errors.New("a conversation needs at least one message")
 	}
-	type turn struct {
-		Role    string `json:"role"`
-		Content string `json:"content"`
-	}
-	turns := make([]turn, len(messages))
 	for i, m := range messages {
-		for _, token := range t.control {
-			if strings.Contains(m.Role, token) || strings.Contains(m.Content, token) {
-				return "", fmt.Errorf("message %d spells out the token %s, which the model's sanitize_control_tokens forbids", i+1, token)
-			}
+		if token := t.spelled(m); token != "" {
+			return "", fmt.Errorf("message %d spells out the token %s, which the model's sanitize_control_tokens forbids", i+1, token)
 		}
-		turns[i] = turn(m)
 	}
-	values := map[string]any{"messages": turns, "add_generation_prompt": true, "tools": nil, "documents": nil}
+	values := map[string]any{"messages": messages, "add_generation_prompt": true, "tools": nil, "documents": nil}
 	for role, token := range t.named {
 		values[role] = token
 	}
+	maps.Copy(values, variables)
 	text, err := template.Render(values)
 	if err != nil {
 		return "", fmt.Errorf("the chat template: %w", err)
 	}
 	return text, nil
+}
+
+// spelled returns a token that a message may not spell out and does, or "".
+func (t *Tokenizer) spelled(message any) string {
+	if len(t.control) == 0 {
+		return ""
+	}
+	text, _ := json.Marshal(message) // Render gives the same error
+	parts := json.NewDecoder(bytes.NewReader(text))
+	for next, err := parts.Token(); err == nil; next, err = parts.Token() {
+		for _, token := range t.control {
+			if part, _ := next.(string); strings.Contains(part, token) {
+				return token
+			}
+		}
+	}
+	return ""
 }
 
 // parseOnce puts off parsing a template, so that a model whose template is refused can still encode and decode.
