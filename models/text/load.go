@@ -44,6 +44,9 @@ var architectures = map[string]architecture{
 	"xlm-roberta": of("XLMRoberta", bert.ReadConfig, bert.New),
 }
 
+// Architectures returns the model_type of each kind of model that [Load] takes, in order.
+func Architectures() []string { return slices.Sorted(maps.Keys(architectures)) }
+
 // Load returns a pretrained model, frozen and in evaluation mode. It is named as for [hub.Open].
 // It has the head that its config.json names, if its checkpoint has weights for that.
 func Load(name string) (*Model, error) {
@@ -120,7 +123,7 @@ func open(name string, modules func(*hub.Repo, encoder.Encoder) (*sentence.Modul
 	if m.source, err = sentence.Transformer(r); err != nil {
 		return nil, nil, config, err
 	}
-	kind, config, err := keys.Config(m.source, slices.Sorted(maps.Keys(architectures))...)
+	kind, config, err := keys.Config(m.source, Architectures()...)
 	if err != nil {
 		return nil, nil, config, err
 	}

@@ -15,6 +15,15 @@ import (
 // Rerank returns how well each text fits a query, in the order given, as sentence-transformers' CrossEncoder does.
 // A score has been through the activation that the model's files name, or else a sigmoid. A pair is cut to MaxTokens, the longer text first.
 func (m *Model) Rerank(ctx context.Context, query string, texts ...string) ([]float64, error) {
+	pairs := make([][2]string, len(texts))
+	for i, text := range texts {
+		pairs[i] = [2]string{query, text}
+	}
+	return m.RerankPairs(ctx, pairs...)
+}
+
+// RerankPairs is [Model.Rerank] for texts that each come after a query of their own.
+func (m *Model) RerankPairs(ctx context.Context, pairs ...[2]string) ([]float64, error) {
 	activation, err := sentence.Activation(cmp.Or(m.activation, "torch.nn.Sigmoid"))
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", m.source, err)
@@ -22,8 +31,12 @@ func (m *Model) Rerank(ctx context.Context, query string, texts ...string) ([]fl
 	if len(m.Labels) > 1 {
 		return nil, fmt.Errorf("%s has %d classes, and it takes a model with one score to rerank", m.source, len(m.Labels))
 	}
-	return encoders.InChunks(ctx, texts, func(texts []string) (scores []float64, err error) {
-		rows, err := m.pairLogits(ctx, slices.Repeat([]string{query}, len(texts)), texts)
+	return encoders.InChunks(ctx, pairs, func(pairs [][2]string) (scores []float64, err error) {
+		var queries, texts []string
+		for _, pair := range pairs {
+			queries, texts = append(queries, pair[0]), append(texts, pair[1])
+		}
+		rows, err := m.pairLogits(ctx, queries, texts)
 		if err != nil {
 			return nil, err
 		}
