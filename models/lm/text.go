@@ -69,6 +69,8 @@ func (m *Model) newJob(p Prompt, opts []Option) (*job, error) {
 	how.ends, j.stopped = m.Ends, m.stopper(ids)
 	if j.sequence, err = newSequence(ids, how, j.write); err == nil && how.constrain != nil {
 		j.constraint, err = how.constrain(m.Tokenizer)
+		// The text must be the one that the constraint saw, and all of it.
+		j.stream, j.stopped = m.Tokenizer.NewPlainStream(), func(int, string) bool { return false }
 	}
 	return j, err
 }

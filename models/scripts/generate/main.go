@@ -7,11 +7,14 @@ import (
 	"flag"
 	"fmt"
 	"log"
+	"os"
 	"runtime/debug"
+	"strings"
 
 	"github.com/tinyrepl/tinyrepl/models/cli"
 	"github.com/tinyrepl/tinyrepl/models/llama"
 	"github.com/tinyrepl/tinyrepl/models/lm"
+	"github.com/tinyrepl/tinyrepl/models/schema"
 	"github.com/tinyrepl/tinyrepl/nn"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
@@ -28,8 +31,12 @@ var (
 	bits        = flag.Int("bits", 0, "quantise the weights to 8 or 4 bits")
 	lora        = flag.String("lora", "", "an `adapter` of peft, or a checkpoint of the script lora")
 	shard       = flag.String("shard", "", "split a model of the Llama family over these `devices`, such as cuda:0,cuda:1")
+	form        = flag.String("schema", "", "hold the text to a JSON `schema`, or to that in a file")
 	asJSON      = flag.Bool("json", false, "print a line of JSON for each prompt, as transformers' pipeline gives")
 )
+
+// held is the schema of -schema, or nil.
+var held *schema.Schema
 
 func main() {
 	debug.SetGCPercent(30) // the heap holds no weights, only what compiling leaves behind
@@ -53,6 +60,10 @@ func generate() {
 			o = lm.Fallback(o)
 		}
 		opts = append(opts, o)
+	}
+	if *form != "" {
+		held = readSchema(*form)
+		opts = append(opts, lm.Schema(held))
 	}
 	model, err := lm.Load(*name)
 	cli.Check(err)
@@ -81,17 +92,39 @@ func generate() {
 	}
 }
 
+func readSchema(textOrPath string) *schema.Schema {
+	text, err := []byte(textOrPath), error(nil)
+	if !strings.HasPrefix(strings.TrimSpace(textOrPath), "{") {
+		text, err = os.ReadFile(textOrPath)
+		cli.Check(err)
+	}
+	s, err := schema.Compile(text)
+	cli.Check(err)
+	return s
+}
+
 func write(model *lm.Model, prompt string, opts []lm.Option) {
 	if *asJSON {
 		text, err := model.Generate(prompt, opts...)
 		cli.Check(err)
-		if _, responds := model.Network.(*lm.Seq2Seq); !responds {
+		checkWhole(text)
+		if _, responds := model.Network.(*lm.Seq2Seq); !responds && held == nil {
 			text = prompt + text
 		}
 		cli.PrintJSON([]map[string]string{{"generated_text": text}})
 		return
 	}
-	_, err := model.Generate(prompt, append(opts, lm.Stream(func(part string) { fmt.Print(part) }))...)
+	text, err := model.Generate(prompt, append(opts, lm.Stream(func(part string) { fmt.Print(part) }))...)
 	fmt.Println()
 	cli.Check(err)
+	checkWhole(text)
+}
+
+func checkWhole(text string) {
+	if held == nil {
+		return
+	}
+	if _, whole := held.Match(text); !whole {
+		log.Fatal("the text ran out of tokens before it fitted the schema; raise -tokens, or bound its strings and arrays")
+	}
 }
