@@ -84,7 +84,8 @@ func (a *Attention) Project(x *tensor.Tensor, p Pass) (q, k, v *tensor.Tensor) {
 	positions := p.Positions
 	if positions == nil {
 		positions = p.Indices(q.Dim(2), q.Device())
-	} else if positions.Rank() == 2 {
+	}
+	if positions.Rank() == 2 {
 		positions = positions.Unsqueeze(1)
 	}
 	rotary, length := a.Rotary, k.Dim(2)
@@ -111,6 +112,9 @@ func (a *Attention) Remember(p Pass) *nn.KVCache {
 
 // Mix attends with what Project gave, and joins the heads for Output. It adds k and v to the pass's cache.
 func (a *Attention) Mix(q, k, v *tensor.Tensor, p Pass) *tensor.Tensor {
+	if p.Caches != nil && p.sequences() > 1 {
+		return a.mixEach(q, k, v, p)
+	}
 	var opts []tensor.Option
 	cache := p.own(p.Caches)
 	if cache != nil {
@@ -141,6 +145,22 @@ func (a *Attention) Mix(q, k, v *tensor.Tensor, p Pass) *tensor.Tensor {
 	}
 	y := tensor.Attention(q, k, v, append(opts, tensor.Scale(scale), tensor.Mask(cmp.Or(bias, mask)))...)
 	return p.Packing.Unpad(y.Transpose(1, 2).Flatten(2))
+}
+
+// mixEach is Mix for sequences that have caches of their own.
+func (a *Attention) mixEach(q, k, v *tensor.Tensor, p Pass) *tensor.Tensor {
+	if q.Dim(0) != p.sequences() {
+		panic(tensor.Errorf("Attention", "there are %d starts for %d sequences", p.sequences(), q.Dim(0)))
+	}
+	mixed := make([]*tensor.Tensor, q.Dim(0))
+	for i := range mixed {
+		own := p.sequence(i)
+		if a.LongRotary != nil && own.own(own.Caches).Keys.Dim(2) > a.ShortContext != (p.own(p.Caches).Keys.Dim(2) > a.ShortContext) {
+			panic(tensor.Errorf("Attention", "the caches of a batch must all be within %d positions, or all beyond", a.ShortContext))
+		}
+		mixed[i] = a.Mix(q.Narrow(0, i, 1), k.Narrow(0, i, 1), v.Narrow(0, i, 1), own)
+	}
+	return tensor.Cat(0, mixed...)
 }
 
 // visible returns which keys the pass's mask and the window let each query see, or nil for all.

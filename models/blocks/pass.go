@@ -20,6 +20,9 @@ type Pass struct {
 
 	// Caches has one for each layer's self-attention, with the keys and values before Start, which is one integer.
 	// Attention through a cache is causal, and its keys, for Mask and Bias, are all that the cache has room for.
+	//
+	// Sequences of different lengths each have caches of their own. Start is then (batch), and Caches has
+	// all those of the first sequence, then of the second. There is no Mask or Bias.
 	Caches []*nn.KVCache
 	Start  *tensor.Tensor
 
@@ -40,13 +43,34 @@ func (p Pass) Cross() Pass {
 	return p
 }
 
-// Indices returns so many integers from Start on.
+// Indices returns so many integers from Start on, in a row for each if there are several.
 func (p Pass) Indices(count int, device string) *tensor.Tensor {
 	indices := tensor.Arange(count).To(device)
 	if p.Start == nil {
 		return indices
 	}
+	if p.sequences() > 1 {
+		return indices.Add(p.Start.To(device).Reshape(-1, 1))
+	}
 	return indices.Add(p.Start.To(device))
+}
+
+// sequences returns how many have a start and caches of their own.
+func (p Pass) sequences() int {
+	if p.Start == nil {
+		return 1
+	}
+	return p.Start.Size()
+}
+
+// sequence returns the pass of one of those.
+func (p Pass) sequence(i int) Pass {
+	if p.Mask != nil || p.Bias != nil || p.Packing != nil || len(p.Caches)%p.sequences() != 0 {
+		panic(tensor.Errorf("Attention", "a Pass with %d starts needs as many sets of Caches, and no Mask, Bias or Packing", p.sequences()))
+	}
+	layers := len(p.Caches) / p.sequences()
+	p.Start, p.Caches = p.Start.Flatten().Index(i), p.Caches[i*layers:][:layers]
+	return p
 }
 
 // own returns this layer's cache of those, or nil if there are none.

@@ -5,9 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"math"
 	"slices"
 	"sync"
 
+	"github.com/tinyrepl/tinyrepl/nn"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
 
@@ -23,7 +26,7 @@ type Limits struct {
 	Batch   int   // the requests that run at once; 8
 	Queue   int   // those that may wait besides; 64
 	Context int   // the tokens of one, with its prompt; the model's, or as many as fit in Memory
-	Memory  int64 // the bytes of all caches of keys and values, which are taken as they are needed; 2 GiB
+	Memory  int64 // the bytes of all caches of keys and values, which are taken as they are needed; 2 GiB. One that grows has its old copy too for a moment
 }
 
 // Stats are what a [Batcher] is doing, and the sums of the results that it has given.
@@ -33,37 +36,67 @@ type Stats struct {
 	PromptTokens, CachedTokens, NewTokens int64
 }
 
-// A Batcher generates for many goroutines at once.
+// A Batcher generates for many goroutines at once. Their requests join and leave a running batch, which reads the weights once for
+// a token of each. A long prompt is read in pieces between those steps, and a prefix that another request has had, now or lately,
+// is not computed again. Each text is what it would be alone, but for ties within rounding.
+//
+// A beam search, and any request to a model with an encoder, runs beside the batch, one at a time, with caches that [Limits] do not count.
+// A network with hooks or with a user's own blocks takes a step for each request in turn.
 type Batcher struct {
-	model  *Model
-	limits Limits
+	model      *Model
+	limits     Limits
+	vocabulary int   // or 0 if it is not known
+	bytes      int64 // of the caches, for each position
+	scheduler  scheduler
+	turn       chan struct{} // full while a request runs alone
+	busy       sync.WaitGroup
 
 	mu       sync.Mutex
 	requests map[*request]bool // all that have not ended
+	arrivals []*request        // which the scheduler has not seen
+	awake    bool              // a goroutine runs the scheduler
 	closed   bool
-	stats    Stats
-	busy     sync.WaitGroup
-
-	turn chan struct{} // full while a request runs alone
+	stats    Stats // without those that run alone or wait
 }
 
 // A request is a job in a Batcher.
 type request struct {
 	*job
-	ctx    context.Context
-	cancel context.CancelCauseFunc
-	reply  *Reply
-	cached int
+	ctx              context.Context
+	cancel           context.CancelCauseFunc
+	reply            *Reply
+	session          *Session // while it is in the batch
+	computed, cached int      // of its prompt
+	err              error
 }
 
-// NewBatcher returns a batcher that is idle. The model must not be changed while it has requests.
+// NewBatcher returns a batcher that is idle, and as such has no goroutine. The model must not be changed while it has requests.
 func (m *Model) NewBatcher(limits Limits) (*Batcher, error) {
 	if min(limits.Batch, limits.Queue, limits.Context) < 0 || limits.Memory < 0 {
 		return nil, fmt.Errorf("the limits %+v are not all 0 or more", limits)
 	}
+	b := &Batcher{model: m, requests: map[*request]bool{}, turn: make(chan struct{}, 1)}
+	if err := tensor.Try(b.measure); err != nil {
+		return nil, err
+	}
 	limits.Batch, limits.Queue, limits.Memory = cmp.Or(limits.Batch, 8), cmp.Or(limits.Queue, 64), cmp.Or(limits.Memory, 2<<30)
-	limits.Context = min(cmp.Or(limits.Context, m.Context()), m.Context())
-	return &Batcher{model: m, limits: limits, requests: map[*request]bool{}, turn: make(chan struct{}, 1)}, nil
+	room := int(min(limits.Memory/b.bytes, math.MaxInt32))
+	if limits.Context = min(cmp.Or(limits.Context, max(room, 1)), m.Context()); limits.Context > room {
+		return nil, fmt.Errorf("a context of %d tokens needs %d bytes of caches, and the limit is %d", limits.Context, int64(limits.Context)*b.bytes, limits.Memory)
+	}
+	b.limits, b.scheduler = limits, scheduler{limits: limits, room: room, runner: &runner{network: m.Network}, end: b.end}
+	return b, nil
+}
+
+// measure finds sizes by the shapes of tensors that are never computed.
+func (b *Batcher) measure() {
+	caches := b.model.NewCaches(1)
+	for _, c := range caches {
+		b.bytes += int64(c.Keys.Size()*c.Keys.DType().Size() + c.Values.Size()*c.Values.DType().Size())
+	}
+	if _, encodes := b.model.Network.(*Seq2Seq); !encodes && !nn.HasHooks(b.model) {
+		tensor.NoGrad(func() { b.vocabulary = b.model.Forward(tensor.New([][]int{{0}}).To(caches[0].Keys.Device())).Dim(-1) })
+	}
 }
 
 // Limits returns those in force.
@@ -74,6 +107,7 @@ func (b *Batcher) Stats() Stats {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	stats := b.stats
+	stats.Running = min(stats.Running+len(b.turn), len(b.requests))
 	stats.Waiting = len(b.requests) - stats.Running
 	return stats
 }
@@ -103,7 +137,12 @@ func (b *Batcher) Submit(ctx context.Context, prompt Prompt, opts ...Option) (*R
 	r.ctx, r.cancel = context.WithCancelCause(ctx)
 	j.send, b.requests[r] = r.reply.add, true
 	b.busy.Add(1)
-	go b.runAlone(r)
+	if j.source != nil || j.how.search.Beams > 1 {
+		go b.runAlone(r)
+	} else if b.arrivals = append(b.arrivals, r); !b.awake {
+		b.awake = true
+		b.busy.Go(b.runBatch)
+	}
 	return r.reply, nil
 }
 
@@ -120,8 +159,11 @@ func (b *Batcher) check(j *job) error {
 		return errors.New("the prompt is empty")
 	case len(ids) > b.limits.Context:
 		return tooLong{len(ids), b.limits.Context}
-	case slices.Min(ids) < 0:
-		return fmt.Errorf("the prompt has the id %d", slices.Min(ids))
+	}
+	for _, id := range slices.AppendSeq(slices.Clone(ids), maps.Keys(j.how.biases)) {
+		if id < 0 || id >= cmp.Or(b.vocabulary, math.MaxInt) {
+			return fmt.Errorf("the model has no token %d", id)
+		}
 	}
 	j.how.tokens = min(j.how.tokens, b.limits.Context-j.prompt+1)
 	return nil
@@ -136,6 +178,34 @@ func (b *Batcher) Close() {
 	}
 	b.mu.Unlock()
 	b.busy.Wait()
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.scheduler.idle, b.stats.Memory = nil, 0
+}
+
+// runBatch runs the scheduler until it has nothing to do.
+func (b *Batcher) runBatch() {
+	s := &b.scheduler
+	for {
+		b.mu.Lock()
+		fresh := len(s.waiting)+len(s.running) == 0
+		s.waiting, b.arrivals = append(s.waiting, b.arrivals...), nil
+		b.stats.Running, b.stats.Memory = len(s.running), int64(capacityOf(s.sessions()))*b.bytes
+		awake := len(s.waiting)+len(s.running) > 0
+		b.awake = awake
+		b.mu.Unlock()
+		if !awake {
+			return
+		}
+		if fresh {
+			if err := guarded(s.refresh); err != nil {
+				for _, r := range s.waiting {
+					r.err = err
+				}
+			}
+		}
+		s.round()
+	}
 }
 
 // runAlone serves a request in a session of its own, when it has its turn.
@@ -143,23 +213,14 @@ func (b *Batcher) runAlone(r *request) {
 	var err error
 	select {
 	case b.turn <- struct{}{}:
-		b.count(1)
-		if failure := tensor.Try(func() { err = r.run(r.ctx, NewSession(b.model.Network)) }); failure != nil {
+		if failure := guarded(func() { err = r.run(r.ctx, NewSession(b.model.Network)) }); failure != nil {
 			err = failure
 		}
-		b.count(-1)
 		<-b.turn
 	case <-r.ctx.Done():
 		err = r.ctx.Err()
 	}
 	b.end(r, err)
-}
-
-// count adds to the requests that are running.
-func (b *Batcher) count(n int) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.stats.Running += n
 }
 
 // end gives a request its result.

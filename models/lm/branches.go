@@ -54,7 +54,7 @@ func (b *branches) reserve(positions int) {
 		tensor.NoGrad(func() { scores = network.Head(network.Hidden(ids, start, caches)).Cast(tensor.Float32).LogSoftmax(-1) })
 		return scores
 	}
-	b.step = jitted(b.session, b.step)
+	b.step = jitted(b.session.runner, b.step)
 	b.reorder = reorderer(caches, b.session.device)
 }
 

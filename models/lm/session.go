@@ -3,14 +3,9 @@ package lm
 import (
 	"context"
 	"errors"
-	"math"
-	"reflect"
 	"slices"
 
-	"github.com/tinyrepl/tinyrepl/internal/walk"
 	"github.com/tinyrepl/tinyrepl/jit"
-	"github.com/tinyrepl/tinyrepl/models/blocks"
-	"github.com/tinyrepl/tinyrepl/models/internal/frozen"
 	"github.com/tinyrepl/tinyrepl/nn"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
@@ -22,21 +17,20 @@ import (
 //
 // While the network has hooks, each call starts afresh and is not jitted. They see the whole prompt, and then each new token.
 type Session struct {
-	network  Network
-	weights  []tensor.Version // that the caches were computed with
-	modes    []bool           // likewise
-	settings string           // all else that a network of the zoo held then
-	hooked   bool             // the network had hooks, which may do something else each time
+	*runner
 	seen     []int
 	capacity int
-	short    int // the length beyond which the network encodes all positions otherwise, as it does with a larger cache
 	device   string
 	caches   []*nn.KVCache
-	step     func(ids, start, last *tensor.Tensor) *tensor.Tensor
 }
 
+const (
+	cacheUnit              = 256 // of capacities
+	smallChunk, largeChunk = 16, 128
+)
+
 // NewSession returns a session that has seen nothing.
-func NewSession(network Network) *Session { return &Session{network: network} }
+func NewSession(network Network) *Session { return &Session{runner: &runner{network: network}} }
 
 // Sample returns ids that follow those of a prompt, as many as [Tokens] says. If the network's context
 // fills up before that, it returns those so far and an error. A session knows nothing of a model's generation_config.json.
@@ -85,25 +79,10 @@ func (s *Session) Logits(ids []int) ([]float32, error) {
 	return s.logits(context.Background(), ids, 0)
 }
 
-// forgetIfStale empties the session if a weight has been given another value, added or removed, or a mode or a setting has changed,
-// or if the network has or had hooks.
+// forgetIfStale empties the session if its network has changed.
 func (s *Session) forgetIfStale() {
-	var weights []tensor.Version
-	for _, t := range walk.All[tensor.Tensor](s.network) {
-		weights = append(weights, t.Version())
-	}
-	var modes []bool
-	for _, mode := range walk.All[tensor.Switch](s.network) {
-		modes = append(modes, mode.On())
-	}
-	_, settings, _ := walk.Split[tensor.Tensor]([]reflect.Value{reflect.ValueOf(new(ofZoo(s.network))).Elem()})
-	if hooked := nn.HasHooks(s.network); hooked || s.hooked || !slices.Equal(weights, s.weights) || !slices.Equal(modes, s.modes) || settings != s.settings {
-		*s = Session{network: s.network, weights: weights, modes: modes, settings: settings, hooked: hooked, short: math.MaxInt}
-		for _, a := range walk.All[blocks.Attention](s.network) {
-			if a.LongRotary != nil {
-				s.short = min(s.short, a.ShortContext)
-			}
-		}
+	if now := s.current(); now != s.runner {
+		*s = Session{runner: now}
 	}
 }
 
@@ -119,12 +98,8 @@ func (s *Session) logits(ctx context.Context, ids []int, positions int) (logits 
 		return nil, err
 	}
 	err = tensor.Try(func() {
+		s.keep(ids)
 		s.reserve(len(ids), positions)
-		shared := 0
-		for shared < min(len(s.seen), len(ids)-1) && s.seen[shared] == ids[shared] {
-			shared++
-		}
-		s.seen = s.seen[:shared]
 		var last *tensor.Tensor
 		for len(s.seen) < len(ids) {
 			if ctx.Err() != nil {
@@ -135,12 +110,23 @@ func (s *Session) logits(ctx context.Context, ids []int, positions int) (logits 
 		logits = last.Float32s()
 	})
 	if err != nil {
-		*s = Session{network: s.network} // the caches may be half written
+		*s = Session{runner: s.runner} // the caches may be half written
 	} else if logits == nil {
 		err = ctx.Err()
 	}
 	return logits, err
 }
+
+// shared returns how many of ids the session has seen, but never all: the last gives the logits.
+func (s *Session) shared(ids []int) (count int) {
+	for count < min(len(s.seen), len(ids)-1) && s.seen[count] == ids[count] {
+		count++
+	}
+	return count
+}
+
+// keep forgets all but the shared ids.
+func (s *Session) keep(ids []int) { s.seen = s.seen[:s.shared(ids)] }
 
 // feed gives the network a chunk from the front of ids, and returns the logits after it. Chunks have
 // one of three sizes, so that no more is compiled whatever a prompt's length. The padding of a chunk
@@ -150,62 +136,62 @@ func (s *Session) feed(ids []int) *tensor.Tensor {
 	switch room := s.capacity - start; {
 	case s.hooked: // hooks are shown no padding
 		size = len(ids)
-	case len(ids) > 64 && room >= 128:
-		size = 128
-	case len(ids) > 1 && room >= 16:
-		size = 16
+	case len(ids) > largeChunk/2 && room >= largeChunk:
+		size = largeChunk
+	case len(ids) > 1 && room >= smallChunk:
+		size = smallChunk
 	}
 	chunk := make([]int, size)
 	n := copy(chunk, ids)
 	s.seen = append(s.seen, ids[:n]...)
-	return s.step(tensor.New(chunk, 1, size).To(s.device), tensor.New(start).To(s.device), tensor.New(n-1).To(s.device))
+	return s.run(chunk, []int{start}, n-1, s.caches)
+}
+
+// run is the runner's step, for a row of ids from each start on.
+func (s *Session) run(ids, starts []int, last int, caches []*nn.KVCache) *tensor.Tensor {
+	start := tensor.New(starts[0])
+	if len(starts) > 1 {
+		start = tensor.New(starts)
+	}
+	return s.step(tensor.New(ids, len(starts), len(ids)/len(starts)).To(s.device), start.To(s.device), tensor.New(last).To(s.device), caches)
 }
 
 // reserve makes room for a sequence, and if it may for so many positions. Other caches start empty, and are filled again.
 func (s *Session) reserve(length, positions int) {
-	positions, most := max(length, positions), s.network.Context()
-	if length <= s.short {
-		most = min(most, s.short)
+	positions, most := max(length, positions), s.longest(length)
+	if min(positions, most) > s.capacity || s.capacity > most {
+		s.copyFrom(s, 0, min(max((positions+cacheUnit-1)/cacheUnit*cacheUnit, 2*s.capacity), most))
 	}
-	if min(positions, most) <= s.capacity && s.capacity <= most {
-		return
+}
+
+// suits reports whether what the session has computed holds for caches of some capacity.
+func (s *Session) suits(capacity int) bool { return s.capacity <= s.short == (capacity <= s.short) }
+
+// resize moves what the session has seen to other caches, if it suits them.
+func (s *Session) resize(capacity int) {
+	if !s.suits(capacity) {
+		s.seen = nil
 	}
-	const unit = 256
-	capacity := max((positions+unit-1)/unit*unit, 2*s.capacity)
-	s.seen, s.capacity = nil, min(capacity, most)
-	network, caches := s.network, s.network.NewCaches(s.capacity)
-	s.caches, s.device = caches, caches[0].Keys.Device()
+	s.copyFrom(s, len(s.seen), capacity)
+}
+
+// copyFrom gives the session new caches, with the first positions of another's and zeros after them.
+func (s *Session) copyFrom(other *Session, length, capacity int) {
+	caches := s.network.NewCaches(capacity)
+	device := caches[0].Keys.Device()
 	jit.New(func() { // a jitted call overwrites only what another has written, and would copy anything else first
-		for _, c := range caches {
-			c.Keys.Assign(tensor.ZerosLike(c.Keys))
-			c.Values.Assign(tensor.ZerosLike(c.Values))
+		kept := tensor.Arange(capacity).To(device).Lt(tensor.New(length).To(device)).Unsqueeze(1)
+		front := func(t *tensor.Tensor) *tensor.Tensor {
+			return tensor.Where(kept, t.Pad([]int{0, 0, 0, capacity - t.Dim(2)}), 0)
+		}
+		for i, c := range caches {
+			keys, values := tensor.ZerosLike(c.Keys), tensor.ZerosLike(c.Values)
+			if length > 0 {
+				keys, values = front(other.caches[i].Keys), front(other.caches[i].Values)
+			}
+			c.Keys.Assign(keys)
+			c.Values.Assign(values)
 		}
 	})()
-	s.step = func(ids, start, last *tensor.Tensor) (logits *tensor.Tensor) {
-		tensor.NoGrad(func() { logits = network.Head(network.Hidden(ids, start, caches).NarrowAt(1, last, 1)) })
-		return logits
-	}
-	s.step = jitted(s, s.step)
-}
-
-// jitted returns a function of a session's network, as fast as it may be made.
-func jitted[F any](s *Session, fn F) F {
-	switch {
-	case s.hooked:
-		return fn
-	case ofZoo(s.network) != nil && frozen.Safe(ofZoo(s.network)): // which depends on nothing that forgetIfStale does not see
-		return jit.New(fn, jit.Frozen())
-	}
-	return jit.New(fn)
-}
-
-// ofZoo returns the zoo's own network that a Network is or holds, or nil.
-func ofZoo(network Network) Network {
-	if m, ok := network.(*Model); ok {
-		return ofZoo(m.Network)
-	}
-	if frozen.IsOurs(network) {
-		return network
-	}
-	return nil
+	s.seen, s.capacity, s.device, s.caches = slices.Clone(other.seen[:length]), capacity, device, caches
 }
