@@ -1,4 +1,4 @@
-"""Speech to text, greedily, for eight recordings of different lengths."""
+"""Speech to text, with the pipeline's defaults, for eight recordings of different lengths."""
 
 import subprocess
 import wave
@@ -25,9 +25,8 @@ def transcribe(name: str, data: Path) -> turns.Call:
     import transformers
 
     pipe = transformers.pipeline("automatic-speech-recognition", name, device="cpu")
-    greedy = {"generate_kwargs": {"num_beams": 1}} if pipe.type != "ctc" else {}
     paths = sorted(data.glob("utterance-*.wav"))
-    return lambda: [pipe(sound(path), **greedy) for path in paths]
+    return lambda: [pipe(sound(path)) for path in paths]
 
 
 TASKS = {

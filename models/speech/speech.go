@@ -23,6 +23,7 @@ type Model struct {
 }
 
 // Load returns a pretrained model of transformers, frozen and in evaluation mode, named as for [hub.Open].
+// As in transformers' pipeline, a Whisper searches with five beams, unless its files have a num_beams.
 func Load(name string) (*Model, error) {
 	r, err := hub.Open(name)
 	if err != nil {
@@ -38,7 +39,9 @@ func Read(r *hub.Repo) (*Model, error) {
 	switch {
 	case err != nil:
 	case architecture == "whisper":
-		m.Whisper, err = whisper.Read(r)
+		if m.Whisper, err = whisper.Read(r); err == nil {
+			m.Whisper.Beams = cmp.Or(m.Whisper.Beams, 5)
+		}
 	default:
 		m.CTC, err = readCTC(r)
 	}
@@ -114,6 +117,14 @@ func Translate() Option {
 // Untranslated gives the language that is spoken, from a Whisper whose files say to translate.
 func Untranslated() Option { return forWhisper(whisper.Untranslated(), nil) }
 
+// Beams is [whisper.Beams]. A CTC model takes only 1.
+func Beams(n int) Option {
+	if n == 1 {
+		return forWhisper(whisper.Beams(1), nil)
+	}
+	return forWhisper(whisper.Beams(n), errors.New("a CTC model has no beams; only Whisper has"))
+}
+
 // Timestamps fills [Transcript.Chunks] with Whisper's segments, or with a CTC model's words.
 func Timestamps() Option {
 	return Option{func(s *settings) { s.whisper, s.timed = append(s.whisper, whisper.Timestamps()), true }}
@@ -127,7 +138,7 @@ func Words() Option {
 // Stream calls f with parts that add up to the transcript. Whisper gives one for each segment as it is recognised, and a CTC model one in all.
 func Stream(f func(part Transcript)) Option { return Option{func(s *settings) { s.stream = f }} }
 
-// Transcribe returns what is said in a file of any length that [audio.Load] reads. It decodes greedily.
+// Transcribe returns what is said in a file of any length that [audio.Load] reads.
 func (m *Model) Transcribe(ctx context.Context, path string, opts ...Option) (Transcript, error) {
 	samples, err := audio.Load(path, m.SampleRate())
 	if err != nil {

@@ -61,9 +61,9 @@ func TestArchitecturesAgreeWithTransformers(t *testing.T) {
 
 // An answer is what the pipeline made of the file at Path, or else of a warble.
 type answer struct {
-	Path, Times string
-	Samples     int
-	Transcript  Transcript
+	Path, Times    string
+	Samples, Beams int
+	Transcript     Transcript
 }
 
 func (want answer) check(t *testing.T, name string, m *Model) {
@@ -75,6 +75,9 @@ func (want answer) check(t *testing.T, name string, m *Model) {
 	opts := append(map[string][]Option{"True": {Timestamps()}, "word": {Words()}}[want.Times], Stream(func(part Transcript) {
 		streamed = Transcript{streamed.Text + part.Text, append(streamed.Chunks, part.Chunks...)}
 	}))
+	if want.Beams != 0 {
+		opts = append(opts, Beams(want.Beams))
+	}
 	got := must(m.TranscribeSamples(t.Context(), samples, opts...))
 	if !reflect.DeepEqual(got, streamed) {
 		t.Errorf("%s: streamed %v of %v", name, streamed, got)
@@ -82,7 +85,10 @@ func (want answer) check(t *testing.T, name string, m *Model) {
 	// Whisper may give a time after the end of the sound. transformers passes that on, and goes on to make up words there.
 	if end := float64(want.Samples/160) / 100; m.Whisper != nil && want.Path == "" {
 		n := slices.IndexFunc(want.Transcript.Chunks, func(c Chunk) bool { return c.Timestamp[0] >= end-0.1 })
-		want.Transcript = Transcript{want.Transcript.Text[:n], want.Transcript.Chunks[:n]} // of a letter each
+		for _, late := range slices.Backward(want.Transcript.Chunks[n:]) {
+			want.Transcript.Text = strings.TrimSuffix(want.Transcript.Text, late.Text)
+		}
+		want.Transcript.Chunks = want.Transcript.Chunks[:n]
 	}
 	if got.Text != want.Transcript.Text || !slices.Equal(got.Chunks, want.Transcript.Chunks) {
 		t.Errorf("%s, %d samples with times %s: got\n%v, want\n%v", name, want.Samples, want.Times, got, want.Transcript)
@@ -186,6 +192,8 @@ func TestWhatIsRefused(t *testing.T) {
 	fails("cannot translate", hear(m, 0, Translate()))
 	fails("language", hear(m, 0, Language("de")))
 	fails("not finite", hear(m, float32(math.Inf(1)), Words()))
+	fails("no beams", hear(m, 0, Beams(2)))
+	fails("not 0", hear(must(Load(tinyWhisper)), 0, Beams(0)))
 	fails("empty", hear(m, 0, Option{}))
 	fails("alignment_heads", hear(must(Load(tinyWhisper)), 0, Words()))
 	fails("[2 0]", hear(must(Load(oracle.With(t, tinyWhisper, `{"generation_config.json": {"alignment_heads": [[2, 0]]}}`))), 0, Words()))

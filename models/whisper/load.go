@@ -89,7 +89,7 @@ func Read(r *hub.Repo) (*Model, error) {
 		return nil, err
 	}
 	rules.smoothing = c.Smoothing
-	m.Tokenizer, m.source, m.rules = words, r, rules
+	m.Beams, m.Tokenizer, m.source, m.rules = rules.Beams, words, r, rules
 	if c.Masked || c.EncoderSkips != 0 || c.DecoderSkips != 0 {
 		m.untrainable = config.Errorf("apply_spec_augment, encoder_layerdrop and decoder_layerdrop are not supported in training mode")
 	}

@@ -14,6 +14,7 @@ import (
 // rules is generation_config.json. A model that knows only English has no languages or tasks.
 type rules struct {
 	generation.Rules
+	generation.Search
 	Start        int            `json:"decoder_start_token_id"`
 	Ends         keys.List[int] `json:"eos_token_id"`
 	NoTimestamps int            `json:"no_timestamps_token_id"` // the tokens after it are times, a position of the audio apart
@@ -42,13 +43,13 @@ type forcedPrompt struct {
 	Forced [][2]*int `json:"forced_decoder_ids"` // positions and tokens; the language may be null
 }
 
-var ruleKeys = []keys.Table{generation.Keys, {
+var ruleKeys = []keys.Table{generation.Common, {
 	// transformers samples, retries, prompts and times single words only if a call tells it to.
 	Idle: `bos_token_id do_sample temperature top_k top_p min_p top_h typical_p epsilon_cutoff eta_cutoff compression_ratio_threshold
 		prev_sot_token_id prompt_condition_type return_token_timestamps num_frames`,
 	Only: map[string]string{
 		"task": `"transcribe" or "translate"`, "condition_on_prev_tokens": "false", "force_unique_generate_call": "false",
-		"stop_strings": "", "max_time": "",
+		"stop_strings": "", "max_time": "", "force_bos_token_to_be_generated": "false",
 	},
 }}
 
@@ -94,7 +95,10 @@ func (s *rules) check(file keys.File, vocabulary int) error {
 	if slices.Min(all) < 0 || slices.Max(all) >= vocabulary {
 		return file.Errorf("names a token outside the vocabulary of %d", vocabulary)
 	}
-	return s.Check(file)
+	if err := s.Search.Check(); err != nil {
+		return file.Errorf("%v", err)
+	}
+	return s.Rules.Check(file)
 }
 
 // prompt returns the tokens that set the task. The logits are those after the first of them.

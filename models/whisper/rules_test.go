@@ -1,6 +1,7 @@
 package whisper
 
 import (
+	"math"
 	"reflect"
 	"testing"
 
@@ -41,6 +42,7 @@ func TestKeysThatStandForOptions(t *testing.T) {
 	}
 	for what, pair := range map[string][2][]Segment{
 		"return_timestamps": {heard(t, with(`"return_timestamps": true`), sound), heard(t, plain, sound, Timestamps())},
+		"num_beams":         {heard(t, with(`"num_beams": 5`), sound), heard(t, plain, sound, Beams(5))},
 		"options win": {
 			heard(t, with(`"language": "french", "task": "translate"`), sound, Language("German"), Untranslated()),
 			heard(t, plain, sound, Language("de")),
@@ -60,6 +62,20 @@ func TestDetails(t *testing.T) {
 		t.Errorf("got %+v", d)
 	}
 	if got[0].Details = nil; !reflect.DeepEqual(got, plain) {
+		t.Errorf("got %v, want %v", got, plain)
+	}
+}
+
+func TestDetailsAreOfTheBestBeam(t *testing.T) {
+	m, sound := load(t, "testdata/multilingual"), warble(32_000)
+	greedy, plain, got := heard(t, m, sound, Timestamps(), Detailed()), heard(t, m, sound, Timestamps(), Beams(5)), heard(t, m, sound, Timestamps(), Beams(5), Detailed())
+	if d, other := got[0].Details, greedy[0].Details; !(-5 < d.LogProb && d.LogProb < 0) || math.Abs(d.LogProb-other.LogProb) < 1e-3 || math.Abs(d.NoSpeech-other.NoSpeech) > 1e-5 {
+		t.Errorf("got %+v, and greedily %+v", d, other)
+	}
+	for i := range got {
+		got[i].Details = nil
+	}
+	if !reflect.DeepEqual(got, plain) {
 		t.Errorf("got %v, want %v", got, plain)
 	}
 }

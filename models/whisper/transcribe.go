@@ -11,18 +11,20 @@ import (
 	"strings"
 
 	"github.com/tinyrepl/tinyrepl/models/audio"
+	"github.com/tinyrepl/tinyrepl/models/internal/generation"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
 
 // An Option changes how a sound is transcribed, and wins over the model's generation_config.json.
 //
 // Without options, the file's language, task and return_timestamps apply, or else an older model's forced_decoder_ids. Its
-// bans, penalties and lengths apply too. Beam search and condition_on_prev_tokens are refused.
+// beams, bans, penalties and lengths apply too, and condition_on_prev_tokens is refused.
 type Option struct{ set func(*settings) }
 
 type settings struct {
 	language, task             string
 	timestamps, words, details bool
+	beams                      int
 }
 
 // Language names the language that is spoken, such as "de" or "german". If it is empty and the model's
@@ -51,6 +53,9 @@ type Details struct {
 	LogProb  float64 // the mean of its tokens
 	NoSpeech float64 // the probability that it has none
 }
+
+// Beams follows the n likeliest texts at each step, as transformers' beam search does. 1 is greedy, and the fastest.
+func Beams(n int) Option { return Option{func(s *settings) { s.beams = n }} }
 
 // A Segment is a stretch of speech. The Text of one follows that of the last with nothing between them.
 type Segment struct {
@@ -82,7 +87,7 @@ func (m *Model) TranscribeContext(ctx context.Context, path string, opts ...Opti
 	return strings.TrimSpace(text.String()), nil
 }
 
-// Segments yields what is said in a sound at SampleRate, as it is recognised. It decodes greedily,
+// Segments yields what is said in a sound at SampleRate, as it is recognised. It decodes
 // a window of 30 seconds at a time; a segment that one window cuts off begins the next.
 // Silence, noise and tones yield nothing. An error ends it.
 //
@@ -95,7 +100,7 @@ func (m *Model) Segments(samples []float32, opts ...Option) iter.Seq2[Segment, e
 
 // SegmentsContext is [Model.Segments], which ends with ctx's error when that is done.
 func (m *Model) SegmentsContext(ctx context.Context, samples []float32, opts ...Option) iter.Seq2[Segment, error] {
-	var s settings
+	s := settings{beams: max(m.Beams, 1)}
 	for _, o := range opts {
 		if o.set == nil {
 			return func(yield func(Segment, error) bool) { yield(Segment{}, errors.New("an option is empty")) }
@@ -129,7 +134,6 @@ func (m *Model) SegmentsContext(ctx context.Context, samples []float32, opts ...
 			var times []float64
 			details := Details{Start: seconds(at)}
 			madeUp := func(g guess) bool {
-				details.LogProb, details.NoSpeech = g.sureness, g.noSpeech
 				return g.madeUp(frames <= breath, func() bool { return voiced(samples[at*hop:], sound[at:end]) })
 			}
 			err := tensor.Try(func() {
@@ -145,7 +149,8 @@ func (m *Model) SegmentsContext(ctx context.Context, samples []float32, opts ...
 			segments, at = d.cut(tokens, times, at, end)
 			for _, segment := range segments {
 				if s.details {
-					details.Language, segment.Details = m.rules.languageOf(d.prompt), &details
+					details.Language, details.LogProb, details.NoSpeech = m.rules.languageOf(d.prompt), d.guess.sureness, d.guess.noSpeech
+					segment.Details = &details
 				}
 				// The model's times are rough, so a segment is taken for made up only if the sound was over a second before it.
 				if from := max(int(segment.Start*SampleRate/hop)-SampleRate/hop, 0); slices.Contains(sound[from:end], true) && !yield(segment, nil) {
@@ -163,6 +168,8 @@ func (m *Model) accepts(s settings) error {
 	switch {
 	case m.Tokenizer == nil:
 		return errors.New("the model has no tokenizer; only one from Load can transcribe")
+	case s.beams < 1 || s.beams > generation.MostBeams:
+		return fmt.Errorf("there may be from 1 to %d beams, and not %d", generation.MostBeams, s.beams)
 	case s.words && len(m.rules.Aligned) == 0:
 		return errors.New("the model cannot time words: its generation_config.json has no alignment_heads")
 	case len(m.rules.Languages) == 0:

@@ -43,6 +43,8 @@ type Model struct {
 	Decoder *Decoder `state:"model.decoder"`
 	Head    nn.Layer `state:"proj_out"`
 
+	Beams int // as [Beams], for a call without that option. Load sets it to num_beams, or to 0, which counts as 1
+
 	Tokenizer *tokenizer.Tokenizer `state:"-"` // Load sets this and the next three
 
 	source      *hub.Repo `state:"-"`

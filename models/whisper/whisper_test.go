@@ -165,7 +165,7 @@ func TestFaultyModels(t *testing.T) {
 		{"generation_config.json", `"decoder_start_token_id": `, `"decoder_start_token_id": 99`, "outside the vocabulary"},
 		{"generation_config.json", "decoder_start_token_id", "other", "decoder_start_token_id"},
 		{"generation_config.json", `"is_multilingual": false`, `"lang_to_id": {"<|en|>": 1}`, "task_to_id"},
-		{"generation_config.json", "{", `{"num_beams": 5,`, "num_beams is 5"},
+		{"generation_config.json", "{", `{"num_beams": 4, "num_beam_groups": 2,`, "num_beam_groups is 2"},
 		{"generation_config.json", "{", `{"condition_on_prev_tokens": true,`, "condition_on_prev_tokens"},
 		{"generation_config.json", "{", `{"forced_decoder_ids": [[2, 30]],`, "forced_decoder_ids"},
 		{"preprocessor_config.json", `"chunk_length": 2`, `"chunk_length": 1`, "chunk_length 1"},

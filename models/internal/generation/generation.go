@@ -3,7 +3,6 @@ package generation
 
 import (
 	"encoding/json"
-	"maps"
 	"math"
 	"slices"
 
@@ -46,13 +45,6 @@ var Common = keys.Table{
 		"token_healing": "false", "watermarking_config": "",
 	},
 }
-
-// Keys is [Common] for a model that has no beam search.
-var Keys = func() keys.Table {
-	only := map[string]string{"num_beams": "1", "force_bos_token_to_be_generated": "false"}
-	maps.Copy(only, Common.Only)
-	return keys.Table{Idle: Common.Idle + " early_stopping length_penalty num_beam_groups renormalize_logits", Only: only}
-}()
 
 // A bias is added to the logit of the last of some ids, after the others. In JSON it is [[ids], amount].
 type bias struct {

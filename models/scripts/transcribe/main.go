@@ -18,6 +18,7 @@ func main() {
 	name := flag.String("model", "openai/whisper-tiny", "a `name` on Hugging Face, or a folder")
 	language := flag.String("language", "", "for Whisper, the `language` that is spoken, such as de or german; without it the model or its files tell")
 	translate := flag.Bool("translate", false, "for Whisper, print English, whatever is spoken; without the flag the model's files tell")
+	beams := flag.Int("beams", 0, "for Whisper, how many texts to follow at once; 1 is the fastest (default 5, or what the model's files say)")
 	timestamps := flag.Bool("timestamps", false, "print a line for each segment, or each word of a CTC model: its start and end in seconds, and its text")
 	words := flag.Bool("words", false, "as -timestamps, for each word")
 	asJSON := flag.Bool("json", false, "print a line of JSON for each file, as transformers' pipeline returns it")
@@ -31,6 +32,9 @@ func main() {
 			opts = append(opts, speech.Untranslated())
 		}
 	})
+	if *beams != 0 {
+		opts = append(opts, speech.Beams(*beams))
+	}
 	if *words {
 		opts = append(opts, speech.Words())
 	} else if *timestamps {

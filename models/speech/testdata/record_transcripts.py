@@ -51,13 +51,13 @@ def pipeline(source: str) -> Any:
     return transformers.pipeline("automatic-speech-recognition", source, dtype=torch.float32, device="cpu")
 
 
-def answer(pipe: Any, sound: np.ndarray, times: bool | str, path: str = "") -> dict[str, Any]:
+def answer(pipe: Any, sound: np.ndarray, times: bool | str, path: str = "", beams: int = 0) -> dict[str, Any]:
     options: dict[str, Any] = {"return_timestamps": times} if times else {}
     if pipe.type != "ctc":
-        options["generate_kwargs"] = {"num_beams": 1, "task": "transcribe"}
+        options["generate_kwargs"] = {"task": "transcribe"} | ({"num_beams": beams} if beams else {})
     elif len(sound) > 60 * RATE:
         options["chunk_length_s"] = 30
-    return {"path": path, "samples": len(sound), "times": str(times), "transcript": pipe(sound, **options)}
+    return {"path": path, "samples": len(sound), "times": str(times), "beams": beams, "transcript": pipe(sound, **options)}
 
 
 def real(folder: Path, names: list[str], everything: bool) -> dict[str, Any]:
@@ -87,7 +87,7 @@ def small() -> dict[str, Any]:
     return {
         "base": [answer(base, warble(27_123), False), answer(base, warble(50_000), "word"), answer(base, warble(1_111_111), "word")],
         "large": [answer(pipeline(str(HERE / "large")), warble(150_123), "word")],
-        "whisper": [answer(whisper, warble(32_000), times) for times in (True, "word")],
+        "whisper": [answer(whisper, warble(32_000), times, beams=n) for times in (True, "word") for n in (0, 1, 3)],
     }
 
 
