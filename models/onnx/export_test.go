@@ -234,7 +234,14 @@ func TestExportOpensOnlyTheSizesAtWhichItIsRight(t *testing.T) {
 		"refusal":     {inputs: justX, fn: above(512, func(ten) ten { panic("too long") }), sizes: [][]int{{2, 5}, {1, 512}}, refused: [][]int{{1, 513}}},
 		"go loop":     {inputs: justX, fn: ofX(stepByStep), sizes: both, refused: others, ports: fixed},
 		"go table":    {inputs: justX, fn: ofX(withSquares), sizes: both, refused: others, ports: fixed},
-		"go number":   {inputs: justX, fn: ofX(func(x ten) ten { return x.Mul(math.Sin(float64(x.Dim(1)))) }), sizes: both, refused: others, ports: fixed},
+		"go ramp": {inputs: justX, sizes: matrices, ports: open, fn: ofX(func(x ten) ten {
+			places := make([]int, x.Size())
+			for i := range places {
+				places[i] = i
+			}
+			return x.Add(tensor.New(places, x.Shape()...))
+		})},
+		"go number": {inputs: justX, fn: ofX(func(x ten) ten { return x.Mul(math.Sin(float64(x.Dim(1)))) }), sizes: both, refused: others, ports: fixed},
 		"one": {inputs: func(s ...int) state.Dict { return state.Dict{"x": tensor.Zeros(s...)} }, sizes: [][]int{{1, 5}, {1, 7}}, ports: "x float32 (1, x_1)",
 			fn: ofX(func(x ten) ten { return x.Mul(min(x.Dim(0), 2)) })},
 		"product": {inputs: justX, sizes: both[:1], refused: [][]int{{30, 30}}, fn: ofX(func(x ten) ten {

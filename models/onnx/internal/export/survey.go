@@ -98,8 +98,7 @@ func (s *survey) walk(i int) (rungs []point, isCut bool) {
 			late++
 		}
 		rungs, forms[form] = append(rungs, p), true
-		if size >= s.axes[i].example && (len(forms) > maxForms || late > maxLate ||
-			p.steps > s.example.steps+maxSteps || p.ownElements > s.example.ownElements+maxElements) {
+		if size >= s.axes[i].example && (len(forms) > maxForms || late > maxLate || s.effort(p) > 1) {
 			return rungs, true
 		}
 	}
@@ -227,7 +226,7 @@ func (s *survey) varyTogether() {
 				for _, y := range s.extremes(j) {
 					sizes := slices.Clone(s.base.sizes)
 					sizes[i], sizes[j] = x, y
-					s.visit(sizes)
+					s.visitIfCheap(sizes)
 				}
 			}
 		}
@@ -245,8 +244,27 @@ func (s *survey) varyTogether() {
 			}
 			sizes[i] = rungs[random.IntN(min(len(rungs), denseSizes+10))]
 		}
+		s.visitIfCheap(sizes)
+	}
+}
+
+// visitIfCheap guesses that what the function does in Go for each axis is multiplied by the others for which it does any.
+func (s *survey) visitIfCheap(sizes []int) {
+	greatest, product := 0.0, 1.0
+	for i, size := range sizes {
+		if more := s.effort(s.along(i, size)) - s.effort(s.base); more > 0 && size > s.base.sizes[i] {
+			growth := float64(size) / float64(s.base.sizes[i])
+			greatest, product = max(greatest, more/growth), product*growth
+		}
+	}
+	if greatest*product <= 4 {
 		s.visit(sizes)
 	}
+}
+
+// effort is how much more than for the example the function does in Go at a point, where 1 is the limit.
+func (s *survey) effort(p point) float64 {
+	return max(float64(p.steps-s.example.steps)/maxSteps, float64(p.ownElements-s.example.ownElements)/maxElements)
 }
 
 func (s *survey) extremes(i int) []int {
