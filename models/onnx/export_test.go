@@ -185,6 +185,7 @@ func TestExportedOpsGiveOurResults(t *testing.T) {
 		})},
 		"fourier":   {inputs: justX, sizes: [][]int{{2, 8}, {1, 15}}, fn: allOfX(func(x ten) []ten { re, im := x.RFFT(1); return []ten{re, im} })},
 		"quantized": {inputs: justX, sizes: [][]int{{2, 32}, {5, 32}}, fn: ofX(func(x ten) ten { return quantized.Forward(x.Sign()) })},
+		"vmap":      {inputs: justX, sizes: matrices, fn: ofX(func(x ten) ten { return tensor.Vmap(func(xs ...ten) ten { return xs[0].ArgSort(0) }, x) })},
 		"jitted":    {inputs: justX, sizes: matrices, fn: ofX(jit.New(func(x ten) ten { return x.Exp().Realize() }))},
 	})
 }
@@ -215,7 +216,7 @@ func withSquares(x ten) ten {
 	return x.Add(tensor.New(squares))
 }
 
-// cropped masks the positions from 50 on, but only above a length.
+// croppedAbove masks the positions from 50 on, but only above a length.
 func croppedAbove(length int) func(state.Dict) state.Dict {
 	return above(length, func(x ten) ten { return x.Sin().Mul(tensor.Arange(x.Dim(1)).Lt(50)) })
 }
@@ -241,6 +242,8 @@ func TestExportOpensOnlyTheSizesAtWhichItIsRight(t *testing.T) {
 			}
 			return x.Add(tensor.New(places, x.Shape()...))
 		})},
+		"round":     {inputs: justX, sizes: both, refused: [][]int{{2, 100}}, fn: ofX(func(x ten) ten { return x.Mul(min(x.Dim(1)%100, 1)) })},
+		"steps":     {inputs: justX, sizes: [][]int{{2, 5}, {1, 2999}, {1, 3000}, {1, 30000}}, fn: ofX(func(x ten) ten { return x.Add(x.Dim(1) / 3000) })},
 		"go number": {inputs: justX, fn: ofX(func(x ten) ten { return x.Mul(math.Sin(float64(x.Dim(1)))) }), sizes: both, refused: others, ports: fixed},
 		"one": {inputs: func(s ...int) state.Dict { return state.Dict{"x": tensor.Zeros(s...)} }, sizes: [][]int{{1, 5}, {1, 7}}, ports: "x float32 (1, x_1)",
 			fn: ofX(func(x ten) ten { return x.Mul(min(x.Dim(0), 2)) })},
@@ -282,6 +285,19 @@ func TestExportNamesTheCauseAndKeepsTheOldFile(t *testing.T) {
 	if data, _ := os.ReadFile(path); string(data) != "old" || count.Item() != 0 {
 		t.Errorf("the file has %q, and the count is %v", data, count.Item())
 	}
+}
+
+func TestLoadedModelExportsAgain(t *testing.T) {
+	path, w := filepath.Join(t.TempDir(), "first.onnx"), waveOf(2, 4)
+	check(t, Export(path, above(9, func(ten) ten { panic("too long") }), justX(2, 5)))
+	_, err := loaded(Load(path)).Run(justX(2, 10))
+	if err == nil || !strings.Contains(err.Error(), "x_1 must be at most 9") {
+		t.Errorf("past its limit the error is %v", err)
+	}
+	check(t, Export(path, ofX(func(x ten) ten { return x.Mul(w).Flatten().Softmax(0) }), justX(2, 5, 4)))
+	m := loaded(Load(path))
+	m.Weights["weight_1"].Assign(w.Neg())
+	exported{fn: m.Forward, inputs: justX, sizes: [][]int{{2, 5, 4}, {3, 1, 4}}}.check(t, path)
 }
 
 func TestLargeWeightsLieBesideTheExport(t *testing.T) {

@@ -81,6 +81,8 @@ func (c capturer) convert(g *graph.Node) *node {
 		n.call.Name, _, _ = strings.Cut(g.Ref.(graph.Failure)(0).Error(), ":")
 	case g.Op.IsMark(), g.Op == graph.Transfer:
 		return c.node(src[0])
+	case g.Op.IsView() && c.node(src[0]).op == graph.Const:
+		n, src = &node{op: graph.Const, bits: c.node(src[0]).bits}, nil
 	case lacksOperator(g):
 		return c.node(g.Decompose())
 	case g.Op == graph.Contract:

@@ -12,7 +12,6 @@
 package export
 
 import (
-	"errors"
 	"fmt"
 
 	"github.com/tinyrepl/tinyrepl/models/onnx/internal/format"
@@ -62,8 +61,6 @@ func attempt(fn func()) (err error) {
 	}()
 	return tensor.Try(fn)
 }
-
-var errNoOutputs = errors.New("the function returns no tensor")
 
 func mapped[A, B any](list []A, to func(A) B) []B {
 	results := make([]B, len(list))

@@ -185,7 +185,12 @@ func (t *table) stairs(want []int, x *size, isRest bool) *size {
 			return s
 		}
 	}
-	return fit(1, max(int(math.Round(1/slope)), 1))
+	for unit := 1_000_000; unit > 0; unit /= 10 { // a great divisor is known only roughly, and is likely a round number
+		if s := fit(1, max(int(math.Round(1/slope/float64(unit))), 1)*unit); s != nil {
+			return s
+		}
+	}
+	return nil
 }
 
 func gcd(a, b int) int {

@@ -6,6 +6,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
+	"sort"
 	"strings"
 )
 
@@ -72,7 +73,7 @@ func (s *survey) along(i, size int) point {
 	return s.visit(sizes)
 }
 
-// ladder returns the sizes to try for an axis: all small ones, and then multiples of the example's, powers of two and others.
+// ladder returns the sizes to try for an axis: all small ones, and then multiples of the example's, round ones and others.
 func ladder(a axis) []int {
 	sizes := []int{a.least, a.least + 1, a.example - 1, a.example + 1, a.most - 1, a.most}
 	for size := 1; size <= denseSizes; size++ {
@@ -80,6 +81,9 @@ func ladder(a axis) []int {
 	}
 	for shift := range 30 {
 		sizes = append(sizes, 1<<shift, a.example<<shift, 3<<shift/2+shift)
+	}
+	for round := 10; round < 1e9; round *= 10 {
+		sizes = append(sizes, round, 5*round, 48*round/10)
 	}
 	slices.Sort(sizes)
 	return slices.DeleteFunc(slices.Compact(sizes), func(size int) bool { return !a.allows(size) || size > max(1<<29, a.example) })
@@ -278,7 +282,7 @@ func (s *survey) extremes(i int) []int {
 
 // fitExactly fits the main class. Samples leave room for where a quotient steps, so it visits those places until the fit stands.
 func (s *survey) fitExactly() *program {
-	for range 32 {
+	for range 48 {
 		members := slices.DeleteFunc(slices.Clone(s.points), func(p point) bool { return p.class != s.base.class })
 		p, known := s.fit(s.axes, members), len(s.points)
 		seen := map[*size]bool{}
@@ -293,7 +297,7 @@ func (s *survey) fitExactly() *program {
 	return nil
 }
 
-// visitSteps visits, for each quotient in x, the sizes on either side of where it first changes.
+// visitSteps visits, for each quotient in x, the sizes on either side of where it first and last changes.
 func (s *survey) visitSteps(x *size, seen map[*size]bool) {
 	if x.x == nil || seen[x] {
 		return
@@ -303,20 +307,17 @@ func (s *survey) visitSteps(x *size, seen map[*size]bool) {
 	s.visitSteps(x.y, seen)
 	for i := 0; i < len(s.axes) && x.op == "Div"; i++ {
 		sizes := slices.Clone(s.base.sizes)
-		changes := func(size int) bool { sizes[i] = size; return x.at(sizes) != x.at(s.base.sizes) }
+		at := func(size int) int { sizes[i] = size; return x.at(sizes) }
 		low, high := s.base.sizes[i], s.rungs[i][len(s.rungs[i])-1]
-		if !changes(high) {
+		first, last := at(low), at(high)
+		if first == last {
 			continue
 		}
-		for high-low > 1 {
-			if middle := (low + high) / 2; changes(middle) {
-				high = middle
-			} else {
-				low = middle
-			}
+		for _, isPast := range []func(int) bool{func(y int) bool { return y != first }, func(y int) bool { return y == last }} {
+			step := low + sort.Search(high-low, func(more int) bool { return isPast(at(low + more)) })
+			s.along(i, step-1)
+			s.along(i, step)
 		}
-		s.along(i, low)
-		s.along(i, high)
 	}
 }
 

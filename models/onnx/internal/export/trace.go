@@ -111,7 +111,7 @@ func (t *tracer) run(shapes [][]int) map[string]*graph.Node {
 		}
 	}
 	if len(outputs) == 0 {
-		t.refuse(errNoOutputs)
+		t.refuse(errors.New("the function returns no tensor"))
 	}
 	t.CheckUses(func(used any, changed bool) {
 		if _, isTensor := used.(*handle.Var); changed && isTensor {

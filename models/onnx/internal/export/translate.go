@@ -52,7 +52,7 @@ func translate(p *program) *format.Model {
 	smallest := slices.MinFunc(p.outputs, func(a, b *node) int { return graph.Count(a.shape) - graph.Count(b.shape) })
 	for i, n := range p.outputs {
 		y := t.exact(n).name
-		if n == smallest {
+		if n == smallest { // which may need no input
 			y = t.withinLimits(y, n.dtype)
 		}
 		g.Outputs = append(g.Outputs, t.port(t.copy(t.cast(y, carrier(n.dtype), n.dtype), p.names[i]), n.dtype, n.dims))
@@ -148,7 +148,8 @@ func init() {
 }
 
 func (t *translator) input(n *node) value {
-	return value{name: t.cast(t.inputs[n.bits].name, n.dtype, carrier(n.dtype)), dims: n.dims}
+	x := t.cast(t.inputs[n.bits].name, n.dtype, carrier(n.dtype))
+	return value{name: t.withinLimits(x, n.dtype), dims: n.dims} // before an op can fail with a message of its own
 }
 
 // weight returns the initializer of some data, in its own type.
@@ -256,7 +257,9 @@ func (t *translator) number(n *number) string {
 func (t *translator) unless(bad, complaint, x string, dtype graph.DType) string {
 	d := carrier(dtype)
 	check := t.node("Gather", 1, t.literal(d, []int{1}, d.FromInt(1)), t.cast(bad, graph.Bool, graph.Int64))
-	check.Name = t.newName(complaint)
+	if !strings.HasPrefix(check.Name, complaint) {
+		check.Name = t.newName(complaint)
+	}
 	if d == graph.Bool {
 		return t.op("And", x, check.Outputs[0])
 	}
