@@ -46,7 +46,7 @@ def main() -> None:
     for path in sorted(Path(sys.argv[1]).glob("*.onnx")):
         try:
             check(path)
-        except Exception as error:
+        except Exception as error:  # noqa: BLE001 - ONNX Runtime's errors have no other base
             print(f"{path.stem}:", " ".join(str(error).split())[:600])
 
 

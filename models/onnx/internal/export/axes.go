@@ -47,11 +47,11 @@ func (f *function) withNamedAxes(sizes Sizes) (*program, error) {
 	for _, key := range slices.Sorted(maps.Keys(sizes.Names)) {
 		i := slices.IndexFunc(f.inputs, func(in input) bool { return in.name == key })
 		if i < 0 {
-			return nil, fmt.Errorf("Axes names the input %q, which the example lacks", key)
+			return nil, fmt.Errorf("there are Axes for the input %q, which the example lacks", key)
 		}
 		shape := f.inputs[i].example.Shape
 		if len(sizes.Names[key]) > len(shape) {
-			return nil, fmt.Errorf("Axes has %d names for the input %q, which has %d axes", len(sizes.Names[key]), key, len(shape))
+			return nil, fmt.Errorf("there are %d names for the input %q, which has %d axes", len(sizes.Names[key]), key, len(shape))
 		}
 		for j, name := range sizes.Names[key] {
 			if name == "" {

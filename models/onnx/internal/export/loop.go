@@ -22,7 +22,7 @@ func (t *translator) loop(n *node) map[[2]int]string {
 	for i := range states {
 		outputs = append(outputs, [2]int{i, 1})
 	}
-	for _, other := range t.trace.nodes {
+	for _, other := range t.nodes {
 		if other.op == graph.Result && other.src[0] == n && !slices.Contains(outputs, [2]int(other.ints)) {
 			outputs = append(outputs, [2]int(other.ints))
 		}

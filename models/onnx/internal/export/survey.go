@@ -209,8 +209,8 @@ func (f *function) regime(a axis) axis {
 	for j := 1; j < len(rungs); j++ {
 		low, high := rungs[j-1], rungs[j]
 		if high.sizes[0] <= a.example && low.class != s.base.class {
-			for low, high = s.bisect(0, low, high); high.class != s.base.class && high.sizes[0] < rungs[j].sizes[0]; {
-				low, high = s.bisect(0, high, rungs[j])
+			for _, high = s.bisect(0, low, high); high.class != s.base.class && high.sizes[0] < rungs[j].sizes[0]; {
+				_, high = s.bisect(0, high, rungs[j])
 			}
 			a.least = high.sizes[0]
 		} else if low.sizes[0] >= s.base.sizes[0] && high.class != s.base.class {
