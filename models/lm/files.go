@@ -12,7 +12,7 @@ import (
 type advice struct {
 	generation.Rules
 	specialTokens
-	beamSearch
+	generation.Search
 	Sample      *bool             `json:"do_sample"`
 	Temperature *float64          `json:"temperature"`
 	TopK        *int              `json:"top_k"`
@@ -105,7 +105,7 @@ func (a *advice) check(file keys.File) error {
 	case a.MinP < 0 || a.MinP > 1:
 		return file.Errorf("min_p %v is not from 0 to 1", a.MinP)
 	}
-	return a.Check(file)
+	return a.Rules.Check(file)
 }
 
 // apply changes the settings that the files have a word on.
@@ -113,7 +113,7 @@ func (a *advice) apply(s *settings) {
 	penalty, noRepeat := cmp.Or(a.Penalty, s.rules.Penalty), cmp.Or(a.NoRepeat, s.rules.NoRepeat)
 	s.rules, s.minP, s.coolLast, s.seconds = a.Rules, cmp.Or(a.MinP, s.minP), a.coolLast, a.Seconds
 	s.rules.Penalty, s.rules.NoRepeat, s.stops = penalty, noRepeat, len(a.Stops) > 0
-	if a.beamSearch.apply(s); a.ForcesBegin && a.ForcedFirst == nil {
+	if s.adviseSearch(a.Search); a.ForcesBegin && a.ForcedFirst == nil {
 		s.rules.ForcedFirst = a.Begin
 	}
 	if a.Sample != nil && *a.Sample {

@@ -36,7 +36,7 @@ type settings struct {
 	length                  int     // of the prompt and the new tokens together; it stands for tokens unless it is 0
 	seconds                 float64 // after which to stop, unless it is 0
 	rules                   generation.Rules
-	search                  beamSearch
+	search                  generation.Search
 	stops                   bool // the files have stop strings
 	ends                    []int
 	stream                  func(string)

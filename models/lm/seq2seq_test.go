@@ -11,6 +11,7 @@ import (
 	"github.com/tinyrepl/tinyrepl/internal/testenv/expect"
 	"github.com/tinyrepl/tinyrepl/jit"
 	"github.com/tinyrepl/tinyrepl/models/hub"
+	"github.com/tinyrepl/tinyrepl/models/internal/generation"
 	"github.com/tinyrepl/tinyrepl/models/internal/oracle"
 	"github.com/tinyrepl/tinyrepl/models/llama"
 	"github.com/tinyrepl/tinyrepl/models/t5"
@@ -70,12 +71,12 @@ func TestSearchesGiveTransformersTokens(t *testing.T) {
 
 func TestBeamsOutgrowTheirCaches(t *testing.T) {
 	decoder := must(seq2seq("testdata/flan").Given(recordedSource))
-	session, beams := NewSession(decoder), []beam{{ids: []int{0}}, {ids: []int{0}}}
+	session, beams := NewSession(decoder), []generation.Beam{{IDs: []int{0}}, {IDs: []int{0}}}
 	must(session.Logits([]int{0}))
 	rows := session.branch(2, 1)
 	var got []float32
 	swap := func(i int) {
-		beams = []beam{{ids: append(slices.Clone(beams[1].ids), i%7), parent: 1}, {ids: append(slices.Clone(beams[0].ids), 31-i%5)}}
+		beams = []generation.Beam{{IDs: append(slices.Clone(beams[1].IDs), i%7), Parent: 1}, {IDs: append(slices.Clone(beams[0].IDs), 31-i%5)}}
 		got = rows.advance(beams)
 	}
 	for i := range 69 {
@@ -84,7 +85,7 @@ func TestBeamsOutgrowTheirCaches(t *testing.T) {
 	if work := expect.Work(func() { swap(69) }); work.Copied >= int64(4*rows.caches[0].Keys.Size()) {
 		t.Errorf("a step copies whole caches: %+v", work)
 	}
-	want := decoder.Forward(tensor.New([][]int{beams[0].ids, beams[1].ids})).Narrow(1, 70, 1).LogSoftmax(-1)
+	want := decoder.Forward(tensor.New([][]int{beams[0].IDs, beams[1].IDs})).Narrow(1, 70, 1).LogSoftmax(-1)
 	expect.Close(t, "the scores", tensor.New(got).Float64s(), want.Float64s(), 1e-4)
 }
 

@@ -148,8 +148,8 @@ func scored(id int, logits []float32, top int) Token {
 	whole := float64(peak) + math.Log(sum)
 	t := Token{ID: id, LogProb: float64(logits[id]) - whole}
 	if top > 0 {
-		for _, e := range extend(nil, min(top, len(logits)), 0, 0, logits) {
-			t.Top = append(t.Top, Token{ID: e.id, LogProb: float64(e.score) - whole})
+		for _, id := range generation.Likeliest(min(top, len(logits)), logits) {
+			t.Top = append(t.Top, Token{ID: id, LogProb: float64(logits[id]) - whole})
 		}
 	}
 	return t

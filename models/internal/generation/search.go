@@ -158,6 +158,14 @@ func extend(top []extension, most, row int, base float32, scores []float32) []ex
 	return top
 }
 
+// Likeliest returns the ids of the n greatest logits, best first, but none that is forbidden. n is positive.
+func Likeliest(n int, logits []float32) (ids []int) {
+	for _, e := range extend(nil, n, 0, 0, logits) {
+		ids = append(ids, e.id)
+	}
+	return ids
+}
+
 // logSoftmax makes logits into log probabilities, unless all are forbidden.
 func logSoftmax(logits []float32) {
 	if slices.ContainsFunc(logits, func(x float32) bool { return x != never }) {
