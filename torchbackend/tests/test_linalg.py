@@ -45,6 +45,25 @@ class TestLinalg(unittest.TestCase):
         assert_close(with_gradient(filtered, x.to("tiny")), expected, check_device=False)
         self.assertFalse(tinyrepl_torch.round_trips)
 
+    def test_complex_views_and_extremes(self):
+        def changed(z, change):
+            change(z)
+            return z
+
+        for function in (
+            lambda z: changed(z, lambda z: z.conj().add_(1j)),
+            lambda z: changed(z, lambda z: z.conj().copy_(torch.tensor([2j, 1 + 1j]).conj())),
+            lambda z: changed(z, lambda z: z.conj().imag.fill_(3)),
+            lambda z: changed(z, lambda z: z.real.copy_(torch.tensor([2j, 1 + 1j]).conj().imag)),
+            lambda z: changed(torch.zeros(2, dtype=z.dtype), lambda target: target.conj().copy_(z)),
+            lambda z: z.conj().imag,
+            lambda z: 1 - 1 / z.masked_fill(z.real > 50, 2j),
+            lambda z: z.exp(),
+            lambda z: z / z.real.exp(),
+        ):
+            z = torch.tensor([100, 1 - 2j])
+            assert_close(function(z.to("tiny")).cpu(), function(z))
+
     def test_bad_matrices(self):
         a = torch.tensor([[[2.0, 0.0], [0.0, 1.0]], [[1.0, 2.0], [2.0, 4.0]]])
         for function in torch.linalg.cholesky_ex, torch.linalg.inv_ex, torch.linalg.lu_factor_ex:

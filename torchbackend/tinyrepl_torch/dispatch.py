@@ -93,4 +93,6 @@ def register() -> None:
             kernels.setdefault(other, (entry.way, variant))
     for op, (way, kernel) in kernels.items():
         _register(op, way, kernel)
+    for key in "Conjugate", "Negative":  # or PyTorch would resolve such a view into a copy, and the write would go to that
+        _aten.impl("_copy_from", torch.library.fallthrough_kernel, key)
     _everything.fallback(_refuse, "PrivateUse1")

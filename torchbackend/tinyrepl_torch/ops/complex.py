@@ -99,6 +99,11 @@ def sub(x: Tensor, y: Any, alpha: complex = 1) -> Tensor:
     return add(x, y, -alpha)
 
 
+@on_complex("rsub")
+def subtract_from(x: Tensor, y: Any, alpha: complex = 1) -> Tensor:
+    return add(x * -alpha, y)
+
+
 def _product(times: Any, x: Any, y: Any) -> Tensor:
     a, b, c, d = _promoted(x, y)
     return join(times(a, c) - times(b, d), times(a, d) + times(b, c))
@@ -112,7 +117,7 @@ on_complex("mm bmm mv dot")(partial(_product, torch.matmul))
 def divide(x: Any, y: Any) -> Tensor:
     a, b, c, d = _promoted(x, y if isinstance(y, Tensor) else x.new_full([], y, dtype=torch.result_type(x, y)))
     scale = torch.maximum(c.abs(), d.abs())  # so that no square overflows
-    c, d = c / scale, d / scale
+    c, d = (torch.where(part.isinf(), part.sign(), part / scale) for part in (c, d))
     norm = (c * c + d * d) * scale
     return join(torch.where(scale == 0, a / scale, (a * c + b * d) / norm), torch.where(scale == 0, b / scale, (b * c - a * d) / norm))
 
@@ -129,6 +134,12 @@ def power(x: Tensor, exponent: complex) -> Tensor:
     return x * x if exponent == 2 else polar(x.abs() ** exponent, x.angle() * exponent)
 
 
+@on_complex("exp")
+def exp(x: Tensor) -> Tensor:
+    re, im = parts(x)
+    return join(re.exp() * im.cos(), torch.where(im == 0, im, re.exp() * im.sin()))  # a real number stays so, even if it overflows
+
+
 @on_complex("eq")
 def equal(x: Tensor, y: Any) -> Tensor:
     a, b, c, d = _promoted(x, y)
@@ -139,7 +150,8 @@ on_complex("ne")(lambda x, y: ~equal(x, y))
 on_complex("abs")(lambda x: torch.hypot(*parts(x)))
 on_complex("angle")(lambda x: torch.atan2(*reversed(parts(x))))
 on_complex("sgn")(lambda x: torch.where(x == 0, x, x / x.abs()))
-on_complex("exp")(lambda x: polar(parts(x)[0].exp(), parts(x)[1]))
+on_complex("reciprocal")(lambda x: divide(1, x))
+on_complex("masked_fill")(lambda x, mask, value: where(mask, fill(x, value), x))
 on_complex("_conj_physical")(lambda x: join(parts(x)[0], -parts(x)[1]))
 direct("conj_physical_.default")(lambda x: x.copy_(x.conj_physical()))
 direct("conj_physical.out")(lambda x, *, out: out.resize_(x.shape).copy_(x.conj_physical()))
