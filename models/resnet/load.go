@@ -86,7 +86,7 @@ func readFile(path string) (*Model, error) {
 		}
 	}
 	if len(prefixes) != 1 {
-		return nil, fmt.Errorf("%s holds %d ResNets under torchvision's names, not one; name a model of transformers by its folder", path, len(prefixes))
+		return nil, fmt.Errorf("%s holds %d ResNets under torchvision's names, not one; name any other model by its folder, such as the one that finetune writes beside its checkpoint", path, len(prefixes))
 	}
 	weights := state.Dict{}
 	for name, t := range f.Tensors {

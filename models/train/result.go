@@ -5,7 +5,10 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
+
+	"github.com/tinyrepl/tinyrepl/internal/safefile"
 )
 
 // AddOut adds the flag -out, which names the folder of [Run.SaveResult] and may change when the run resumes. Call it before flag.Parse.
@@ -15,7 +18,7 @@ func (r *Run) AddOut(what string) {
 }
 
 // SaveResult calls a model's Save with the folder Out, on rank 0 only. A checkpoint is for resuming, and holds the optimizer's
-// state too. The result is for use.
+// state too. The result is for use. A model that the folder has already is kept in FOLDER.previous, as an earlier checkpoint is.
 func (r *Run) SaveResult(save func(folder string) error) error {
 	if !r.Leads() {
 		return nil
@@ -27,9 +30,46 @@ func (r *Run) SaveResult(save func(folder string) error) error {
 			folder += "-result"
 		}
 	}
-	if err := save(folder); err != nil {
+	kept, err := keepModel(folder)
+	if err == nil {
+		err = save(folder)
+	}
+	if err != nil {
 		return fmt.Errorf("%w; the training is kept in %s, so the same command with -resume tries again, also with another -out", err, r.Path)
+	}
+	if kept != "" {
+		fmt.Fprintf(os.Stderr, "kept the earlier model of %s in %s\n", folder, kept)
 	}
 	fmt.Fprintf(os.Stderr, "saved the result in the folder %s\n", folder)
 	return nil
+}
+
+// keepModel gives the files of the model in a folder second names in another, and returns that. If there is no model, it returns "".
+func keepModel(folder string) (kept string, err error) {
+	var names []string
+	entries, _ := os.ReadDir(folder) // the save reports what is wrong with it
+	for _, entry := range entries {
+		if !entry.IsDir() && slices.Contains([]string{".safetensors", ".bin", ".json", ".txt", ".model", ".jinja"}, filepath.Ext(entry.Name())) {
+			names = append(names, entry.Name())
+		}
+	}
+	if !slices.Contains(names, "config.json") && !slices.Contains(names, "adapter_config.json") {
+		return "", nil
+	}
+	if folder, err = filepath.Abs(folder); err != nil {
+		return "", err
+	}
+	kept = folder + ".previous"
+	if _, there := os.Lstat(kept); there == nil {
+		err = number(kept, "")
+	}
+	if err == nil {
+		err = os.Mkdir(kept, 0o777)
+	}
+	for _, name := range names {
+		if err == nil {
+			err = safefile.Duplicate(filepath.Join(folder, name), filepath.Join(kept, name))
+		}
+	}
+	return kept, err
 }
