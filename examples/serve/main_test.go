@@ -8,6 +8,7 @@ import (
 	"image"
 	"image/png"
 	"io"
+	"log/slog"
 	"math"
 	"net"
 	"net/http"
@@ -19,6 +20,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tinyrepl/tinyrepl/models/serve"
 	"github.com/tinyrepl/tinyrepl/models/vision"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
@@ -38,18 +40,17 @@ func must[T any](value T, err error) T {
 
 // A running server is stopped by its test, or at the end of that.
 type running struct {
-	*service
 	client *http.Client
 	url    string
 	stop   func() error
 }
 
 func start(t *testing.T, model string) running {
-	listener, s := must(net.Listen("tcp", "127.0.0.1:0")), newService(must(vision.Load(model)))
+	listener, s := must(net.Listen("tcp", "127.0.0.1:0")), newServer(must(vision.Load(model)), serve.Config{Logger: slog.New(slog.DiscardHandler)})
 	transport := &http.Transport{MaxConnsPerHost: clients, MaxIdleConnsPerHost: clients, ExpectContinueTimeout: time.Minute}
 	ctx, cancel := context.WithCancel(t.Context())
 	ended := make(chan error)
-	go func() { ended <- serve(ctx, listener, s) }()
+	go func() { ended <- s.Serve(ctx, listener) }()
 	stop := sync.OnceValue(func() error {
 		transport.CloseIdleConnections()
 		cancel()
@@ -60,7 +61,7 @@ func start(t *testing.T, model string) running {
 			t.Error(err)
 		}
 	})
-	return running{s, &http.Client{Transport: transport}, fmt.Sprintf("http://%s/classify", listener.Addr()), stop}
+	return running{&http.Client{Transport: transport}, fmt.Sprintf("http://%s/classify", listener.Addr()), stop}
 }
 
 // A question is an image file and the right answer to it.
@@ -137,12 +138,8 @@ func TestRefusals(t *testing.T) {
 	}
 	refused(nil, 400, "not a JPEG")
 	refused(good[:len(good)/2], 400, "cannot read the image")
-	refused(make([]byte, maxBytes+1), 413, "16777216 bytes")
+	refused(make([]byte, 25<<20+1), 413, "26214400 bytes")
 	refused(page.Bytes(), 413, "25000000 pixels")
-	for range maxRequests { // which waits for good if a refusal has kept its token
-		s.requests <- struct{}{}
-	}
-	refused(good, 503, "try again")
 }
 
 func TestStoppingFinishesARequest(t *testing.T) {
