@@ -229,6 +229,7 @@ func TestExportOpensOnlyTheSizesAtWhichItIsRight(t *testing.T) {
 		"fixed":       {inputs: justX, fn: ofX(ten.Sin), sizes: both[:1], opts: []Option{FixedSizes()}, ports: "x float32 (2, 5)"},
 		"limited":     {inputs: justX, fn: above(99, ten.Cos), sizes: [][]int{{2, 5}, {2, 99}}, refused: [][]int{{2, 100}}, opts: []Option{Axes("x", "", "n"), Limit("n", 99)}},
 		"threshold":   {inputs: justX, fn: above(3000, ten.Cos), sizes: [][]int{{2, 5}, {1, 1}, {1, 3000}}, refused: [][]int{{1, 3001}}, ports: open},
+		"far":         {inputs: justX, fn: above(1<<24, func(x ten) ten { return x.Add(0).Sin() }), sizes: [][]int{{2, 5}, {1, 3000}}, ports: open, ops: "Gather"},
 		"least":       {inputs: justX, fn: above(1, ten.Cos), sizes: [][]int{{2, 5}, {1, 2}}, refused: [][]int{{2, 1}}, ports: open},
 		"shortcut":    {inputs: justX, fn: croppedAbove(50), sizes: [][]int{{2, 5}, {1, 1}, {1, 51}, {2, 400}}, ports: open},
 		"no shortcut": {inputs: justX, fn: croppedAbove(51), sizes: [][]int{{2, 5}, {1, 51}}, refused: [][]int{{1, 52}}},

@@ -15,8 +15,9 @@ const (
 	maxForms   = 24 // classes along one axis, or tables of one class
 	maxLate    = 3  // of those, how many may start above lateSize, where a check is costly
 	lateSize   = 1 << 10
-	minMembers = 3  // of the class whose numbers are fitted
-	jointCount = 48 // of the points at which all axes vary at once
+	lastSize   = 1 << 20 // above which none may start
+	minMembers = 3       // of the class whose numbers are fitted
+	jointCount = 48      // of the points at which all axes vary at once
 
 	// A function may work in Go in proportion to a size. No greater size is tried than one that takes this much more than the example.
 	maxSteps    = 1 << 17
@@ -93,11 +94,17 @@ func ladder(a axis) []int {
 func (s *survey) walk(i int) (rungs []point, isCut bool) {
 	forms, late := map[[2]uint64]bool{}, 0
 	for _, size := range ladder(s.axes[i]) {
-		p := s.along(i, size)
+		sizes := slices.Clone(s.base.sizes)
+		sizes[i] = size
+		p := s.at(s.axes, sizes)
 		if p.isBeyond() {
 			break
 		}
 		form := [2]uint64{p.class, p.tables}
+		if size > max(lastSize, s.axes[i].example) && p.refusal == nil && !forms[form] {
+			return rungs, true
+		}
+		s.visit(sizes)
 		if size > lateSize && !forms[form] {
 			late++
 		}
