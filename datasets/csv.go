@@ -236,6 +236,9 @@ func tableOf(cells *table.Table, x []table.Feature, y []*table.Column, s setting
 			targets[i].Column = column
 		}
 		t.Y, err = matrix(targets)
+		if fault, ok := errors.AsType[*TableError](err); ok && fault.Option == "Features" {
+			fault.Remedy, fault.Option = "write one, with no unit or % sign, or predict the column as classes", "Label"
+		}
 	}
 	if err != nil {
 		return nil, err
