@@ -194,6 +194,12 @@ func TestWhatIsNotSupportedIsRefusedByName(t *testing.T) {
 	}
 }
 
+func TestAnotherKindOfModelIsRefused(t *testing.T) {
+	if _, err := Load("../speech/testdata/base"); err == nil || !strings.Contains(err.Error(), "no DDPMPipeline") {
+		t.Errorf("the error is %v", err)
+	}
+}
+
 func TestTheEarliestPipelinesHaveNoFolders(t *testing.T) {
 	folder := t.TempDir()
 	for _, file := range append(must(filepath.Glob(tiny+"/*/*")), tiny+"/model_index.json") {

@@ -2,7 +2,9 @@ package diffusion
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io/fs"
 	"strings"
 
 	"github.com/tinyrepl/tinyrepl/models/hub"
@@ -50,6 +52,8 @@ func readScheduler(pipeline *hub.Repo) (Scheduler, error) {
 	file, err := keys.Read(pipeline, "model_index.json")
 	if err == nil {
 		err = file.Decode(&parts, indexKeys)
+	} else if errors.Is(err, fs.ErrNotExist) {
+		err = fmt.Errorf("%w, so it is no DDPMPipeline or DDIMPipeline of diffusers", err)
 	}
 	if err != nil {
 		return s, err
