@@ -3,6 +3,7 @@ package tokenizer
 import (
 	"errors"
 	"fmt"
+	"math"
 	"runtime"
 	"slices"
 	"unicode"
@@ -119,10 +120,16 @@ func (t *Tokenizer) tokenize(o options, f frame, texts ...string) (Encoding, err
 	if o.bare {
 		f = slices.DeleteFunc(slices.Clone(f), func(s slot) bool { return s.sequence == None })
 	}
+	// Of the longer text, it is enough to know the tokens that may be kept, and whether it has more than the other.
 	var whole [2]sequence
-	for i, text := range texts {
-		whole[i] = sequence{source: text, located: true}
-		if t.encodeFilling(&whole[i], text); !o.bare {
+	order := []int{0, 1}[:len(texts)]
+	slices.SortFunc(order, func(a, b int) int { return len(texts[a]) - len(texts[b]) })
+	for n, i := range order {
+		needed := math.MaxInt
+		if n == len(texts)-1 && o.cuts && !o.overflows && !t.cutLeft && o.only != 1-i {
+			needed = max(o.length, len(whole[1-i].ids))
+		}
+		if whole[i] = t.locate(texts[i], needed); !o.bare {
 			whole[i].ids = t.unended(whole[i].ids)
 		}
 	}

@@ -3,7 +3,9 @@ package tokenizer
 import (
 	"encoding/json"
 	"fmt"
+	"math"
 	"os"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -163,6 +165,29 @@ func TestEncodingsOfRealModels(t *testing.T) {
 	}
 	for name, want := range oracle.Answers[recordedCalls](t, "testdata/record_encodings.py", models...) {
 		compareCalls(t, name, load(t, name), want)
+	}
+}
+
+func TestTheEndOfALongTextIsNotTokenizedToBeCutOff(t *testing.T) {
+	words := strings.Repeat("the café  sat. 東京 <mask>[SEP]\n", 500)
+	for _, name := range []string{"bert", "gpt2", "llama2", "unigram"} {
+		tok := load(t, "testdata/"+name)
+		for _, start := range []string{"", "a" + strings.Repeat(" ", 8260) + "<mask>", strings.Repeat("a", 8300)} {
+			want, got := tok.locate(start+words, math.MaxInt), tok.locate(start+words, 9)
+			if n := min(len(want.ids), 10); !slices.Equal(got.ids[:n], want.ids[:n]) || !slices.Equal(got.places[:n], want.places[:n]) {
+				t.Errorf("%s: %.9q begins with %v, want %v", name, start, got.ids[:n], want.ids[:n])
+			}
+		}
+	}
+	bert, long := load(t, "testdata/bert"), strings.Repeat("the ", 1<<20)
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	all, err := bert.TokenizeBatch([]string{long, long[:1<<15]}, []string{long[:1<<15], long}, Truncate(8))
+	if runtime.ReadMemStats(&after); err != nil || after.TotalAlloc-before.TotalAlloc > 64<<20 {
+		t.Fatalf("took %d bytes, with the error %v", after.TotalAlloc-before.TotalAlloc, err)
+	}
+	if got := digits(all[0].Sequences) + " " + digits(all[1].Sequences); got != "-000-11- -00-111-" {
+		t.Errorf("the odd token is not the longer text's: %s", got)
 	}
 }
 

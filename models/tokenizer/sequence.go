@@ -1,6 +1,9 @@
 package tokenizer
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // A sequence collects the tokens of one text.
 type sequence struct {
@@ -39,6 +42,27 @@ func (s *sequence) addWhole(id int, word aligned) {
 	s.word = word
 	s.add(id, 0, len(word.text))
 	s.words++
+}
+
+// locate returns the tokens of a text with their places. If it has far more than are needed, it may give only those of its start:
+// more than that many, of which the last ones may be wrong.
+func (t *Tokenizer) locate(text string, needed int) sequence {
+	const margin = 1024 // bytes other than white space, beyond which no step looks ahead but to the end of a word
+	for size := 8 * (min(needed, len(text)) + margin); ; size *= 8 {
+		s := sequence{source: text, located: true}
+		if size > len(text)/2 || t.fills != "" {
+			t.encodeFilling(&s, text)
+			return s
+		}
+		t.encodeFilling(&s, text[:size])
+		if len(s.ids) <= needed {
+			continue
+		}
+		later := slices.IndexFunc(s.places, func(p place) bool { return p.word > s.places[needed].word })
+		if later >= 0 && len(strings.TrimSpace(text[s.places[later].Start:size])) > margin {
+			return s
+		}
+	}
 }
 
 // encodeFilling appends the tokens of a text, in which Code Llama's fill token asks for what goes in its place.
