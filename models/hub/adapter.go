@@ -57,9 +57,10 @@ func (r *Repo) openBase() (*Repo, error) {
 var tokenizerFile = regexp.MustCompile(`token|vocab|merges|chat_template|\.(spm|model)$`)
 
 // locate prefers the adapter's files to the base's, but does not mix those of two tokenizers.
+// As in sentence-transformers, the base's modules are not the adapter's.
 func (a *adaptation) locate(file string) (string, error) {
 	path, err := a.own.locate(file)
-	if !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, errUncached) {
+	if file == "modules.json" || !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, errUncached) {
 		return path, err
 	}
 	if tokenizerFile.MatchString(file) {
