@@ -1,22 +1,26 @@
 package text
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
 	"strings"
 
 	"github.com/tinyrepl/tinyrepl/models/encoder"
+	"github.com/tinyrepl/tinyrepl/models/hub"
 	"github.com/tinyrepl/tinyrepl/models/internal/encoders"
 	"github.com/tinyrepl/tinyrepl/models/internal/saving"
+	"github.com/tinyrepl/tinyrepl/models/sentence"
+	"github.com/tinyrepl/tinyrepl/nn"
+	"github.com/tinyrepl/tinyrepl/tensor"
 )
 
 // Save writes a folder that [Load] and transformers read, with files for sentence-transformers if the model has no head or its modules need them.
 // LoRA adapters are merged into the weights that it writes. After an error the folder is as it was.
 func (m *Model) Save(folder string) error {
-	s, err := m.saved()
-	if err == nil && (!m.IsPlain() || m.Task == "") {
-		s.Files, s.Parts, err = m.Files(m.Network.Encoder)
-	}
+	s, err := m.savedWithModules()
 	if err != nil {
 		return fmt.Errorf("cannot save %s: %w", folder, err)
 	}
@@ -24,9 +28,9 @@ func (m *Model) Save(folder string) error {
 }
 
 // SaveLoRA writes the adapters of nn.AddLoRA as a folder that peft and [Load] read. A head, and any other module whose own weights
-// have changed, is written whole, as one of peft's modules_to_save.
+// have changed, is written whole, as one of peft's modules_to_save. The files for sentence-transformers are those of [Model.Save].
 func (m *Model) SaveLoRA(folder string) error {
-	s, err := m.saved()
+	s, err := m.savedWithModules()
 	if err != nil {
 		return fmt.Errorf("cannot save %s: %w", folder, err)
 	}
@@ -34,13 +38,44 @@ func (m *Model) SaveLoRA(folder string) error {
 }
 
 // LoadLoRA gives the model an adapter of peft, named as for [hub.Open], to train further or to use on quantised weights, and freezes the rest.
-// The model needs the adapter's kind of head: see [LoadWithHead]. To use an adapter, just [Load] it.
+// The model needs the adapter's kind of head: see [LoadWithHead]. Unless its head is new, it also takes any files for sentence-transformers
+// that the adapter has. To use an adapter, just [Load] it.
 func (m *Model) LoadLoRA(name string) error {
 	s, err := m.saved()
-	if err != nil {
+	modules, unread := m.modulesWith(name)
+	if err = cmp.Or(err, unread); err != nil {
 		return fmt.Errorf("cannot load %s: %w", name, err)
 	}
-	return s.LoadLoRA(name)
+	if err := s.LoadLoRA(name); err != nil {
+		return err
+	}
+	activation, _ := modules.CrossEncoder()
+	m.Modules, m.activation = modules, cmp.Or(activation, m.activation)
+	return nil
+}
+
+// modulesWith returns those that the model is to have with an adapter.
+func (m *Model) modulesWith(adapter string) (*sentence.Modules, error) {
+	r, err := hub.Open(adapter)
+	if err != nil || m.fresh {
+		return m.Modules, err
+	}
+	if _, err := r.File("modules.json"); errors.Is(err, fs.ErrNotExist) {
+		return m.Modules, nil
+	}
+	modules, err := sentence.Read(r, m.Network.Encoder)
+	if err != nil {
+		return nil, err
+	}
+	return modules, tensor.Try(func() { nn.To(modules, m.Network.Encoder.Info().Device) })
+}
+
+func (m *Model) savedWithModules() (saving.Model, error) {
+	s, err := m.saved()
+	if err == nil && (!m.IsPlain() || m.Task == "") {
+		s.Files, s.Parts, err = m.Files(m.Network.Encoder)
+	}
+	return s, err
 }
 
 // saved says how the model differs from its source.

@@ -68,11 +68,17 @@ func (m Model) adapterContents() (contents, error) {
 	if err != nil {
 		return nil, err
 	}
-	files := contents{peft.WeightsFile: func(path string) error {
+	files := contents{}
+	if len(m.JSON)+len(m.Files) > 0 { // Python then takes the tokenizer from here, and without its files makes one that knows no word
+		if files, err = m.copies(); err != nil {
+			return nil, err
+		}
+	}
+	files[peft.WeightsFile] = func(path string) error {
 		return state.Save(path, a.Tensors(), state.Metadata(map[string]string{"format": "pt", peft.EditsNote: string(edits)}))
-	}}
+	}
 	files.addJSON(peft.ConfigFile, a.Config)
-	return files, m.addEdited(files)
+	return files, m.addOthers(files)
 }
 
 // A kind is what a config.json says of a model's class.

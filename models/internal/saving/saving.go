@@ -83,13 +83,6 @@ func (m Model) contents() (contents, error) {
 	}
 	weightsFile := cmp.Or(m.Weights, "model.safetensors")
 	files.addTensors(weightsFile, weights)
-	for file, network := range m.Parts {
-		part, err := Model{Network: network}.tensors()
-		if err != nil {
-			return nil, err
-		}
-		files.addTensors(file, part)
-	}
 
 	configFile := path.Join(path.Dir(weightsFile), "config.json")
 	config, err := m.edited(configFile, m.Config, true)
@@ -104,14 +97,21 @@ func (m Model) contents() (contents, error) {
 		delete(config, "transformers_weights") // which may name the index of the source's shards
 	}
 	files.addJSON(configFile, config)
+	return files, m.addOthers(files)
+}
+
+// addOthers adds those of m.Parts, m.Files and m.JSON.
+func (m Model) addOthers(files contents) error {
+	for file, network := range m.Parts {
+		part, err := Model{Network: network}.tensors()
+		if err != nil {
+			return err
+		}
+		files.addTensors(file, part)
+	}
 	for file, value := range m.Files {
 		files.addJSON(file, value)
 	}
-	return files, m.addEdited(files)
-}
-
-// addEdited adds the files of m.JSON.
-func (m Model) addEdited(files contents) error {
 	for file, edits := range m.JSON {
 		object, err := m.edited(file, edits, false)
 		if err != nil {
