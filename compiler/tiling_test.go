@@ -63,6 +63,8 @@ func large(g *generator) map[string]*graph.Node {
 	nodes["long rows"] = data(3, 20_011).Reduce(graph.Add, []int{1})
 	nodes["transpose"] = flipped(data(67, 37)).Add(data(37, 67))
 	nodes["large transposed weights"] = product(data(3, 1031), flipped(data(523, 1031)))
+	nodes["few rows"] = product(data(11, 363), flipped(data(67, 363))).Add(data(11, 1, 67))
+	nodes["few rows of halves"] = product(data(2, 4203), flipped(brain(65, 4203)))
 	nodes["long scan"] = data(2, 4201).Scan(graph.Add, 1)
 	rows := data(5, 1003)
 	nodes["wide softmax"] = rows.Sub(rows.Reduce(graph.Max, []int{1}).Expand(rows.Shape))
@@ -119,6 +121,19 @@ func TestHalfWeightsAreNeverWidenedWhole(t *testing.T) {
 				if slices.ContainsFunc(p.Buffers, func(b compiler.Buffer) bool { return b.Bytes.Fixed() >= w.Cast(graph.Float32).Bytes() }) {
 					t.Errorf("%s, %d rows, order %v: the buffers are %v", name, rows, order, p.Buffers)
 				}
+			}
+		}
+	}
+}
+
+func TestAFewRowsReadTheirWeightsWhereTheyLie(t *testing.T) {
+	devices.Use(t, "cpu")
+	for _, dtype := range []tensor.DType{tensor.Float32, tensor.BFloat16} {
+		w := tensor.Ones(512, 512).Cast(dtype).Realize()
+		for _, rows := range []int{2, 7, 16} {
+			y := tensor.Ones(rows, 512).Realize().Linear(w, nil)
+			if code := plan.Describe((*handle.Var)(y).Load()); !strings.Contains(code, "dots_") || strings.Contains(code, "map_") || y.Min().Item() != 512 {
+				t.Errorf("%d rows by %v:\n%.1500s", rows, dtype, code)
 			}
 		}
 	}
