@@ -126,7 +126,7 @@ func TestSamplingThatAGGUFAsksFor(t *testing.T) {
 		"general.sampling.temp": float32(0.5), "general.sampling.top_p": float32(0.75), "general.sampling.penalty_repeat": float32(1.5),
 	}).advice, nil)
 	var weights []float64
-	for _, c := range s.candidates(tensor.New([]float32{1, 0.4, 0.3}).Log().Float32s(), 0) {
+	for _, c := range s.candidates(nil, tensor.New([]float32{1, 0.4, 0.3}).Log().Float32s(), 0) {
 		weights = append(weights, c.weight)
 	}
 	expect.Close(t, "the weights, cut before they are cooled", weights, []float64{1, 0.16}, 1e-6)

@@ -8,12 +8,14 @@ import (
 	"math/rand/v2"
 	"slices"
 
+	"github.com/tinyrepl/tinyrepl/models/internal/generation"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
 
 // sampler returns the function that chooses a token by its logits.
 func (s settings) sampler() func(logits []float32) (int, error) {
 	var random *rand.Rand
+	var kept []candidate
 	if s.seed != nil {
 		var key [32]byte // ChaCha8's first draws, unlike those of simpler generators, are unrelated for seeds that are close
 		binary.LittleEndian.PutUint64(key[:], *s.seed)
@@ -30,7 +32,7 @@ func (s settings) sampler() func(logits []float32) (int, error) {
 		if s.temperature == 0 {
 			return best, nil
 		}
-		kept := s.candidates(logits, peak)
+		kept = s.candidates(kept[:0], logits, peak)
 		return kept[reach(kept, random.Float64()*mass(kept))].id, nil
 	}
 }
@@ -53,14 +55,23 @@ type candidate struct {
 	weight float64 // in proportion to its probability
 }
 
-// candidates returns the tokens that may be drawn.
-func (s settings) candidates(logits []float32, peak float32) []candidate {
-	all, temperature := make([]candidate, len(logits)), s.temperature
+// candidates returns the tokens that may be drawn, in the room of an empty slice.
+func (s settings) candidates(all []candidate, logits []float32, peak float32) []candidate {
+	const fewTop = 256 // tokens, which are found sooner than all are weighed
+	temperature := s.temperature
 	if s.coolLast {
 		temperature = 1
 	}
-	for id, logit := range logits {
-		all[id] = candidate{id, math.Exp(float64(logit-peak) / temperature)}
+	weigh := func(id int) { all = append(all, candidate{id, math.Exp(float64(logits[id]-peak) / temperature)}) }
+	if 0 < s.topK && s.topK < min(len(logits), fewTop) {
+		for _, id := range generation.Likeliest(s.topK, logits) {
+			weigh(id)
+		}
+	} else {
+		all = slices.Grow(all, len(logits))
+		for id := range logits {
+			weigh(id)
+		}
 	}
 	if 0 < s.topK && s.topK < len(all) {
 		all = likeliest(all, func(top []candidate) bool { return len(top) >= s.topK })[:s.topK]
