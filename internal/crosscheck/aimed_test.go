@@ -14,7 +14,7 @@ import (
 // or tokens, (batch, time, channels), so that any can follow any other.
 var aimedLayers = []layer{
 	winograd, winograd, winograd, winograd, selfAttention, selfAttention, selfAttention, feedForward,
-	narrowLinear, narrowLinear, narrowLinear, narrowLinear, covariance, pooledUpToLength, addTransposed, norm, softmax, crop, recurrence,
+	narrowLinear, narrowLinear, narrowLinear, narrowLinear, covariance, pooledUpToLength, addTransposed, norm, softmax, crop, recurrence, fewRows,
 }
 
 const (
@@ -128,6 +128,22 @@ func narrowLinear(p *program, x *value) *value {
 	}
 	y = p.epilogue(y)
 	y = p.binary(y, p.weight(out, out, in), T.MatMul, "matmul")
+	return p.binary(x, y, func(x, y T) T { return x.Add(y.Pad([]int{0, 0, 0, x.Dim(1) - y.Dim(1)})) }, "add")
+}
+
+// fewRows takes the first few tokens through a wide layer, as a step of decoding does.
+func fewRows(p *program, x *value) *value {
+	x = p.tokens(x)
+	few, in, wide, out := p.size(5), x.Dim(2), 512+p.size(200), 64+p.size(70)
+	linear := func(y, w T) T { return y.Linear(w, nil) }
+	y := p.unary(x, func(x T) T { return x.Narrow(1, 0, min(few, x.Dim(1))) }, "first")
+	y = p.binary(y, p.weight(in, wide, in), linear, "linear")
+	if p.oneIn(2) {
+		y = p.binary(y, p.halfWeight(1/math.Sqrt(float64(wide)), out, wide), linear, "linear")
+	} else {
+		y = p.binary(y, p.weight(wide, out, wide), linear, "linear")
+	}
+	y = p.binary(p.epilogue(y), p.weight(out, out, in), T.MatMul, "matmul")
 	return p.binary(x, y, func(x, y T) T { return x.Add(y.Pad([]int{0, 0, 0, x.Dim(1) - y.Dim(1)})) }, "add")
 }
 

@@ -21,7 +21,7 @@ var (
 	programs = flag.Uint64("programs", 10, "how many random programs to try")
 	series   = flag.Uint64("series", 2, "how many programs to try at a series of sizes")
 	steps    = flag.Int("steps", 5, "how many sizes a series has, at least 4")
-	first    = flag.Uint64("first", 41, "the seed of the first program") // the few from there on reach every path
+	first    = flag.Uint64("first", 41, "the seed of the first program") // the few from there on reach every path but dots
 	device   = flag.String("device", "", "what runs the programs: native (between guard pages), cpu, c, or a GPU such as cuda-standin; by default cpu and native in turns")
 	paths    = flag.Bool("paths", false, "print how many programs reach each fast path and each pair of them")
 )

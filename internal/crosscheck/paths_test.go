@@ -25,10 +25,11 @@ const (
 	transposePath      // it transposes in registers
 	fallbackPath       // a sum is done again if it is not finite
 	epiloguePath       // a product's kernel does the elementwise work after it
+	dotsPath           // a few rows are multiplied along the sum
 	pathCount
 )
 
-var pathNames = [pathCount]string{"winograd", "chain", "half", "quantised", "folded", "length", "guard", "split", "rows", "transpose", "fallback", "epilogue"}
+var pathNames = [pathCount]string{"winograd", "chain", "half", "quantised", "folded", "length", "guard", "split", "rows", "transpose", "fallback", "epilogue", "dots"}
 
 // A pathSet says which paths something takes.
 type pathSet [pathCount]bool
@@ -70,7 +71,7 @@ func pathsOf(k *ir.Kernel, later []*ir.Kernel) (s pathSet) {
 			dependsOn(firstStore, func(x *ir.Instr) bool { return x.Op == ir.Load && x.Buffer.Elem.Size() == bytes })
 	}
 	s[halfPath], s[quantisedPath] = widens(2), widens(1)
-	s[chainPath], s[rowsPath] = kind == "chain", kind == "rows"
+	s[chainPath], s[rowsPath], s[dotsPath] = kind == "chain", kind == "rows", kind == "dots"
 	s[epiloguePath] = (kind == "contract" || s[chainPath]) && firstResult != nil && firstResult.Op != ir.Load && firstResult.Op != ir.Get
 	s[splitPath] = len(later) > 0 && isFinishedBy(k, later[0])
 	return s
