@@ -10,6 +10,7 @@ func init() {
 	register("github.com/tinyrepl/tinyrepl/models/audio", "audio", func() Table {
 		return Table{
 			{"Decode", audio.Decode},
+			{"DecodeAtMost", audio.DecodeAtMost},
 			{"Load", audio.Load},
 			{"Resample", audio.Resample},
 		}

@@ -13,32 +13,72 @@ import (
 func init() {
 	register("github.com/tinyrepl/tinyrepl/models/lm", "lm", func() Table {
 		return Table{
+			{"Batcher", (*lm.Batcher)(nil)},
 			{"Beams", lm.Beams},
 			{"Chat", (*lm.Chat)(nil)},
+			{"Constrain", lm.Constrain},
+			{"Constraint", (*lm.Constraint)(nil)},
+			{"proxy Constraint", func(b rt.Box) any { return lmConstraint{b} }},
 			{"EncoderDecoder", (*lm.EncoderDecoder)(nil)},
 			{"proxy EncoderDecoder", func(b rt.Box) any { return lmEncoderDecoder{b} }},
+			{"ErrBusy", &lm.ErrBusy},
+			{"ErrClosed", &lm.ErrClosed},
+			{"ErrTooLong", &lm.ErrTooLong},
 			{"Fallback", lm.Fallback},
+			{"Finish", (*lm.Finish)(nil)},
+			{"FrequencyPenalty", lm.FrequencyPenalty},
 			{"LengthPenalty", lm.LengthPenalty},
+			{"Limits", (*lm.Limits)(nil)},
 			{"Load", lm.Load},
+			{"LogProbs", lm.LogProbs},
+			{"LogitBias", lm.LogitBias},
 			{"Loss", lm.Loss},
 			{"MeanLoss", lm.MeanLoss},
+			{"MinP", lm.MinP},
 			{"Model", (*lm.Model)(nil)},
 			{"Network", (*lm.Network)(nil)},
 			{"proxy Network", func(b rt.Box) any { return lmNetwork{b} }},
 			{"NewSession", lm.NewSession},
 			{"NoRepeat", lm.NoRepeat},
 			{"Option", (*lm.Option)(nil)},
+			{"Piece", (*lm.Piece)(nil)},
+			{"PresencePenalty", lm.PresencePenalty},
+			{"Prompt", (*lm.Prompt)(nil)},
 			{"RepetitionPenalty", lm.RepetitionPenalty},
+			{"Reply", (*lm.Reply)(nil)},
+			{"Result", (*lm.Result)(nil)},
+			{"Schema", lm.Schema},
+			{"Seed", lm.Seed},
 			{"Seq2Seq", (*lm.Seq2Seq)(nil)},
 			{"Session", (*lm.Session)(nil)},
+			{"Stats", (*lm.Stats)(nil)},
+			{"Stop", lm.Stop},
 			{"Stream", lm.Stream},
 			{"Temperature", lm.Temperature},
+			{"Token", (*lm.Token)(nil)},
 			{"Tokens", lm.Tokens},
 			{"TopK", lm.TopK},
 			{"TopP", lm.TopP},
 			{"Windows", lm.Windows},
 		}
 	})
+}
+
+type lmConstraint struct{ rt.Box }
+
+func (p lmConstraint) Accept(a0 int) {
+	rt.Call(p.Box, "Accept", []any{&a0})
+	return
+}
+
+func (p lmConstraint) Complete() (r0 bool) {
+	rt.Call(p.Box, "Complete", []any{}, &r0)
+	return
+}
+
+func (p lmConstraint) Mask(a0 []float32) {
+	rt.Call(p.Box, "Mask", []any{&a0})
+	return
 }
 
 type lmEncoderDecoder struct{ rt.Box }

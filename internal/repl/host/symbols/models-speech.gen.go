@@ -9,6 +9,7 @@ import (
 func init() {
 	register("github.com/tinyrepl/tinyrepl/models/speech", "speech", func() Table {
 		return Table{
+			{"Beams", speech.Beams},
 			{"CTC", (*speech.CTC)(nil)},
 			{"Chunk", (*speech.Chunk)(nil)},
 			{"Language", speech.Language},

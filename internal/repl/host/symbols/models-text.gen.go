@@ -10,6 +10,7 @@ func init() {
 	register("github.com/tinyrepl/tinyrepl/models/text", "text", func() Table {
 		return Table{
 			{"Answer", (*text.Answer)(nil)},
+			{"Architectures", text.Architectures},
 			{"Candidates", (*text.Candidates)(nil)},
 			{"Choice", (*text.Choice)(nil)},
 			{"Class", (*text.Class)(nil)},

@@ -9,8 +9,11 @@ import (
 func init() {
 	register("github.com/tinyrepl/tinyrepl/models/whisper", "whisper", func() Table {
 		return Table{
+			{"Beams", whisper.Beams},
 			{"Config", (*whisper.Config)(nil)},
 			{"Decoder", (*whisper.Decoder)(nil)},
+			{"Detailed", whisper.Detailed},
+			{"Details", (*whisper.Details)(nil)},
 			{"Encoder", (*whisper.Encoder)(nil)},
 			{"Language", whisper.Language},
 			{"Load", whisper.Load},
