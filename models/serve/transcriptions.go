@@ -79,7 +79,7 @@ type hearing struct {
 
 func readHearing(p *params) (h hearing) {
 	h.format, h.language, h.stream = p.oneOf("response_format", "json", "text", "verbose_json", "srt", "vtt"), take(p, "language", ""), take(p, "stream", false)
-	p.check(take(p, "temperature", 0.0) == 0, "temperature", "only 0 is supported, since sounds are decoded greedily")
+	p.check(take(p, "temperature", 0.0) == 0, "temperature", "only 0 is supported, since nothing is drawn at random")
 	p.check(!h.stream || h.format == "json" || h.format == "text", "stream", "it needs the response_format json or text")
 	timed := p.texts("timestamp_granularities", maxFields)
 	h.words = slices.Contains(timed, "word")
