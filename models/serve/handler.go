@@ -39,7 +39,7 @@ func (s *Server) ServeHTTP(to http.ResponseWriter, r *http.Request) {
 	s.metrics.running.Add(1)
 	defer func() {
 		s.metrics.running.Add(-1)
-		if cause := recover(); cause == http.ErrAbortHandler {
+		if cause := recover(); cause == http.ErrAbortHandler { //nolint:errorlint // as net/http compares it
 			panic(cause)
 		} else if cause != nil {
 			w.err = fmt.Errorf("%v\n%s", cause, debug.Stack())

@@ -63,7 +63,9 @@ type response struct {
 func (w *response) Unwrap() http.ResponseWriter { return w.ResponseWriter }
 
 // hurry starts the time in which the client must take what is written. A writer that has no deadlines is its program's concern.
-func (w *response) hurry() { _ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(w.patience)) }
+func (w *response) hurry() {
+	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(w.patience))
+}
 
 func (w *response) WriteHeader(status int) {
 	w.status = status

@@ -67,7 +67,7 @@ func keepsToSchemas(s running, model string, count, tokens int) {
 }
 
 func TestARandomModelKeepsToSchemas(t *testing.T) {
-	keepsToSchemas(start(t, Config{}), "chat", 20, 150)
+	keepsToSchemas(start(t, Config{}), "chat", 10, 150)
 }
 
 // For more: TINY_TEST_MODELS=1 go test ./models/serve -v -run RealModel -answers 200

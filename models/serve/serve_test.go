@@ -3,12 +3,14 @@ package serve
 import (
 	"bufio"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"log/slog"
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"strings"
 	"testing"
 	"time"
@@ -149,7 +151,9 @@ func TestSlowClients(t *testing.T) {
 	}))
 	defer s.begin("/endless", 0, "").Close()
 	answerOn(s.begin("/v1/embeddings", 10, "{")).refuses(t, 408, "request_timeout")
-	<-failed
+	if err := <-failed; !errors.Is(err, os.ErrDeadlineExceeded) {
+		t.Errorf("a client that does not read gives %v", err)
+	}
 	close(release)
 	if got := answerOn(patient); got.body != "a" { // since it was the server that took long
 		t.Errorf("got %v", got)

@@ -18,7 +18,7 @@ var toolName = regexp.MustCompile(`^[\w.-]{1,128}$`)
 
 // A tool is a function that the model may call.
 type tool struct {
-	name      string
+	name       string
 	parameters json.RawMessage // a schema that compiles; it takes less memory as text
 }
 

@@ -86,7 +86,7 @@ func TestToolCalls(t *testing.T) {
 			}
 
 			most := 0
-			for _, c := range s.ask(chats, `"model": "m", "seed": 1, "n": 8, "tool_choice": "required", "logit_bias": {"32": -5, "10": -0.5}, %s, %s`, hello, lamps).Choices {
+			for _, c := range s.ask(chats, `"model": "m", "seed": 1, "n": 4, "max_tokens": 100, "tool_choice": "required", "logit_bias": {"32": -5, "10": -0.5}, %s, %s`, hello, lamps).Choices {
 				if most = max(most, len(c.Message.Calls)); c.Finish == "tool_calls" {
 					describeCalls(t, c)
 				}

@@ -199,7 +199,7 @@ func reason(f lm.Finish) string {
 type style struct {
 	id, whole, chunk string                                 // how an id begins, and the names of its objects
 	choice           func(parts []delta, whole bool) object // has parts of one answer, which follow any that it had before
-	opening object // a delta with which each answer of a stream begins, in order, as clients expect
+	opening          object                                 // a delta with which each answer of a stream begins, in order, as clients expect
 }
 
 // answering returns the handler that writes n answers to each of some prompts, all at once.
