@@ -178,6 +178,16 @@ func TestExportedOpsGiveOurResults(t *testing.T) {
 					"cached": tensor.Attention(q, k, k, tensor.Causal(), tensor.KeyLength((k.Dim(2)+1)/2)),
 				}
 			}},
+		"hidden NaNs": {sizes: [][]int{{2, 5, 4}, {1, 3, 4}}, inputs: justX, fn: allOfX(func(x ten) []ten {
+			last := x.Dim(1) - 1
+			isReal := tensor.Arange(x.Dim(1)).Lt(last)
+			padded := tensor.Where(isReal.Unsqueeze(1), x, math.NaN())
+			return []ten{
+				tensor.Attention(x, padded, padded, tensor.Mask(isReal)),
+				tensor.Attention(x, padded, padded, tensor.KeyLength(last), tensor.Mask(x.Sum(-1).Unsqueeze(1))),
+				tensor.Attention(x, padded, x, tensor.Causal()),
+			}
+		})},
 		"loops": {inputs: justX, sizes: [][]int{{2, 5, 4}, {1, 1, 4}, {3, 11, 4}}, ports: "x float32 (batch, x_1, 4)", ops: "Scan", fn: ofX(lstm.Forward)},
 		"gradient": {inputs: justX, sizes: images[:2], opts: []Option{Axes("x", "batch", "", "height", "width")}, fn: ofX(func(x ten) ten {
 			x = x.Detach().SetRequiresGrad(true)

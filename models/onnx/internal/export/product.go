@@ -115,7 +115,7 @@ func (t *translator) convTranspose(n *node) value {
 	return y
 }
 
-// attend writes attention as PyTorch's exporter does, with all that hides keys as one bias of the scores.
+// attend writes attention with -Inf for the scores of hidden keys, and zeros for the values that no query sees.
 func (t *translator) attend(n *node) value {
 	var operands [7]*node // in the order of graph.Attention
 	for i, rest := 0, n.src; i < len(operands); i++ {
@@ -130,23 +130,31 @@ func (t *translator) attend(n *node) value {
 	scores := t.op("Mul", t.op("MatMul", t.exact(q).name, keys.name), t.loose(scale).name)
 
 	never := value{name: t.scalar(n.dtype, math.Inf(-1))}
-	bias := value{name: t.scalar(n.dtype, 0)}
-	if mask != nil && mask.dtype == graph.Bool {
-		bias = t.broadcast("Where", t.loose(mask), bias, never)
-	} else if mask != nil {
+	bias, values := value{name: t.scalar(n.dtype, 0)}, t.exact(v).name
+	seen, hides := t.seenKeys(pairs, n.ints[0] == 1, length)
+	switch {
+	case mask == nil:
+	case mask.dtype != graph.Bool:
 		bias = t.loose(mask)
-	}
-	if seen, hides := t.seenKeys(pairs, n.ints[0] == 1, length); hides {
-		bias = t.broadcast("Where", seen, bias, never)
-	}
-	if mask != nil || length != nil || n.ints[0] == 1 {
 		scores = t.op("Add", scores, bias.name)
+	case hides:
+		seen = t.broadcast("And", seen, t.loose(mask))
+	default:
+		seen, hides = t.loose(mask), true
+	}
+	if hides {
+		scores, bias = t.op("Where", seen.name, scores, never.name), t.broadcast("Where", seen, bias, never)
+	}
+	if length != nil || mask != nil && mask.dtype == graph.Bool { // a weight of 0 does not keep out a NaN
+		flags := t.cast(t.reshaped(seen, t.padded(seen.dims, len(order))).name, graph.Bool, graph.Uint8)
+		isUsed := t.op("Transpose", t.op("ReduceMax", flags, t.ints(-2)), integers("perm", order...))
+		values = t.op("Where", t.cast(isUsed, graph.Uint8, graph.Bool), values, t.scalar(n.dtype, 0))
 	}
 	weights := t.op("Softmax", scores, integer("axis", -1))
 	if dropout != nil {
 		weights = t.op("Mul", weights, t.loose(dropout).name)
 	}
-	y := value{name: t.op("MatMul", weights, t.exact(v).name), dims: n.dims}
+	y := value{name: t.op("MatMul", weights, values), dims: n.dims}
 	if mask == nil && length == nil {
 		return y
 	}
