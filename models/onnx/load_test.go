@@ -44,6 +44,30 @@ func TestAllThatIsMissingIsListed(t *testing.T) {
 	wantError(t, err, `not supported: Foo; Gelu with approximate "cubic"; Relu with the attribute leak; acme.Bar; the type complex64`)
 }
 
+func TestTreesOfOneScoreHaveOneBase(t *testing.T) {
+	s := &source{path: filepath.Join("testdata", "pipelines", "sklearn_boosted_two.onnx")}
+	defer s.close()
+	file, err := s.read()
+	check(t, err)
+	for _, n := range file.Graph.Nodes {
+		for _, a := range n.Attributes {
+			if a.Name == "base_values" {
+				a.Floats = append(a.Floats, 1)
+			}
+		}
+	}
+	_, err = Load(written(t, file))
+	wantError(t, err, "one score and two base_values")
+}
+
+func TestCausalQueriesAndKeysMustLineUp(t *testing.T) {
+	file := modelWith([]string{"q", "k"}, "y", nil, "y com.microsoft:MultiHeadAttention q k k")
+	file.Opsets = append(file.Opsets, &format.Opset{Domain: "com.microsoft", Version: 1})
+	file.Graph.Nodes[0].Attributes = []*format.Attribute{{Name: "num_heads", Kind: format.IntKind, Int: 1}, {Name: "unidirectional", Kind: format.IntKind, Int: 1}}
+	_, err := loaded(Load(written(t, file))).Run(state.Dict{"q": tensor.Ones(1, 2, 4), "k": tensor.Ones(1, 5, 4)})
+	wantError(t, err, "2 queries to 5 new keys is not supported")
+}
+
 func TestDamagedModels(t *testing.T) {
 	x := []string{"x"}
 	stored := func(t *format.Tensor) *format.Model {

@@ -41,9 +41,9 @@ func masked(x, mask ten) ten {
 	return tensor.Where(mask, x, math.Inf(-1))
 }
 
-// causal lets each query see the keys up to its own, of which some come before the first query.
-func causal(q, k ten, before int) ten {
-	return positions(k.Dim(-2), q).Le(positions(q.Dim(-2), q).Add(before).Unsqueeze(1))
+// causal lets each query see the keys up to its own, of which some come before the first query: an int, or a tensor of one for each sequence.
+func causal(q, k ten, before any) ten {
+	return positions(k.Dim(-2), q).Le(positions(q.Dim(-2), q).Unsqueeze(1).Add(before))
 }
 
 // A scoring is the attributes that all kinds of attention have. 0 stands for the default of each.
@@ -93,11 +93,13 @@ func attention(n *spec) kernel {
 			hidden, _ := limits(mask.DType())
 			mask = padAxis(mask, mask.Rank()-1, 0, k.Dim(2)-mask.Dim(-1), tensor.Fill(hidden))
 		}
-		if isCausal {
-			mask = masked(mask, causal(q, k, k.Dim(2)-fresh))
+		var before any = k.Dim(2) - fresh
+		if a.has(6) { // the cache is kept outside, and the queries are the last of the keys in use
+			lengths := along(a.tensor(6), 0, 4)
+			mask, before = masked(mask, positions(k.Dim(2), q).Lt(lengths)), lengths.Sub(q.Dim(2))
 		}
-		if a.has(6) {
-			mask = masked(mask, positions(k.Dim(2), q).Lt(along(a.tensor(6), 0, 4)))
+		if isCausal {
+			mask = masked(mask, causal(q, k, before))
 		}
 		y := s.attend(q, k, v, mask)
 		if merged {

@@ -73,7 +73,7 @@ func qAttention(n *spec) kernel {
 }
 
 func multiHeadAttention(n *spec) kernel {
-	attend, heads := paddedAttention(n), n.int("num_heads", 0)
+	attend, heads, isCausal := paddedAttention(n), n.int("num_heads", 0), n.flag("unidirectional")
 	if n.without(8, "a shared cache"); n.input(1) == nil || n.input(2) == nil || n.wants(3) {
 		refuse("packed inputs, or scores as an output")
 	}
@@ -87,6 +87,9 @@ func multiHeadAttention(n *spec) kernel {
 				x = x.Add(a.tensor(3).Narrow(0, start, x.Dim(2)))
 			}
 			qkv[i] = splitHeads(x, heads)
+		}
+		if queries, keys := qkv[0].Dim(2), qkv[1].Dim(2); isCausal && queries > 1 && queries != keys { // nothing says how they line up
+			refuse("unidirectional attention of %d queries to %d new keys", queries, keys)
 		}
 		k, v := afterPast(a.optional(6), qkv[1]), afterPast(a.optional(7), qkv[2])
 		return valuesOf(attend(qkv[0], k, v, a.optional(4), a.optional(5)), k, v)

@@ -109,7 +109,7 @@ func recurrent(n *spec, stateCount int, defaults []string, step cellStep) kernel
 	}
 }
 
-// scan takes all the steps. Past the length of a sequence its states stay, and its output is 0.
+// scan takes all the steps. Past the length of a sequence its states stay, and its output is 0. An empty one ends with states of 0.
 func (c cell) scan(step cellStep, x ten, states []ten, lengths ten, reverse bool) (y ten, last []ten) {
 	sequences, opts := []ten{x}, []tensor.Option{tensor.Pure()}
 	if lengths != nil {
@@ -126,7 +126,7 @@ func (c cell) scan(step cellStep, x ten, states []ten, lengths ten, reverse bool
 		return next, next[:1]
 	}, states, sequences, opts...)
 	if lengths != nil {
-		return tensor.Where(sequences[1], outputs[0], 0), last
+		return tensor.Where(sequences[1], outputs[0], 0), mapped(last, func(state ten) ten { return tensor.Where(lengths.Gt(0).Unsqueeze(1), state, 0) })
 	}
 	return outputs[0], last
 }

@@ -88,8 +88,10 @@ func treeClassifier(n *spec) kernel {
 	f := listedForest(n, "class_", len(n.ints("classlabels_int64s"))+len(n.strings("classlabels_strings")))
 	voted := slices.Compact(slices.Sorted(slices.Values(n.ints("class_ids"))))
 	isLone, isChance := f.targets == 2 && len(voted) == 1, transform == "NONE" && all(n.reals("class_weights"), func(w float64) bool { return w >= 0 })
-	if isLone && len(base) > 0 {
-		base = []float64{base[len(base)-1], base[len(base)-1]}
+	if isLone && len(base) > 1 { // the standard does not say what that means
+		refuse("one score and two base_values")
+	} else if isLone {
+		base = slices.Repeat(base, 2)
 	}
 	return func(a *args) []value {
 		y := offsetScores(a, f, base)

@@ -1,6 +1,7 @@
 package onnx
 
 import (
+	"math"
 	"slices"
 
 	"github.com/tinyrepl/tinyrepl/tensor"
@@ -97,7 +98,7 @@ func (m *attentionMatch) attend(a *args, axis int) ten {
 	factor, isKnown := a.in[6].scalar()
 	filler, _ := a.in[8].scalar()
 	switch {
-	case a.has(6) && !isKnown, a.has(8) && filler > -1e30: // a filler that swallows any score might as well be added
+	case a.has(6) && !isKnown, a.has(8) && !(filler <= -1e30): // only a filler far below any score hides its key
 		return nil
 	case q.Rank() < 2 || k.Rank() < 2 || v.Rank() < 2 || q.Size() == 0 || k.Size() == 0 || q.DType() != v.DType() || axis != -1 && axis != weights.Rank()-1:
 		return nil
@@ -110,10 +111,12 @@ func (m *attentionMatch) attend(a *args, axis int) ten {
 	case a.has(6):
 		scale *= factor
 	}
-	if a.has(8) && m.fillsWhereHolds {
-		mask = tensor.Where(mask, filler, 0.0)
-	} else if a.has(8) {
-		mask = tensor.Where(mask, 0.0, filler)
+	if m.fillsWhereHolds {
+		mask = mask.Not()
+	}
+	if a.has(8) && !math.IsInf(filler, -1) { // a query whose scores are all filled weighs all keys alike, as one of zeros does
+		seesAny := mask.Expand(broadcast(mask.Shape(), []int{1})...).AnyKeep(-1)
+		q, mask = tensor.Where(seesAny, q, 0), mask.Or(seesAny.Not())
 	}
 	return tensor.Attention(q, k.T(), v, tensor.Scale(scale), tensor.Mask(mask))
 }

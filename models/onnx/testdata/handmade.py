@@ -257,3 +257,39 @@ add(
     taps=whole(np.uint8, 2, 2, 3),
     first=[0],
 )
+# The third key is NaN and hidden. In the doubles, the last query sees no key.
+add(
+    "filled_scores",
+    "float[] least, float[] infinite, double[] doubles",
+    """s = MatMul(q, k)  a = Where(seen, s, low)  aw = Softmax(a)  least = MatMul(aw, v)
+    hidden = Not(seen)  b = Where(hidden, never, s)  bw = Softmax(b)  infinite = MatMul(bw, v)
+    d = MatMul(x, x)  c = Where(rows, d, lowest)  cw = Softmax(c)  doubles = MatMul(cw, x)""",
+    [
+        {
+            "q": real(2, 3, 4),
+            "k": real(2, 4, 3) * np.array([1, 1, np.nan], np.float32),
+            "v": real(2, 3, 5),
+            "seen": np.array([True, True, False]),
+            "x": random.normal(size=(3, 3)),
+            "rows": np.tri(3, k=-1, dtype=bool).T,
+        }
+    ],
+    low=np.finfo(np.float32).min,
+    never=np.float32(-np.inf),
+    lowest=np.finfo(np.float64).min,
+)
+add(
+    "outside_cache",
+    "float[] y",
+    """y = Attention<is_causal = 1, q_num_heads = 2, kv_num_heads = 2>(q, k, k, "", "", "", lengths)""",
+    each(lambda queries: {"q": real(2, queries, 8), "k": real(2, 6, 8), "lengths": np.array([4, 6])}, (1,), (3,)),
+    24,
+)
+add(
+    "empty_sequence",
+    "float[] y, float[] h, float[] c",
+    """y, h, c = LSTM<hidden_size = 2>(x, w, r, "", lengths, start, start)""",
+    [{"x": real(3, 2, 2), "lengths": np.array([0, 2], np.int32), "start": real(1, 2, 2)}],
+    w=real(1, 8, 2),
+    r=real(1, 8, 2),
+)
