@@ -26,6 +26,9 @@ type BackEnd struct {
 // ErrDriver is in the error of a List whose driver is there but does not work, as opposed to a machine that has no such GPU.
 var ErrDriver = errors.New("the driver cannot be used")
 
+// ErrStatic is in the error of whatever needs a shared library, in a program that can load none.
+var ErrStatic = errors.New("this program was built with -tags static, and loads no shared library")
+
 // An Info describes a device.
 type Info struct {
 	Model    string

@@ -1,3 +1,5 @@
+//go:build !static
+
 package cpu
 
 import (
@@ -12,6 +14,9 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"unsafe"
+
+	"github.com/ebitengine/purego"
 
 	"github.com/tinyrepl/tinyrepl/accel/internal/cfamily"
 	"github.com/tinyrepl/tinyrepl/compiler/ir"
@@ -36,6 +41,8 @@ type cBackEnd struct {
 	warning  sync.Once
 }
 
+func (p processor) throughC() compiler { return (&cBackEnd{processor: p}).compile }
+
 // A compiled is a kernel in a loaded library.
 type compiled struct {
 	cfamily.Source
@@ -49,8 +56,11 @@ func (k *compiled) String() string {
 
 var cScratches sync.Pool
 
+// run lends the function scratch memory, for the local buffers that may be too large for a thread's stack.
 func (k *compiled) run(c *call, first, end int) {
-	c.enter(k.address, first, end, &cScratches, k.Scratch)
+	scratch := lend(&cScratches, k.Scratch)
+	purego.SyscallN(k.address, uintptr(unsafe.Pointer(&c.pointers[0])), uintptr(first), uintptr(end), uintptr(unsafe.Pointer(unsafe.SliceData(*scratch))))
+	cScratches.Put(scratch)
 	runtime.KeepAlive(k)
 }
 

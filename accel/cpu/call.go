@@ -4,8 +4,6 @@ import (
 	"sync"
 	"unsafe"
 
-	"github.com/ebitengine/purego"
-
 	"github.com/tinyrepl/tinyrepl/accel"
 )
 
@@ -24,14 +22,6 @@ func (c *call) bind(launch accel.Launch) {
 		arg := bytesOf(span)
 		c.args, c.pointers = append(c.args, arg), append(c.pointers, uintptr(unsafe.Pointer(unsafe.SliceData(arg))))
 	}
-}
-
-// enter runs some tasks by calling a C function, so Go's collector and scheduler do not wait for it. It lends
-// that scratch memory from a pool, for the local buffers that may be too large for a thread's stack.
-func (c *call) enter(function uintptr, first, end int, scratches *sync.Pool, bytes int) {
-	scratch := lend(scratches, bytes)
-	purego.SyscallN(function, uintptr(unsafe.Pointer(&c.pointers[0])), uintptr(first), uintptr(end), uintptr(unsafe.Pointer(unsafe.SliceData(*scratch))))
-	scratches.Put(scratch)
 }
 
 func lend(scratches *sync.Pool, bytes int) *[]byte {

@@ -48,7 +48,7 @@ func Open(backEnd string) (accel.Device, error) {
 	processor := hostProcessor()
 	processor.target.Cores = int(crew.size.Load())
 	d := &device{target: processor.target, crew: crew, compile: interpret}
-	c := (&cBackEnd{processor: processor}).compile
+	c := processor.throughC()
 	switch backEnd {
 	case "interp":
 	case "c":

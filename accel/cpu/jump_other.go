@@ -3,3 +3,5 @@
 package cpu
 
 func jump(uintptr, *uintptr, int, int, *byte, *byte) { panic("cpu: this processor has no encoder") }
+
+var jumpAnnounced = jump

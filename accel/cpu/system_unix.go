@@ -6,7 +6,6 @@ import (
 	"syscall"
 	"unsafe"
 
-	"github.com/ebitengine/purego"
 	"golang.org/x/sys/unix"
 )
 
@@ -32,14 +31,6 @@ func mapReadOnly(code []byte) ([]byte, error) {
 	}
 	return pages, nil
 }
-
-func openLibrary(path string) (uintptr, error) {
-	return purego.Dlopen(path, purego.RTLD_NOW|purego.RTLD_LOCAL)
-}
-
-func findSymbol(library uintptr, name string) (uintptr, error) { return purego.Dlsym(library, name) }
-
-func closeLibrary(library uintptr) { _ = purego.Dlclose(library) } // it fails only for one that is not open
 
 // shielded keeps Ctrl-C at the terminal from a child process, so that interrupting a cell does not fail a build.
 func shielded() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setpgid: true} }

@@ -11,8 +11,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ebitengine/purego"
-
 	"github.com/tinyrepl/tinyrepl/accel"
 )
 
@@ -43,6 +41,9 @@ type Library struct {
 
 // Open loads the first library that it can.
 func (s Search) Open() (*Library, error) {
+	if static {
+		return nil, fmt.Errorf("%s is needed, but %w", s.What, accel.ErrStatic)
+	}
 	if path := os.Getenv(s.Variable); path != "" {
 		library, err := Load(path)
 		if err != nil {
@@ -169,7 +170,7 @@ func (l *Library) Bind(api any, prefix string) error {
 		case err != nil:
 			return err
 		case value.Kind() == reflect.Func:
-			purego.RegisterFunc(value.Addr().Interface(), address)
+			registerFunc(value.Addr().Interface(), address)
 		default:
 			value.SetUint(uint64(address))
 		}

@@ -1,4 +1,4 @@
-//go:build unix
+//go:build unix && !static
 
 package gpu
 

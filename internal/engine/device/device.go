@@ -8,13 +8,7 @@ import (
 	"sync"
 
 	"github.com/tinyrepl/tinyrepl/accel"
-	_ "github.com/tinyrepl/tinyrepl/accel/amd" // each back end registers itself
-	_ "github.com/tinyrepl/tinyrepl/accel/cpu"
-	_ "github.com/tinyrepl/tinyrepl/accel/cuda"
-	_ "github.com/tinyrepl/tinyrepl/accel/metal"
-	_ "github.com/tinyrepl/tinyrepl/accel/opencl"
-	_ "github.com/tinyrepl/tinyrepl/accel/qcom"
-	_ "github.com/tinyrepl/tinyrepl/accel/webgpu"
+	_ "github.com/tinyrepl/tinyrepl/accel/cpu" // each back end registers itself
 	"github.com/tinyrepl/tinyrepl/compiler/graph"
 	"github.com/tinyrepl/tinyrepl/compiler/ir"
 	"github.com/tinyrepl/tinyrepl/internal/pool"
