@@ -21,6 +21,7 @@ import (
 	"github.com/tinyrepl/tinyrepl/accel/internal/cfamily"
 	"github.com/tinyrepl/tinyrepl/compiler/ir"
 	"github.com/tinyrepl/tinyrepl/internal/cachedir"
+	"github.com/tinyrepl/tinyrepl/internal/fault"
 )
 
 // The IR fixes every rounding, so the compiler may not contract or reorder arithmetic.
@@ -131,7 +132,7 @@ func shareOut(kernels []*compiled) [][]*compiled {
 
 func (b *cBackEnd) warnUncached(cause error) {
 	b.warning.Do(func() {
-		fmt.Fprintf(os.Stderr, "tinyrepl: compiled kernels will not be kept for the next run: %v\n", cause)
+		fault.Warn("compiled kernels will not be kept for the next run: %v", cause)
 	})
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/tinyrepl/tinyrepl/accel"
 	"github.com/tinyrepl/tinyrepl/accel/internal/interp"
 	"github.com/tinyrepl/tinyrepl/compiler/ir"
+	"github.com/tinyrepl/tinyrepl/internal/fault"
 )
 
 func init() {
@@ -75,7 +76,7 @@ func orElse(first, second compiler, meaning string) compiler {
 		if err == nil {
 			return routines, nil
 		}
-		once.Do(func() { fmt.Fprintf(os.Stderr, "tinyrepl: %s: %v\n", meaning, err) })
+		once.Do(func() { fault.Warn("%s: %v", meaning, err) })
 		return second(kernels)
 	}
 }

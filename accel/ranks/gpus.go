@@ -8,6 +8,7 @@ import (
 	"github.com/tinyrepl/tinyrepl/accel"
 	"github.com/tinyrepl/tinyrepl/accel/internal/cuhip"
 	"github.com/tinyrepl/tinyrepl/accel/internal/nccl"
+	"github.com/tinyrepl/tinyrepl/internal/fault"
 )
 
 // A gpuLink joins one CUDA device of each rank: those of the first op that all ranks do on such a device.
@@ -86,7 +87,7 @@ func (g *Group) allSucceed(failure error) (bool, error) {
 			continue
 		}
 		if g.Rank() == 0 {
-			fmt.Fprintf(os.Stderr, "tinyrepl: warning: the GPUs exchange through the host, which is slow, since on rank %d %s\n", rank, text)
+			fault.Warn("the GPUs exchange through the host, which is slow, since on rank %d %s", rank, text)
 		}
 		return false, err
 	}

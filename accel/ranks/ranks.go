@@ -29,6 +29,7 @@ import (
 	"time"
 
 	"github.com/tinyrepl/tinyrepl/accel/internal/mpi"
+	"github.com/tinyrepl/tinyrepl/internal/fault"
 	"github.com/tinyrepl/tinyrepl/internal/launch"
 )
 
@@ -72,7 +73,7 @@ func Join(place launch.Place) (*Group, error) {
 	}
 	if place.Rank < 2 { // a launcher may overlook a rank that ends before it joins, and that may be rank 0
 		defer time.AfterFunc(joinNotice, func() {
-			fmt.Fprintf(os.Stderr, "tinyrepl: rank %d is still waiting for all the others to call Init\n", place.Rank)
+			fault.Warn("rank %d is still waiting for all the others to call Init", place.Rank)
 		}).Stop()
 	}
 	g := &Group{tasks: make(chan func(), 256), timeout: cmp.Or(asked, joinTimeout)}
@@ -113,9 +114,8 @@ func (g *Group) do(name string, task func() error) (wait func() error) {
 		if name != "" {
 			limit := g.timeout
 			defer time.AfterFunc(limit, func() {
-				fmt.Fprintf(os.Stderr, "tinyrepl: rank %d has waited %v for the others at %s, so one has died or is stuck; TINY_RANK_TIMEOUT sets the limit\n",
+				fault.Fatal("rank %d has waited %v for the others at %s, so one has died or is stuck; TINY_RANK_TIMEOUT sets the limit",
 					launch.Here().Rank, limit, name)
-				os.Exit(1)
 			}).Stop()
 		}
 		err := task()

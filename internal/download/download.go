@@ -21,6 +21,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/tinyrepl/tinyrepl/internal/display"
+	"github.com/tinyrepl/tinyrepl/internal/fault"
 )
 
 // A File says what to download, and where to.
@@ -149,7 +150,7 @@ func Lock(ctx context.Context, path string) (unlock func(), err error) {
 	lock := flock.New(path+".lock", flock.SetPermissions(0o666))
 	locked, err := lock.TryLock()
 	if err == nil && !locked {
-		fmt.Fprintf(os.Stderr, "waiting for another download of %s\n", display.Printable(filepath.Base(path)))
+		fault.Note("waiting for another download of %s", display.Printable(filepath.Base(path)))
 		_, err = lock.TryLockContext(ctx, 50*time.Millisecond)
 	}
 	if err != nil {

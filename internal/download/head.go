@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"net/http"
-	"os"
 	"time"
+
+	"github.com/tinyrepl/tinyrepl/internal/fault"
 )
 
 // A Query asks about a file, without getting it.
@@ -44,7 +44,7 @@ func (c *Client) Head(ctx context.Context, q Query) (http.Header, error) {
 			return nil, err
 		}
 		if errors.Is(err, ErrStalled) {
-			fmt.Fprintf(os.Stderr, "%s: %v; trying again\n", Redact(q.URL), err)
+			fault.Note("%s: %v; trying again", Redact(q.URL), err)
 		}
 		if err := c.Wait(ctx, pause, asked); err != nil {
 			return nil, err

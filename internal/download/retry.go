@@ -8,10 +8,11 @@ import (
 	"io/fs"
 	"net"
 	"net/http"
-	"os"
 	"regexp"
 	"strconv"
 	"time"
+
+	"github.com/tinyrepl/tinyrepl/internal/fault"
 )
 
 // ErrStalled is the error of a server that sends nothing.
@@ -75,7 +76,7 @@ func isFinal(err error) bool {
 // Wait waits before another try: for a pause, or for as long as the server has asked, which it tells the user.
 func (c *Client) Wait(ctx context.Context, pause, asked time.Duration) error {
 	if asked > 5*time.Second {
-		fmt.Fprintf(os.Stderr, "waiting %v, as the server asks\n", asked.Round(time.Second))
+		fault.Note("waiting %v, as the server asks", asked.Round(time.Second))
 	}
 	select {
 	case <-time.After(max(min(pause, c.MaxPause), asked)):

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/tinyrepl/tinyrepl/internal/display"
+	"github.com/tinyrepl/tinyrepl/internal/fault"
 )
 
 // A transfer gathers a file in a part file, which outlives a failed try and a killed process.
@@ -26,8 +27,9 @@ type transfer struct {
 	part     string
 	furthest int64 // the most bytes that the part has had
 
-	bar   *display.Bar
-	shown int64
+	bar       *display.Bar
+	shown     int64
+	announced bool // in the program's log, in place of a bar
 }
 
 // try continues the transfer from a mirror, and puts the file in place if that completes it.
@@ -213,6 +215,13 @@ func (t *transfer) openPart(offset int64, tag string) (*os.File, error) {
 
 func (t *transfer) advance(size, total int64) {
 	if t.furthest = max(t.furthest, size); t.file.Quiet {
+		return
+	}
+	if fault.HasLog() { // which a bar would litter
+		if !t.announced {
+			fault.Note("downloading %s", filepath.Base(t.file.Path))
+		}
+		t.announced = true
 		return
 	}
 	if t.bar == nil {

@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/tinyrepl/tinyrepl/internal/download"
+	"github.com/tinyrepl/tinyrepl/internal/fault"
 )
 
 var (
@@ -98,7 +99,7 @@ func (r *remote) pin(file string) error {
 		err = fmt.Errorf("%s names no commit, so it is no hub; check HF_ENDPOINT, and whether the network wants a login", r.endpoint.Host)
 	}
 	if _, noNetwork := errors.AsType[*net.OpError](err); r.commit != "" && !noNetwork {
-		fmt.Fprintf(os.Stderr, "using the cached %s, since %v\n", r.id, err)
+		fault.Note("using the cached %s, since %v", r.id, err)
 	}
 	if status, answered := errors.AsType[*download.StatusError](err); answered {
 		r.busyUntil = time.Now().Add(status.RetryAfter())

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tinyrepl/tinyrepl/internal/fault"
 	"github.com/tinyrepl/tinyrepl/internal/safefile"
 )
 
@@ -38,9 +39,9 @@ func (r *Run) SaveResult(save func(folder string) error) error {
 		return fmt.Errorf("%w; the training is kept in %s, so the same command with -resume tries again, also with another -out", err, r.Path)
 	}
 	if kept != "" {
-		fmt.Fprintf(os.Stderr, "kept the earlier model of %s in %s\n", folder, kept)
+		fault.Note("kept the earlier model of %s in %s", folder, kept)
 	}
-	fmt.Fprintf(os.Stderr, "saved the result in the folder %s\n", folder)
+	fault.Note("saved the result in the folder %s", folder)
 	return nil
 }
 

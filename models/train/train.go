@@ -30,6 +30,7 @@ import (
 	"github.com/tinyrepl/tinyrepl/datasets"
 	"github.com/tinyrepl/tinyrepl/distributed"
 	"github.com/tinyrepl/tinyrepl/internal/display"
+	"github.com/tinyrepl/tinyrepl/internal/fault"
 	"github.com/tinyrepl/tinyrepl/internal/weights"
 	"github.com/tinyrepl/tinyrepl/nn"
 	"github.com/tinyrepl/tinyrepl/state"
@@ -127,7 +128,7 @@ func (r *Run) restore() error {
 		return err
 	}
 	maps.Copy(r.Notes, wanted)
-	fmt.Fprintf(os.Stderr, "resuming from step %d of %s\n", r.Step, r.Path)
+	fault.Note("resuming from step %d of %s", r.Step, r.Path)
 	return nil
 }
 
@@ -153,10 +154,10 @@ func (r *Run) Finish() error {
 	err := r.lead(func() error {
 		err := r.save()
 		if r.kept != "" {
-			fmt.Fprintf(os.Stderr, "kept the earlier %s as %s\n", r.Path, r.kept)
+			fault.Note("kept the earlier %s as %s", r.Path, r.kept)
 		}
 		if err == nil {
-			fmt.Fprintf(os.Stderr, "saved %s\n", r.Path)
+			fault.Note("saved %s", r.Path)
 		}
 		return err
 	})

@@ -5,15 +5,14 @@ import (
 	"cmp"
 	"encoding/binary"
 	"errors"
-	"fmt"
 	"math"
 	"math/rand/v2"
-	"os"
 	"sync"
 
 	"github.com/tinyrepl/tinyrepl/accel"
 	"github.com/tinyrepl/tinyrepl/accel/internal/interp"
 	"github.com/tinyrepl/tinyrepl/compiler/ir"
+	"github.com/tinyrepl/tinyrepl/internal/fault"
 )
 
 // A SoundTarget gives a device the methods Target and SelfTest. At their first call it tries the matrix units.
@@ -27,7 +26,7 @@ func NewSoundTarget(d accel.Device, target ir.Target) SoundTarget {
 			err = tryUnits(d, target)
 		}
 		if err != nil {
-			fmt.Fprintf(os.Stderr, "tinyrepl: warning: the GPU's matrix units failed their check, so products do without them: %v\n", err)
+			fault.Warn("the GPU's matrix units failed their check, so products do without them: %v", err)
 			target.MatrixUnits = nil
 		}
 		return target, err

@@ -4,10 +4,10 @@ package trial
 
 import (
 	"errors"
-	"fmt"
 	"os"
 
 	"github.com/tinyrepl/tinyrepl/accel"
+	"github.com/tinyrepl/tinyrepl/internal/fault"
 )
 
 // A Finding is what has been learnt of a device, or of a back end that could not list its own.
@@ -92,13 +92,13 @@ func judge(b accel.BackEnd, index int, info accel.Info) verdict {
 		if err != nil {
 			return troubled(err)
 		}
-		fmt.Fprintf(os.Stderr, "tinyrepl: checking %s (%s) against the CPU, once for this driver and build\n", b.DeviceName(index), info.Model)
+		fault.Note("tinyrepl: checking %s (%s) against the CPU, once for this driver and build", b.DeviceName(index), info.Model)
 		v := compare(gpu, cpu)
 		if v.Outcome == passed {
 			v = race(gpu, cpu)
 		}
 		if v.Outcome == slower {
-			fmt.Fprintf(os.Stderr, "tinyrepl: passing over %s: %s\n", b.DeviceName(index), v.Reason)
+			fault.Note("tinyrepl: passing over %s: %s", b.DeviceName(index), v.Reason)
 		}
 		return v
 	})
