@@ -18,7 +18,7 @@ var layers = [][]string{
 	{"cmd", "bench", "examples", "torchbackend"},
 	{"internal/repl"},
 	{"models"},
-	{"nn", "optim", "state", "datasets", "jit", "show", "distributed", "distributions"},
+	{"nn", "optim", "state", "datasets", "jit", "show", "distributed", "distributions", "mount"},
 	{"tensor"},
 	{"internal/engine/trace"},
 	{"internal/engine/handle"},

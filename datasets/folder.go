@@ -14,6 +14,7 @@ import (
 	"sync/atomic"
 
 	"github.com/tinyrepl/tinyrepl/datasets/internal/picture"
+	"github.com/tinyrepl/tinyrepl/internal/vfs"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
 
@@ -45,7 +46,7 @@ func ImageFolder(path string, opts ...Option) (*Folder, error) {
 
 // listClasses returns the classes and the files of a folder, and the label of each file.
 func listClasses(path string, given []string) (f *Folder, labels []int, err error) {
-	top, err := os.Stat(path)
+	top, err := vfs.Stat(path)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -82,7 +83,7 @@ func listClasses(path string, given []string) (f *Folder, labels []int, err erro
 
 // visible returns the paths in a folder, apart from what operating systems and tools leave there.
 func visible(folder string) (paths []string, err error) {
-	entries, err := os.ReadDir(folder)
+	entries, err := vfs.ReadDir(folder)
 	for _, e := range entries {
 		if name := e.Name(); name[0] != '.' && !slices.Contains([]string{"__MACOSX", "__pycache__", "@eaDir"}, name) {
 			paths = append(paths, filepath.Join(folder, name))
@@ -92,13 +93,13 @@ func visible(folder string) (paths []string, err error) {
 }
 
 func isFolder(path string) bool {
-	info, err := os.Stat(path)
+	info, err := vfs.Stat(path)
 	return err == nil && info.IsDir()
 }
 
 // listImages returns the images in and under a folder. It follows links, but not back to a folder above.
 func listImages(folder string, above []os.FileInfo) (files []string, err error) {
-	self, err := os.Stat(folder)
+	self, err := vfs.Stat(folder)
 	if err != nil || slices.ContainsFunc(above, func(a os.FileInfo) bool { return os.SameFile(a, self) }) {
 		return nil, err
 	}
@@ -127,14 +128,14 @@ func hasImageName(path string) bool {
 }
 
 func checkImage(path string) error {
-	info, err := os.Stat(path)
+	info, err := vfs.Stat(path)
 	if err != nil {
 		return err
 	}
 	if !info.Mode().IsRegular() {
 		return imageError(path, image.ErrFormat)
 	}
-	f, err := os.Open(path)
+	f, err := vfs.Open(path)
 	if err != nil {
 		return err
 	}

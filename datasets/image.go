@@ -5,9 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"image"
-	"os"
 
 	"github.com/tinyrepl/tinyrepl/datasets/internal/picture"
+	"github.com/tinyrepl/tinyrepl/internal/vfs"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
 
@@ -78,7 +78,7 @@ func imageError(path string, err error) error {
 }
 
 func (s settings) readImage(path string) (*image.RGBA, error) {
-	data, err := os.ReadFile(path)
+	data, err := vfs.ReadFile(path)
 	if err != nil {
 		return nil, err
 	}

@@ -14,6 +14,8 @@ import (
 	"runtime"
 	"strings"
 	"time"
+
+	"github.com/tinyrepl/tinyrepl/internal/vfs"
 )
 
 // A save that is not yet renamed has such a name, beside its target.
@@ -128,6 +130,9 @@ var hardLink = os.Link // which a test takes away
 // Follow returns the file that a save to path writes: where its symbolic links lead, though nothing is there yet.
 // A link into a folder that is missing is an error, since that may be on a disk that is not mounted.
 func Follow(path string) (string, error) {
+	if vfs.IsMounted(path) {
+		return "", errors.New("it is a mounted path, which can only be read")
+	}
 	for range maxLinks {
 		target, err := os.Readlink(path)
 		if err != nil {

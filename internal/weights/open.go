@@ -9,6 +9,8 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+
+	"github.com/tinyrepl/tinyrepl/internal/vfs"
 )
 
 // Open reads the description of a checkpoint: a file, an index of shards, or a folder that holds one.
@@ -65,16 +67,16 @@ func (d detail) openFile(path string) (*File, error) {
 	return f, nil
 }
 
-func openRegular(path string) (*os.File, error) {
-	info, err := os.Stat(path) // first, since opening a pipe would wait
+func openRegular(path string) (vfs.File, error) {
+	info, err := vfs.Stat(path) // first, since opening a pipe would wait
 	if err != nil {
 		return nil, &fs.PathError{Op: "open", Path: path, Err: errors.Unwrap(err)}
 	}
 	if !info.Mode().IsRegular() {
 		return nil, fmt.Errorf("%s: it is not a regular file, and tensors are read from their places in one", path)
 	}
-	if runtime.GOOS != "windows" {
-		return os.Open(path)
+	if runtime.GOOS != "windows" || vfs.IsMounted(path) {
+		return vfs.Open(path)
 	}
 	// Windows lets an open file be replaced only if it is opened as an os.Root opens it.
 	if path, err = filepath.EvalSymlinks(path); err != nil {
@@ -85,7 +87,7 @@ func openRegular(path string) (*os.File, error) {
 
 // A source is an open file, and how it was when it was opened.
 type source struct {
-	file  *os.File
+	file  vfs.File
 	path  string
 	stamp stamp
 }
@@ -127,7 +129,7 @@ func Sample(path string) string {
 	return fmt.Sprint(s.size, s.sample)
 }
 
-func stampOf(file *os.File) (stamp, error) {
+func stampOf(file vfs.File) (stamp, error) {
 	const spots = 8
 	info, err := file.Stat()
 	if err != nil {

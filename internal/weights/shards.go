@@ -7,12 +7,12 @@ import (
 	"io"
 	"io/fs"
 	"maps"
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/tinyrepl/tinyrepl/internal/vfs"
 	"github.com/tinyrepl/tinyrepl/internal/weights/scan"
 )
 
@@ -34,18 +34,18 @@ func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys
 
 // locate returns the file that a path means: itself, the index that stands for it, or a folder's checkpoint.
 func locate(path string) (string, error) {
-	info, err := os.Stat(path)
+	info, err := vfs.Stat(path)
 	if err == nil && info.IsDir() {
 		return locateInFolder(path)
 	}
-	if _, noIndex := os.Stat(path + indexSuffix); errors.Is(err, fs.ErrNotExist) && noIndex == nil {
+	if _, noIndex := vfs.Stat(path + indexSuffix); errors.Is(err, fs.ErrNotExist) && noIndex == nil {
 		return path + indexSuffix, nil
 	}
 	return path, nil
 }
 
 func locateInFolder(folder string) (string, error) {
-	files, err := os.ReadDir(folder)
+	files, err := vfs.ReadDir(folder)
 	if err != nil {
 		return "", err
 	}

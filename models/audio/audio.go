@@ -6,10 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"os"
 	"time"
 
 	"github.com/tinyrepl/tinyrepl/internal/fault"
+	"github.com/tinyrepl/tinyrepl/internal/vfs"
 	"github.com/tinyrepl/tinyrepl/models/audio/internal/mp3"
 )
 
@@ -29,7 +29,7 @@ func checkRate(rate int) error {
 // A file that is cut off gives what it has, with a warning.
 // The rate is one that [Resample] takes.
 func Load(path string, rate int) ([]float32, error) {
-	data, err := os.ReadFile(path)
+	data, err := vfs.ReadFile(path)
 	if err != nil {
 		return nil, err
 	}

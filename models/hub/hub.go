@@ -6,7 +6,7 @@
 //	openai-community/gpt2@607a30d   at a branch, a tag or a commit
 //	owner/repository/model.gguf     one GGUF file of a repository
 //	owner/repository/model.onnx     a repository that has this file, and may have no config.json
-//	./my-model, ./model.gguf        a folder or a GGUF file on this machine
+//	./my-model, ./model.gguf        a folder or a GGUF file on this machine, or from package mount
 //
 // Files are downloaded when they are first asked for, into TINY_CACHE. Those that Python's libraries
 // have cached (HF_HUB_CACHE, HF_HOME) are used where they lie. HF_ENDPOINT names another server.
@@ -35,7 +35,6 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
-	"os"
 	"path"
 	"path/filepath"
 	"regexp"
@@ -43,6 +42,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/tinyrepl/tinyrepl/internal/vfs"
 	"github.com/tinyrepl/tinyrepl/models/internal/peft"
 	"github.com/tinyrepl/tinyrepl/state"
 )
@@ -77,7 +77,7 @@ func Open(name string) (*Repo, error) {
 
 // open finds a model that has an index, the file by which the server is asked for its version.
 func open(name, index string) (*Repo, error) {
-	info, err := os.Stat(name)
+	info, err := vfs.Stat(name)
 	switch {
 	case err == nil && info.IsDir():
 		return openFolder(name, name, onlyGGUF(name)), nil
@@ -85,7 +85,7 @@ func open(name, index string) (*Repo, error) {
 		return openFolder(name, filepath.Dir(name), filepath.Base(name)), nil
 	case err == nil:
 		return nil, fmt.Errorf("%s is a file, but not a .gguf one; name the folder that holds the model's %s", name, index)
-	case weightsFile.MatchString(name):
+	case weightsFile.MatchString(name), vfs.IsMounted(name):
 		return nil, fmt.Errorf("%s: %w", name, errors.Unwrap(err))
 	}
 	parts := remoteName.FindStringSubmatch(name)
@@ -115,14 +115,14 @@ func isGGUF(name string) bool { return strings.EqualFold(path.Ext(name), ".gguf"
 func openFolder(name, folder, gguf string) *Repo {
 	return &Repo{name: name, gguf: gguf, locate: func(file string) (string, error) {
 		file = filepath.Join(folder, file)
-		_, err := os.Stat(file)
+		_, err := vfs.Stat(file)
 		return file, err
 	}}
 }
 
 // onlyGGUF returns the name of a folder's GGUF file, if it has just one and no config.json.
 func onlyGGUF(folder string) string {
-	files, _ := fs.Glob(os.DirFS(folder), "*.gguf") // the pattern is valid
+	files, _ := fs.Glob(vfs.DirFS(folder), "*.gguf") // the pattern is valid
 	if len(files) != 1 || exists(filepath.Join(folder, "config.json")) {
 		return ""
 	}
@@ -130,7 +130,7 @@ func onlyGGUF(folder string) string {
 }
 
 func exists(path string) bool {
-	_, err := os.Stat(path)
+	_, err := vfs.Stat(path)
 	return err == nil
 }
 
@@ -167,7 +167,7 @@ func (r *Repo) JSON(name string, v any) error {
 	if err != nil {
 		return err
 	}
-	text, err := os.ReadFile(path)
+	text, err := vfs.ReadFile(path)
 	if err != nil {
 		return err
 	}

@@ -5,10 +5,10 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"strings"
 
+	"github.com/tinyrepl/tinyrepl/internal/vfs"
 	"github.com/tinyrepl/tinyrepl/internal/walk"
 	"github.com/tinyrepl/tinyrepl/models/internal/peft"
 	"github.com/tinyrepl/tinyrepl/nn"
@@ -70,8 +70,8 @@ func (m *Model) LoadLoRA(name string) error {
 	if filepath.Base(name) == peft.WeightsFile {
 		name = filepath.Dir(name)
 	}
-	_, absent := os.Stat(name)
-	if _, err := os.Stat(filepath.Join(name, peft.ConfigFile)); err != nil && (absent == nil || filepath.Ext(name) == ".safetensors") {
+	_, absent := vfs.Stat(name)
+	if _, err := vfs.Stat(filepath.Join(name, peft.ConfigFile)); err != nil && (absent == nil || filepath.Ext(name) == ".safetensors") {
 		return m.loadCheckpoint(name)
 	}
 	s, err := m.saved()

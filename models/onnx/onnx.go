@@ -16,16 +16,16 @@
 package onnx
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"maps"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync/atomic"
 
+	"github.com/tinyrepl/tinyrepl/internal/vfs"
 	"github.com/tinyrepl/tinyrepl/jit"
 	"github.com/tinyrepl/tinyrepl/models/onnx/internal/format"
 	"github.com/tinyrepl/tinyrepl/state"
@@ -65,7 +65,7 @@ func Load(name string) (*Model, error) {
 	}
 	defer s.close()
 	m, err := load(s)
-	if err != nil {
+	if err = cmp.Or(s.changed(), err); err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
 	return m, nil
@@ -73,10 +73,10 @@ func Load(name string) (*Model, error) {
 
 func load(s *source) (m *Model, err error) {
 	from := &origin{source: *s, weights: map[int]string{}}
-	if from.info, err = os.Stat(s.path); err != nil {
+	if from.info, err = vfs.Stat(s.path); err != nil {
 		return nil, err
 	}
-	if from.source.path, err = filepath.Abs(s.path); err != nil {
+	if from.source.path, err = vfs.Abs(s.path); err != nil {
 		return nil, err
 	}
 	file, err := s.read()

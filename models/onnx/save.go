@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/tinyrepl/tinyrepl/internal/safefile"
+	"github.com/tinyrepl/tinyrepl/internal/vfs"
 	"github.com/tinyrepl/tinyrepl/models/onnx/internal/format"
 	"github.com/tinyrepl/tinyrepl/state"
 	"github.com/tinyrepl/tinyrepl/tensor"
@@ -40,7 +41,7 @@ func (o *origin) save(path string, weights state.Dict) error {
 	defer o.Unlock()
 	s := o.source
 	defer s.close()
-	if now, err := os.Stat(s.path); err != nil || now.Size() != o.info.Size() || !now.ModTime().Equal(o.info.ModTime()) {
+	if now, err := vfs.Stat(s.path); err != nil || now.Size() != o.info.Size() || !now.ModTime().Equal(o.info.ModTime()) {
 		return errors.Join(fmt.Errorf("%s has changed since it was loaded", s.path), err)
 	}
 	file, err := s.read()
@@ -58,13 +59,13 @@ func (o *origin) save(path string, weights state.Dict) error {
 			return err
 		}
 	}
-	old, _ := os.Stat(path)
+	old, _ := vfs.Stat(path)
 	err = safefile.Replace(path, func(w io.Writer) error {
 		defer s.close() // before it is replaced, which Windows would forbid
 		return format.Write(w, file)
 	})
 	if err == nil && os.SameFile(old, o.info) {
-		o.info, err = os.Stat(s.path)
+		o.info, err = vfs.Stat(s.path)
 	}
 	return err
 }

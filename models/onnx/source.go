@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/tinyrepl/tinyrepl/internal/vfs"
 	"github.com/tinyrepl/tinyrepl/models/hub"
 	"github.com/tinyrepl/tinyrepl/models/onnx/internal/format"
 )
@@ -20,16 +21,32 @@ type source struct {
 	repo   *hub.Repo // nil for a file on this machine
 	folder string    // of the model, in the repository
 	files  map[string]*io.SectionReader
-	open   []*os.File
+	open   []opened
+}
+
+// An opened is a file, and how it was at first.
+type opened struct {
+	vfs.File
+	first fs.FileInfo
+}
+
+// changed returns an error if a file has been written to since it was opened.
+func (s *source) changed() error {
+	for _, file := range s.open {
+		if now, err := file.Stat(); err != nil || now.Size() != file.first.Size() || !now.ModTime().Equal(file.first.ModTime()) {
+			return errors.Join(fmt.Errorf("%s changed while it was read; load it again", file.first.Name()), err)
+		}
+	}
+	return nil
 }
 
 // locate finds a model by its name. What exists on this machine comes before a repository.
 func locate(name string) (*source, error) {
 	s := &source{path: name}
-	_, err := os.Stat(name)
+	_, err := vfs.Stat(name)
 	file, _, _ := strings.Cut(name, "@")
 	parts := strings.SplitN(file, "/", 3)
-	if err == nil || len(parts) < 3 || path.Ext(file) != ".onnx" || !filepath.IsLocal(name) || parts[0] == "." {
+	if err == nil || len(parts) < 3 || path.Ext(file) != ".onnx" || !filepath.IsLocal(name) || parts[0] == "." || vfs.IsMounted(name) {
 		return s, err
 	}
 	if s.repo, err = hub.Open(name); err != nil {
@@ -47,7 +64,7 @@ func (s *source) close() {
 }
 
 func (s *source) read() (*format.Model, error) {
-	file, err := s.whole(s.path, os.Stat, os.Open)
+	file, err := s.whole(s.path, vfs.Stat, vfs.Open)
 	if err != nil {
 		return nil, err
 	}
@@ -55,7 +72,7 @@ func (s *source) read() (*format.Model, error) {
 }
 
 // whole opens a file, unless it is a folder, or a pipe for which that would wait.
-func (s *source) whole(name string, stat func(string) (fs.FileInfo, error), open func(string) (*os.File, error)) (*io.SectionReader, error) {
+func (s *source) whole(name string, stat func(string) (fs.FileInfo, error), open func(string) (vfs.File, error)) (*io.SectionReader, error) {
 	info, err := stat(name)
 	if err != nil {
 		return nil, err
@@ -67,7 +84,10 @@ func (s *source) whole(name string, stat func(string) (fs.FileInfo, error), open
 	if err != nil {
 		return nil, err
 	}
-	s.open = append(s.open, file)
+	if info, err = file.Stat(); err != nil { // again, since it may have been replaced
+		return nil, errors.Join(err, file.Close())
+	}
+	s.open = append(s.open, opened{file, info})
 	return io.NewSectionReader(file, 0, info.Size()), nil
 }
 
@@ -79,12 +99,14 @@ func (s *source) external(location string) (file *io.SectionReader, err error) {
 	if location = filepath.Clean(location); s.files[location] != nil {
 		return s.files[location], nil
 	}
-	if s.repo == nil {
+	if vfs.IsMounted(s.path) {
+		file, err = s.whole(filepath.Join(filepath.Dir(s.path), location), vfs.Stat, vfs.Open)
+	} else if s.repo == nil {
 		file, err = s.beside(location)
 	} else if fetched, fetchErr := s.repo.File(path.Join(s.folder, filepath.ToSlash(location))); fetchErr != nil {
 		err = fetchErr
 	} else {
-		file, err = s.whole(fetched, os.Stat, os.Open)
+		file, err = s.whole(fetched, vfs.Stat, vfs.Open)
 	}
 	if s.files == nil {
 		s.files = map[string]*io.SectionReader{}
@@ -125,5 +147,5 @@ func (s *source) within(folder, name string) (*io.SectionReader, error) {
 		return nil, err
 	}
 	defer root.Close()
-	return s.whole(name, root.Stat, root.Open)
+	return s.whole(name, root.Stat, func(name string) (vfs.File, error) { return root.Open(name) })
 }

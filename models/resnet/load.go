@@ -5,9 +5,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
 	"strings"
 
+	"github.com/tinyrepl/tinyrepl/internal/vfs"
 	"github.com/tinyrepl/tinyrepl/models/hub"
 	"github.com/tinyrepl/tinyrepl/models/internal/keys"
 	"github.com/tinyrepl/tinyrepl/models/internal/loading"
@@ -18,7 +18,7 @@ import (
 // Load returns a pretrained model in Float32, frozen and in evaluation mode. It is one of transformers or
 // timm, named as for [hub.Open], or a file of weights under torchvision's names.
 func Load(name string) (*Model, error) {
-	if info, err := os.Stat(name); err == nil && !info.IsDir() {
+	if info, err := vfs.Stat(name); err == nil && !info.IsDir() {
 		return readFile(name)
 	}
 	r, err := hub.Open(name)

@@ -7,10 +7,10 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
-	"os"
 	"strings"
 	"sync"
 
+	"github.com/tinyrepl/tinyrepl/internal/vfs"
 	"github.com/tinyrepl/tinyrepl/models/hub"
 	"github.com/tinyrepl/tinyrepl/models/tokenizer/internal/jinja"
 )
@@ -104,7 +104,7 @@ func readTemplate(r *hub.Repo, c *config) (string, error) {
 	path, err := r.File(key + ".jinja")
 	switch {
 	case err == nil:
-		text, err := os.ReadFile(path)
+		text, err := vfs.ReadFile(path)
 		return strings.TrimPrefix(string(text), "\ufeff"), err
 	case !errors.Is(err, fs.ErrNotExist):
 		return "", err

@@ -6,13 +6,13 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
-	"os"
 	"slices"
 	"strings"
 	"unicode"
 
 	"github.com/dlclark/regexp2/v2"
 
+	"github.com/tinyrepl/tinyrepl/internal/vfs"
 	"github.com/tinyrepl/tinyrepl/models/hub"
 )
 
@@ -24,7 +24,7 @@ func contents(r *hub.Repo, name string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return os.ReadFile(path)
+	return vfs.ReadFile(path)
 }
 
 func lines(r *hub.Repo, name string) (all []string, err error) {

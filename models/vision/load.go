@@ -2,9 +2,9 @@ package vision
 
 import (
 	"fmt"
-	"os"
 	"slices"
 
+	"github.com/tinyrepl/tinyrepl/internal/vfs"
 	"github.com/tinyrepl/tinyrepl/models/clip"
 	"github.com/tinyrepl/tinyrepl/models/convnext"
 	"github.com/tinyrepl/tinyrepl/models/dinov2"
@@ -56,7 +56,7 @@ var inTransformers = map[string]struct{ class, processor string }{
 func Load(name string) (*Model, error) {
 	m := &Model{Preprocessor: imageNet()}
 	read := m.readRepo
-	if info, err := os.Stat(name); err == nil && !info.IsDir() {
+	if info, err := vfs.Stat(name); err == nil && !info.IsDir() {
 		read = m.readFile
 	}
 	err := read(name)

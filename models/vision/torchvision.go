@@ -4,8 +4,9 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"io"
-	"os"
 	"slices"
+
+	"github.com/tinyrepl/tinyrepl/internal/vfs"
 )
 
 // secondRecipe has the start of the SHA-256 of torchvision's IMAGENET1K_V2 files for ResNet 50, 101 and 152, as their names do.
@@ -14,7 +15,7 @@ var secondRecipe = []string{"11ad3fa6", "cd907fc2", "f82ba261"}
 // torchvision returns the transforms that go with a file of weights, whatever it has been renamed to.
 func torchvision(path string) (Preprocessor, error) {
 	p, sum := imageNet(), sha256.New()
-	f, err := os.Open(path)
+	f, err := vfs.Open(path)
 	if err != nil {
 		return p, err
 	}

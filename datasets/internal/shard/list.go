@@ -3,20 +3,21 @@ package shard
 import (
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/tinyrepl/tinyrepl/internal/vfs"
 )
 
 // List returns the files that a name stands for, in order: itself, those in and under a folder, or those that match a pattern.
 func List(name string) ([]string, error) {
 	matches := []string{name}
-	if _, err := os.Stat(name); err != nil && !isPattern(name) {
+	if _, err := vfs.Stat(name); err != nil && !isPattern(name) {
 		return nil, err
 	} else if err != nil {
-		if matches, err = filepath.Glob(name); err != nil {
+		if matches, err = vfs.Glob(name); err != nil {
 			return nil, fmt.Errorf("%s: %w", name, err)
 		}
 		if matches = slices.DeleteFunc(matches, func(path string) bool { return hidden(filepath.Base(path)) }); len(matches) == 0 {
@@ -26,7 +27,7 @@ func List(name string) ([]string, error) {
 	var files []string
 	for _, path := range matches {
 		found := []string{path}
-		if info, err := os.Stat(path); err == nil && info.IsDir() {
+		if info, err := vfs.Stat(path); err == nil && info.IsDir() {
 			if found, err = listFolder(path); err != nil {
 				return nil, err
 			}
@@ -52,7 +53,7 @@ func extension(path string) string {
 // listFolder takes the files of the first format that a folder has, since JSON beside others tends to describe them.
 func listFolder(folder string) ([]string, error) {
 	byFormat := map[string][]string{}
-	err := fs.WalkDir(os.DirFS(folder), ".", func(path string, entry fs.DirEntry, err error) error {
+	err := fs.WalkDir(vfs.DirFS(folder), ".", func(path string, entry fs.DirEntry, err error) error {
 		switch {
 		case err != nil || path == ".":
 		case entry.IsDir() && (hidden(entry.Name()) || entry.Name() == "_temporary"):

@@ -8,7 +8,6 @@ import (
 	"io"
 	"maps"
 	"math/rand/v2"
-	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -16,6 +15,7 @@ import (
 	"github.com/tinyrepl/tinyrepl/datasets/internal/jsonl"
 	"github.com/tinyrepl/tinyrepl/datasets/internal/parquet"
 	"github.com/tinyrepl/tinyrepl/internal/archive"
+	"github.com/tinyrepl/tinyrepl/internal/vfs"
 )
 
 // A Shard is an open file. Its errors name it.
@@ -24,7 +24,7 @@ type Shard struct {
 	Size    int64
 	Parquet *parquet.File // nil for JSON
 
-	file    *os.File
+	file    vfs.File
 	columns []string
 	lines   *jsonl.Scanner
 
@@ -78,7 +78,7 @@ func (r Row) Keys() []string { return jsonl.Keys(r.text) }
 
 // Open tells the format of a file by its content. If columns is not nil, the rows hold only those.
 func Open(path string, columns []string) (*Shard, error) {
-	file, err := os.Open(path)
+	file, err := vfs.Open(path)
 	if err != nil {
 		return nil, err
 	}
@@ -187,7 +187,7 @@ func (s *Shard) Skip(n int) (skipped int, err error) {
 
 // HoldsRecords reports whether a name stands for shards, and not for a CSV file.
 func HoldsRecords(name string) bool {
-	info, err := os.Stat(name)
+	info, err := vfs.Stat(name)
 	switch {
 	case err != nil:
 		return isPattern(name)
@@ -196,7 +196,7 @@ func HoldsRecords(name string) bool {
 	case !info.Mode().IsRegular(): // a pipe can be read only once
 		return false
 	}
-	file, err := os.Open(name)
+	file, err := vfs.Open(name)
 	if err != nil {
 		return false
 	}

@@ -5,7 +5,6 @@ import (
 	"bytes"
 	"fmt"
 	"io"
-	"os"
 	"strings"
 	"unicode/utf8"
 
@@ -13,12 +12,13 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/tinyrepl/tinyrepl/internal/archive"
+	"github.com/tinyrepl/tinyrepl/internal/vfs"
 )
 
 // Read returns the text of a file, which may be compressed, with no byte order mark and with \n at
 // the ends of lines. The file is UTF-8, unless it begins with the mark of UTF-16.
 func Read(path string) (string, error) {
-	data, err := os.ReadFile(path)
+	data, err := vfs.ReadFile(path)
 	if err != nil {
 		return "", err
 	}

@@ -7,9 +7,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
 	"strings"
 
+	"github.com/tinyrepl/tinyrepl/internal/vfs"
 	"github.com/tinyrepl/tinyrepl/state"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
@@ -59,7 +59,7 @@ func Origin(files Files) (string, error) {
 	if err := json.Unmarshal(text, &c); err != nil || c.Base == "" {
 		return "", fmt.Errorf("%s: %s names no base_model_name_or_path", files, ConfigFile)
 	}
-	if _, err := os.Stat(c.Base); err != nil && c.Revision != "" {
+	if _, err := vfs.Stat(c.Base); err != nil && c.Revision != "" {
 		return c.Base + "@" + c.Revision, nil
 	}
 	return c.Base, nil
@@ -70,7 +70,7 @@ func readConfig(files Files) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	text, err := os.ReadFile(path)
+	text, err := vfs.ReadFile(path)
 	return bytes.TrimPrefix(text, []byte("\ufeff")), err
 }
 

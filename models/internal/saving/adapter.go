@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tinyrepl/tinyrepl/internal/vfs"
 	"github.com/tinyrepl/tinyrepl/internal/walk"
 	"github.com/tinyrepl/tinyrepl/models/internal/peft"
 	"github.com/tinyrepl/tinyrepl/nn"
@@ -50,7 +51,9 @@ func (m Model) adapterContents() (contents, error) {
 		return nil, err
 	}
 	a.Base, a.Revision, _ = strings.Cut(m.Source.String(), "@")
-	if _, err := os.Stat(m.Source.String()); err == nil {
+	if vfs.IsMounted(a.Base) {
+		a.Base = "" // since in another process that path may be another model's
+	} else if _, err := os.Stat(m.Source.String()); err == nil {
 		if a.Base, err = filepath.Abs(m.Source.String()); err != nil {
 			return nil, err
 		}

@@ -13,6 +13,7 @@ import (
 	"slices"
 
 	"github.com/tinyrepl/tinyrepl/internal/safefile"
+	"github.com/tinyrepl/tinyrepl/internal/vfs"
 	"github.com/tinyrepl/tinyrepl/state"
 )
 
@@ -50,6 +51,9 @@ func (c contents) write(folder string, stale []string) (err error) {
 	}()
 	if folder == "" {
 		return errors.New("the folder's name is empty")
+	}
+	if vfs.IsMounted(folder) {
+		return errors.New("it is a mounted path, which can only be read")
 	}
 	info, err := os.Stat(folder)
 	exists, home := err == nil, folder

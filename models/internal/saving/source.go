@@ -5,10 +5,11 @@ import (
 	"errors"
 	"io/fs"
 	"maps"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/tinyrepl/tinyrepl/internal/vfs"
 )
 
 // companions are the files of tokenizers, processors and generation.
@@ -38,7 +39,7 @@ func (m Model) copies() (contents, error) {
 		if err != nil {
 			return nil, err
 		}
-		data, err := os.ReadFile(path)
+		data, err := vfs.ReadFile(path)
 		if err != nil {
 			return nil, err
 		}
