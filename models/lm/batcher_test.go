@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"math"
+	"reflect"
 	"slices"
 	"strings"
 	"sync"
@@ -145,6 +146,16 @@ func TestASharedPrefixIsComputedOnce(t *testing.T) {
 	}
 }
 
+func TestARepeatedPromptGivesTheSameBits(t *testing.T) {
+	b := batcherOf(t, long(t), Limits{})
+	ask := func() Result {
+		return must(must(b.Submit(t.Context(), Prompt{IDs: counting(0, 33)}, Tokens(3), LogProbs(4))).Wait())
+	}
+	if first, again := ask(), ask(); again.CachedTokens != 32 || !reflect.DeepEqual(first.Tokens, again.Tokens) {
+		t.Errorf("got %+v, and then %+v", first, again)
+	}
+}
+
 func TestALongPromptIsReadBetweenSteps(t *testing.T) {
 	b, steps, before := batcherOf(t, long(t), Limits{}), 0, 0
 	var reading, writing *Reply
@@ -172,9 +183,9 @@ func TestCachesGrowWithinTheirLimit(t *testing.T) {
 	if must(other.Wait()); most > 512*bytes {
 		t.Errorf("two short texts took %d bytes", most)
 	}
-	wantAlone(t, b, 12, counting(0, 250), counting(1, 250), counting(2, 250)) // all start, and then only one fits at a time
+	wantAlone(t, b, 22, counting(0, 240), counting(1, 240), counting(2, 240)) // all start, and then only one fits at a time
 	b.busy.Wait()
-	if stats := b.Stats(); stats.Memory > 800*bytes || stats.NewTokens != 58 {
+	if stats := b.Stats(); stats.Memory > 800*bytes || stats.NewTokens != 88 {
 		t.Errorf("the stats are %+v", stats)
 	}
 	_, err := b.model.NewBatcher(Limits{Context: 900, Memory: 800 * bytes})

@@ -66,10 +66,10 @@ func (s *scheduler) sweep() {
 	s.running, s.waiting = slices.DeleteFunc(s.running, over), slices.DeleteFunc(s.waiting, over)
 }
 
-// need returns the least capacity for a request's ids. There are few, since a step is compiled for each.
+// need returns the least capacity for a request's ids, and the last chunk of its prompt. There are few, since a step is compiled for each.
 func (s *scheduler) need(r *request) int {
 	capacity := cacheUnit
-	for capacity < len(r.ids) {
+	for capacity < max(len(r.ids), r.prompt+smallChunk-1) {
 		capacity *= 2
 	}
 	return min(capacity, s.limits.Context, s.runner.longest(len(r.ids)))
@@ -170,6 +170,11 @@ func (r *request) unread() int {
 	return len(r.ids) - len(r.session.seen)
 }
 
+// reading reports whether a request's next ids are to go in a chunk.
+func (r *request) reading() bool {
+	return r.unread() > 1 || r.unread() == 1 && len(r.ids) == r.prompt && r.prompt > 1
+}
+
 // readPrompts computes about one large chunk of prompts. The oldest and the shortest are first in turns, so that neither kind waits for all of the other.
 func (s *scheduler) readPrompts() {
 	order := slices.Clone(s.running)
@@ -178,12 +183,12 @@ func (s *scheduler) readPrompts() {
 	}
 	spent := 0
 	for _, r := range order {
-		for r.unread() > 1 && spent < largeChunk {
+		for r.reading() && spent < largeChunk {
 			var logits []float32
 			r.compute(func() {
 				s.borrow(r)
 				before := len(r.session.seen)
-				if last := r.session.feed(r.ids[before:]); len(r.session.seen) == len(r.ids) {
+				if last := r.session.feed(r.ids[before:], true); len(r.session.seen) == len(r.ids) {
 					logits = last.Float32s()
 				}
 				r.count(len(r.session.seen) - before)
@@ -212,7 +217,7 @@ func (s *scheduler) borrow(r *request) {
 
 // decode gives a token to each request that has only its last id unread, in one step for those whose caches are alike.
 func (s *scheduler) decode() {
-	ready := slices.DeleteFunc(slices.Clone(s.running), func(r *request) bool { return r.unread() != 1 })
+	ready := slices.DeleteFunc(slices.Clone(s.running), func(r *request) bool { return r.unread() == 0 || r.reading() })
 	slices.SortStableFunc(ready, func(a, b *request) int { return cmp.Compare(a.session.capacity, b.session.capacity) })
 	for len(ready) > 0 {
 		rows := 1

@@ -101,11 +101,11 @@ func (s *Session) logits(ctx context.Context, ids []int, positions int) (logits 
 		s.keep(ids)
 		s.reserve(len(ids), positions)
 		var last *tensor.Tensor
-		for len(s.seen) < len(ids) {
+		for isPrompt := len(ids)-len(s.seen) > 1; len(s.seen) < len(ids); {
 			if ctx.Err() != nil {
 				return
 			}
-			last = s.feed(ids[len(s.seen):])
+			last = s.feed(ids[len(s.seen):], isPrompt)
 		}
 		logits = last.Float32s()
 	})
@@ -131,14 +131,17 @@ func (s *Session) keep(ids []int) { s.seen = s.seen[:s.shared(ids)] }
 // feed gives the network a chunk from the front of ids, and returns the logits after it. Chunks have
 // one of three sizes, so that no more is compiled whatever a prompt's length. The padding of a chunk
 // lies after the sequence, where nothing attends to it and later ids take its place.
-func (s *Session) feed(ids []int) *tensor.Tensor {
+//
+// Even the last id of a prompt gets a chunk. A single row has other kernels, and quantised models magnify
+// the difference in rounding, so that a text would depend on how much of its prompt was cached.
+func (s *Session) feed(ids []int, isPrompt bool) *tensor.Tensor {
 	start, size := len(s.seen), 1
 	switch room := s.capacity - start; {
 	case s.hooked: // hooks are shown no padding
 		size = len(ids)
 	case len(ids) > largeChunk/2 && room >= largeChunk:
 		size = largeChunk
-	case len(ids) > 1 && room >= smallChunk:
+	case isPrompt && room >= smallChunk:
 		size = smallChunk
 	}
 	chunk := make([]int, size)
