@@ -38,7 +38,9 @@ func (c *compiler) otherThan(members []member) (*language, error) {
 			return nil, err
 		}
 		for i, r := range m.name {
-			edges, isName[start+m.name[:i]] = append(edges, r, r+1), isName[start+m.name[:i]]
+			if edges = append(edges, r, r+1); !isName[start+m.name[:i]] {
+				isName[start+m.name[:i]] = false
+			}
 		}
 		isName[start+m.name] = true
 	}
