@@ -1,13 +1,12 @@
 // Serve classifies the images that are posted to it, many at once.
 //
-//	go run ./examples/serve -model finetune.safetensors
+//	go run ./examples/serve -model finetune
 //	curl --data-binary @cat.jpg localhost:8080/classify
 //
 // Only this machine can reach it, unless TINY_API_KEY has a key for clients to send.
 package main
 
 import (
-	"context"
 	"encoding/json"
 	"flag"
 	"fmt"
@@ -15,12 +14,11 @@ import (
 	"log"
 	"net/http"
 	"os"
-	"os/signal"
 	"runtime"
-	"syscall"
 
 	"github.com/tinyrepl/tinyrepl/datasets"
 	"github.com/tinyrepl/tinyrepl/jit"
+	"github.com/tinyrepl/tinyrepl/models/cli"
 	"github.com/tinyrepl/tinyrepl/models/serve"
 	"github.com/tinyrepl/tinyrepl/models/vision"
 	"github.com/tinyrepl/tinyrepl/nn"
@@ -42,8 +40,7 @@ func main() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	context.AfterFunc(ctx, stop) // a second Ctrl-C ends the program at once
+	ctx := cli.UntilInterrupted()
 	log.Printf("post images to http://%s/classify", listener.Addr())
 	if err := server.Serve(ctx, listener); err != nil {
 		log.Fatal(err)

@@ -14,6 +14,7 @@
 package cli
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"flag"
@@ -21,8 +22,10 @@ import (
 	"iter"
 	"log"
 	"os"
+	"os/signal"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/tinyrepl/tinyrepl/internal/builtin"
 )
@@ -96,4 +99,11 @@ func PrintJSON(value any) {
 	out := json.NewEncoder(os.Stdout)
 	out.SetEscapeHTML(false)
 	Check(out.Encode(value))
+}
+
+// UntilInterrupted returns a context that ends at Ctrl-C or SIGTERM. A second one ends the program at once.
+func UntilInterrupted() context.Context {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop)
+	return ctx
 }

@@ -5,12 +5,9 @@ package main
 
 import (
 	"cmp"
-	"context"
 	"flag"
 	"fmt"
 	"os"
-	"os/signal"
-	"syscall"
 
 	"github.com/tinyrepl/tinyrepl/models/cli"
 	"github.com/tinyrepl/tinyrepl/models/serve"
@@ -47,8 +44,7 @@ func main() {
 	for _, name := range names {
 		cli.Check(server.Load(name))
 	}
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	context.AfterFunc(ctx, func() { stop() })
+	ctx := cli.UntilInterrupted()
 	fmt.Printf("http://%s\n", listener.Addr())
 	cli.Check(server.Serve(ctx, listener))
 }
