@@ -206,3 +206,8 @@ func (k *compiled) link(path string) error {
 	k.address, err = findSymbol(library, k.symbol)
 	return err
 }
+
+// runLong calls long tasks of machine code as a C function, which Go's collector does not wait for.
+func (k *encoded) runLong(c *call, first, end int) {
+	c.enter(k.address(), first, end, &nativeScratches, k.Scratch)
+}

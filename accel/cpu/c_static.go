@@ -14,3 +14,6 @@ func (processor) throughC() compiler {
 		return nil, fmt.Errorf("kernels cannot be compiled as C: %w", accel.ErrStatic)
 	}
 }
+
+// runLong cannot call machine code as a C function, so Go's collector waits for each task.
+func (k *encoded) runLong(c *call, first, end int) { k.runDirectly(c, first, end, 1) }

@@ -3,5 +3,3 @@
 package cpu
 
 func jump(uintptr, *uintptr, int, int, *byte, *byte) { panic("cpu: this processor has no encoder") }
-
-var jumpAnnounced = jump

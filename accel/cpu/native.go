@@ -34,21 +34,25 @@ var nativeScratches sync.Pool
 // A task of up to maxUnannounced instructions takes a millisecond or two, which Go's collector can wait for.
 const maxUnannounced = 8 << 20
 
-// run jumps straight to short tasks, a few at a time, and tells Go only of long ones. Go takes those for a blocked call, and
+// run jumps straight to short tasks, a few at a time. Go takes a call of a C function for a blocked one, and
 // hands its processor to another thread. With every core busy, that leaves two of a crew on one core for a fifth of the time.
 func (k *encoded) run(c *call, first, end int) {
+	if each := (c.work + c.tasks - 1) / max(c.tasks, 1); each == 0 || each > maxUnannounced {
+		k.runLong(c, first, end)
+	} else {
+		k.runDirectly(c, first, end, max(maxTaken/each, 1))
+	}
+	runtime.KeepAlive(k)
+}
+
+// runDirectly jumps to so many tasks at a time.
+func (k *encoded) runDirectly(c *call, first, end, count int) {
 	top := (k.Scratch+k.StackBytes())&-native.Alignment + native.Alignment
 	scratch := lend(&nativeScratches, top+1)
-	if each := (c.work + c.tasks - 1) / max(c.tasks, 1); each == 0 || each > maxUnannounced {
-		jumpAnnounced(k.address(), &c.pointers[0], first, end, &(*scratch)[0], &(*scratch)[top])
-	} else {
-		for count := max(maxTaken/each, 1); first < end; first += count {
-			k.runBriefly(c, first, min(first+count, end), *scratch, top)
-		}
+	for ; first < end; first += count {
+		k.runBriefly(c, first, min(first+count, end), *scratch, top)
 	}
 	nativeScratches.Put(scratch)
-	runtime.KeepAlive(c)
-	runtime.KeepAlive(k)
 }
 
 // runBriefly is a function of its own since Go can stop a goroutine on the way into one.

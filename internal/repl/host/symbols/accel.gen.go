@@ -17,6 +17,7 @@ func init() {
 			{"proxy Code", func(b rt.Box) any { return accelCode{b} }},
 			{"Device", (*accel.Device)(nil)},
 			{"ErrDriver", &accel.ErrDriver},
+			{"ErrStatic", &accel.ErrStatic},
 			{"GPUs", accel.GPUs},
 			{"Info", (*accel.Info)(nil)},
 			{"Launch", (*accel.Launch)(nil)},

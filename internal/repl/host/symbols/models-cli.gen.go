@@ -16,6 +16,7 @@ func init() {
 			{"Piped", cli.Piped},
 			{"PrintJSON", cli.PrintJSON},
 			{"Texts", cli.Texts},
+			{"UntilInterrupted", cli.UntilInterrupted},
 			{"WithFile", cli.WithFile},
 		}
 	})
