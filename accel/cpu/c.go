@@ -14,9 +14,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"unsafe"
-
-	"github.com/ebitengine/purego"
 
 	"github.com/tinyrepl/tinyrepl/accel/internal/cfamily"
 	"github.com/tinyrepl/tinyrepl/compiler/ir"
@@ -57,11 +54,8 @@ func (k *compiled) String() string {
 
 var cScratches sync.Pool
 
-// run lends the function scratch memory, for the local buffers that may be too large for a thread's stack.
 func (k *compiled) run(c *call, first, end int) {
-	scratch := lend(&cScratches, k.Scratch)
-	purego.SyscallN(k.address, uintptr(unsafe.Pointer(&c.pointers[0])), uintptr(first), uintptr(end), uintptr(unsafe.Pointer(unsafe.SliceData(*scratch))))
-	cScratches.Put(scratch)
+	c.enter(k.address, first, end, &cScratches, k.Scratch)
 	runtime.KeepAlive(k)
 }
 
@@ -205,9 +199,4 @@ func (k *compiled) link(path string) error {
 	runtime.AddCleanup(k, closeLibrary, library)
 	k.address, err = findSymbol(library, k.symbol)
 	return err
-}
-
-// runLong calls long tasks of machine code as a C function, which Go's collector does not wait for.
-func (k *encoded) runLong(c *call, first, end int) {
-	c.enter(k.address(), first, end, &nativeScratches, k.Scratch)
 }
