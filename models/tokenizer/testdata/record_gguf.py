@@ -45,7 +45,7 @@ def answers(name: str, keys: dict[str, Any]) -> dict[str, Any]:
         w = gguf.GGUFWriter(path, "llama")
         w.add_name(name)
         for key, value in keys.items():
-            add = {str: w.add_string, list: w.add_array, bool: w.add_bool, int: w.add_uint32}[type(value)]
+            add: Any = {str: w.add_string, list: w.add_array, bool: w.add_bool, int: w.add_uint32}[type(value)]
             add(f"tokenizer.ggml.{key}", value)
         w.write_header_to_file()
         w.write_kv_data_to_file()
