@@ -1,7 +1,6 @@
 package lm
 
 import (
-	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -88,7 +87,7 @@ func (q *sequence) advance(logits []float32) error {
 	}
 	if q.constraint != nil && !q.constrain(logits) {
 		if !q.constraint.Complete() {
-			return errors.New("the constraint allows no token, and the text is not complete")
+			return generation.ErrNoToken
 		}
 		q.finish = Ended
 		return nil

@@ -69,8 +69,8 @@ func (p position) whole() bool {
 	return false
 }
 
-// after returns the position after a byte, and how many ways it has.
-func (p position) after(b byte) (next position, n int) {
+// after returns the position after a byte, how many ways it has, and the work of finding it.
+func (p position) after(b byte) (next position, n, work int) {
 	var r reader
 	for f := range p.frames {
 		r.take(f, b)
@@ -78,30 +78,37 @@ func (p position) after(b byte) (next position, n int) {
 	for _, f := range slices.Backward(r.frames) {
 		next = position{unique.Make(ways{f, next})}
 	}
-	return next, len(r.frames)
+	return next, len(r.frames), r.work + wayWork*len(r.frames)
 }
 
 func (p position) afterAll(text string) position {
 	for i := 0; i < len(text) && p != nowhere; i++ {
-		p, _ = p.after(text[i])
+		p, _, _ = p.after(text[i])
 	}
 	return p
 }
 
 // A reader gathers the frames that a byte leads to.
-type reader struct{ frames []frame }
+type reader struct {
+	frames []frame
+	work   int
+}
+
+// Work is counted in steps of about 25 ns.
+const wayWork, digitWork = 40, 200
 
 func (r *reader) add(f frame) {
-	if len(r.frames) < mostWays && !slices.Contains(r.frames, f) {
+	if r.work += 1 + len(r.frames)/8; len(r.frames) < mostWays && !slices.Contains(r.frames, f) {
 		r.frames = append(r.frames, f)
 	}
 }
 
 func (r *reader) take(f frame, b byte) {
-	switch f.phase {
+	switch r.work++; f.phase {
 	case ended:
 	case value:
 		if !r.space(f, b) {
+			r.work += len(f.node.shapes)
 			for _, s := range f.node.shapes {
 				r.begin(frame{shape: s, then: f.then}, b)
 			}
@@ -201,6 +208,7 @@ func (r *reader) inNumber(f frame, b byte) {
 		r.add(f.then.Value())
 	}
 	if f.text != "" {
+		r.work += digitWork
 		r.add(f)
 	}
 }
@@ -235,6 +243,7 @@ func (r *reader) nextMember(f frame) {
 func (r *reader) inName(f frame, b byte) {
 	f.text, f.gap = f.text+string([]byte{b}), 0
 	members, _ := f.shape.upcoming(f.at)
+	r.work += len(members) / 2
 	for i, m := range members {
 		if m.spelling == f.text {
 			r.add(afterName(f, m.value, int(f.at)+i+1))

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 	"unicode/utf8"
@@ -229,6 +230,23 @@ func TestMasksAgreeWithMatchingInLittleMemory(t *testing.T) {
 	complete := m.Complete()
 	if m.Accept(0); !complete || m.Complete() {
 		t.Errorf("the text is complete: %v, and after a special token: %v", complete, m.Complete())
+	}
+}
+
+func TestAMaskThatIsTooMuchWorkForbidsAll(t *testing.T) {
+	var choices []string
+	for i := range 200 {
+		choices = append(choices, fmt.Sprintf(`{"type":"string","maxLength":%d}`, 100+i))
+	}
+	v := NewVocabulary(pieces)
+	for source, want := range map[string]bool{choices[0]: true, `{"anyOf":[` + strings.Join(choices, ",") + `]}`: false} {
+		m, logits := v.Start(mustCompile(t, source)), make([]float32, len(pieces))
+		m.Accept(1 + '"')
+		m.credit = 1<<20 - tokenCredit
+		m.Mask(logits)
+		if m.Accept(1 + '"'); slices.Contains(logits, 0) != want || m.Complete() != want {
+			t.Errorf("%.60s: want %v that a token is allowed and the text ends", source, want)
+		}
 	}
 }
 

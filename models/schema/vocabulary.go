@@ -92,7 +92,8 @@ func (v *Vocabulary) hold(bytes int) {
 	}
 }
 
-func (v *Vocabulary) mask(s *Schema, p position) []uint64 {
+// mask takes its work from a credit. It returns nil if that runs out.
+func (v *Vocabulary) mask(s *Schema, p position, credit *int) []uint64 {
 	if p == nowhere {
 		return nil
 	}
@@ -109,7 +110,10 @@ func (v *Vocabulary) mask(s *Schema, p position) []uint64 {
 		at := path[b.depth]
 		to := at.next[b.last]
 		if to == nil {
-			p, ways := at.after(b.last)
+			p, ways, work := at.after(b.last)
+			if *credit -= work; *credit < 0 {
+				return nil
+			}
 			to = v.state(p, 400*ways)
 			at.next[b.last] = to
 		}
@@ -132,14 +136,23 @@ type Matcher struct {
 	vocabulary *Vocabulary
 	schema     *Schema
 	at         position
+	credit     int // of work
 }
 
+// A text may take about a second of work at once, and a tenth of that for each token. A batch waits for each of its masks.
+const mostCredit, tokenCredit = 40 << 20, 4 << 20
+
 // Start returns a Matcher at the start of a text.
-func (v *Vocabulary) Start(s *Schema) *Matcher { return &Matcher{v, s, s.start} }
+func (v *Vocabulary) Start(s *Schema) *Matcher { return &Matcher{v, s, s.start, mostCredit} }
 
 // Mask sets to -Inf the logit of each token that may not come next. That includes any token that ends a text.
+// It gives up, and forbids all from then on, if a schema has so many choices that begin alike that it would take over about a second.
 func (m *Matcher) Mask(logits []float32) {
-	mask, never := m.vocabulary.mask(m.schema, m.at), float32(math.Inf(-1))
+	m.credit = min(m.credit+tokenCredit, mostCredit)
+	mask, never := m.vocabulary.mask(m.schema, m.at, &m.credit), float32(math.Inf(-1))
+	if mask == nil {
+		m.at = nowhere
+	}
 	for id := range logits {
 		if id/64 >= len(mask) || mask[id/64]>>(id%64)&1 == 0 {
 			logits[id] = never

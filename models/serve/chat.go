@@ -3,6 +3,7 @@ package serve
 import (
 	"encoding/json"
 	"math"
+	"net/http"
 	"strings"
 
 	"github.com/tinyrepl/tinyrepl/models/lm"
@@ -62,6 +63,7 @@ func (s *Server) chat(w *response, p *params) (handler, error) {
 	scored, top := take(p, "logprobs", false), within(p, "top_logprobs", 0, 0, maxTop)
 	p.check(scored || top == 0, "top_logprobs", `it needs "logprobs": true`)
 	if scored {
+		m.checkScores(p, "top_logprobs", how, 1, top)
 		t.text = append(t.text, lm.LogProbs(top))
 	}
 	p.ignore("metadata", "safety_identifier", "prompt_cache_key", "prediction") // the last is only for speed
@@ -94,7 +96,15 @@ func (s *Server) chat(w *response, p *params) (handler, error) {
 		return choice
 	}
 	as := style{"chatcmpl-", "chat.completion", "chat.completion.chunk", choice, object{"role": "assistant", "content": ""}}
-	return m.answering(w, how, 1, as, func(d *draft, _ int) (string, error) { return t.answer(d) }), nil
+	answer := m.answering(w, how, 1, as, func(d *draft, _ int) (string, error) { return t.answer(d) })
+	return func(w *response, r *http.Request) error {
+		for _, check := range tools.checks { // one at a time, so that other requests get a turn
+			if err := s.onCore(r.Context(), check); err != nil {
+				return err
+			}
+		}
+		return answer(w, r)
+	}, nil
 }
 
 // assemble returns the message that some parts make, or the delta of a stream, and the tokens of its content.

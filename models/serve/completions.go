@@ -58,6 +58,7 @@ func (s *Server) complete(w *response, p *params) (handler, error) {
 	p.idle("suffix", `""`)
 	texts, ids, err := m.readPrompts(p, int(w.model.room)/how.n)
 	if err == nil {
+		m.checkScores(p, "logprobs", how, len(ids), top)
 		err = p.done()
 	}
 	if err != nil {

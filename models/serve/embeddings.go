@@ -12,6 +12,7 @@ import (
 
 	"github.com/tinyrepl/tinyrepl/models/encoder"
 	"github.com/tinyrepl/tinyrepl/models/text"
+	"github.com/tinyrepl/tinyrepl/models/tokenizer"
 )
 
 type (
@@ -51,12 +52,12 @@ func countTokens(m *text.Model, param string, query, texts []string, cut bool) (
 		}
 		n := len(read[0].IDs)
 		if n == most && !cut {
-			whole, err := m.Tokenizer.TokenizeBatch([]string{prompt + parts[0]}, second)
+			more, err := m.Tokenizer.TokenizeBatch([]string{prompt + parts[0]}, second, tokenizer.Truncate(most+1))
 			if err != nil {
 				return nil, 0, err
 			}
-			if len(whole[0].IDs) > most {
-				return nil, 0, badParam("context_length_exceeded", param, `%s[%d] makes %d tokens, and the model's maximum context length is %d; split it, or send "truncate": true`, param, i, len(whole[0].IDs), most)
+			if len(more[0].IDs) > most {
+				return nil, 0, badParam("context_length_exceeded", param, `%s[%d] is longer than the model's maximum context length of %d tokens; split it, or send "truncate": true`, param, i, most)
 			}
 		}
 		if n == 0 {

@@ -3,6 +3,7 @@ package serve
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"crypto/sha256"
 	"crypto/subtle"
 	"errors"
@@ -176,16 +177,23 @@ func (b *countedBody) Read(p []byte) (int, error) {
 // takingJSON makes a handler of a function that reads a request's parameters, on one of the cores, and returns what is left to do.
 func (s *Server) takingJSON(prepare func(w *response, p *params) (handler, error)) handler {
 	return s.taking(s.config.Body, func(w *response, r *http.Request, body []byte) error {
-		if err := s.cores.Acquire(r.Context(), 1); err != nil {
+		var answer handler
+		err := s.onCore(r.Context(), func() (err error) {
+			answer, err = prepare(w, readParams(body))
 			return err
-		}
-		answer, err := func() (handler, error) {
-			defer s.cores.Release(1)
-			return prepare(w, readParams(body))
-		}()
+		})
 		if err != nil {
 			return err
 		}
 		return answer(w, r)
 	})
+}
+
+// onCore does some work once a core is free, unless the client has left by then.
+func (s *Server) onCore(ctx context.Context, work func() error) error {
+	if err := s.cores.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer s.cores.Release(1)
+	return work()
 }

@@ -1,6 +1,7 @@
 package serve
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"fmt"
@@ -166,7 +167,8 @@ func (p *params) ignore(names ...string) {
 
 // idle passes over a member if it has one of the values, in JSON, that ask for nothing.
 func (p *params) idle(name string, values ...string) {
-	if slices.Contains(values, strings.Join(strings.Fields(string(p.members[name])), "")) {
+	var text bytes.Buffer
+	if json.Compact(&text, p.members[name]) == nil && slices.Contains(values, text.String()) {
 		p.ignore(name)
 	}
 }

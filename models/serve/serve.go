@@ -25,6 +25,7 @@ import (
 	"net"
 	"net/http"
 	"runtime"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -34,7 +35,7 @@ import (
 
 // A Config says who may call a server, and what it may spend on them. Its zero value serves this machine alone.
 type Config struct {
-	// Key is what clients must send as a bearer token, to all routes but /health.
+	// Key is what clients must send as a bearer token, to all routes but /health. White space around it does not count.
 	// Without one the server answers only at a loopback address, and only to the name localhost or such an address.
 	Key string
 	// Unguarded leaves the checks of the key, the address, the name and the origin to the program that wraps the handler.
@@ -49,7 +50,7 @@ type Config struct {
 type Limits struct {
 	Requests int // under way at once, and also the answers that one language model is writing or has yet to: 128
 	Batch    int // answers that a language model writes at once: 8
-	Context  int // tokens of a prompt and its answer, unless the model takes fewer: 4096
+	Context  int // tokens of a prompt and its answer, unless the model takes fewer: 4096, or as many as fit in Cache
 	Texts    int // of a request to embed or rerank: 2048. Four times as many may wait for one model.
 
 	Body   int64         // bytes of JSON in a request: 4 MiB
@@ -64,7 +65,7 @@ type Limits struct {
 
 func (l Limits) orDefaults() Limits {
 	return Limits{
-		Requests: or(l.Requests, 128), Batch: or(l.Batch, 8), Context: or(l.Context, 4096), Texts: or(l.Texts, 2048),
+		Requests: or(l.Requests, 128), Batch: or(l.Batch, 8), Context: max(l.Context, 0), Texts: or(l.Texts, 2048),
 		Body: or(l.Body, 4<<20), Upload: or(l.Upload, 25<<20), Bodies: max(or(l.Bodies, 256<<20), l.Body, l.Upload),
 		Cache: or(l.Cache, 2<<30), Sound: or(l.Sound, 30*time.Minute),
 		Patience: or(l.Patience, 30*time.Second), Grace: or(l.Grace, 5*time.Minute),
@@ -93,7 +94,7 @@ type Server struct {
 
 // New returns a server that has no models yet.
 func New(c Config) *Server {
-	c.Limits, c.Logger = c.orDefaults(), cmp.Or(c.Logger, slog.Default())
+	c.Key, c.Limits, c.Logger = strings.TrimSpace(c.Key), c.orDefaults(), cmp.Or(c.Logger, slog.Default())
 	s := &Server{
 		config: c, routes: http.NewServeMux(),
 		requests: semaphore.NewWeighted(int64(c.Requests)), bodies: semaphore.NewWeighted(c.Bodies), cores: semaphore.NewWeighted(int64(runtime.GOMAXPROCS(0))),

@@ -20,7 +20,7 @@ import (
 
 func TestGuards(t *testing.T) {
 	const models = "GET /v1/models"
-	open, locked := start(t, Config{}), start(t, Config{Key: "secret"})
+	open, locked := start(t, Config{}), start(t, Config{Key: "secret\r\n"}) // as a file has it
 	open.do(models, "", "Host", "rebound.example").refuses(t, 403, "host_not_allowed")
 	open.do(models, "", "Host", "localhost.example:80").refuses(t, 403, "host_not_allowed")
 	for _, headers := range [][]string{{"Origin", "https://page.example"}, {"Origin", "null"}, {"Origin", "http://localhost:1"}, {"Sec-Fetch-Site", "same-site"}} {

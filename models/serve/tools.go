@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/tinyrepl/tinyrepl/models/schema"
 	"github.com/tinyrepl/tinyrepl/models/tokenizer"
@@ -19,13 +20,23 @@ var toolName = regexp.MustCompile(`^[\w.-]{1,128}$`)
 // A tool is a function that the model may call.
 type tool struct {
 	name       string
-	parameters json.RawMessage // a schema that compiles; it takes less memory as text
+	parameters func() *schema.Schema // compiled at the first call, for all of a request's answers
+}
+
+func newTool(name string, parameters json.RawMessage) tool {
+	return tool{name, sync.OnceValue(func() *schema.Schema {
+		if s, err := schema.Compile(parameters); err == nil {
+			return s
+		}
+		return schema.Object() // nothing was promised of the arguments, but that they are JSON
+	})}
 }
 
 // A toolbox is what a request says of tools.
 type toolbox struct {
 	offered            []json.RawMessage // for the template
 	allowed            []tool
+	checks             []func() error // of the schemas that must be obeyed, each of which may take a while
 	required, parallel bool
 }
 
@@ -63,11 +74,12 @@ func readTools(p *params) (box toolbox) {
 		parameters := take(f, "parameters", json.RawMessage(`{"type": "object", "properties": {}, "additionalProperties": false}`))
 		if names = append(names, name); p.err() == nil && (only == nil || slices.Contains(only, name)) {
 			parameters = asObject(parameters)
-			if _, err := schema.Compile(parameters); err != nil {
-				f.check(!strict && !box.required, "parameters", "%v", err) // or else nothing was promised of the arguments, but that they are JSON
-				parameters = anyObject
+			if box.allowed = append(box.allowed, newTool(name, parameters)); strict || box.required {
+				box.checks = append(box.checks, func() error {
+					readSchema(f, "parameters", parameters)
+					return f.err()
+				})
 			}
-			box.allowed = append(box.allowed, tool{name, parameters})
 		}
 		take(f, "description", "")
 		f.end()

@@ -1,8 +1,11 @@
 package serve
 
 import (
+	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"net/http/httptest"
 	"regexp"
 	"strings"
 	"testing"
@@ -102,6 +105,22 @@ func TestACallThatRunsOutOfTokensSaysSo(t *testing.T) {
 	c := start(t, Config{}).ask(chats, `%s, %s, "seed": 1, "max_tokens": 3, "tool_choice": {"type": "function", "function": {"name": "lamp"}}`, hello, lamps).Choices[0]
 	if c.Finish != "length" || json.Valid([]byte(c.Message.Calls[0].Function.Arguments)) {
 		t.Errorf("got %+v", c)
+	}
+}
+
+func TestSchemasAreCompiledOnlyWhileTheyAreWanted(t *testing.T) {
+	const tools = `"tools": [{"type": "function", "function": {"name": "f", "strict": %v, "parameters": {"not": {}}}}]`
+	s := start(t, Config{})
+	c := s.ask(chats, `%s, "max_tokens": 3, "logit_bias": {"%d": 100, "123": 90, "125": 90}, `+tools, hello, hermesToken, false).Choices[0]
+	if len(c.Message.Calls) != 1 || c.Message.Calls[0].Function.Arguments != "{}" {
+		t.Errorf("a schema that need not be obeyed gave %+v", c)
+	}
+
+	left, leave := context.WithCancel(t.Context())
+	answer := must(s.chat(&response{}, readParams(fmt.Appendf(nil, "{%s, "+tools+"}", hello, true))))
+	leave()
+	if err := answer(&response{}, httptest.NewRequestWithContext(left, "POST", "/", nil)); !errors.Is(err, context.Canceled) {
+		t.Errorf("after the client has left came %v", err)
 	}
 }
 

@@ -8,7 +8,6 @@ import (
 	"unicode"
 
 	"github.com/tinyrepl/tinyrepl/models/lm"
-	"github.com/tinyrepl/tinyrepl/models/schema"
 	"github.com/tinyrepl/tinyrepl/models/tokenizer"
 )
 
@@ -55,6 +54,9 @@ func (t turn) call(d *draft, said string, tools []tool) (string, error) {
 	for n := 1; ; n++ {
 		var ways [][]int
 		for _, tool := range tools {
+			if err := d.ctx.Err(); err != nil {
+				return "", err
+			}
 			ways = append(ways, d.Tokenizer.EncodeBare(text+fmt.Sprintf(head, tool.name)))
 		}
 		if n > 1 {
@@ -67,10 +69,6 @@ func (t turn) call(d *draft, said string, tools []tool) (string, error) {
 		case way < 0, way == len(tools):
 			return "tool_calls", nil
 		}
-		parameters, err := schema.Compile(tools[way].parameters)
-		if err != nil {
-			return "", err
-		}
 		d.emit(delta{call: n, name: tools[way].name})
 		var arguments strings.Builder
 		finish, err := d.generate(lm.Prompt{IDs: ways[way], Chat: true}, func(p lm.Piece) bool {
@@ -81,7 +79,7 @@ func (t turn) call(d *draft, said string, tools []tool) (string, error) {
 				d.emit(delta{call: n, arguments: p.Text})
 			}
 			return true
-		}, lm.Schema(parameters))
+		}, lm.Schema(tools[way].parameters()))
 		if err != nil || finish != lm.Ended {
 			return "length", err
 		}

@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/tinyrepl/tinyrepl/models/internal/generation"
 	"github.com/tinyrepl/tinyrepl/models/lm"
 )
 
@@ -30,7 +31,13 @@ func newWriter(m *lm.Model, limits Limits) (*writer, error) {
 	if m == nil || m.Network == nil || m.Tokenizer == nil {
 		return nil, errors.New("it needs a network and a tokenizer")
 	}
-	batcher, err := m.NewBatcher(lm.Limits{Batch: limits.Batch, Queue: limits.Requests, Context: limits.Context, Memory: limits.Cache})
+	const usualContext = 4096
+	wanted := lm.Limits{Batch: limits.Batch, Queue: limits.Requests, Context: limits.Context, Memory: limits.Cache}
+	batcher, err := m.NewBatcher(wanted)
+	if err == nil && wanted.Context == 0 && batcher.Limits().Context > usualContext {
+		wanted.Context = usualContext
+		batcher, err = m.NewBatcher(wanted)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -114,6 +121,13 @@ func (m *writer) readSampling(p *params, room int64) (how sampling) {
 	return how
 }
 
+// checkScores refuses more log probabilities than so many contexts of tokens, since a request holds them all until it is answered.
+func (m *writer) checkScores(p *params, name string, how sampling, prompts, top int) {
+	const contexts = 256
+	scores := prompts * how.n * min(how.tokens, m.context) * (top + 1)
+	p.check(scores <= contexts*m.context, name, "the answers could have %d log probabilities, and may have %d; lower it, n or max_tokens", scores, contexts*m.context)
+}
+
 // A delta is the next part of one of a request's answers.
 type delta struct {
 	index  int
@@ -136,6 +150,9 @@ type draft struct {
 	random *rand.Rand // of seeds
 	emit   func(delta)
 }
+
+// cachedUnit rounds the cached tokens that are told. By an exact count, a client could guess another's prompt one token at a time.
+const cachedUnit = 16
 
 // generate continues a prompt, for as long as read wants more. The finish is 0 if it did not.
 func (d *draft) generate(prompt lm.Prompt, read func(lm.Piece) bool, opts ...lm.Option) (lm.Finish, error) {
@@ -170,11 +187,13 @@ func (d *draft) generate(prompt lm.Prompt, read func(lm.Piece) bool, opts ...lm.
 		result.Finish, result.NewTokens, err = 0, seen, d.ctx.Err()
 	}
 	if d.usage.prompt == 0 {
-		d.usage.prompt, d.usage.cached = result.PromptTokens, result.CachedTokens
+		d.usage.prompt, d.usage.cached = result.PromptTokens, result.CachedTokens/cachedUnit*cachedUnit
 	}
 	d.usage.completion, d.left = d.usage.completion+result.NewTokens, d.left-result.NewTokens
 	if errors.Is(err, lm.ErrClosed) {
 		err = errBusy
+	} else if errors.Is(err, generation.ErrNoToken) {
+		err = invalid("", "%v", err)
 	}
 	return result.Finish, err
 }

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/tinyrepl/tinyrepl/internal/testenv/expect"
+	"github.com/tinyrepl/tinyrepl/models/llama"
 	"github.com/tinyrepl/tinyrepl/models/lm"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
@@ -57,6 +58,17 @@ func TestEnds(t *testing.T) {
 	}
 }
 
+func TestTheDefaultContextFitsTheCache(t *testing.T) {
+	const position = 2 * 32 * 4 // bytes of keys and values
+	m := tinyWriter(plainTemplate)
+	m.Network = llama.New(llama.Config{Vocabulary: 8, Context: 8192, Width: 32, Inner: 32, Layers: 1, Heads: 2})
+	for limits, want := range map[Limits]int{{}: 4096, {Cache: 300 * position}: 300, {Context: 5000}: 5000} {
+		if got := must(newWriter(m, limits.orDefaults())).context; got != want {
+			t.Errorf("%+v give a context of %d, want %d", limits, got, want)
+		}
+	}
+}
+
 func TestSeeds(t *testing.T) {
 	s := start(t, Config{})
 	texts := func(seed string) (texts []string) {
@@ -90,6 +102,23 @@ func TestLogProbs(t *testing.T) {
 	}
 }
 
+func TestUsageDoesNotConfirmAGuessAtAnothersPrompt(t *testing.T) {
+	s, known := start(t, Config{}), strings.Repeat("a", 32)+"PIN "
+	for _, guess := range []string{"0000", "4000", "4700", "4711"} {
+		as[object](t, s.post("completions", `{"prompt": "%s4711.", "max_tokens": 1}`, known))
+		if got := s.post("completions", `{"prompt": "%s%s?", "max_tokens": 1}`, known, guess); !strings.Contains(got.body, `"cached_tokens":32}`) {
+			t.Errorf("%s got %v", guess, got)
+		}
+	}
+}
+
+func TestASchemaThatCannotBeFollowedIsTheRequestsFault(t *testing.T) {
+	s, m := start(t, Config{}), tinyWriter(plainTemplate)
+	m.Ends = []int{'1'}
+	check(s.Add("m", m))
+	s.post(chats, `{"model": "m", %s, "response_format": {"type": "json_object", "schema": {"const": 1}}}`, hello).refuses(t, 400, "invalid_value")
+}
+
 func TestRefusalsNameTheParameter(t *testing.T) {
 	s := start(t, Config{})
 	user := func(content string) string { return `"messages": [{"role": "user", "content": ` + content + `}]` }
@@ -117,11 +146,13 @@ func TestRefusalsNameTheParameter(t *testing.T) {
 			hello + `, "response_format": {"type": "json_schema", "json_schema": {"schema": {"not": {}}}}`:                                         "response_format.json_schema.schema",
 			hello + `, "tools": [{"type": "function", "function": {"name": "f", "strict": true, "parameters": {"not": {}}}}]`:                      "tools[0].function.parameters",
 			hello + `, "tools": [{"type": "function", "function": {"name": "f"}}], "tool_choice": {"type": "function", "function": {"name": "g"}}`: "tool_choice",
+			hello + `, "n": 13, "logprobs": true, "top_logprobs": 20`:                                                                              "top_logprobs",
 			`,`: "invalid_json", "\"a\": \"\xff\"": "invalid_json",
 		},
 		"completions": {
 			`"prompt": []`: "prompt", `"prompt": [999]`: "prompt", `"prompt": [[1], []]`: "prompt", `"prompt": [1, "a"]`: "prompt", `"prompt": ` + long: "prompt",
 			`"prompt": "a", "suffix": "b"`: "suffix", `"prompt": "a", "best_of": 2`: "best_of", `"prompt": "a", "echo": true, "logprobs": 1`: "echo",
+			`"prompt": "a", "suffix": " "`: "suffix", `"prompt": ["a", "b"], "n": 7, "max_tokens": 5000, "logprobs": 20`: "logprobs",
 		},
 		"embeddings": {
 			`"input": ""`: "input", `"input": []`: "input", `"input": [[1]]`: "input", `"input": ` + long: "input",

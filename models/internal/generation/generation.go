@@ -3,11 +3,16 @@ package generation
 
 import (
 	"encoding/json"
+	"errors"
 	"math"
 	"slices"
 
 	"github.com/tinyrepl/tinyrepl/models/internal/keys"
 )
+
+// ErrNoToken is the error of a text that its constraint lets neither go on nor end.
+var ErrNoToken = errors.New("the constraint allows no token, and the text is not complete: " +
+	"the model's tokens or rules cannot continue it, or its schema has too many choices that begin alike")
 
 // Rules are the keys of generation_config.json that hold whether tokens are drawn or chosen greedily.
 // The zero value has none.

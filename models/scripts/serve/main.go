@@ -22,14 +22,14 @@ func main() {
 	address := flag.String("addr", "127.0.0.1:8080", "the `host:port` to listen on; any but a loopback address needs a key")
 	key := flag.String("key", "", "the API `key` that clients must send (default $TINY_API_KEY, which other users cannot see)")
 	batch := flag.Int("batch", 8, "how many `answers` a language model writes at once")
-	tokens := flag.Int("context", 4096, "the most `tokens` of a prompt and its answer, unless the model takes fewer")
+	tokens := flag.Int("context", 0, "the most `tokens` of a prompt and its answer (default 4096, unless the model or 2 GiB of caches take fewer)")
 	requests := flag.Int("requests", 128, "how many `requests` may be under way at once")
 	cli.Parse("serve [flags]")
 	if flag.NArg() > 0 {
 		cli.Misuse("name a model with -model")
 	}
-	if *batch < 1 || *tokens < 1 || *requests < 1 {
-		cli.Misuse("-batch, -context and -requests must be 1 or more")
+	if *batch < 1 || *tokens < 0 || *requests < 1 {
+		cli.Misuse("-batch and -requests must be 1 or more, and -context may not be negative")
 	}
 	if names == nil {
 		names = []string{"HuggingFaceTB/SmolLM2-135M-Instruct"}
