@@ -4,6 +4,7 @@
 //   - nn has layers, optim has optimizers, and jit makes a training step faster.
 //   - datasets loads data, state saves and loads weights, and show draws progress and pictures.
 //   - distributions draws samples, and gives their densities.
+//   - mount lets whatever loads a file read one that is embedded or in memory.
 //   - distributed trains in several processes.
 //   - The packages under models run pretrained models: see lm, bert, vision and whisper.
 //

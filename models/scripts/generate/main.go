@@ -93,10 +93,11 @@ func generate() {
 }
 
 func readSchema(textOrPath string) *schema.Schema {
-	text, err := []byte(textOrPath), error(nil)
+	text := []byte(textOrPath)
 	if !strings.HasPrefix(strings.TrimSpace(textOrPath), "{") {
-		text, err = os.ReadFile(textOrPath)
+		file, err := os.ReadFile(textOrPath)
 		cli.Check(err)
+		text = file
 	}
 	s, err := schema.Compile(text)
 	cli.Check(err)

@@ -35,7 +35,7 @@ var standard = strings.Fields(`
 	unicode/utf16 unicode/utf8`)
 
 // library lists the project's folders whose packages scripts may import.
-var library = strings.Fields("tensor nn optim jit datasets state show distributed distributions models")
+var library = strings.Fields("tensor nn optim jit datasets state show distributed distributions mount models")
 
 func main() {
 	files, err := generate(".")
