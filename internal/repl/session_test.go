@@ -233,7 +233,7 @@ func TestComplete(t *testing.T) {
 	s := newSession(t)
 	shown(t, s, assisted)
 	for code, want := range map[string]string{
-		"mod": "model models", "f(1, tens": "tensor", "tensor.RandI": "RandInt", "%wh": "%who", "?model.F": "Forward",
+		"mod": "model models modernbert", "f(1, tens": "tensor", "tensor.RandI": "RandInt", "%wh": "%who", "?model.F": "Forward",
 		"model.": "Forward Lock Mutex TryLock Unlock fc", "models[0].fc.We": "Weight WeightNorm", "y := model.Forward(nil).MatM": "MatMul",
 		"(model.fc.Bias * 2).Softma": "Softmax", "%time nn.NewLine": "NewLinear", "nothing.": "", "model.fc.Bias.hid": "",
 		"func f(count int) { cou": "count", "func (n *Net) g() { for range 3 { f(n.fc.Bi": "Bias", "if model.Tr": "TryLock",
