@@ -7,6 +7,7 @@ import (
 	"log"
 
 	"github.com/tinyrepl/tinyrepl/datasets"
+	"github.com/tinyrepl/tinyrepl/models/cli"
 	"github.com/tinyrepl/tinyrepl/models/train"
 	"github.com/tinyrepl/tinyrepl/nn"
 	"github.com/tinyrepl/tinyrepl/optim"
@@ -47,6 +48,8 @@ func main() {
 	lr := flag.Float64("lr", 0.2, "the peak learning rate")
 	seed := flag.Uint64("seed", 1, "the seed of the weights, the shuffling, the crops and the flips")
 	run := train.NewRun("cifar")
+	asJSON := flag.Bool("json", false, "print the test accuracy as a line of JSON")
+	run.MayChange("json")
 	flag.Parse()
 	if flag.NArg() > 0 || *width < 1 || *epochs < 1 || *batch < 1 || !(*lr > 0) {
 		log.Fatal("cifar takes only flags, and -width, -epochs, -batch and -lr must be positive; see -h")
@@ -75,7 +78,11 @@ func main() {
 	}
 	if run.Leads() {
 		accuracy := train.Accuracy(model, data.Test.Batches(*batch, normalize))
-		fmt.Printf("test accuracy: %.2f%%\n", 100*accuracy)
+		if *asJSON {
+			cli.PrintJSON(map[string]float64{"accuracy": accuracy})
+		} else {
+			fmt.Printf("test accuracy: %.2f%%\n", 100*accuracy)
+		}
 		if err := run.Log("test/accuracy", accuracy); err != nil {
 			log.Fatal(err)
 		}

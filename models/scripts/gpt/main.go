@@ -7,6 +7,7 @@ import (
 	"log"
 
 	"github.com/tinyrepl/tinyrepl/datasets"
+	"github.com/tinyrepl/tinyrepl/models/cli"
 	"github.com/tinyrepl/tinyrepl/models/gpt2"
 	"github.com/tinyrepl/tinyrepl/models/lm"
 	"github.com/tinyrepl/tinyrepl/models/train"
@@ -16,7 +17,7 @@ import (
 )
 
 var (
-	data    = flag.String("data", "", "a text `file`; without it Tiny Shakespeare is downloaded")
+	data    = flag.String("data", "", "a text `file`, or - for standard input; without it Tiny Shakespeare is downloaded")
 	steps   = flag.Int("steps", 2000, "steps of the optimizer")
 	batch   = flag.Int("batch", 16, "windows of text in a step")
 	context = flag.Int("context", 64, "characters in a window")
@@ -27,6 +28,7 @@ var (
 	lr      = flag.Float64("lr", 2e-3, "the peak learning rate")
 	seed    = flag.Uint64("seed", 1, "the seed of the weights, the shuffling, dropout and the sample")
 	sample  = flag.Int("sample", 500, "characters to write at the end")
+	asJSON  = flag.Bool("json", false, "print the held-out loss and the sample as a line of JSON")
 	run     = train.NewRun("gpt")
 )
 
@@ -35,51 +37,56 @@ func main() {
 	if flag.Parse(); flag.NArg() > 0 || *steps < 1 || *batch < 1 || *context < 1 || !(*lr > 0) {
 		log.Fatal("gpt takes only flags, and -steps, -batch, -context and -lr must be positive; see -h")
 	}
-	check(tensor.Try(learn))
+	cli.Check(tensor.Try(learn))
 }
 
-func check(err error) {
-	if err != nil {
-		log.Fatal(err)
-	}
-}
-
-func read() (*datasets.Text, error) {
+func read() (text *datasets.Text, err error) {
 	if *data == "" {
 		return datasets.TinyShakespeare()
 	}
-	return datasets.TextFile(*data)
+	err = cli.WithFile(*data, func(path string) (err error) {
+		text, err = datasets.TextFile(path)
+		return err
+	})
+	return text, err
 }
 
 func learn() {
 	text, err := read()
-	check(err)
+	cli.Check(err)
 	windows, held, err := lm.Windows(text.Tokens(), *context)
-	check(err)
+	cli.Check(err)
 
 	tensor.Seed(*seed)
 	model := gpt2.New(gpt2.Config{Vocabulary: len(text.Alphabet), Context: *context, Width: *width, Layers: *layers, Heads: *heads, Dropout: *dropout})
 	opt := optim.NewAdamW(nn.Parameters(model), *lr, optim.Betas(0.9, 0.99), optim.WeightDecay(0.1), optim.MaxGradNorm(1))
 	run.Model, run.Notes = model, map[string]string{"alphabet": string(text.Alphabet)}
 	run.NoteData(text.Content)
-	run.MayChange("sample")
-	check(run.Fit(opt, windows, *batch, *steps, func(ids, next *tensor.Tensor) *tensor.Tensor { return lm.Loss(model, ids, next) }))
+	run.MayChange("sample", "json")
+	cli.Check(run.Fit(opt, windows, *batch, *steps, func(ids, next *tensor.Tensor) *tensor.Tensor { return lm.Loss(model, ids, next) }))
 	if !run.Leads() {
 		return
 	}
 
 	loss := lm.MeanLoss(model, held.Batches(*batch))
-	fmt.Printf("held-out loss: %.4f\n", loss)
-	check(run.Log("test/loss", loss))
+	if !*asJSON {
+		fmt.Printf("held-out loss: %.4f\n", loss)
+	}
+	cli.Check(run.Log("test/loss", loss))
 
 	// The sample follows the first character of the text. When it fills the context, the older half goes.
 	ids, session := text.Tokens().Narrow(0, 0, 1).Ints(), lm.NewSession(model)
 	for len(ids) <= *sample {
 		recent := ids[max(0, len(ids)-(*context+1)/2):]
 		more, err := session.Sample(recent, lm.Tokens(min(*context-len(recent), *sample-len(ids))+1), lm.Temperature(0.8))
-		check(err)
-		fmt.Print(text.Decode(tensor.New(more)))
-		ids = append(ids, more...)
+		cli.Check(err)
+		if ids = append(ids, more...); !*asJSON {
+			fmt.Print(text.Decode(tensor.New(more)))
+		}
 	}
-	fmt.Println()
+	if *asJSON {
+		cli.PrintJSON(map[string]any{"loss": loss, "sample": text.Decode(tensor.New(ids[1:]))})
+	} else {
+		fmt.Println()
+	}
 }

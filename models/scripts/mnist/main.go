@@ -7,6 +7,7 @@ import (
 	"log"
 
 	"github.com/tinyrepl/tinyrepl/datasets"
+	"github.com/tinyrepl/tinyrepl/models/cli"
 	"github.com/tinyrepl/tinyrepl/models/train"
 	"github.com/tinyrepl/tinyrepl/nn"
 	"github.com/tinyrepl/tinyrepl/optim"
@@ -33,6 +34,8 @@ func main() {
 	lr := flag.Float64("lr", 3e-3, "the peak learning rate")
 	seed := flag.Uint64("seed", 1, "the seed of the weights and the shuffling")
 	run := train.NewRun("mnist")
+	asJSON := flag.Bool("json", false, "print the test accuracy as a line of JSON")
+	run.MayChange("json")
 	flag.Parse()
 	if flag.NArg() > 0 || *epochs < 1 || *batch < 1 || !(*lr > 0) {
 		log.Fatal("mnist takes only flags, and -epochs, -batch and -lr must be positive; see -h")
@@ -58,7 +61,11 @@ func main() {
 	}
 	if run.Leads() {
 		accuracy := train.Accuracy(model, data.Test.Batches(*batch))
-		fmt.Printf("test accuracy: %.2f%%\n", 100*accuracy)
+		if *asJSON {
+			cli.PrintJSON(map[string]float64{"accuracy": accuracy})
+		} else {
+			fmt.Printf("test accuracy: %.2f%%\n", 100*accuracy)
+		}
 		if err := run.Log("test/accuracy", accuracy); err != nil {
 			log.Fatal(err)
 		}

@@ -9,6 +9,7 @@ import (
 	"github.com/tinyrepl/tinyrepl/datasets"
 	"github.com/tinyrepl/tinyrepl/distributed"
 	"github.com/tinyrepl/tinyrepl/jit"
+	"github.com/tinyrepl/tinyrepl/models/cli"
 	"github.com/tinyrepl/tinyrepl/nn"
 	"github.com/tinyrepl/tinyrepl/optim"
 	"github.com/tinyrepl/tinyrepl/show"
@@ -20,6 +21,7 @@ const batchSize = 125
 func main() {
 	log.SetFlags(0)
 	epochs := flag.Int("epochs", 3, "passes over the training set")
+	asJSON := flag.Bool("json", false, "print the test accuracy as a line of JSON")
 	flag.Parse()
 	if flag.NArg() > 0 || *epochs < 1 {
 		log.Fatal("quickstart takes only -epochs, which must be positive")
@@ -64,5 +66,9 @@ func main() {
 	for x, y := range data.Test.Batches(batchSize) {
 		correct += model.Forward(x).ArgMax(-1).Eq(y).Sum().Item()
 	}
-	fmt.Printf("test accuracy: %.1f%%\n", 100*correct/float64(data.Test.Len()))
+	if accuracy := correct / float64(data.Test.Len()); *asJSON {
+		cli.PrintJSON(map[string]float64{"accuracy": accuracy})
+	} else {
+		fmt.Printf("test accuracy: %.1f%%\n", 100*accuracy)
+	}
 }
