@@ -5,7 +5,8 @@
 // active environment or a Python on the PATH. For a GPU that is newer than NVRTC, the driver compiles the PTX.
 //
 // All work goes on one stream, and copies of up to 32 MiB go through pinned memory. From its third run a plan is launched as a
-// CUDA graph. From sm_80 on, half-precision products use mma.sync, and with TINY_TF32=1 so do those of float32. A device first
+// CUDA graph. From sm_80 on, half-precision products use mma.sync, and so do float32 convolutions, whose factors are rounded to
+// TF32 as in PyTorch. TINY_TF32=1 extends that to all float32 products, and TINY_TF32=0 turns it off. A device first
 // tests those instructions against plain arithmetic, and warns and does without them if they differ.
 //
 // It has not run on a GPU. The bindings are checked against the headers of CUDA 12.9, and the stand-in's mma.sync only repeats

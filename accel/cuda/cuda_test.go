@@ -86,13 +86,14 @@ func TestNVRTCIsFoundByThePath(t *testing.T) {
 	}
 }
 
-func TestTF32IsOnRequest(t *testing.T) {
+func TestTF32IsForConvolutionsUnlessSet(t *testing.T) {
 	b := BackEnd(standin.CUDA.Path(t))
-	for value, want := range map[string]int{"": 2, "0": 2, "1": 3} {
+	for value, want := range map[string][2]int{"": {2, 1}, "0": {2, 0}, "1": {3, 0}} {
 		t.Setenv("TINY_TF32", value)
 		d, err := b.Open(0)
-		if gputest.Must(t, err); len(d.Target().MatrixUnits) != want {
-			t.Errorf("with %q there are %d sound units", value, len(d.Target().MatrixUnits))
+		gputest.Must(t, err)
+		if got := [2]int{len(d.Target().MatrixUnits), len(d.Target().ConvolutionUnits)}; got != want {
+			t.Errorf("with %q, the sound units for all products and for convolutions alone are %v", value, got)
 		}
 	}
 	t.Setenv("TINY_TF32", "yes")

@@ -77,9 +77,8 @@ func NewCompiler(path string, driverMajor, capability int) (*cuhip.Compiler, err
 	}
 	c.Identity = fmt.Sprint(library.Path, " ", major, minor)
 	c.Options = []string{fmt.Sprintf("--gpu-architecture=%s_%d", kind, arch), "--fmad=false", "--ftz=false", "--prec-div=true", "--prec-sqrt=true", "-w"}
-	units, err := matrixUnits(arch)
-	c.Target = cuhip.Target(32, units)
-	return c, err
+	c.Target = cuhip.Target(32, matrixUnits(arch))
+	return c, allowTF32(&c.Target)
 }
 
 // loadBuiltins loads the library beside NVRTC that it will ask for by name alone. If that fails, NVRTC says so when it compiles.
@@ -92,13 +91,9 @@ func loadBuiltins(path string, major, minor int32) {
 }
 
 // matrixUnits returns the mma instructions of an architecture. In words, m16n8k16 of halves and m16n8k8 of TF32 are laid out alike.
-func matrixUnits(arch int) ([]*ir.MatrixUnit, error) {
-	tf32 := os.Getenv("TINY_TF32")
-	if tf32 != "" && tf32 != "0" && tf32 != "1" {
-		return nil, fmt.Errorf("TINY_TF32 is %q, but must be 0 or 1", tf32)
-	}
+func matrixUnits(arch int) []*ir.MatrixUnit {
 	if arch < 80 {
-		return nil, nil
+		return nil
 	}
 	unit := func(name string, input ir.Input) *ir.MatrixUnit {
 		factor := [][2]int{{0, 1}, {0, 2}, {1, 0}, {2, 0}, {4, 0}}
@@ -109,9 +104,22 @@ func matrixUnits(arch int) ([]*ir.MatrixUnit, error) {
 			C: ir.Layout{Thread: [][2]int{{0, 2}, {0, 4}, {1, 0}, {2, 0}, {4, 0}}, Value: [][2]int{{0, 1}, {8, 0}}},
 		}
 	}
-	units := []*ir.MatrixUnit{unit("mma_f16", ir.Float16), unit("mma_bf16", ir.BFloat16)}
-	if tf32 == "1" {
-		units = append(units, unit("mma_tf32", ir.TF32))
+	return []*ir.MatrixUnit{unit("mma_f16", ir.Float16), unit("mma_bf16", ir.BFloat16), unit("mma_tf32", ir.TF32)}
+}
+
+// allowTF32 leaves the target's unit for TF32 to the work that TINY_TF32 allows it. By default that is convolutions, as in PyTorch.
+func allowTF32(target *ir.Target) error {
+	setting := os.Getenv("TINY_TF32")
+	if setting != "" && setting != "0" && setting != "1" {
+		return fmt.Errorf("TINY_TF32 is %q, but must be 0 or 1", setting)
 	}
-	return units, nil
+	i := slices.IndexFunc(target.MatrixUnits, func(u *ir.MatrixUnit) bool { return u.Input == ir.TF32 })
+	if i < 0 || setting == "1" {
+		return nil
+	}
+	if setting == "" {
+		target.ConvolutionUnits = []*ir.MatrixUnit{target.MatrixUnits[i]}
+	}
+	target.MatrixUnits = slices.Delete(target.MatrixUnits, i, i+1)
+	return nil
 }

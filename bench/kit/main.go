@@ -67,7 +67,7 @@ func environment() ([]string, error) {
 	if err != nil {
 		interpreter = *python // the parts that need it fail, and the others go on
 	}
-	env := append(os.Environ(), "TINY_PYTHON="+interpreter, "TINY_DEVICE=", "TINY_TEST_GPUS="+*device, "TINY_REQUIRE_ALL=1", "PYTHONUNBUFFERED=1")
+	env := append(os.Environ(), "TINY_PYTHON="+interpreter, "TINY_DEVICE=", "TINY_TF32=0", "TINY_TEST_GPUS="+*device, "TINY_REQUIRE_ALL=1", "PYTHONUNBUFFERED=1")
 	if *standIn != "" {
 		library, err := filepath.Abs(*standIn)
 		return append(env, "TINY_CUDA_LIBRARY="+library, "TINY_NVRTC_LIBRARY="+library), err

@@ -49,12 +49,23 @@ func contract(src []*Node, axes []int, sparse uint64, window *ConvAxes) *Node {
 }
 
 // ContractOf returns what the Contract n does, for sources of the same ranks but other sizes.
-func (n *Node) ContractOf(src []*Node) *Node { return contract(src, n.Ints, n.Bits, n.ConvAxes()) }
+func (n *Node) ContractOf(src []*Node) *Node {
+	window, _ := n.Ref.(*ConvAxes)
+	return contract(src, n.Ints, n.Bits, window)
+}
 
-// ConvAxes returns the parts that the axes of a Contract play in a convolution, or nil.
+// IsConvolution reports whether n is a Contract that was made for a convolution, or for a gradient of one.
+func (n *Node) IsConvolution() bool {
+	_, is := n.Ref.(*ConvAxes)
+	return is
+}
+
+// ConvAxes returns the parts that the axes of a Contract play in a plain convolution, or nil.
 func (n *Node) ConvAxes() *ConvAxes {
-	axes, _ := n.Ref.(*ConvAxes)
-	return axes
+	if axes, _ := n.Ref.(*ConvAxes); axes != notPlain {
+		return axes
+	}
+	return nil
 }
 
 // broadcast returns the shape to which some nodes broadcast.

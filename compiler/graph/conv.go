@@ -78,12 +78,15 @@ const (
 	positionAxis = 4
 )
 
-// convAxes returns the parts of the axes, or nil if the convolution is not so plain. Each position takes so many axes.
+// notPlain marks the Contract of a convolution that ConvAxes cannot describe.
+var notPlain = new(ConvAxes)
+
+// convAxes returns the parts of the axes, or notPlain. Each position takes so many axes.
 func (c Convolution) convAxes(in, out, perPosition int, ofTaps bool) *ConvAxes {
 	axes := &ConvAxes{In: in, Out: out, OfTaps: ofTaps}
 	for i, s := range c.Slides {
 		if c.Groups > 1 || s.Kernel > 1 && (s.Stride > 1 || s.Dilation > 1) {
-			return nil
+			return notPlain
 		} else if s.Kernel > 1 {
 			axes.Positions, axes.Taps = append(axes.Positions, positionAxis+perPosition*i), append(axes.Taps, positionAxis+perPosition*len(c.Slides)+i)
 		}

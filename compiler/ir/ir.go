@@ -19,6 +19,8 @@ type Target struct {
 	Warp        int           // how many neighbours among them can Shuffle, a power of two; or 0
 	SharedBytes int           // the most memory that a group can share
 	MatrixUnits []*MatrixUnit // at most one for each Input
+
+	ConvolutionUnits []*MatrixUnit // further MatrixUnits, for convolutions alone
 }
 
 // Dots says for which bytes in its first operand a target does a Dot faster than it multiplies floats.

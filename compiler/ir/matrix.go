@@ -53,7 +53,20 @@ func (l Layout) Place(thread, value int) (place [2]int) {
 
 // MatrixMulAdd has the warp add a product to the Vars sums. first and second are this thread's U32 words of the factors.
 func (b *Builder) MatrixMulAdd(unit *MatrixUnit, first, second, sums []*Instr) {
-	b.here(Instr{Op: MatrixMulAdd, Type: Type{F32, 1}, Unit: unit}, slices.Concat(first, second, sums)...)
+	factors := slices.Concat(first, second)
+	if unit.Input == TF32 {
+		for i, word := range factors {
+			factors[i] = b.plusHalfPlace(word)
+		}
+	}
+	b.here(Instr{Op: MatrixMulAdd, Type: Type{F32, 1}, Unit: unit}, append(factors, sums...)...)
+}
+
+// plusHalfPlace moves an F32's word away from zero by half of TF32's last place, so that the unit rounds it by cutting it.
+// Cutting alone would shrink every product.
+func (b *Builder) plusHalfPlace(word *Instr) *Instr {
+	power := b.Bitcast(b.Do(And, word, b.Bits(U32, 0xff800000)), F32)
+	return b.Bitcast(b.Do(MulAdd, power, b.Float(F32, 0x1p-11), b.Bitcast(word, F32)), U32)
 }
 
 // Matrices returns the operands of a MatrixMulAdd.

@@ -74,6 +74,9 @@ func Plan(program *nest.Program, target func(device string) ir.Target, search *S
 	chains := findChains(program, func(n *nest.Nest) bool { return target(n.Device()).Threads == 0 })
 	for _, n := range s.Nests {
 		p, since := planner{s, target(n.Device()), search, nil}, len(s.Kernels)
+		if n.Node != nil && n.Node.IsConvolution() {
+			p.target.MatrixUnits = slices.Concat(p.target.MatrixUnits, p.target.ConvolutionUnits)
+		}
 		if c := chains[n]; c == nil {
 			p.plan(n)
 		} else if n == c.nests[len(c.nests)-1] { // only the last has readers outside the chain, so the others can wait for it

@@ -2,6 +2,7 @@
 package checkup
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -97,8 +98,11 @@ func describe(info accel.Info) string {
 }
 
 // Run tests the named devices, or else every GPU that is not emulated, and times them beside the CPU.
-// The choice of the default device then heeds what it has found.
+// The choice of the default device then heeds what it has found. It turns TF32 off for the process, unless TINY_TF32 is set.
 func Run(out io.Writer, names []string) error {
+	if err := os.Setenv("TINY_TF32", cmp.Or(os.Getenv("TINY_TF32"), "0")); err != nil {
+		return err
+	}
 	var unopened error
 	if len(names) == 0 {
 		for _, b := range accel.GPUs() {

@@ -177,3 +177,20 @@ func TestListing(t *testing.T) {
 	t.Setenv("TINY_DEVICE", "cpu")
 	expect(trial.Choice{Name: "cpu", Findings: []trial.Finding{crashed}}, "The default is cpu: TINY_DEVICE names it.")
 }
+
+func TestTheChecksKeepFloat32sPrecision(t *testing.T) {
+	devices.NeedCompiler(t)
+	t.Setenv("TINY_TF32", "")
+	t.Setenv("TINY_CACHE", t.TempDir())
+	units := -1
+	accel.Register("full-precision", func(index int) (accel.Device, error) {
+		d, err := cuda.BackEnd(standin.CUDA.Path(t)).Open(index)
+		if err == nil {
+			units = len(d.Target().ConvolutionUnits)
+		}
+		return nil, errors.New("enough")
+	})
+	if err := Run(new(strings.Builder), []string{"full-precision"}); units != 0 {
+		t.Errorf("convolutions have %d units of their own, and the error is %v", units, err)
+	}
+}

@@ -8,9 +8,9 @@ import (
 )
 
 // A test's results must not depend on the machine, so it gets a GPU only by asking.
-// The compiler checks its work after each pass. Processes that a test starts inherit both.
+// That keeps float32's precision, and the compiler checks its work after each pass. Processes that a test starts inherit all three.
 func init() {
-	for name, value := range map[string]string{"TINY_DEVICE": "cpu", "TINY_VERIFY": "1"} {
+	for name, value := range map[string]string{"TINY_DEVICE": "cpu", "TINY_TF32": "0", "TINY_VERIFY": "1"} {
 		if os.Getenv(name) == "" {
 			if err := os.Setenv(name, value); err != nil {
 				panic(err)

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"sync"
 
 	"github.com/tinyrepl/tinyrepl/accel"
@@ -27,7 +28,7 @@ func NewSoundTarget(d accel.Device, target ir.Target) SoundTarget {
 		}
 		if err != nil {
 			fault.Warn("the GPU's matrix units failed their check, so products do without them: %v", err)
-			target.MatrixUnits = nil
+			target.MatrixUnits, target.ConvolutionUnits = nil, nil
 		}
 		return target, err
 	})
@@ -106,7 +107,7 @@ func trial(target ir.Target) (kernel *ir.Kernel, data []byte) {
 		return places, values
 	}
 	b.Tasks(1, target.Warp, func(*ir.Instr) {
-		for _, unit := range target.MatrixUnits {
+		for _, unit := range slices.Concat(target.MatrixUnits, target.ConvolutionUnits) {
 			scale := 1
 			if unit.Input == ir.Float32 {
 				scale = 1<<12 + 1 // so that a unit which cuts its factors shows
