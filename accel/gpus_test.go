@@ -118,6 +118,37 @@ func TestLaunchesInOrderAndFromTheCache(t *testing.T) {
 	})
 }
 
+func TestSpecialInstructionsAgreeWithTheInterpreter(t *testing.T) {
+	eachOpened(t, func(t *testing.T, d accel.Device) {
+		if tester, ok := d.(accel.SelfTester); ok {
+			must(t, tester.SelfTest())
+		}
+	})
+}
+
+func TestAllTheSharedMemoryCanBeUsed(t *testing.T) {
+	eachOpened(t, func(t *testing.T, d accel.Device) {
+		const threads = 4
+		b, words := ir.NewBuilder("share", d.Target()), d.Target().SharedBytes/4/4
+		x := ir.Address{Buffer: b.Declare(ir.Buffer{Elem: ir.U8, Size: threads, Written: true}), Index: b.Thread()}
+		b.Tasks(1, threads, func(*ir.Instr) {
+			sum := b.Int(ir.U32, 0)
+			for range 4 {
+				local := b.Declare(ir.Buffer{Elem: ir.U32, Size: words, Local: true, Written: true})
+				b.Store(ir.Address{Buffer: local, Index: b.Do(ir.Sub, b.Int(ir.I32, words-1), b.Thread())}, b.Convert(b.Thread(), ir.U32))
+				b.Barrier()
+				sum = b.Do(ir.Add, sum, b.Load(ir.Address{Buffer: local, Index: b.Do(ir.Add, b.Int(ir.I32, words-threads), b.Thread())}))
+			}
+			b.Store(x, sum)
+		})
+		codes, err := d.Compile([]*ir.Kernel{b.Finish(0)})
+		must(t, err)
+		result := alloc(t, d, threads)
+		must(t, d.Run([]accel.Launch{{Code: codes[0], Args: []accel.Span{result}}}))
+		expect(t, d, result, []byte{12, 8, 4, 0})
+	})
+}
+
 func TestGoroutinesShareADevice(t *testing.T) {
 	devices.EachGPU(t, func(t *testing.T) {
 		var group sync.WaitGroup

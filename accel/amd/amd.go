@@ -78,8 +78,8 @@ func load(path string) (*cuhip.Driver, error) {
 	d.Context = func(index int32) (func() cuhip.Status, error) {
 		return func() cuhip.Status { return d.own.SetDevice(index) }, nil
 	}
-	d.Node = func(function cuhip.Handle, grid, block [3]uint32, params **uint64) unsafe.Pointer {
-		return unsafe.Pointer(&kernelNode{function: function, grid: grid, block: block, params: params})
+	d.Node = func(function cuhip.Handle, grid, block [3]uint32, sharedBytes uint32, params **uint64) unsafe.Pointer {
+		return unsafe.Pointer(&kernelNode{function: function, grid: grid, block: block, sharedBytes: sharedBytes, params: params})
 	}
 	err = d.Start()
 	if d.Version >= heedsUpdates {

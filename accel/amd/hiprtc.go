@@ -30,7 +30,7 @@ func NewCompiler(path, arch string) (*cuhip.Compiler, error) {
 		wave = 32
 	}
 	return &cuhip.Compiler{
-		RTC: rtc, Identity: library.Path, Target: cuhip.Target(wave, matrixUnits(arch)), Dialect: cfamily.HIP(), CodeSize: own.GetCodeSize, Code: own.GetCode,
+		RTC: rtc, Identity: library.Path, Target: cuhip.Target(wave, 64<<10, matrixUnits(arch)), Dialect: cfamily.HIP(), CodeSize: own.GetCodeSize, Code: own.GetCode,
 		Options: []string{"--offload-arch=" + arch, "-O3", "-ffp-contract=off", "-fhip-fp32-correctly-rounded-divide-sqrt", "-fno-gpu-flush-denormals-to-zero", "-w"},
 	}, nil
 }

@@ -38,6 +38,7 @@ type driverAPI struct {
 	DeviceGetAttribute           func(value *int32, attribute, device int32) cuhip.Status
 	DevicePrimaryCtxRetain       func(context *cuhip.Handle, device int32) cuhip.Status
 	StreamWaitEvent              func(stream, event cuhip.Handle, flags uint32) cuhip.Status
+	FuncSetAttribute             func(function cuhip.Handle, attribute, value int32) cuhip.Status
 	CtxSetCurrent                func(context cuhip.Handle) cuhip.Status
 	GraphExecKernelNodeSetParams func(executable, node cuhip.Handle, params unsafe.Pointer) cuhip.Status `c:"cuGraphExecKernelNodeSetParams_v2"`
 }
@@ -45,6 +46,8 @@ type driverAPI struct {
 const (
 	attributeMajor = 75
 	attributeMinor = 76
+
+	attributeSharedBytes = 8 // of a function
 )
 
 // kernelNode is CUDA_KERNEL_NODE_PARAMS_v2.
@@ -83,8 +86,11 @@ func load(path string) (*cuhip.Driver, error) {
 	d.Release = string(release)
 	d.Explain, d.Compiler, d.Context, d.Update = d.explain, d.compiler, d.context, d.own.GraphExecKernelNodeSetParams
 	d.StreamWaitEvent = d.own.StreamWaitEvent
-	d.Node = func(function cuhip.Handle, grid, block [3]uint32, params **uint64) unsafe.Pointer {
-		return unsafe.Pointer(&kernelNode{function: function, grid: grid, block: block, params: params})
+	d.AllowShared = func(function cuhip.Handle, bytes int32) cuhip.Status {
+		return d.own.FuncSetAttribute(function, attributeSharedBytes, bytes)
+	}
+	d.Node = func(function cuhip.Handle, grid, block [3]uint32, sharedBytes uint32, params **uint64) unsafe.Pointer {
+		return unsafe.Pointer(&kernelNode{function: function, grid: grid, block: block, sharedBytes: sharedBytes, params: params})
 	}
 	return &d.Driver, d.Start()
 }

@@ -23,8 +23,9 @@ func TestBindingsAgreeWithTheHeaders(t *testing.T) {
 	p.Layout("CUDA_KERNEL_NODE_PARAMS_v2", kernelNode{}, "func", "gridDimX", "blockDimX", "sharedMemBytes", "kernelParams", "extra", "kern", "ctx")
 	for name, value := range map[string]int{
 		"CU_STREAM_NON_BLOCKING": cuhip.StreamNonBlocking, "CU_EVENT_DISABLE_TIMING": cuhip.EventDisableTiming,
-		"CUDA_ERROR_NO_DEVICE":                         int(cuhip.NoDevice),
-		"CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR": attributeMajor, "CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR": attributeMinor,
+		"CUDA_ERROR_NO_DEVICE":                            int(cuhip.NoDevice),
+		"CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES": attributeSharedBytes,
+		"CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR":    attributeMajor, "CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR": attributeMinor,
 	} {
 		p.Assert("%s == %d", name, value)
 	}
@@ -37,7 +38,7 @@ func TestArchitectures(t *testing.T) {
 	path := standin.CUDA.Path(t)
 	for capability, want := range map[int]string{75: "=sm_75", 90: "=sm_90", 86: "=compute_80", 120: "=compute_90"} {
 		c, err := NewCompiler(path, 12, capability)
-		if gputest.Must(t, err); !strings.HasSuffix(c.Options[0], want) || (len(c.Target.MatrixUnits) > 0) != (capability >= 80) {
+		if gputest.Must(t, err); !strings.HasSuffix(c.Options[0], want) || (len(c.Target.MatrixUnits) > 1) != (capability >= 80) {
 			t.Errorf("%d gets %s and %d matrix units", capability, c.Options[0], len(c.Target.MatrixUnits))
 		}
 	}

@@ -77,8 +77,20 @@ func NewCompiler(path string, driverMajor, capability int) (*cuhip.Compiler, err
 	}
 	c.Identity = fmt.Sprint(library.Path, " ", major, minor)
 	c.Options = []string{fmt.Sprintf("--gpu-architecture=%s_%d", kind, arch), "--fmad=false", "--ftz=false", "--prec-div=true", "--prec-sqrt=true", "-w"}
-	c.Target = cuhip.Target(32, matrixUnits(arch))
+	c.Target = cuhip.Target(32, sharedBytes(capability), matrixUnits(arch))
+	c.Target.Narrows[ir.BFloat16], c.Target.AsyncCopies, c.Target.LoadsMatrices = arch >= 80, arch >= 80, arch >= turing
 	return c, allowTF32(&c.Target)
+}
+
+// sharedBytes returns the most shared memory that a group can ask for.
+func sharedBytes(capability int) int {
+	if kib, ok := map[int]int{70: 96, 75: 64, 80: 163, 87: 163, 90: 227, 100: 227}[capability]; ok {
+		return kib << 10
+	}
+	if capability > 80 {
+		return 99 << 10
+	}
+	return 48 << 10
 }
 
 // loadBuiltins loads the library beside NVRTC that it will ask for by name alone. If that fails, NVRTC says so when it compiles.
@@ -92,7 +104,7 @@ func loadBuiltins(path string, major, minor int32) {
 
 // matrixUnits returns the mma instructions of an architecture. In words, m16n8k16 of halves and m16n8k8 of TF32 are laid out alike.
 func matrixUnits(arch int) []*ir.MatrixUnit {
-	if arch < 80 {
+	if arch < turing {
 		return nil
 	}
 	unit := func(name string, input ir.Input) *ir.MatrixUnit {
@@ -103,6 +115,11 @@ func matrixUnits(arch int) []*ir.MatrixUnit {
 			B: ir.Layout{Thread: factor, Value: [][2]int{{0, 4}}},
 			C: ir.Layout{Thread: [][2]int{{0, 2}, {0, 4}, {1, 0}, {2, 0}, {4, 0}}, Value: [][2]int{{0, 1}, {8, 0}}},
 		}
+	}
+	if arch < 80 { // half as deep
+		u := unit("mma8_f16", ir.Float16)
+		u.Words, u.A.Value, u.B.Value = 4, u.A.Value[:1], nil
+		return []*ir.MatrixUnit{u}
 	}
 	return []*ir.MatrixUnit{unit("mma_f16", ir.Float16), unit("mma_bf16", ir.BFloat16), unit("mma_tf32", ir.TF32)}
 }

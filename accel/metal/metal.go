@@ -75,7 +75,7 @@ func findDevices(path string) (devices []*device, _ error) {
 		d := &device{
 			system: s, handle: handle, maxBuffer: s.MaxBuffer(handle),
 			info:   accel.Info{Model: s.Text(s.Name(handle)), Memory: int64(s.WorkingSet(handle)), Driver: string(release)},
-			target: ir.Target{VectorBytes: 16, Registers: 64, Threads: 256, SharedBytes: 32 << 10, NoFloat64: true},
+			target: ir.Target{VectorBytes: 16, Registers: 64, Threads: 256, SharedBytes: 32 << 10, NoFloat64: true, Widens: true, Narrows: [2]bool{ir.Float16: true}, Exp2: true},
 		}
 		if s.SupportsFamily(handle, familyApple7) { // other GPUs have no matrices, and the width of their SIMD groups may vary
 			d.target.Warp, d.target.MatrixUnits = 32, []*ir.MatrixUnit{simdgroupMatrices()}

@@ -131,7 +131,7 @@ func (c toolchain) disassemble(t *testing.T, kernels []*ir.Kernel) string {
 // otherTypes uses the types that the workloads do not, in vectors, shuffles and functions.
 func otherTypes() {
 	var results []*tensor.Tensor
-	for _, dtype := range []tensor.DType{tensor.Uint8, tensor.Int32, tensor.Int64, tensor.Float64} {
+	for _, dtype := range []tensor.DType{tensor.Uint8, tensor.Int32, tensor.Int64, tensor.Float16, tensor.BFloat16, tensor.Float64} {
 		x := tensor.NewAs(dtype, make([]float32, 1<<10)).Realize()
 		results = append(results, x.Mul(x).Add(x.Max()), x.Cast(tensor.Float64).Sqrt().Exp().Floor())
 	}

@@ -31,11 +31,25 @@ func (c calc) expRest(r value) value {
 // Exp returns e^x.
 func Exp(b *ir.Builder, x value) value {
 	c := calcFor(b, x.Kind)
+	if b.Target.Exp2 && x.Kind == ir.F32 {
+		return c.expByExp2(x)
+	}
 	n, high, low := c.reduceExp(x, c.underflow())
 	r, one := c.add(high, low), c.num(1)
 	reduced := c.fma(c.fma(c.expRest(r), r, one), r, one)
 	// A masked softmax is full of zeros, and Intel's processors are slow to reach one by underflow.
 	return c.scale(c.when(c.less(x, c.num(c.underflow())), c.num(0), reduced), n)
+}
+
+// expByExp2 returns e^x by the target's instruction, and makes up for the rounding of its exponent and for its lack of subnormals.
+func (c calc) expByExp2(x value) value {
+	const ln2High = float64(float32(math.Ln2))
+	t := c.mul(x, c.num(math.Log2E))
+	tiny := c.less(t, c.num(-125))
+	y := c.Do(ir.Exp2, c.when(tiny, c.add(t, c.num(64)), t))
+	rest := c.fma(t, c.num(ln2High-math.Ln2), c.fma(t, c.num(-ln2High), x))
+	y = c.when(c.less(c.abs(x), c.num(128)), c.mul(y, c.add(rest, c.num(1))), y)
+	return c.when(tiny, c.mul(y, c.num(0x1p-64)), y)
 }
 
 // Expm1 returns e^x - 1.

@@ -45,7 +45,7 @@ func prune(body []*Instr) []*Instr {
 	start := len(body)
 	for i := len(body) - 1; i >= 0; i-- {
 		in := body[i]
-		if in.Body = prune(in.Body); !in.used && len(in.Body) == 0 && !slices.Contains([]Op{Store, Prefetch, Set, Barrier, MatrixMulAdd}, in.Op) {
+		if in.Body = prune(in.Body); !in.used && len(in.Body) == 0 && !slices.Contains([]Op{Store, Prefetch, Set, Barrier, MatrixMulAdd, CopyAsync, CommitCopies, AwaitCopies}, in.Op) {
 			continue
 		}
 		for _, arg := range in.Args {
@@ -208,6 +208,12 @@ func (b *Builder) Bitcast(x *Instr, to Kind) *Instr { return b.retype(Bitcast, x
 
 // Widen returns the value of a Float16's bits, if the target can.
 func (b *Builder) Widen(x *Instr) *Instr { return b.retype(Widen, x, F32) }
+
+// Narrow returns the word that holds two F32s as Float16s or BFloat16s, if the target can.
+func (b *Builder) Narrow(low, high *Instr, to Input) *Instr {
+	lanes := lanesOf(low, high)
+	return b.pure(Instr{Op: Narrow, Type: Type{U32, lanes}, Bits: uint64(to)}, b.Splat(low, lanes), b.Splat(high, lanes))
+}
 
 func (b *Builder) retype(op Op, x *Instr, to Kind) *Instr {
 	if x.Kind == to {

@@ -32,6 +32,9 @@ func (k *Kernel) Hash() Hash {
 		if in.Buffer != nil {
 			add(in.Buffer.Index, flag(in.Buffer.Local), in.Stride, flag(in.Aligned))
 		}
+		if in.Into != nil {
+			add(in.Into.Index)
+		}
 		if in.Unit != nil {
 			key = append(append(key, in.Unit.Name...), 0)
 		}

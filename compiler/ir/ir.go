@@ -10,7 +10,9 @@ type Target struct {
 	Cores       int  // that share the tasks of a CPU's kernel, which has no effect on its results
 	Prefetches  bool // its kernels may have Prefetch
 	NoFloat64   bool
-	Widens      bool // it has the op Widen
+	Widens      bool    // it has the op Widen
+	Narrows     [2]bool // whether it has the op Narrow, to Float16 and to BFloat16
+	Exp2        bool    // it has that op
 	Dots        Dots
 	Pairs       bool // it has the op PairMulAdd
 
@@ -21,6 +23,9 @@ type Target struct {
 	MatrixUnits []*MatrixUnit // at most one for each Input
 
 	ConvolutionUnits []*MatrixUnit // further MatrixUnits, for convolutions alone
+
+	AsyncCopies   bool // it has CopyAsync, CommitCopies and AwaitCopies
+	LoadsMatrices bool // it has LoadMatrices
 }
 
 // Dots says for which bytes in its first operand a target does a Dot faster than it multiplies floats.
@@ -113,7 +118,8 @@ type Instr struct {
 	ID      int
 	Args    []*Instr
 	Bits    uint64      // of a Const, in every lane; the first lane of an Extract or Zip
-	Buffer  *Buffer     // of a Load or Store
+	Buffer  *Buffer     // of a Load or Store; what a CopyAsync or LoadMatrices reads
+	Into    *Buffer     // of a CopyAsync
 	Aligned bool        // a scalar index is a multiple of the lanes
 	Words   bool        // a Load from narrow elements takes four bytes for each lane, as a little-endian U32
 	Cold    bool        // of a Loop: it seldom runs, so its code should be short
@@ -155,7 +161,9 @@ const (
 	Convert    // to another kind, neither being Bool; a float must fit the integer it is truncated to
 	Bitcast    // to another kind of the same size, neither being Bool
 	Widen      // the F32 of the Float16 whose bits are a U32 under 65536; a NaN comes out quiet
+	Narrow     // the U32 whose low and high halves are nearest to two F32s, as the Input in Bits; a NaN comes out as any NaN
 	Sqrt
+	Exp2 // of an F32, within four units in the last place; a result under 2⁻¹²⁶ is 0
 	Floor
 	Round // half to even
 	Add
@@ -190,21 +198,26 @@ const (
 	Get // the value that the Var Args[0] has now
 	Set // makes Args[1] the value of the Var Args[0]
 
-	// All the threads of a task must reach a Shuffle, a Barrier or a MatrixMulAdd together.
+	// All the threads of a task must reach a Shuffle, a Barrier, a MatrixMulAdd or a LoadMatrices together.
 
 	Thread       // the I32 number of this thread
 	Shuffle      // the scalar Args[0] of the thread in the warp whose number differs from this one's in Bits
 	Barrier      // waits for the other threads, and sees all that they have stored
 	MatrixMulAdd // changes the Vars among its Args; see MatrixUnit
+	LoadMatrices // Args is an index, and Bits is 1 to transpose; see the Builder's method for it, and for the next three
+	CopyAsync    // of Bits bytes; Args are the indices in Into and in Buffer, and an optional mask
+	CommitCopies
+	AwaitCopies // but for the latest Bits batches
 
 	Loop  // runs Body with its own value, an I32 or I64, going from Args[0] up to but not including Args[1]
 	Tasks // a Loop over the tasks that one call is given
 )
 
 var opNames = [...]string{
-	"const", "ramp", "splat", "extract", "join", "zip", "convert", "bitcast", "widen", "sqrt", "floor", "round",
+	"const", "ramp", "splat", "extract", "join", "zip", "convert", "bitcast", "widen", "narrow", "sqrt", "exp2", "floor", "round",
 	"add", "sub", "mul", "div", "rem", "and", "or", "xor", "shl", "shr", "min", "max", "less", "lesseq", "equal", "select", "muladd", "dot", "pairmuladd",
-	"load", "store", "prefetch", "var", "get", "set", "thread", "shuffle", "barrier", "matrixmuladd", "loop", "tasks",
+	"load", "store", "prefetch", "var", "get", "set", "thread", "shuffle", "barrier", "matrixmuladd",
+	"loadmatrices", "copyasync", "commitcopies", "awaitcopies", "loop", "tasks",
 }
 
 func (op Op) String() string { return opNames[op] }

@@ -3,11 +3,11 @@ package ir
 import "math"
 
 // Scalarize returns a kernel in which each lane is a value of its own, as GPUs want. The only vectors
-// left are those of aligned, contiguous loads and stores of whole 32-bit words, with the Extracts and Joins that serve them.
+// left are those of aligned, contiguous loads and stores of whole 32-bit words, and of LoadMatrices, with the Extracts and Joins that serve them.
 func Scalarize(k *Kernel) *Kernel {
 	s := scalarizer{NewBuilder(k.Name, Target{}), k, map[*Instr][]*Instr{}, map[*Buffer]bool{}}
 	Walk(k.Body, func(in *Instr) {
-		if in.Op == Load && in.Buffer.Written {
+		if (in.Op == Load || in.Op == LoadMatrices) && in.Buffer.Written {
 			s.reread[in.Buffer] = true
 		}
 	})
@@ -47,6 +47,8 @@ func (s scalarizer) body(body []*Instr) {
 			s.Tasks(s.old.Tasks, s.old.Threads, loop)
 		case in.Op == Loop:
 			s.Loop(s.lane(in.Args[0], 0), s.lane(in.Args[1], 0), loop)
+		case in.Op == LoadMatrices:
+			s.lanes[in] = s.LoadMatrices(Address{Buffer: in.Buffer, Index: s.lane(in.Args[0], 0)}, in.Lanes, in.Bits != 0)
 		case s.staysWhole(in):
 			s.wholeAccess(in)
 		default:
@@ -63,7 +65,7 @@ func (s scalarizer) scalar(in *Instr, i int) *Instr {
 	for j, arg := range in.Args {
 		args[j] = s.lane(arg, i)
 	}
-	c := Instr{Op: in.Op, Type: Type{in.Kind, 1}, Bits: in.Bits, Buffer: in.Buffer, Unit: in.Unit}
+	c := Instr{Op: in.Op, Type: Type{in.Kind, 1}, Bits: in.Bits, Buffer: in.Buffer, Into: in.Into, Unit: in.Unit}
 	switch in.Op {
 	case Ramp:
 		return s.Int(I32, i)
@@ -85,7 +87,7 @@ func (s scalarizer) scalar(in *Instr, i int) *Instr {
 		}
 		*index = s.Do(Add, *index, s.Int((*index).Kind, i*in.Stride))
 		return s.here(c, args...)
-	case Var, Get, Set, Shuffle, Barrier, MatrixMulAdd:
+	case Var, Get, Set, Shuffle, Barrier, MatrixMulAdd, CopyAsync, CommitCopies, AwaitCopies:
 		return s.here(c, args...)
 	}
 	return s.pure(c, args...)

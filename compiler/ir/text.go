@@ -38,6 +38,9 @@ func list(text *strings.Builder, body []*Instr, indent string) {
 		if in.Buffer != nil {
 			fmt.Fprintf(text, " %v/%d", in.Buffer, in.Stride)
 		}
+		if in.Into != nil {
+			fmt.Fprintf(text, " into %v", in.Into)
+		}
 		if in.Unit != nil {
 			text.WriteString(" " + in.Unit.Name)
 		}
@@ -47,7 +50,7 @@ func list(text *strings.Builder, body []*Instr, indent string) {
 		if in.Words {
 			text.WriteString(" words")
 		}
-		if in.Op == Const || in.Op == Dot || in.Op == Extract || in.Op == Zip || in.Op == Shuffle {
+		if in.Op == Const || in.Op == Dot || in.Op == Extract || in.Op == Zip || in.Op == Shuffle || in.Bits != 0 {
 			fmt.Fprintf(text, " %#x", in.Bits)
 		}
 		for _, arg := range in.Args {

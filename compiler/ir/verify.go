@@ -47,6 +47,15 @@ func wellTyped(in *Instr) bool {
 		return in.Kind != Bool && args[0].Kind != Bool && (in.Op == Convert || in.Kind.Size() == args[0].Kind.Size())
 	case Widen:
 		return in.Kind == F32 && all(args, Type{U32, in.Lanes})
+	case Narrow:
+		return in.Kind == U32 && Input(in.Bits).PerWord() == 2 && all(args, Type{F32, in.Lanes})
+	case Exp2:
+		return in.Kind == F32 && all(args, in.Type)
+	case LoadMatrices:
+		return in.Buffer.Local && slices.Contains([]int{1, 2, 4}, in.Lanes) && all(args, Type{I32, 1})
+	case CopyAsync:
+		return in.Into.Local && !in.Buffer.Local && slices.Contains([]uint64{4, 8, 16}, in.Bits) &&
+			fits(args[0], I32) && fits(args[1], I32, I64) && all(args[2:], Type{Bool, 1})
 	case Sqrt, Floor, Round, MulAdd:
 		return in.Kind.IsFloat() && all(args, in.Type)
 	case Dot, PairMulAdd:

@@ -57,12 +57,30 @@ func (o ops) convert(x *ir.Instr, d graph.DType) *ir.Instr {
 	switch {
 	case d == graph.Bool:
 		return o.not(o.with(ir.Equal, x, 0))
+	case o.narrows(d):
+		return o.Narrow(o.Convert(x, ir.F32), o.Float(ir.F32, 0), halves[d])
 	case d.IsSmallFloat():
 		return o.narrow(o.Convert(x, ir.F32), d.Format())
 	case d.IsInt() && x.Kind.IsFloat():
 		x = o.truncate(x, d)
 	}
 	return o.wrap(o.Convert(x, kindOf(d)), d)
+}
+
+var halves = map[graph.DType]ir.Input{graph.Float16: ir.Float16, graph.BFloat16: ir.BFloat16}
+
+// narrows reports whether the target rounds to a type in one instruction.
+func (o ops) narrows(d graph.DType) bool {
+	input, isHalf := halves[d]
+	return isHalf && o.Target.Narrows[input]
+}
+
+// narrowPair returns the word that holds two F32s as halves of type d.
+func (o ops) narrowPair(low, high *ir.Instr, d graph.DType) *ir.Instr {
+	if o.narrows(d) {
+		return o.Narrow(low, high, halves[d])
+	}
+	return o.Do(ir.Or, o.convert(low, d), o.with(ir.Shl, o.convert(high, d), 16))
 }
 
 // wrap drops the bits that d has no room for.

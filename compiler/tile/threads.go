@@ -106,7 +106,7 @@ func fitsGroup(members []*order, leader *order, bytes int, target ir.Target) boo
 			buffers[access.Buffer] = true
 		}
 	}
-	return len(buffers) <= nest.MaxBuffers && bytes*leader.threads/leader.team <= target.SharedBytes/2
+	return len(buffers) <= nest.MaxBuffers && bytes*leader.threads/leader.team <= min(target.SharedBytes, 48<<10)/2
 }
 
 // planMerges replaces a Sort by a pass for each doubling of the sorted runs.

@@ -14,9 +14,11 @@ type Dialect struct {
 	Param          string // declares the parameters for a buffer
 	Restrict       string // stands for RESTRICT, unless the buffer is written
 	LastParams     string
-	Unpack         string          // is a statement that makes NAME point to a buffer's first element
-	Local          string          // declares a local buffer
-	Scratch        string          // if set, declares one that the stack has no room for, at OFFSET in the scratch memory
+	Unpack         string // is a statement that makes NAME point to a buffer's first element
+	Local          string // declares a local buffer
+	Scratch        string // if set, declares one that does not fit in LocalBytes, at OFFSET in the scratch memory
+	LocalBytes     int
+	ScratchHeader  string          // goes at the top of a file that has one
 	Spaces         map[bool]string // qualifies a pointer to a buffer, by whether that is local
 	Inline         string          // goes before a helper function
 
@@ -37,10 +39,11 @@ type Dialect struct {
 	Private  string // qualifies a reference to a thread's own variable
 	Images   Images
 
-	// What C has no portable way to say of vectors. Whatever is missing here is done lane by lane.
+	// What C has no portable way to say. Of vectors, whatever is missing here is done lane by lane.
 	// Each holds the body of a function that leaves its result in r.
 	Functions     map[Operation]string // of a, b and c
 	Dots          map[DotOf]string     // likewise
+	Narrow        [2]string            // of a and b, to Float16s and to BFloat16s
 	MaskedLoads   map[ir.Type]string   // of pointer p and mask m
 	WideningLoads map[ir.Type]string   // of pointer p
 }
@@ -73,8 +76,10 @@ func C() Dialect {
 		Head: "void ", LastParams: "void **args, long long first, long long end, char *scratch",
 		Unpack: "TYPE *UNSHARED NAME = args[INDEX];", Local: "_Alignas(64) TYPE NAME[SIZE];",
 		Scratch: "TYPE *restrict NAME = (TYPE *)(scratch + OFFSET);",
-		Inline:  "static inline __attribute__((always_inline))",
-		Long:    "long long", SignedWraps: true, Math: map[ir.Kind]string{ir.F32: "__builtin_%sf", ir.F64: "__builtin_%s"}, Bitcast: byUnion,
+		// Local buffers can take megabytes, which is more stack than a thread has on Windows, or on Linux under `ulimit -s unlimited`.
+		LocalBytes: 32 << 10,
+		Inline:     "static inline __attribute__((always_inline))",
+		Long:       "long long", SignedWraps: true, Math: map[ir.Kind]string{ir.F32: "__builtin_%sf", ir.F64: "__builtin_%s"}, Bitcast: byUnion,
 		FirstTask: "first", EndTask: "end", TaskStep: "1",
 	}
 }

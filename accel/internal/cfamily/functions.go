@@ -47,6 +47,12 @@ func (p *printer) function(op ir.Op, t ir.Type) string {
 	})
 }
 
+// narrow returns the name of a function for a Narrow of scalars.
+func (p *printer) narrow(to ir.Input) string {
+	name := []string{ir.Float16: "narrow_f16", ir.BFloat16: "narrow_bf16"}[to]
+	return p.define(name, func() string { return p.inline("unsigned", name, "float a, float b", p.Narrow[to]) })
+}
+
 // dot returns the name of a function for a Dot.
 func (p *printer) dot(in *ir.Instr) string {
 	kind := ir.SmallDots

@@ -33,5 +33,7 @@ func Metal() Dialect {
 		Join: "%s(%s)", Thread: "member", Shuffle: "swap_xor(%s, %d)",
 		Barrier:  "threadgroup_barrier(mem_flags::mem_threadgroup | mem_flags::mem_device)",
 		Matrices: map[string]string{"simdgroup_f32": metalMatrices}, Private: "thread ",
+		Functions: map[Operation]string{{ir.Widen, single}: "r = as_type<half>((ushort)a);", {ir.Exp2, single}: "r = exp2(a);"},
+		Narrow:    [2]string{"r = as_type<ushort>(half(a)) | (uint)as_type<ushort>(half(b)) << 16;"},
 	}
 }

@@ -10,7 +10,7 @@ import (
 // isPacked reports whether an instruction is a GPU's access to a vector of narrow elements. Those go in 32-bit
 // words, the first in the low bits, and the value of such a load is its words.
 func (p *printer) isPacked(in *ir.Instr) bool {
-	return p.Join != "" && in.Buffer != nil && in.Lanes > 1 && in.Buffer.Elem.Size() < 4
+	return p.Join != "" && (in.Op == ir.Load || in.Op == ir.Store) && in.Lanes > 1 && in.Buffer.Elem.Size() < 4
 }
 
 func wordsOf(access *ir.Instr) ir.Type {

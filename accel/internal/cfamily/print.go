@@ -15,12 +15,8 @@ import (
 type Source struct {
 	Prelude    []string // the definitions that it needs, in order; kernels that share one have the same text for it
 	Head, Body string   // what comes before the function's name, and after it
-	Scratch    int      // the bytes of the local buffers that are not on the stack
+	Scratch    int      // the bytes of the local buffers that are not on the stack, or in static shared memory
 }
-
-// maxStack bounds a kernel's local buffers on the stack. They can take megabytes, which is more than
-// a thread has on Windows, or on Linux under `ulimit -s unlimited`.
-const maxStack = 32 << 10
 
 // Function returns the kernel's function under a name.
 func (s Source) Function(name string) string { return s.Head + name + s.Body }
@@ -79,7 +75,8 @@ func Print(k *ir.Kernel, d Dialect) Source {
 	}
 	stack, scratch := 0, 0
 	for _, b := range k.Locals {
-		if bytes := (b.Size*b.Elem.Size() + 63) &^ 63; d.Scratch != "" && stack+bytes > maxStack {
+		if bytes := (b.Size*b.Elem.Size() + 63) &^ 63; d.Scratch != "" && stack+bytes > d.LocalBytes {
+			p.define("scratch", func() string { return d.ScratchHeader })
 			p.line("%s", strings.ReplaceAll(each(d.Scratch, b), "OFFSET", strconv.Itoa(scratch)))
 			scratch += bytes
 		} else {
@@ -182,6 +179,14 @@ func (p *printer) body(body []*ir.Instr) {
 			p.line("%s;", p.Barrier)
 		case ir.MatrixMulAdd:
 			p.matrixMulAdd(in)
+		case ir.LoadMatrices:
+			p.loadMatrices(in)
+		case ir.CopyAsync:
+			p.copyAsync(in)
+		case ir.CommitCopies:
+			p.line(`asm volatile("cp.async.commit_group;" ::: "memory");`)
+		case ir.AwaitCopies:
+			p.line(`asm volatile("cp.async.wait_group %d;" ::: "memory");`, in.Bits)
 		case ir.Set:
 			p.line("%s = %s;", name(in.Args[0]), name(in.Args[1]))
 		case ir.Load:
@@ -244,6 +249,8 @@ func (p *printer) expression(in *ir.Instr) string {
 		return p.list(in.Type, func(i int) string { return lane(in.Args[0], int(in.Bits)+i) })
 	case ir.Zip:
 		return fmt.Sprintf("%s(%s, %s)", p.zip(in.Type, int(in.Bits)), args[0], args[1])
+	case ir.Narrow:
+		return fmt.Sprintf("%s(%s, %s)", p.narrow(ir.Input(in.Bits)), args[0], args[1])
 	case ir.Var, ir.Get:
 		return args[0]
 	case ir.Convert:

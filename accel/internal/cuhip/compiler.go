@@ -38,9 +38,12 @@ type Compiler struct {
 	Code     func(program Handle, code *byte) Status
 }
 
-// Target returns the target of a GPU of either vendor.
-func Target(warp int, units []*ir.MatrixUnit) ir.Target {
-	return ir.Target{VectorBytes: 16, Registers: 128, Threads: 256, Warp: warp, SharedBytes: 48 << 10, MatrixUnits: units}
+// Target returns what every GPU of either vendor has.
+func Target(warp, sharedBytes int, units []*ir.MatrixUnit) ir.Target {
+	return ir.Target{
+		VectorBytes: 16, Registers: 128, Threads: 256, Warp: warp, SharedBytes: sharedBytes, MatrixUnits: units,
+		Widens: true, Narrows: [2]bool{ir.Float16: true}, Exp2: true,
+	}
 }
 
 // Build returns the binary of some kernels.

@@ -105,6 +105,9 @@ func (d *device) load(binary []byte, kernels []gpu.Kernel, codes []accel.Code) e
 		for i := 0; i < len(kernels) && status == 0; i++ {
 			k := &kernel{Kernel: kernels[i], module: m}
 			codes[i], status = k, d.ModuleGetFunction(&k.function, m.handle, k.Symbol)
+			if status == 0 && d.AllowShared != nil {
+				status = d.AllowShared(k.function, int32(k.SharedBytes))
+			}
 		}
 		return status
 	})
@@ -133,7 +136,7 @@ func (d *device) launch(launches ...accel.Launch) Status {
 	var args arguments
 	for _, l := range launches {
 		k := l.Code.(*kernel)
-		if status := d.LaunchKernel(k.function, uint32(k.Groups), 1, 1, uint32(k.Threads), 1, 1, 0, d.stream, args.set(l.Args), 0); status != 0 {
+		if status := d.LaunchKernel(k.function, uint32(k.Groups), 1, 1, uint32(k.Threads), 1, 1, uint32(k.SharedBytes), d.stream, args.set(l.Args), 0); status != 0 {
 			return status
 		}
 	}

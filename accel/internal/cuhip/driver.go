@@ -69,7 +69,9 @@ type Driver struct {
 	API
 	Explain func(Status) string
 	// Node returns the vendor's struct for a launch in a graph.
-	Node func(function Handle, grid, block [3]uint32, params **uint64) unsafe.Pointer
+	Node func(function Handle, grid, block [3]uint32, sharedBytes uint32, params **uint64) unsafe.Pointer
+	// AllowShared, if the vendor needs it, lets a function be launched with so much dynamic shared memory.
+	AllowShared func(function Handle, bytes int32) Status
 	// Update changes a node for the runs that are not yet started. If it is nil, a graph serves only the memory that it was recorded with.
 	Update func(executable, node Handle, params unsafe.Pointer) Status
 	// StreamWaitEvent has a stream's further work follow an event. If it is nil, a device has no [Side].

@@ -66,7 +66,7 @@ func (g *graph) rebuild(launches []accel.Launch) Status {
 
 // describe gives a node a launch's arguments, and returns it in the vendor's form.
 func (g *graph) describe(n *node, l accel.Launch) unsafe.Pointer {
-	return g.Node(n.kernel.function, [3]uint32{uint32(n.kernel.Groups), 1, 1}, [3]uint32{uint32(n.kernel.Threads), 1, 1}, n.set(l.Args))
+	return g.Node(n.kernel.function, [3]uint32{uint32(n.kernel.Groups), 1, 1}, [3]uint32{uint32(n.kernel.Threads), 1, 1}, uint32(n.kernel.SharedBytes), n.set(l.Args))
 }
 
 func (g *graph) Run(launches []accel.Launch) error {

@@ -1,83 +1,18 @@
 package gpu
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/binary"
-	"errors"
 	"math"
 	"math/rand/v2"
 	"slices"
-	"sync"
 
-	"github.com/tinyrepl/tinyrepl/accel"
-	"github.com/tinyrepl/tinyrepl/accel/internal/interp"
 	"github.com/tinyrepl/tinyrepl/compiler/ir"
-	"github.com/tinyrepl/tinyrepl/internal/fault"
 )
 
-// A SoundTarget gives a device the methods Target and SelfTest. At their first call it tries the matrix units.
-// If those do not give what plain arithmetic does, it warns, and the target is without them.
-type SoundTarget func() (ir.Target, error)
-
-// NewSoundTarget returns the SoundTarget of a device that claims a target.
-func NewSoundTarget(d accel.Device, target ir.Target) SoundTarget {
-	return sync.OnceValues(func() (_ ir.Target, err error) {
-		if len(target.MatrixUnits) > 0 {
-			err = tryUnits(d, target)
-		}
-		if err != nil {
-			fault.Warn("the GPU's matrix units failed their check, so products do without them: %v", err)
-			target.MatrixUnits, target.ConvolutionUnits = nil, nil
-		}
-		return target, err
-	})
-}
-
-// Target is that of accel.Device.
-func (s SoundTarget) Target() ir.Target {
-	target, _ := s()
-	return target
-}
-
-// SelfTest is that of accel.SelfTester.
-func (s SoundTarget) SelfTest() error {
-	_, err := s()
-	return err
-}
-
-func tryUnits(d accel.Device, target ir.Target) error {
-	kernel, data := trial(target)
-	want := bytes.Clone(data)
-	interp.New(kernel).Run([][]byte{want}, 0, 1)
-
-	codes, err := d.Compile([]*ir.Kernel{kernel})
-	if err != nil {
-		return err
-	}
-	block, err := d.Alloc(len(data))
-	if err != nil {
-		return err
-	}
-	defer d.Free(block)
-	span := accel.Span{Block: block, Size: len(data)}
-	return cmp.Or(
-		d.Write(span, func(into []byte) error {
-			copy(into, data)
-			return nil
-		}),
-		d.Run([]accel.Launch{{Code: codes[0], Args: []accel.Span{span}}}),
-		d.Read(span, func(got []byte) error {
-			if !bytes.Equal(got, want) {
-				return errors.New("the results are wrong")
-			}
-			return nil
-		}))
-}
-
-// trial returns a kernel in which a warp uses each unit once, and the buffer in which it does so.
+// matrixTrial returns a kernel in which a warp uses each unit once, and the buffer in which it does so.
 // The elements are whole numbers, small enough that the results are exact in any order of summing.
-func trial(target ir.Target) (kernel *ir.Kernel, data []byte) {
+func matrixTrial(target ir.Target) (kernel *ir.Kernel, data []byte) {
 	random := rand.New(rand.NewPCG(1, 1))
 	number := func(scale int) uint32 {
 		return math.Float32bits(float32(scale * (1 + random.IntN(15)) * (1 - 2*random.IntN(2))))

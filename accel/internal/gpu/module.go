@@ -20,6 +20,7 @@ type Module struct {
 type Kernel struct {
 	Symbol          string
 	Groups, Threads int
+	SharedBytes     int // of dynamic shared memory
 	source          cfamily.Source
 }
 
@@ -37,7 +38,7 @@ func NewModule(kernels []*ir.Kernel, dialect cfamily.Dialect) (m Module) {
 		groups := max(min(k.Tasks, maxGroups), 1)
 		dialect.TaskStep = strconv.Itoa(groups) // a constant, so that a loop over a single task is compiled away
 		names[i], sources[i] = fmt.Sprintf("%.40s_%d", k.Name, i), cfamily.Print(k, dialect)
-		m.Kernels = append(m.Kernels, Kernel{names[i], groups, k.Threads, sources[i]})
+		m.Kernels = append(m.Kernels, Kernel{names[i], groups, k.Threads, sources[i].Scratch, sources[i]})
 	}
 	m.Source, m.Of = cfamily.File(names, sources), kernels
 	return m

@@ -35,6 +35,9 @@ func newGroup(k *ir.Kernel) *group {
 // run runs each thread in turn as far as it can go alone, and turns the order round each time.
 // So a thread that reads what another writes, with no barrier between, is likely to show it.
 func (g *group) run() {
+	for _, m := range g.threads {
+		m.transfers = nil
+	}
 	if !g.waits {
 		for _, m := range g.threads {
 			run(m.body)
@@ -59,6 +62,11 @@ func (g *group) run() {
 		if running && place.Op == ir.MatrixMulAdd {
 			for warp := range slices.Chunk(g.threads, 1<<len(place.Unit.C.Thread)) {
 				matrixMulAdd(place, warp)
+			}
+		}
+		if running && place.Op == ir.LoadMatrices {
+			for warp := range slices.Chunk(g.threads, 32) {
+				loadMatrices(place, warp)
 			}
 		}
 		if running && place.Op == ir.Shuffle {

@@ -48,6 +48,8 @@ type machine struct {
 	body      []func()
 	registers []unsafe.Pointer // by ID
 	pause     func(*ir.Instr) bool
+	transfers []transfer // that are not yet awaited
+	batches   int        // of those that have been committed
 }
 
 func run(body []func()) {
@@ -68,8 +70,10 @@ func (m *machine) prepare(body []*ir.Instr) []func() {
 		switch in.Op {
 		case ir.Loop, ir.Tasks:
 			steps[i] = either(in.Kind == ir.I32, loop[int32], loop[int64])(m, in)
-		case ir.Thread, ir.Shuffle, ir.Barrier, ir.MatrixMulAdd:
+		case ir.Thread, ir.Shuffle, ir.Barrier, ir.MatrixMulAdd, ir.LoadMatrices:
 			steps[i] = m.cooperation(in)
+		case ir.CopyAsync, ir.CommitCopies, ir.AwaitCopies:
+			steps[i] = m.copying(in)
 		case ir.Prefetch:
 			steps[i] = func() {}
 		case ir.Load, ir.Store:

@@ -23,6 +23,12 @@ func (m *machine) operation(in *ir.Instr) func() {
 		return move[uint64](m, in)
 	case ir.Widen:
 		return unary(m, in, widen)
+	case ir.Narrow:
+		return binary(m, in, func(low, high float32) uint32 {
+			return narrow(low, ir.Input(in.Bits)) | narrow(high, ir.Input(in.Bits))<<16
+		})
+	case ir.Exp2:
+		return unary(m, in, func(x float32) float32 { return either(x < -126, 0, float32(math.Exp2(float64(x)))) })
 	case ir.Dot:
 		return dot(m, in)
 	case ir.PairMulAdd:
@@ -148,18 +154,6 @@ func numberOp[T number](m *machine, in *ir.Instr) func() {
 
 func convert[T, R number](m *machine, in *ir.Instr) func() {
 	return unary(m, in, func(x T) R { return R(x) })
-}
-
-// widen returns the bits of the F32 that equals a Float16.
-func widen(half uint32) uint32 {
-	sign, exponent, mantissa := half>>15<<31, half>>10&31, half&1023
-	switch {
-	case exponent == 0:
-		return sign | math.Float32bits(float32(mantissa)*0x1p-24)
-	case exponent < 31:
-		return sign | (exponent+127-15)<<23 | mantissa<<13
-	}
-	return sign | 255<<23 | mantissa<<13 | either[uint32](mantissa != 0, 1<<22, 0)
 }
 
 func dot(m *machine, in *ir.Instr) func() {

@@ -50,6 +50,8 @@ CUresult cuEventElapsedTime(float *milliseconds, CUevent from, CUevent to) ON_DE
 CUresult cuModuleLoadData(CUmodule *module, const void *image) ON_DEVICE((*module = CUmodule(emulator::load(image))) ? ok : invalidImage)
 CUresult cuModuleUnload(CUmodule module) ON_DEVICE(dlclose(module), ok)
 CUresult cuModuleGetFunction(CUfunction *f, CUmodule module, const char *name) ON_DEVICE(findFunction((Function **)f, module, name))
+CUresult cuFuncSetAttribute(CUfunction f, CUfunction_attribute which, int value)
+    ON_DEVICE(((Function *)f)->shared = value, which == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES && value <= 163 << 10 ? ok : invalidValue)
 CUresult cuLaunchKernel(CUfunction f, unsigned x, unsigned y, unsigned z, unsigned i, unsigned j, unsigned k, unsigned shared, CUstream s, void **params, void **extra)
     ON_DEVICE(describe(l, f, {x, y, z}, {i, j, k}, shared, params, extra) ?: launch(l, (Stream *)s))
 

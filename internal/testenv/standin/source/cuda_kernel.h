@@ -16,9 +16,13 @@ struct Index {
 
 #ifdef HIP
 #define __shfl_xor shuffle_xor
+#define __fp16 Half
+#define __builtin_amdgcn_exp2f flushed_exp2
+#define __builtin_amdgcn_sdot4(a, b, c, clamp) dot_bytes(a, true, b, c)
 #include "amd_matrices.h"
 #else
-#include "nvidia_matrices.h"
+#define __CUDA_ARCH__ 800
+#include "ptx.h"
 template <class T> static T __shfl_xor_sync(unsigned mask, T x, unsigned bits) {
   if (mask != (emulated->threads < 32 ? (1u << emulated->threads) - 1 : ~0u)) emulated->fault("a shuffle names other threads than the warp has");
   return shuffle_xor(x, bits);

@@ -39,11 +39,12 @@ struct Event {
 struct Function {
   Device *device;
   const Kernel *kernel;
+  unsigned shared; // the most dynamic shared memory that it may be given
 };
 
 struct Launch {
   Function *function;
-  unsigned groups, threads;
+  unsigned groups, threads, shared;
   std::vector<void *> buffers;
 };
 
@@ -130,9 +131,9 @@ static Status findFunction(Function **function, void *module, const char *name) 
 }
 
 static Status describe(Launch &l, void *function, const unsigned (&grid)[3], const unsigned (&group)[3], unsigned shared, void **params, void **extra) {
-  l = {(Function *)function, grid[0], group[0]};
+  l = {(Function *)function, grid[0], group[0], shared};
   if (l.function->device != current) return invalidHandle;
-  if (!l.groups || l.groups >> 31 || !l.threads || grid[1] != 1 || grid[2] != 1 || group[1] != 1 || group[2] != 1 || shared || extra) return invalidValue;
+  if (!l.groups || l.groups >> 31 || !l.threads || grid[1] != 1 || grid[2] != 1 || group[1] != 1 || group[2] != 1 || shared > l.function->shared || extra) return invalidValue;
   for (int i = 0; i < l.function->kernel->buffers; i++) l.buffers.push_back(*(void **)params[i]);
   return ok;
 }
@@ -141,7 +142,7 @@ static Status launch(Launch l, Stream *s) {
   return enqueue(s, [=]() mutable {
     for (void *buffer : l.buffers)
       if (!holds(s->device, buffer, 0)) return fault(s->device, "a kernel is given memory that is not its device's");
-    fault(s->device, emulator::run(l.function->kernel, l.buffers.data(), l.groups, l.threads, s->device->warp));
+    fault(s->device, emulator::run(l.function->kernel, l.buffers.data(), l.groups, l.threads, s->device->warp, l.shared));
   });
 }
 

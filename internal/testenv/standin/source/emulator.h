@@ -8,14 +8,17 @@
 #include <string.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <string>
+#include <vector>
 
 #include "thread.h"
+#include "translate.h"
 #include "watch.h"
 
 namespace emulator {
 
-constexpr unsigned maxThreads = 1024, stackBytes = 256 << 10;
+constexpr unsigned maxThreads = 1024, stackBytes = 256 << 10, maxShared = 256 << 10;
 
 // A Gate opens when enough threads have come to it.
 struct Gate {
@@ -37,11 +40,19 @@ struct Place {
                  "xmm4", "xmm5", "xmm6", "xmm7", "xmm8", "xmm9", "xmm10", "xmm11", "xmm12", "xmm13", "xmm14", "xmm15");
 }
 
+// A Transfer is a copy that has been started.
+struct Transfer {
+  void *to;
+  const void *from;
+  unsigned size, filled, batch;
+};
+
 struct Fiber {
   Place place;
   bool done;
   const Gate *gate; // it waits until this has opened again
-  unsigned opened, gathers;
+  unsigned opened, gathers, batches;
+  std::vector<Transfer> transfers;
 };
 
 static Thread thread;
@@ -53,6 +64,7 @@ static const Kernel *kernel;
 static void **buffers;
 static unsigned threads, groupsRun;
 static const char *faulted;
+alignas(128) static char shared[maxShared];
 
 static void yield() { jump(&fibers[thread.number].place, &scheduler); }
 
@@ -69,6 +81,22 @@ static const Parcel *gather(const void *bytes, unsigned size) {
   if (size > 8 && called("matrices")) all[thread.number] = {};
   pass(warpGates[thread.number / thread.warp], std::min(thread.warp, threads));
   return all + thread.number / thread.warp * thread.warp;
+}
+
+// A copy's target is spoilt as early, and filled as late, as a device may do so.
+static void startCopy(void *to, const void *from, unsigned size, unsigned filled) {
+  Fiber &f = fibers[thread.number];
+  if ((size_t)to % size || (filled && (size_t)from % size)) faulted = "a copy is misaligned";
+  f.transfers.push_back({memset(to, 0xff, size), from, size, filled, f.batches});
+}
+
+static void commitCopies() { fibers[thread.number].batches++; }
+
+static void awaitCopies(unsigned but) {
+  Fiber &f = fibers[thread.number];
+  auto t = f.transfers.begin();
+  for (; t != f.transfers.end() && t->batch + but < f.batches; t++) memcpy(memset(t->to, 0, t->size), t->from, t->filled);
+  f.transfers.erase(f.transfers.begin(), t);
 }
 
 static void serve() {
@@ -92,7 +120,7 @@ static bool resume(unsigned number) {
 // since a missing barrier may show in one order only.
 static void runGroup() {
   unsigned flip = groupsRun++ % 2 * (threads - 1), warp = std::min(thread.warp, threads);
-  for (unsigned i = 0; i < threads; i++) fibers[i].done = false, fibers[i].gathers = 0;
+  for (unsigned i = 0; i < threads; i++) fibers[i].done = false, fibers[i].gathers = 0, fibers[i].transfers.clear();
   for (bool moved = true; moved;) {
     moved = false;
     for (unsigned first = 0; first < threads; first += warp)
@@ -106,11 +134,13 @@ static void runGroup() {
 }
 
 // run returns what went wrong, or null.
-static const char *run(const Kernel *k, void **args, unsigned groups, unsigned size, unsigned warp) {
+static const char *run(const Kernel *k, void **args, unsigned groups, unsigned size, unsigned warp, unsigned sharedBytes = 0) {
   if (size > k->threads || size & (size - 1)) return "a group has the wrong size";
   kernel = k, buffers = args, threads = size, faulted = nullptr;
-  thread = {0, 0, groups, warp, threads, [] { pass(groupGate, threads); }, gather, [](const char *why) { faulted = why; }};
+  thread = {0, 0, groups, warp, threads, [] { pass(groupGate, threads); }, gather, [](const char *why) { faulted = why; }, startCopy, commitCopies, awaitCopies, shared};
+  char *margin = (char *)memset(shared, 0xfe, sharedBytes + 256) + sharedBytes;
   for (; thread.group < groups && !faulted; thread.group++) runGroup();
+  if (std::count(margin, margin + 256, '\xfe') != 256) return "a kernel uses more shared memory than its launch has";
   return faulted;
 }
 
@@ -151,7 +181,7 @@ static std::string entries(const std::string &source, const char *marker, const 
 
 // compile returns an image for load, which starts with its size; or "" and a log.
 static std::string compile(const std::string &source, const std::string &command, std::string &log) {
-  Scratch input(source), output("");
+  Scratch input(translate(source)), output("");
   FILE *compiler = popen((command + " -I'" SOURCES "' -std=c++17 -w -shared -fPIC -pipe -ffp-contract=off -fno-strict-aliasing -fno-exceptions" +
                           " -nodefaultlibs -x c++ '" + input.path + "' -o '" + output.path + "' -lm -lc 2>&1").c_str(), "r");
   log = readAll(compiler);

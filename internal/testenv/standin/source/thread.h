@@ -7,6 +7,9 @@ struct Thread {
   // Waits until each thread of the warp has brought a parcel, and returns them all.
   const struct Parcel *(*gather)(const void *bytes, unsigned size);
   void (*fault)(const char *why);
+  // Starts a copy to shared memory, of some bytes and then zeros up to a size; ends a batch of those; and awaits all but the latest batches.
+  void (*copy)(void *to, const void *from, unsigned size, unsigned filled), (*commit)(), (*await)(unsigned but);
+  char *shared; // the dynamic shared memory
 };
 
 struct alignas(16) Parcel {
