@@ -3,7 +3,7 @@
 
 #define __global__
 #define __device__
-#define __forceinline__ inline
+#define __forceinline__ inline __attribute__((always_inline))
 #define __launch_bounds__(...)
 #define __shared__ static // groups run one after another
 
@@ -38,8 +38,8 @@ template <class T> static T __shfl_xor_sync(unsigned mask, T x, unsigned bits) {
 #define rint __builtin_rint
 #define fma __builtin_fma
 
-static void copy_vector(void *to, const void *from, unsigned size) {
-  if (((unsigned long)to | (unsigned long)from) % size) emulated->fault("a vector is misaligned");
+template <unsigned size> static __forceinline__ void copy_vector(void *to, const void *from) {
+  if (((unsigned long)to | (unsigned long)from) & (size - 1)) emulated->fault("a vector is misaligned");
   __builtin_memcpy(to, from, size);
 }
 
@@ -47,8 +47,8 @@ static void copy_vector(void *to, const void *from, unsigned size) {
   struct alignas(4 * N) V {                                                       \
     T FIELDS;                                                                     \
     V() {}                                                                        \
-    V(const V &from) { copy_vector(this, &from, sizeof from); }                   \
-    void operator=(const V &from) { copy_vector(this, &from, sizeof from); }      \
+    V(const V &from) { copy_vector<4 * N>(this, &from); }                          \
+    void operator=(const V &from) { copy_vector<4 * N>(this, &from); }             \
   };                                                                              \
   template <class... Lanes> static V make_##V(Lanes... lanes) {                   \
     static_assert(sizeof...(lanes) == N);                                         \
