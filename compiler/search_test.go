@@ -1,6 +1,7 @@
 package compiler_test
 
 import (
+	"fmt"
 	"maps"
 	"math/rand/v2"
 	"slices"
@@ -29,6 +30,11 @@ func atRandom(seed uint64) func(*compiler.Piece) []int {
 
 // checkTuned compiles a graph of the generator's with random choices, runs it, and compares the result with the reference.
 func checkTuned(t *testing.T, g *generator, output *graph.Node, seed uint64) {
+	checkChosen(t, g, output, fmt.Sprint("seed ", seed), atRandom(seed))
+}
+
+// checkChosen is checkTuned for given choices, which have a name.
+func checkChosen(t *testing.T, g *generator, output *graph.Node, name string, tune func(*compiler.Piece) []int) {
 	must := func(err error) {
 		if err != nil {
 			t.Fatal(err)
@@ -36,7 +42,7 @@ func checkTuned(t *testing.T, g *generator, output *graph.Node, seed uint64) {
 	}
 	want := g.values.Of(output)
 	job, data := jobFor(output)
-	job.Tune = atRandom(seed)
+	job.Tune = tune
 	program := compiler.Compile(job)
 
 	device, err := accel.Open(output.Device)
@@ -76,7 +82,7 @@ func checkTuned(t *testing.T, g *generator, output *graph.Node, seed uint64) {
 	must(device.Read(spans[len(data)], func(bytes []byte) error {
 		for j := range want {
 			if d := output.DType; !agree(d, d.Get(bytes, j), want[j], tolerance) {
-				t.Fatalf("seed %d: element %d is %v, not %v, in\n%s", seed, j, d.Float(d.Get(bytes, j)), d.Float(want[j]), graph.Listing(job.Outputs))
+				t.Fatalf("%s: element %d is %v, not %v, in\n%s", name, j, d.Float(d.Get(bytes, j)), d.Float(want[j]), graph.Listing(job.Outputs))
 			}
 		}
 		return nil

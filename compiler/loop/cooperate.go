@@ -10,11 +10,14 @@ import (
 )
 
 // A GroupTile is a tile of a contraction's results that a GPU's group of threads finds together, for the Store that ends its body.
-// At the Term in its body, the group copies a tile of each factor to shared memory, and each thread sums its own results from there.
+// At each step of the loop in its body, each thread sums its own results from a tile of each factor in shared memory,
+// while the group copies those of a later step there. All its counts are powers of two, but for the Stages.
 type GroupTile struct {
-	Sides [2]Side // the rows, which go with the first factor, and the columns
-	Terms *For
-	Depth int // how many terms are in shared memory at a time
+	Sides      [2]Side // the rows, which go with the first factor, and the columns
+	Terms      *For
+	Depth      int // how many terms a step has
+	Stages     int // how many steps shared memory has room for; at least 2
+	StoreLanes int // how many neighbouring columns of results a thread stores at once
 	// If set, this does the sums. Then what the Sides count are not threads and vectors, but warps and the unit's matrices.
 	Unit *ir.MatrixUnit
 }
@@ -24,11 +27,37 @@ type Side struct {
 	Loop                 *For
 	Threads, Each, Lanes int
 	AlongTerms           bool // the factor is nearer to contiguous along the terms than along this side
-	CopyLanes            int  // how many neighbouring words a thread copies at once
+	CopyLanes            int  // how many neighbouring elements a thread copies at once
 }
 
 // Width is how many positions a tile covers on this side.
 func (s Side) Width() int { return s.Threads * s.Each * s.Lanes }
+
+// PerWord is how many elements of a factor take the room of one sum.
+func (g *GroupTile) PerWord() int {
+	if g.Unit == nil {
+		return 1
+	}
+	return g.Unit.Input.PerWord()
+}
+
+// Shares returns a factor as it is in shared memory, where halves for a matrix unit are not widened.
+func (g *GroupTile) Shares(factor *nest.Value) *nest.Value {
+	if g.PerWord() == 2 {
+		return factor.Args[0]
+	}
+	return factor
+}
+
+// StageWords is how much shared memory the factors of a step take, in words as large as a sum.
+func (g *GroupTile) StageWords() int {
+	return (g.Sides[0].Width() + g.Sides[1].Width()) * g.Depth / g.PerWord()
+}
+
+// Words is how much shared memory the tile takes. The results go through it too, at least one vector of each thread's rows at a time.
+func (g *GroupTile) Words() int {
+	return max(g.Stages*g.StageWords(), g.Sides[0].Threads*g.Sides[0].Lanes*g.Sides[1].Width())
+}
 
 // Cooperate puts a GroupTile, which lacks only its loops, in place of the three innermost tiles of a contraction.
 // This is what TVM calls tensorizing.
@@ -48,12 +77,14 @@ func (t *Tree) Cooperate(rows, columns, terms *index.Var, tile GroupTile) {
 	need("Cooperate", t.Stage.Kind == nest.Contract && product.Op == graph.Mul && !t.Stage.Uses(product.Args[0], columns) && !t.Stage.Uses(product.Args[1], rows),
 		"the term is not a product of a row's factor and a column's")
 	need("Cooperate", sum.Find(ofKind(Unrolled, Vector, Thread)) == nil && !t.stopsExactly(inner.Loop()), "the sum's loops are not serial")
+	need("Cooperate", slices.Contains(sum.Body[0].Body, inner), "the sum is not one loop over tiles of terms")
 	for i := range tile.Sides {
 		side := &tile.Sides[i]
 		side.Loop = band[i].Loop()
 		need("Cooperate", side.Loop.Steps.Is(side.Width()), "a tile is not as wide as its side")
 	}
-	need("Cooperate", tile.Unit != nil || columns.Size.IsMultipleOf(tile.Sides[1].Lanes), "a vector of results would pass the end")
+	need("Cooperate", columns.Size.IsMultipleOf(tile.StoreLanes), "a vector of results would pass the end")
+	need("Cooperate", tile.Stages >= 2, "there is no stage to fill while another is read")
 	tile.Terms = inner.Loop()
 	need("Cooperate", tile.Terms.Steps.Is(tile.Depth), "a tile of terms is not as deep as the shared memory")
 	inner.Op, inner.Body = &Term{}, nil

@@ -51,7 +51,7 @@ func (n *Node) describe(numbers map[*index.Var]int) string {
 		}
 		return text
 	case *GroupTile:
-		return fmt.Sprintf("group tile of %dx%d, %d terms at a time", op.Sides[0].Width(), op.Sides[1].Width(), op.Depth)
+		return fmt.Sprintf("group tile of %dx%d, %d terms at a time in %d stages", op.Sides[0].Width(), op.Sides[1].Width(), op.Depth, op.Stages)
 	}
 	return strings.ToLower(strings.TrimPrefix(fmt.Sprintf("%T", n.Op), "*loop."))
 }

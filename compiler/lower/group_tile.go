@@ -1,6 +1,9 @@
 package lower
 
 import (
+	"math/bits"
+	"slices"
+
 	"github.com/tinyrepl/tinyrepl/compiler/index"
 	"github.com/tinyrepl/tinyrepl/compiler/ir"
 	"github.com/tinyrepl/tinyrepl/compiler/loop"
@@ -11,12 +14,10 @@ import (
 // A side is the rows or the columns of the tile that a group is summing.
 type side struct {
 	loop.Side
-	factor *nest.Value
-	shared *ir.Buffer
-	// The strides in shared of a position and of a term, or a word of terms. One is padded, to spread accesses over the memory's banks.
-	strides []int
-	first   index.Expr // the tile's first position
-	thread  index.Expr // which of the side's threads or warps this is
+	factor *nest.Value // as it is in shared memory
+	tile   sharedTile  // in the first stage
+	first  index.Expr  // the tile's first position
+	thread index.Expr  // which of the side's threads or warps this is
 }
 
 func (s side) length() size.Size { return s.Loop.Var.Size }
@@ -24,184 +25,159 @@ func (s side) length() size.Size { return s.Loop.Var.Size }
 // offset returns where in the tile one of this thread's vectors, or this warp's matrices, starts.
 func (s side) offset(vector int) index.Expr { return s.thread.Plus(vector * s.Threads).Times(s.Lanes) }
 
-func (s side) slot(position, term index.Expr) index.Expr {
-	return index.Dot([]index.Expr{position, term}, size.List(s.strides...))
-}
-
-// A sum is a variable that holds some of a tile's results, from a row and a column on.
+// A sum is variables that hold some of a tile's results, in a row from a column on.
 type sum struct {
-	*ir.Instr
+	vars        []*ir.Instr
 	row, column index.Expr
 }
 
-// A summer keeps a thread's share of a tile's sums.
+// A summer keeps a thread's share of a tile's sums. It names a stage by how many words that lies after the first.
 type summer interface {
-	// start returns new sums, at zero.
-	start() []sum
-	// add adds to them all the terms that are in shared memory.
-	add(sums []sum)
+	// start returns new sums, at zero, in the order of the rows' vectors. The first terms are in the given stage.
+	start(stage index.Expr) []sum
+	// add adds to them the terms in a stage. Once it has read those, it calls advance, which returns the next.
+	add(stage index.Expr, advance func() index.Expr)
 }
 
 // A groupTile is a GroupTile that is being written.
 type groupTile struct {
 	*loop.GroupTile
+	*point
 	summer
-	sides [2]side
-	sums  []sum
+	total  *nest.Value
+	shared *ir.Buffer // holds the stages, and then the results
+	sides  [2]side
 }
 
 func (l *lowerer) groupTile(n *loop.Node, op *loop.GroupTile, p *point) {
-	p = p.in(n.Stage)
-	total := n.Stage.Values(nest.Total)[0]
-	t := p.newGroupTile(op, total)
-	t.sums, l.tile = t.start(), t
-	l.body(n.Body[:len(n.Body)-1], []*point{p})
-	l.tile = nil
-
-	rows, columns := t.sides[0], t.sides[1]
-	store := func(s sum, value *ir.Instr) {
-		row, column := rows.first.Add(s.row), columns.first.Add(s.column)
-		q := p.moved(rows.Loop.Var, row.Min(rows.length().Plus(-1))).moved(columns.Loop.Var, column.Min(columns.length().Plus(-s.Lanes)).Add(l.lane(s.Lanes)))
-		q.know(total, value)
-		q.owns = l.both(l.below(row, rows.length()), l.below(column, columns.length()))
-		q.store()
-	}
-	l.unlessFinite(n.Stage.Nest, func() {
-		for _, s := range t.sums {
-			store(s, l.Get(s.Instr))
-		}
-	}, func() { // in a loop, since a fallback is too much code to repeat for each register
-		l.count(len(t.sums), func(i index.Expr) {
-			s := l.oneOf(t.sums, i, rows.Width(), columns.Width())
-			store(s, s.Instr)
-		})
-	})
+	t := p.in(n.Stage).newGroupTile(op)
+	t.storeAll(t.sumAll(n.Body[0].Loop()))
 }
 
 // newGroupTile declares the shared memory of a tile.
-func (p *point) newGroupTile(op *loop.GroupTile, total *nest.Value) *groupTile {
-	t, owners := &groupTile{GroupTile: op}, []int{op.Sides[0].Threads, op.Sides[1].Threads}
+func (p *point) newGroupTile(op *loop.GroupTile) *groupTile {
+	t := &groupTile{GroupTile: op, point: p, total: p.stage.Values(nest.Total)[0]}
+	elem := elems[t.total.DType]
+	if op.Unit != nil {
+		elem = ir.U32
+	}
+	t.shared = p.Declare(ir.Buffer{Elem: elem, Size: op.Words(), Local: true, Written: true})
+	owners, start := []int{op.Sides[0].Threads, op.Sides[1].Threads}, 0
 	digits := p.thread.Digits(size.List(append(owners, p.threads/owners[0]/owners[1])...))
 	for i, plan := range op.Sides {
-		s := side{Side: plan, factor: total.Args[0].Args[i], strides: []int{1, plan.Width() + 4}, first: p.resolve(plan.Loop.From), thread: digits[i]}
-		elem, words := elems[total.DType], op.Depth
-		if op.Unit != nil {
-			// A unit's threads fetch single words, so the tile can lie as the factor does, and be copied in vectors.
-			elem, words = ir.U32, words/op.Unit.Input.PerWord()
-			if s.strides[1] = s.Width() + 8; s.AlongTerms {
-				s.strides = []int{words + 4, 1}
-			}
+		s := side{Side: plan, factor: op.Shares(t.total.Args[0].Args[i]), first: p.resolve(plan.Loop.From), thread: digits[i]}
+		s.tile = sharedTile{lowerer: p.lowerer, buffer: t.shared, start: index.Const(start), lines: s.Width(), length: op.Depth, perWord: op.PerWord()}
+		if !s.AlongTerms {
+			s.tile.lines, s.tile.length, s.tile.unswizzled = op.Depth, s.Width(), op.Unit == nil
 		}
-		s.shared = p.Declare(ir.Buffer{Elem: elem, Size: max(s.Width()*s.strides[0], words*s.strides[1]), Local: true, Written: true})
-		t.sides[i] = s
+		t.sides[i], start = s, start+s.tile.words()
 	}
-	if t.summer = (registers{p.lowerer, t.sides, op.Depth, total}); op.Unit != nil {
-		t.summer = matrices{p.lowerer, t.sides, op.Depth, op.Unit, digits[2]}
+	if t.summer = (&registers{lowerer: p.lowerer, sides: t.sides, depth: op.Depth, kind: elem}); op.Unit != nil {
+		t.summer = &matrices{lowerer: p.lowerer, sides: t.sides, depth: op.Depth, unit: op.Unit}
 	}
 	return t
 }
 
-// addTerms takes the current tile of terms through shared memory.
-func (t *groupTile) addTerms(p *point) {
-	for _, s := range t.sides {
-		t.share(p, s)
-	}
-	p.Barrier()
-	t.add(t.sums)
-	p.Barrier()
-}
+// sumAll takes the steps of the sum through a ring of stages. Each step fetches a later one's terms into the stage that the step before it read,
+// so a step needs only one barrier.
+func (t *groupTile) sumAll(steps *loop.For) []sum {
+	from, to, ahead := t.resolve(steps.From), t.resolve(steps.To), t.Stages-1
+	t.count(ahead, func(i index.Expr) { t.fetch(from.Add(i), to, i.Times(t.StageWords()))() })
+	t.awaitCopies(ahead - 1)
+	sums := t.start(index.Const(0))
 
-// oneOf returns the value and the place of a sum, in a tile of the given size, whose number is known only at run time.
-func (l *lowerer) oneOf(sums []sum, number index.Expr, rows, columns int) sum {
-	value, row, column := l.Get(sums[0].Instr), l.index(sums[0].row), l.index(sums[0].column)
-	for i, s := range sums[1:] {
-		chosen := l.with(ir.Equal, l.index(number), i+1)
-		value = l.Do(ir.Select, chosen, l.Get(s.Instr), value)
-		row, column = l.Do(ir.Select, chosen, l.index(s.row), row), l.Do(ir.Select, chosen, l.index(s.column), column)
-	}
-	return sum{value, l.variable(row, size.Of(rows)), l.variable(column, size.Of(columns))}
-}
-
-// share has the group copy some terms of a factor to shared memory. Neighbouring threads take elements
-// that are neighbours in the factor. Past the last position it repeats that one, and past the last term it puts zeros.
-func (t *groupTile) share(p *point, s side) {
-	terms, firstTerm, unit := t.Terms.Var, p.resolve(t.Terms.From), t.Unit
-	factor, perWord := s.factor, 1
-	if unit != nil && unit.Input.PerWord() == 2 {
-		factor, perWord = factor.Args[0], 2
-	}
-	// These are by word and by position.
-	shape, lanes, fast := []int{t.Depth / perWord, s.Width()}, []int{1, 1}, 1
-	if s.AlongTerms {
-		fast = 0
-	}
-	lanes[fast] = s.CopyLanes
-	copies := size.Of(shape[0] * shape[1] / s.CopyLanes)
-	for round := range copies.CeilDiv(p.threads).Fixed() {
-		element, digits := p.thread.Plus(round*p.threads), make([]index.Expr, 2)
-		digits[1-fast], digits[fast] = element.Min(copies.Plus(-1)).Times(s.CopyLanes).Div(shape[fast])
-		wordLane, positionLane := p.lane(lanes[0]), p.lane(lanes[1])
-		q := p.moved(s.Loop.Var, s.first.Add(digits[1]).Min(s.length().Plus(-lanes[1])).Add(positionLane))
-		run := func(skip, length int) *ir.Instr { // of terms
-			number := firstTerm.Add(digits[0].Times(perWord)).Plus(skip)
-			value := q.moved(terms, number.Min(terms.Size.Plus(-length)).Add(p.lane(length))).value(factor)
-			if exists := p.below(number, terms.Size); exists != nil {
-				value = p.Do(ir.Select, exists, value, p.Bits(value.Kind, 0))
-			}
-			return p.Bitcast(value, s.shared.Elem)
-		}
-		var word *ir.Instr
-		switch {
-		case perWord == 1:
-			word = run(0, lanes[0])
-		case lanes[0] == 1:
-			word = p.pair(run(0, 1), run(1, 1))
-		default:
-			halves, words := p.Splat(run(0, 2*lanes[0]), 2*lanes[0]), make([]*ir.Instr, lanes[0])
-			for i := range words {
-				words[i] = p.pair(p.Lane(halves, 2*i), p.Lane(halves, 2*i+1))
-			}
-			word = p.Join(words)
-		}
-		place := p.address(s.shared, s.slot(digits[1].Add(positionLane), digits[0].Add(wordLane)))
-		place.Mask = p.below(element, copies)
-		p.Store(place, word)
-	}
-}
-
-// pair returns the word that holds two halves.
-func (o ops) pair(low, high *ir.Instr) *ir.Instr { return o.Do(ir.Or, low, o.with(ir.Shl, high, 16)) }
-
-// registers sums by plain multiply-adds: each thread has some rows of some vectors of columns.
-type registers struct {
-	*lowerer
-	sides [2]side
-	terms int
-	total *nest.Value
-}
-
-func (r registers) start() (sums []sum) {
-	rows, columns := r.sides[0], r.sides[1]
-	for row := range rows.Each * rows.Lanes {
-		for i, zero := range r.accumulators(columns.Each, []*nest.Value{r.total}, columns.Lanes) {
-			sums = append(sums, sum{zero[0], rows.offset(row / rows.Lanes).Plus(row % rows.Lanes), columns.offset(i)})
-		}
-	}
+	stageAt := func(number *ir.Instr) index.Expr { return t.variable(number, size.Of(t.Stages)).Times(t.StageWords()) }
+	reading, filling := t.Var(t.Int(ir.I32, 0)), t.Var(t.Int(ir.I32, ahead))
+	t.between(from, to, nil, steps.Var.Size, func(step index.Expr) {
+		current := t.Get(reading)
+		next := t.Do(ir.Select, t.with(ir.Equal, current, ahead), t.Int(ir.I32, 0), t.with(ir.Add, current, 1))
+		finish := t.fetch(step.Plus(ahead), to, stageAt(t.Get(filling)))
+		t.add(stageAt(current), func() index.Expr {
+			finish()
+			t.awaitCopies(ahead - 1)
+			return stageAt(next)
+		})
+		t.Set(filling, current)
+		t.Set(reading, next)
+	})
+	t.awaitCopies(0)
 	return sums
 }
 
-func (r registers) add(sums []sum) {
-	r.count(r.terms, func(term index.Expr) {
-		var vectors [2][]*ir.Instr
-		for i, s := range r.sides {
-			for vector := range s.Each {
-				vectors[i] = append(vectors[i], r.Load(r.address(s.shared, s.slot(s.offset(vector).Add(r.lane(s.Lanes)), term))))
+// fetch starts to copy the terms of a step to a stage. Past the last position it repeats that one, and past the last term or step it puts zeros.
+func (t *groupTile) fetch(step, end, stage index.Expr) (finish func()) {
+	terms, isStep := t.Terms.Var, t.Do(ir.Less, t.Convert(t.index(step), ir.I32), t.Convert(t.index(end), ir.I32))
+	var finishes [2]func()
+	for i, s := range t.sides {
+		at := func(term, position index.Expr, lanes int) (*point, *ir.Instr) {
+			positions, run, mask := lanes, 1, isStep
+			if s.AlongTerms {
+				term, position, positions, run = position, term, 1, lanes
+			}
+			if term = term.Add(step.Times(t.Depth)); !terms.Size.IsMultipleOf(t.Depth) {
+				mask = t.both(mask, t.below(term, terms.Size))
+			}
+			if !isPlainLoad(s.factor) {
+				term = term.Min(terms.Size.Plus(-run))
+			}
+			position = s.first.Add(position).Min(s.length().Plus(-positions))
+			return t.moved(s.Loop.Var, position.Add(t.lane(positions))).moved(terms, term.Add(t.lane(run))), mask
+		}
+		finishes[i] = s.tile.shifted(stage).fetch(tileSource{s.factor, s.CopyLanes, at})
+	}
+	t.commitCopies()
+	return func() {
+		finishes[0]()
+		finishes[1]()
+	}
+}
+
+// storeAll takes the sums through shared memory, as many rows at a time as fit, so that neighbouring threads get neighbouring vectors of results.
+func (t *groupTile) storeAll(sums []sum) {
+	rows, columns := t.sides[0], t.sides[1]
+	band := sharedTile{lowerer: t.lowerer, buffer: t.shared, lines: rows.Width(), length: columns.Width(), perWord: 1}
+	if t.Unit == nil {
+		band.skippedBits = bits.TrailingZeros(uint(rows.Lanes))
+	}
+	for band.words() > t.shared.Size {
+		band.lines /= 2
+	}
+	bands := rows.Width() / band.lines
+	t.count(bands, func(number index.Expr) {
+		for i, own := range slices.Collect(slices.Chunk(sums, len(sums)/bands)) {
+			put := func() {
+				for _, s := range own {
+					values := make([]*ir.Instr, len(s.vars))
+					for j, v := range s.vars {
+						values[j] = t.Bitcast(t.Get(v), t.shared.Elem)
+					}
+					t.Store(band.place(s.row.Plus(-i*band.lines), s.column, len(values)), t.vector(values))
+				}
+			}
+			if bands == 1 {
+				put()
+			} else {
+				t.ifAny(t.with(ir.Equal, t.index(number), i), put)
 			}
 		}
-		for i, s := range sums {
-			row := i / r.sides[1].Each
-			a, b := r.Lane(vectors[0][row/r.sides[0].Lanes], row%r.sides[0].Lanes), vectors[1][i%r.sides[1].Each]
-			r.Set(s.Instr, r.Do(ir.MulAdd, a, b, r.Get(s.Instr)))
+		t.Barrier()
+		t.storeBand(band, rows.first.Add(number.Times(band.lines)))
+		t.Barrier()
+	})
+}
+
+// storeBand does the stores for the sums of some rows, from one on.
+func (t *groupTile) storeBand(band sharedTile, firstRow index.Expr) {
+	rows, columns, lanes := t.sides[0], t.sides[1], t.StoreLanes
+	t.count(band.words()/lanes/t.threads, func(round index.Expr) {
+		line, word := round.Times(t.threads).Add(t.thread).Times(lanes).Div(band.length)
+		totals, row, column := t.Bitcast(t.Load(band.place(line, word, lanes)), elems[t.total.DType]), firstRow.Add(line), columns.first.Add(word)
+		store := func() {
+			p := t.moved(rows.Loop.Var, row.Min(rows.length().Plus(-1))).moved(columns.Loop.Var, column.Min(columns.length().Plus(-lanes)).Add(t.lane(lanes)))
+			p.know(t.total, totals)
+			p.owns = t.both(t.below(row, rows.length()), t.below(column, columns.length()))
+			p.store()
 		}
+		t.unlessFinite(t.stage.Nest, store, store)
 	})
 }

@@ -36,7 +36,6 @@ type lowerer struct {
 	unrolled []*index.Var // the unrolled loops around the place of writing
 	vectors  []*index.Var // and the vector loops
 	sum      *runningSum  // the innermost Sum
-	tile     *groupTile   // the GroupTile
 	doubts   *doubts      // set while fallbacks are put off
 
 	threads  int        // of a group; 1 on a CPU

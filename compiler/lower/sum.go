@@ -77,10 +77,6 @@ func (l *lowerer) sumOf(n *loop.Node, op *loop.Sum, points []*point) {
 
 // term adds the term at each point to its totals. In a scan, those are then known there.
 func (l *lowerer) term(stage *loop.Stage, points []*point) {
-	if l.tile != nil {
-		l.tile.addTerms(points[0].in(stage))
-		return
-	}
 	s, at := l.sum, make([]*point, len(points))
 	for i, p := range points {
 		at[i] = p.in(stage)

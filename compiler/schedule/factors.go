@@ -18,21 +18,27 @@ func (all notes) noteFactors(n *note, target ir.Target) {
 	n.tiled = factors != nil
 	inPairs := target.Pairs && n.tiled && suitsPairs(n, factors)
 	for i, factor := range factors {
-		switch {
+		switch masks := target.Threads > 0 && overlaps(n.Src[i]); {
 		case inPairs || target.Threads > 0 && factor.Op == graph.Cast && factor.Src[0].DType.IsSmallFloat():
 			// A GPU widens on the way to shared memory, and a matrix unit or a PairMulAdd not at all.
-			half := factor.Src[0]
-			for half.Op.IsView() {
-				half = half.Src[0]
-			}
 			factor.isFactor = true
-			all[half].store(isPlain)
+			all.storeUnderViews(factor.Src[0], masks)
 		case factor.Size() > factors[1-i].Size() && !overlaps(n.Src[i]):
 			factor.isFactor = true
+		case masks && factor.Op == graph.Pad:
+			all.storeUnderViews(factor.Node, masks)
 		default:
 			factor.store(isPlain)
 		}
 	}
+}
+
+// storeUnderViews stores what a factor is a view of. If masks is set, that goes for padding with zeros too, which a GPU does as it copies a tile.
+func (all notes) storeUnderViews(n *graph.Node, masks bool) {
+	for ; n.Op.IsView() || masks && n.Op == graph.Pad && n.Bits == 0; n = n.Src[0] {
+		all[n].isMask = n.Op == graph.Pad
+	}
+	all[n].store(isPlain)
 }
 
 // suitsPairs reports whether a Contract is a plain product of BFloat16s, whose sums are longer than those of attention.

@@ -25,6 +25,7 @@ type note struct {
 	repeated bool // one needs each element more than once
 	tiled    bool // it is a Contract that is worth a register tile
 	isFactor bool // of such a one, which can compute it a piece at a time
+	isMask   bool // it is padding that such a one applies as it reads
 
 	// Of the expression that computes it from stored nodes:
 	cost     int
@@ -103,7 +104,7 @@ func (n *note) isStored() bool { return n.stored != "" }
 func (n *note) reduces() bool { return n.Op == graph.Reduce || n.Op == graph.Contract }
 
 // isWork reports whether n computes something that is not left to a contraction's tasks.
-func (n *note) isWork() bool { return !n.isFactor && !n.Op.IsView() && len(n.Src) > 0 }
+func (n *note) isWork() bool { return !n.isFactor && !n.isMask && !n.Op.IsView() && len(n.Src) > 0 }
 
 // terms is how many elements of its sources, broadcast together, n needs.
 func (n *note) terms() int {

@@ -32,7 +32,7 @@ func (v *view) suitsColumns(x, other *nest.Value, last *index.Var) bool {
 // axisOf returns the axis of a load that is just a variable, or -1.
 func axisOf(load *nest.Value, v *index.Var) int { return slices.IndexFunc(load.At, v.Expr().Equal) }
 
-// putChannelsLast has the factors of a convolution read copies in which the channels that it sums come last, unless they do already.
+// putChannelsLast has the factors of a convolution read copies in which the picture's channels come last, unless they do already.
 func (p planner) putChannelsLast(v *view, factors []*nest.Value) {
 	windowed := slices.IndexFunc(factors, v.isWindowed)
 	if windowed < 0 {
@@ -46,7 +46,7 @@ func (p planner) putChannelsLast(v *view, factors []*nest.Value) {
 		return
 	}
 	channel := whole[len(whole)-1]
-	if !slices.Contains(v.Over, channel) || !channel.Size.Times(picture.DType.Size()).IsMultipleOf(p.target.VectorBytes) {
+	if len(whole) == 1 && !slices.Contains(v.Over, channel) || !channel.Size.Times(picture.DType.Size()).IsMultipleOf(p.target.VectorBytes) {
 		return
 	}
 	r := &nest.Rewriter{Table: p.Table, Replace: func(x *nest.Value) *nest.Value {

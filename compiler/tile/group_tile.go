@@ -1,7 +1,6 @@
 package tile
 
 import (
-	"math"
 	"slices"
 
 	"github.com/tinyrepl/tinyrepl/compiler/graph"
@@ -11,21 +10,12 @@ import (
 	"github.com/tinyrepl/tinyrepl/compiler/nest"
 )
 
-// sharedShapes lists the tiles to choose from, as threads and results of each thread, for the rows and then the columns. The last is the smallest.
-var sharedShapes = [][2][2]int{
-	{{16, 8}, {16, 8}}, {{16, 4}, {16, 4}}, {{32, 4}, {8, 4}}, {{8, 4}, {32, 4}}, {{8, 4}, {8, 4}}, {{16, 4}, {4, 4}}, {{4, 4}, {16, 4}}, {{4, 2}, {4, 2}},
-}
-
-const (
-	sharedDepth  = 16  // terms in shared memory at a time
-	wantedGroups = 256 // to fill a GPU
-)
-
-// A groupTile is a loop.GroupTile as it is being chosen, with the variables of its sides and its terms.
+// A groupTile is a loop.GroupTile as it is being chosen, with its factors and the variables of its sides and its terms.
 type groupTile struct {
 	loop.GroupTile
-	sides [2][]*index.Var
-	terms []*index.Var
+	factors [2]*nest.Value
+	sides   [2][]*index.Var
+	terms   []*index.Var
 }
 
 // planGroupTile plans a Contract for a GPU. One that no tile suits becomes a Map.
@@ -36,20 +26,21 @@ func (p planner) planGroupTile(n *nest.Nest) bool {
 	v := p.linear(n)
 	factors, axes := slices.Clone(v.totals[0].Args[0].Args), ordered(v.Axes, v.accesses...)
 	if v.totals[0].Args[0].Op != graph.Mul || len(only(axes, factors[0], factors[1])) == 0 || len(only(axes, factors[1], factors[0])) == 0 ||
-		!p.hasRoomFor(sharedShapes[len(sharedShapes)-1], 2*sharedDepth, v.totals[0].DType.Size()) {
+		p.target.Threads < leastTileThreads || p.target.SharedBytes < leastTileBytes {
 		n.Kind = nest.Map
 		return false
 	}
 	if v.suitsColumns(factors[0], factors[1], axes[len(axes)-1]) {
 		slices.Reverse(factors)
 	}
+	p.maskPadding(factors)
 	p.putChannelsLast(v, factors)
 	p.multiply(v, factors[0], factors[1])
-	tile := newGroupTile(v, factors, axes)
+	tile := p.newGroupTile(v, factors, axes)
 	outer := without(axes, slices.Concat(tile.sides[:]...))
 	order := slices.Concat(outer, tile.sides[0], tile.sides[1])
 	v.layOut(order)
-	threads, splits := p.shapeGroupTile(tile, factors, nest.Typical(outer))
+	splits := p.shapeGroupTile(tile, nest.Typical(outer))
 
 	t := loop.New(p.Table, n)
 	t.Reorder(order...)
@@ -59,98 +50,58 @@ func (p planner) planGroupTile(n *nest.Nest) bool {
 	t.Reorder(tiles[0], tiles[1], rows, columns)
 	steps := t.Tile(terms, tile.Depth)
 	var rest *nest.Nest
-	if blocks := inBlocks(t, []*index.Var{steps}, ceilDiv(steps.Size.Typical(), splits))[0]; blocks.Size.Typical() > 1 {
+	if splits > 1 {
 		var split *index.Var
-		split, rest = t.SplitSum(blocks, blocks.Size.Typical(), order)
+		split, rest = t.SplitSum(steps, splits, order)
 		outer = slices.Insert(outer, 0, split)
 	}
+	tiles = p.inPatches(t, tiles)
+	tile.StoreLanes = p.storeLanes(tile, newView(n))
 	t.Cooperate(rows, columns, terms, tile.GroupTile)
-	t.Parallelize(threads, slices.Concat(outer, tiles)...)
+	t.Parallelize(p.threadsOf(tile), slices.Concat(outer, tiles)...)
 	p.addThen(t, rest)
 	return true
 }
 
-func newGroupTile(v *view, factors []*nest.Value, axes []*index.Var) *groupTile {
-	larger := slices.MaxFunc(factors, func(a, b *nest.Value) int { return nest.Typical(a.Deps) - nest.Typical(b.Deps) })
-	tile := &groupTile{terms: ordered(v.Over, loadsOf(larger)...)}
+// maskPadding makes a factor that is padded with zeros a single load with a mask, which can be copied as it is.
+func (p planner) maskPadding(factors []*nest.Value) {
+	r := &nest.Rewriter{Table: p.Table, Replace: func(x *nest.Value) *nest.Value {
+		if x.Kind != nest.Compute || x.Op != graph.Where || x.Args[1].Kind != nest.Load || x.Args[2] != p.Const(x.DType, 0) || len(loadsOf(x)) > 1 {
+			return x
+		}
+		masked := *x.Args[1]
+		if masked.Args = []*nest.Value{x.Args[0]}; len(x.Args[1].Args) > 0 {
+			masked.Args[0] = p.Both(x.Args[0], x.Args[1].Args[0])
+		}
+		return p.Make(masked)
+	}}
 	for i, x := range factors {
+		factors[i] = r.Value(x)
+	}
+}
+
+// newGroupTile gives a tile what does not depend on its shape. The terms run as the larger factor lies, and so does a side whose factor lies along it.
+func (p planner) newGroupTile(v *view, factors []*nest.Value, axes []*index.Var) *groupTile {
+	larger := slices.MaxFunc(factors, func(a, b *nest.Value) int { return nest.Typical(a.Deps) - nest.Typical(b.Deps) })
+	tile := &groupTile{factors: [2]*nest.Value(factors), terms: ordered(v.Over, loadsOf(larger)...)}
+	tile.Unit = p.unitFor(factors)
+	for i, x := range factors {
+		side, loads := &tile.Sides[i], loadsOf(x)
 		tile.sides[i] = only(axes, x, factors[1-i])
-		ends := []*index.Var{tile.terms[len(tile.terms)-1], tile.sides[i][len(tile.sides[i])-1]}
-		tile.Sides[i].AlongTerms = ordered(ends, loadsOf(x)...)[0] != ends[0]
+		line := ordered(tile.sides[i], loads...)
+		ends := []*index.Var{tile.terms[len(tile.terms)-1], line[len(line)-1]}
+		if side.AlongTerms = ordered(ends, loads...)[0] != ends[0]; side.AlongTerms {
+			line = tile.terms
+		} else {
+			tile.sides[i] = line
+		}
+		widest := tile.Shares(x).DType.Size()
+		for _, load := range loads {
+			widest = max(widest, load.DType.Size())
+		}
+		side.CopyLanes = alignedLanes(line, loads, p.target.VectorBytes/widest)
 	}
 	return tile
-}
-
-// shapeGroupTile shares out a tile, of which there is a batch, among threads. It returns how many, and among how many groups to split the sum.
-func (p planner) shapeGroupTile(tile *groupTile, factors []*nest.Value, batch int) (threads, splits int) {
-	tile.Depth = min(p.search.Either(sharedDepth, sharedDepth/2, 2*sharedDepth), ceilPowerOfTwo(nest.Typical(tile.terms)))
-	splits = p.shapeSides(tile, factors[0].DType.Size(), batch)
-	threads = tile.Sides[0].Threads * tile.Sides[1].Threads
-	if tile.Unit = p.unitFor(factors); tile.Unit != nil {
-		threads = p.shapeWarps(tile)
-	}
-	for i, x := range factors {
-		tile.Sides[i].CopyLanes = p.copyLanes(tile, i, x)
-	}
-	return threads, splits
-}
-
-// copyLanes returns how many neighbouring words of a factor a thread can copy to shared memory at once.
-func (p planner) copyLanes(tile *groupTile, side int, x *nest.Value) int {
-	fast, width, perWord := tile.sides[side], tile.Sides[side].Width(), 1
-	if tile.Sides[side].AlongTerms {
-		if fast, width = tile.terms, tile.Depth; tile.Unit != nil {
-			perWord = tile.Unit.Input.PerWord()
-		}
-	}
-	last := newStrip(fast[len(fast)-1])
-	if slices.ContainsFunc(loadsOf(x), func(load *nest.Value) bool { return !isContiguous(load, last) }) {
-		return 1
-	}
-	lanes := p.target.VectorBytes / x.DType.Size()
-	for lanes > 1 && (!last.size().IsMultipleOf(lanes*perWord) || width%(lanes*perWord) != 0) {
-		lanes /= 2
-	}
-	return lanes
-}
-
-// hasRoomFor reports whether a group can sum a tile of one of the sharedShapes, with so many terms at a time of so many bytes.
-func (p planner) hasRoomFor(shape [2][2]int, terms, size int) bool {
-	rows, columns := shape[0], shape[1]
-	return rows[0]*columns[0] <= p.target.Threads && rows[1]*columns[1]*size <= 2*p.target.Registers &&
-		(rows[0]*rows[1]+columns[0]*columns[1]+8)*terms*size <= p.target.SharedBytes
-}
-
-// shapeSides gives a tile, whose elements have a size, the shape that should take least time. It returns among how many groups to split the sum.
-func (p planner) shapeSides(tile *groupTile, size, batch int) (splits int) {
-	terms := nest.Typical(tile.terms)
-	least, weigh := math.Inf(1), p.search.Weigher()
-	for _, shape := range sharedShapes {
-		if !p.hasRoomFor(shape, tile.Depth, size) {
-			continue
-		}
-		sides := tile.Sides
-		for i := range sides {
-			s := &sides[i]
-			for s.Lanes = min(shape[i][1], p.target.VectorBytes/size); i == 1 && !nest.Count(tile.sides[i]).IsMultipleOf(s.Lanes); {
-				s.Lanes /= 2 // a vector of results is stored whole or not at all
-			}
-			s.Threads, s.Each = shape[i][0], shape[i][1]/s.Lanes
-		}
-		rows, columns := sides[0].Width(), sides[1].Width()
-		// Splits keep a long sum accurate, and fill the device when tiles are few.
-		groups := batch * ceilDiv(nest.Typical(tile.sides[0]), rows) * ceilDiv(nest.Typical(tile.sides[1]), columns)
-		cut := max(1, min(wantedGroups/groups, terms/blockSteps), min(terms/(16*blockSteps), 4*wantedGroups/groups))
-		// A multiply-add costs 1, a read of shared memory 1 and a copy there 16.
-		each := rows*columns + rows*sides[1].Threads + columns*sides[0].Threads + 16*(rows+columns)
-		if cut > 1 {
-			each += 64 * rows * columns * cut / terms // for storing the partial sums and reading them again
-		}
-		if time := weigh(float64(max(groups*cut, wantedGroups)) * float64(each) / float64(cut)); time < least {
-			least, tile.Sides, splits = time, sides, cut
-		}
-	}
-	return p.search.Vary(splits, min(splits, max(1, terms/(16*blockSteps))), max(1, terms/(4*sharedDepth)))
 }
 
 // unitFor returns the matrix unit that can multiply the factors, or nil.
@@ -169,18 +120,72 @@ func (p planner) unitFor(factors []*nest.Value) *ir.MatrixUnit {
 	return nil
 }
 
-// shapeWarps shares a tile of about the size that it has among warps, and returns how many threads that makes.
-func (p planner) shapeWarps(tile *groupTile) (threads int) {
-	const widest = 32 // of a warp's part, which keeps its sums in few registers
-	unit := tile.Unit
-	threads = p.target.Warp
-	for i, lanes := range []int{unit.Rows, unit.Columns} {
-		s := &tile.Sides[i]
-		width := max(s.Width(), lanes)
-		s.Lanes, s.Each = lanes, max(min(width, widest)/lanes, 1)
-		s.Threads = max(min(width/(s.Each*lanes), 4-2*i, p.target.Threads/threads), 1)
-		threads *= s.Threads
+// alignedLanes returns the most lanes, up to a power of two, in which some fused loops can do each of some accesses at once:
+// as one element or an aligned vector, with one mask.
+func alignedLanes(vars []*index.Var, accesses []*nest.Value, lanes int) int {
+	count := nest.Count(vars)
+	for ; lanes > 1; lanes /= 2 {
+		if !count.IsMultipleOf(lanes) {
+			continue
+		}
+		lane := index.NewVar(lanes)
+		digits := digitsOf(vars, index.Over(count.Div(lanes)).Expr().Times(lanes).Add(lane.Expr()))
+		inLanes := func(e index.Expr) index.Expr {
+			return e.Subst(func(v *index.Var) index.Expr {
+				if digit, isFused := digits[v]; isFused {
+					return digit
+				}
+				if slices.ContainsFunc(vars, v.Expr().Mentions) { // data, which may differ from lane to lane
+					return lane.Expr().Times(lanes)
+				}
+				return v.Expr()
+			})
+		}
+		whole := true
+		for _, access := range accesses {
+			vector, within := inLanes(access.Address()).Div(lanes)
+			whole = whole && !vector.Mentions(lane) && (within.Equal(lane.Expr()) || !within.Mentions(lane))
+			nest.Walk(access.Args, false, func(x *nest.Value) {
+				whole = whole && !slices.ContainsFunc(x.At, func(e index.Expr) bool { return inLanes(e).Mentions(lane) })
+			})
+		}
+		if whole {
+			break
+		}
 	}
-	tile.Depth = max(unit.Words, min(sharedDepth, tile.Depth)) * unit.Input.PerWord()
-	return threads
+	return lanes
+}
+
+// storeLanes returns how many neighbouring results a thread can store at once.
+func (p planner) storeLanes(tile *groupTile, v *view) int {
+	rows, columns := tile.Sides[0], tile.Sides[1]
+	least := rows.Threads * rows.Lanes * columns.Width() / p.threadsOf(tile) // that a thread gets at a time
+	return alignedLanes(tile.sides[1], v.Places(), min(least, p.lanes(v.epilogue, newStrip(tile.sides[1]...))))
+}
+
+// patchTiles is about the side, in tiles, of a square that a GPU works on at one time.
+const patchTiles = 8
+
+// inPatches orders the loops over the rows and the columns of tiles so that those which run together make a patch, and not a long strip.
+// Then they find more of their factors in the cache. It returns the new loops.
+//
+//	for i < 32         becomes   for i0 < 4
+//	  for j < 32                   for j < 32
+//	                                 for i1 < 8
+func (p planner) inPatches(t *loop.Tree, tiles []*index.Var) []*index.Var {
+	if tiles[1].Size.Typical() < 2*patchTiles {
+		return tiles
+	}
+	most := p.search.Either(patchTiles, 1, patchTiles/2, 2*patchTiles)
+	for count := most; count > most/2 && count > 1; count-- {
+		for i, v := range tiles {
+			if v.Size.IsMultipleOf(count) {
+				parts := t.Split(v, count)
+				tiles = []*index.Var{parts[0], tiles[1-i], parts[1]}
+				t.Reorder(tiles...)
+				return tiles
+			}
+		}
+	}
+	return tiles
 }
