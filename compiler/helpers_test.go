@@ -24,7 +24,7 @@ var targets = map[string]ir.Target{
 	"wide":   {VectorBytes: 64, Registers: 32, Widens: true, Dots: ir.UnsignedDots, Pairs: true},
 	"medium": {VectorBytes: 32, Registers: 16, Dots: ir.SmallDots}, "narrow": {VectorBytes: 16, Registers: 32, Dots: ir.SignedDots},
 	"plain":    {VectorBytes: 32, Registers: 16},
-	"warps":    {VectorBytes: 16, Registers: 128, Threads: 256, Warp: 8, SharedBytes: 48 << 10, MatrixUnits: units},
+	"warps":    {VectorBytes: 16, Registers: 128, Threads: 256, Warp: 8, SharedBytes: 48 << 10, Dots: ir.SignedDots, MatrixUnits: units},
 	"barriers": {VectorBytes: 16, Registers: 64, Threads: 64, SharedBytes: 16 << 10},
 }
 

@@ -2,6 +2,7 @@ package amd
 
 import (
 	"cmp"
+	"regexp"
 	"strings"
 
 	"github.com/tinyrepl/tinyrepl/accel/internal/cfamily"
@@ -14,6 +15,9 @@ type compilerAPI struct {
 	GetCodeSize func(program cuhip.Handle, size *int) cuhip.Status
 	GetCode     func(program cuhip.Handle, code *byte) cuhip.Status
 }
+
+// withDots matches the architectures that have a dot product of signed bytes.
+var withDots = regexp.MustCompile(`^gfx(90[68a]|9[45].|101[12]|103.|1[12]..)$`)
 
 // NewCompiler returns a compiler for an architecture, such as gfx942. It uses the library at path or, if that is empty, the system's.
 func NewCompiler(path, arch string) (*cuhip.Compiler, error) {
@@ -29,8 +33,12 @@ func NewCompiler(path, arch string) (*cuhip.Compiler, error) {
 	if len(arch) == len("gfx1000") { // RDNA
 		wave = 32
 	}
+	target := cuhip.Target(wave, 64<<10, matrixUnits(arch))
+	if withDots.MatchString(arch) {
+		target.Dots = ir.SignedDots
+	}
 	return &cuhip.Compiler{
-		RTC: rtc, Identity: library.Path, Target: cuhip.Target(wave, 64<<10, matrixUnits(arch)), Dialect: cfamily.HIP(), CodeSize: own.GetCodeSize, Code: own.GetCode,
+		RTC: rtc, Identity: library.Path, Target: target, Dialect: cfamily.HIP(), CodeSize: own.GetCodeSize, Code: own.GetCode,
 		Options: []string{"--offload-arch=" + arch, "-O3", "-ffp-contract=off", "-fhip-fp32-correctly-rounded-divide-sqrt", "-fno-gpu-flush-denormals-to-zero", "-w"},
 	}, nil
 }

@@ -79,6 +79,9 @@ func NewCompiler(path string, driverMajor, capability int) (*cuhip.Compiler, err
 	c.Options = []string{fmt.Sprintf("--gpu-architecture=%s_%d", kind, arch), "--fmad=false", "--ftz=false", "--prec-div=true", "--prec-sqrt=true", "-w"}
 	c.Target = cuhip.Target(32, sharedBytes(capability), matrixUnits(arch))
 	c.Target.Narrows[ir.BFloat16], c.Target.AsyncCopies, c.Target.LoadsMatrices = arch >= 80, arch >= 80, arch >= turing
+	if arch >= 61 {
+		c.Target.Dots = ir.SignedDots
+	}
 	return c, allowTF32(&c.Target)
 }
 

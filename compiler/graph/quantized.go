@@ -67,9 +67,18 @@ func (n *Node) Linear(weight *Node) *Node {
 }
 
 func decomposeQuantizedProduct(n, x, matrix *Node) *Node {
+	return multiplyBlocks(n, x, matrix, func(factor *Node) *Node { return factor })
+}
+
+func multiplyBlocks(n, x, matrix *Node, round func(*Node) *Node) *Node {
 	last := len(x.Shape) - 1
 	weight := Quantization(n.Ints[0]).decompose(matrix, matrix.Sizes()[0], x.Sizes()[last])
-	return NewContract(x.unsqueeze(1), weight, []int{last + 1}).ReshapeTo(n.Sizes()...)
+	return NewContract(round(x).unsqueeze(1), round(weight), []int{last + 1}).ReshapeTo(n.Sizes()...)
+}
+
+// InBFloat16 returns nearly the value of the QuantizedProduct n, with both factors rounded to BFloat16. That loses less than InIntegers does.
+func (n *Node) InBFloat16() *Node {
+	return multiplyBlocks(n, n.Src[0], n.Src[1], func(factor *Node) *Node { return factor.Cast(BFloat16).Cast(n.DType) })
 }
 
 func quantizedProductRule(n, g *Node) *Node {

@@ -30,7 +30,9 @@ func (l *lowerer) tasks(t *loop.Tree) {
 	l.Tasks(shares, t.Threads, func(task *ir.Instr) {
 		share := l.variable(task, size.Of(shares))
 		if !count.IsOpen() {
-			do(share)
+			if do(share); t.Threads > 0 && len(t.Locals()) > 0 {
+				l.Barrier() // since the group may go on to another task
+			}
 			return
 		}
 		first, _ := share.Scale(count).Div(shares)

@@ -26,6 +26,7 @@ type lowerer struct {
 	ops
 	buffers map[*nest.Buffer]*ir.Buffer
 	locals  map[*nest.Buffer]local
+	retyped map[retyped]*ir.Buffer // see paramAs
 	params  []*nest.Buffer
 	symbols *nest.Buffer
 
@@ -56,6 +57,7 @@ func Kernel(t *loop.Tree, symbols *nest.Buffer, target ir.Target) (*ir.Kernel, [
 		ops: ops{ir.NewBuilder(t.Name, target)}, symbols: symbols, threads: max(t.Threads, 1), alike: max(t.Threads, 1),
 		buffers: map[*nest.Buffer]*ir.Buffer{}, locals: map[*nest.Buffer]local{}, exchange: map[ir.Kind]*ir.Buffer{},
 		values: map[*index.Var]*ir.Instr{}, loops: map[*index.Var]index.Expr{}, positions: map[use]index.Expr{},
+		retyped: map[retyped]*ir.Buffer{},
 	}
 	l.declare(t)
 	if t.Threads == 0 {
@@ -95,7 +97,9 @@ func (l *lowerer) declare(t *loop.Tree) {
 	for _, s := range stages {
 		add(s.Scratch, true)
 		for _, load := range s.Loads() {
-			add(load.Buffer, false)
+			if load.Span() == 1 || t.Threads == 0 {
+				add(load.Buffer, false)
+			}
 		}
 	}
 }

@@ -63,9 +63,7 @@ func (p *point) lower(v *nest.Value) *ir.Instr {
 	case v.Kind == nest.Load && v.DType == graph.Bool:
 		return p.convert(p.Load(p.place(v)), graph.Bool)
 	case v.Kind == nest.Load && v.Span() > 1:
-		place := p.place(v)
-		place.Words = true
-		return p.Load(place)
+		return p.loadWord(v)
 	case v.Kind == nest.Load:
 		return p.load(v, v.DType)
 	case isSignedByte(v):

@@ -148,7 +148,12 @@ func (l *lowerer) addProducts(term *nest.Value, points []*point) {
 	share(term)
 	for i, p := range points {
 		x, y, total := p.value(term.Args[0]), p.value(term.Args[1]), l.sum.vars[i][0]
-		l.Set(total, l.Do(ir.MulAdd, x, y, l.Get(total)))
+		before := l.Get(total)
+		after := l.Do(ir.MulAdd, x, y, before)
+		if first := p.stage.FirstTerm; first != nil {
+			after = l.Do(ir.Select, p.value(first), after, before)
+		}
+		l.Set(total, after)
 	}
 }
 

@@ -189,19 +189,23 @@ func (s *scheduler) integerProduct(n *graph.Node, result *nest.Buffer) {
 	}
 	for i := 0; i < blocks*q.Values(); i += codes.Run {
 		b := block{s.Table, matrix, at[1], step.Expr().Times(blocks), i / q.Values() * q.Bytes(), blocks * q.Bytes()}
-		run, within := step.Expr().Times(blocks*q.Values()/graph.RoundedRun).Plus(i/graph.RoundedRun), i%graph.RoundedRun
+		run, within := []index.Expr{at[0], step.Expr().Times(blocks * q.Values() / graph.RoundedRun).Plus(i / graph.RoundedRun)}, i%graph.RoundedRun
+		source, part := 3, within/codes.Run
+		if s.target(n.Device).Threads > 0 {
+			run, source, part = []index.Expr{at[0], index.Const(i / graph.RoundedRun), step.Expr()}, source+part, 0
+		}
 		sumOfLevels := func() *nest.Value {
-			return s.Load(s.buffers[n.Src[3]], []index.Expr{at[0], run, index.Const(within / codes.Run), index.Const(0)})
+			return s.Load(s.buffers[n.Src[source]], append(run, index.Const(part), index.Const(0)))
 		}
 		words, start := make([]*nest.Value, codes.Run/4), s.Const(graph.Int32, 0)
 		for j := range words {
-			words[j] = s.Word(levels, at[0], run, index.Const(within+4*j))
+			words[j] = s.Word(levels, append(run, index.Const(within+4*j))...)
 		}
 		if codes.Zero != 0 {
 			start = sumOfLevels()
 		}
 		scale, offset := b.scales(f, i%q.Values()/codes.Run)
-		scale = s.Compute(graph.Mul, graph.Float32, scale, s.Load(s.buffers[n.Src[2]], []index.Expr{at[0], run, index.Const(0)}))
+		scale = s.Compute(graph.Mul, graph.Float32, scale, s.Load(s.buffers[n.Src[2]], append(run, index.Const(0))))
 		if add(s.Compute(graph.Cast, graph.Float32, b.dots(f, i%q.Values(), words, start, dots)), scale); codes.Offset {
 			add(offset, sumOfLevels())
 		}

@@ -15,10 +15,8 @@ func Decompose(outputs []*graph.Node, target func(device string) ir.Target) []*g
 		if !n.Op.IsComposite() || n.Op == graph.Contract || n.Op == graph.Result {
 			return n
 		}
-		if dots := target(n.Device).Dots; n.Op == graph.QuantizedProduct && dots != ir.NoDots {
-			if product := n.InIntegers(dots == ir.SignedDots); product != nil {
-				return product
-			}
+		if n.Op == graph.QuantizedProduct {
+			return quantizedProduct(n, target(n.Device))
 		}
 		return n.Decompose()
 	})

@@ -132,7 +132,8 @@ func (o *order) byRows(table *nest.Table, leader *order, rows size.Size) (t *loo
 	t = loop.New(table, o.Nest)
 	t.Reorder(slices.Concat(vars, varsOf(rest.outer...))...)
 	row = t.Fuse(vars...)
-	if slices.ContainsFunc(o.Places(), func(place *nest.Value) bool { return !t.Stage.KeepsToShare(place, []*index.Var{row}) }) {
+	// A launch costs a GPU more than stores that are scattered. ComputeAt refuses a later nest that reads those.
+	if leader.team == 0 && slices.ContainsFunc(o.Places(), func(place *nest.Value) bool { return !t.Stage.KeepsToShare(place, []*index.Var{row}) }) {
 		return nil, nil
 	}
 	if rest.apply(t); leader.team > 0 {

@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/tinyrepl/tinyrepl/internal/engine/device"
+	"github.com/tinyrepl/tinyrepl/internal/quant"
 	"github.com/tinyrepl/tinyrepl/jit"
 	"github.com/tinyrepl/tinyrepl/nn"
 	"github.com/tinyrepl/tinyrepl/optim"
@@ -90,6 +91,13 @@ var checks = append(ofEachType(), []check{
 		x, w := data(2, 8, 5, 7), data(16, 8, 3, 3)
 		halves := x.Cast(tensor.Float16).Conv2d(w.Cast(tensor.Float16), nil, tensor.Padding(1))
 		return tensors{x.Conv2d(w, nil, tensor.Padding(1)), halves}
+	}},
+	{name: "quantised weights", tolerance: 1e-4, compute: func() (products tensors) {
+		x := data(3, 256).Sign() // which rounding to bytes leaves as it is
+		for _, bits := range []int{4, 8} {
+			products = append(products, x.Linear(quant.Unpack(quant.Pack(data(20, 256), bits)), nil))
+		}
+		return products
 	}},
 	{name: "attention", tolerance: 1e-4, hasProducts: true, compute: func() tensors {
 		q := data(2, 19, 16)
