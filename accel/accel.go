@@ -57,7 +57,7 @@ type Timer interface {
 	Time(Launch) (time.Duration, error)
 }
 
-// A Recorder is a Device that can start many launches as one, as a CUDA graph does.
+// A Recorder is a Device that can start many launches as one, as a CUDA graph does. The engine spares it waits, as it does any GPU.
 type Recorder interface {
 	// Record prepares for launches that will come again and again. It does not run them.
 	Record([]Launch) (Recording, error)

@@ -142,7 +142,7 @@ func (u *unit) tile() {
 	u.kernels = u.planned.Kernels
 }
 
-// overwrite lets the kernels of a CPU store outputs over the inputs that they replace. See [loop.Tree.Overwrite].
+// overwrite lets kernels store outputs over the inputs that they replace. See [loop.Tree.Overwrite].
 func (u *unit) overwrite() {
 	if u.Replaces == nil {
 		return
@@ -154,7 +154,7 @@ func (u *unit) overwrite() {
 		}
 	}
 	for _, pair := range u.Replaces {
-		if output := u.nests.Outputs[pair[0]]; len(writers[output]) == 1 && u.Target(output.Device).Threads == 0 {
+		if output := u.nests.Outputs[pair[0]]; len(writers[output]) == 1 {
 			writers[output][0].Overwrite(output, u.nests.Inputs[pair[1]])
 		}
 	}

@@ -21,6 +21,11 @@ func Errorf(op, format string, args ...any) *Error {
 	return &Error{op + ": " + cause.Error(), cause}
 }
 
+// With returns e with more words at its end.
+func (e *Error) With(format string, args ...any) *Error {
+	return &Error{e.message + fmt.Sprintf(format, args...), e.cause}
+}
+
 // OnSnapshot is the error of an op that was given a snapshot of a parameter, and so would leave the parameter as it is.
 func OnSnapshot(op string) *Error {
 	return Errorf(op, "a tensor from state.Of is a snapshot, so this would not reach the model; take the tensor from nn.NamedParameters, or Detach it to make one of your own")

@@ -2,6 +2,7 @@ package device
 
 import (
 	"runtime"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -19,6 +20,7 @@ type Buffer struct {
 
 	cleanup runtime.Cleanup
 	shards  *shards // on a group, in place of a block
+	doubts  atomic.Pointer[Doubts]
 
 	// See overwrite.go.
 	use       sync.RWMutex // is held to read the span or past, and to change them
@@ -39,6 +41,7 @@ func (d *Device) NewBuffer(bytes int) *Buffer {
 		b.cleanup = runtime.AddCleanup(b, d.drop, span)
 	}
 	b.Span, b.Serial = span, bufferCount.Add(1)
+	b.SetDoubts(nil)
 	return b
 }
 
@@ -59,7 +62,7 @@ func (b *Buffer) Disown() {
 	runtime.KeepAlive(b)
 }
 
-// Read shows use the bytes of b, which it may not keep or change.
+// Read shows use the bytes of b, which it may not keep or change. It panics if an assert has failed: see [Verdict].
 func (b *Buffer) Read(use func([]byte) error) error {
 	if b.shards != nil {
 		return b.shards.read(b.Span.Size, use)
@@ -67,7 +70,59 @@ func (b *Buffer) Read(use func([]byte) error) error {
 	b.Pin()
 	defer b.Unpin()
 	defer runtime.KeepAlive(b)
+	if !b.Device.Asynchronous() {
+		return b.Device.Read(b.Span, use)
+	}
+	along := b.Span
+	if along.Size > maxAlong {
+		along.Size = 0
+	}
+	data, err := b.Device.settle(along)
+	if err != nil {
+		return err
+	}
+	if b.Device.report(b.Doubts()); data != nil {
+		return use(data)
+	}
 	return b.Device.Read(b.Span, use)
+}
+
+// Wait waits for the devices of some buffers, and panics as reading those would.
+func Wait(buffers []*Buffer) {
+	var done []*Device
+	for _, b := range buffers {
+		for part := range b.Parts() {
+			d := part.Device
+			if !slices.Contains(done, d) {
+				done = append(done, d)
+				Check(part.wait())
+			}
+			if d.Asynchronous() {
+				d.report(part.Doubts())
+			}
+		}
+	}
+}
+
+// wait waits once for all the work of b's device, and so decides its verdicts.
+func (b *Buffer) wait() error {
+	if len(b.Device.verdicts.snapshot()) == 0 {
+		return b.Device.Wait()
+	}
+	b.Pin()
+	defer b.Unpin()
+	data, err := b.Device.settle(accel.Span{Block: b.Span.Block, Size: min(b.Span.Size, 8)})
+	if data != nil || err != nil {
+		return err
+	}
+	return b.Device.Wait()
+}
+
+// Confirm is Wait for what is about to take the place of a good value. It waits only if b may be spoiled.
+func (b *Buffer) Confirm() {
+	if doubts := b.Doubts(); len(doubts.Spoilers()) > 0 {
+		b.Device.Confirm(doubts)
+	}
 }
 
 // BufferOf returns where n is stored, or nil.
@@ -98,9 +153,11 @@ func Load(n *graph.Node, load graph.Loader) *Buffer {
 }
 
 // IsLost reports whether b depends on work that is known to have failed.
-func (b *Buffer) IsLost() bool {
-	survivor, ok := b.Device.Device.(accel.Survivor)
-	return ok && survivor.Lost(b.Span)
+func (b *Buffer) IsLost() bool { return b.Device.isLost(b.Span) }
+
+func (d *Device) isLost(s accel.Span) bool {
+	survivor, ok := d.Device.(accel.Survivor)
+	return ok && s.Block != nil && survivor.Lost(s)
 }
 
 // Transfer copies between two spans, on one device or two.

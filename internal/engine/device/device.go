@@ -20,6 +20,9 @@ type Device struct {
 	Name  string     // the usual one: "cpu" for "cpu:0"
 	pool  *pool.Pool // nil for a group
 	codes sync.Map   // a weak pointer to the kernel of each ir.Hash
+
+	asynchronous func() bool
+	verdicts     verdicts
 }
 
 var (
@@ -46,6 +49,7 @@ func Open(name string) (*Device, error) {
 		return nil, err
 	}
 	d := &Device{Device: opened, Name: name, pool: newPool(name, opened)}
+	d.asynchronous = sync.OnceValue(func() bool { return d.Records() || opened.Target().Threads > 0 }) // a GPU tests itself before it gives its target
 	byName.Store(name, d)
 	return d, nil
 }
@@ -56,6 +60,9 @@ func Of(name string) *Device {
 	Check(err)
 	return d
 }
+
+// Asynchronous reports whether d works while the host goes on, so that a wait for it is worth avoiding.
+func (d *Device) Asynchronous() bool { return d.asynchronous() }
 
 // TargetOf returns what the compiler knows of a device that is open.
 func TargetOf(name string) ir.Target { return Of(name).Target() }

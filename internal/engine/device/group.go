@@ -3,6 +3,7 @@ package device
 import (
 	"errors"
 	"fmt"
+	"iter"
 	"slices"
 	"strings"
 
@@ -38,7 +39,7 @@ func openGroup(name string) (*Device, error) {
 		g.members, names[i] = append(g.members, d), d.Name
 	}
 	g.Device, name = g.members[0].Device, strings.Join(names, ",")
-	d, _ := byName.LoadOrStore(name, &Device{Device: g, Name: name})
+	d, _ := byName.LoadOrStore(name, &Device{Device: g, Name: name, asynchronous: g.members[0].asynchronous})
 	return d.(*Device), nil
 }
 
@@ -67,6 +68,21 @@ func (b *Buffer) Part(i int) *Buffer {
 		return b
 	}
 	return b.shards.parts[i]
+}
+
+// Parts yields what each device holds of b.
+func (b *Buffer) Parts() iter.Seq[*Buffer] {
+	return func(yield func(*Buffer) bool) {
+		if b.shards == nil {
+			yield(b)
+			return
+		}
+		for _, part := range b.shards.parts {
+			if !yield(part) {
+				return
+			}
+		}
+	}
 }
 
 // exchange copies between the bytes of the whole and those of each part, which access shows.

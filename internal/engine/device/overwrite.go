@@ -33,6 +33,7 @@ func (b *Buffer) Overwrite(edit, undo Edit, undoBytes int) *Buffer {
 		return nil
 	}
 	next := &Buffer{Device: b.Device, Span: b.Span, Serial: bufferCount.Add(1), undoBytes: b.undoBytes + undoBytes}
+	next.SetDoubts(b.Doubts())
 	if edited := edit(next); edited != next {
 		return edited
 	}

@@ -20,9 +20,15 @@ type Recording struct {
 	made accel.Recording
 }
 
+// Records reports whether d can start many launches as one.
+func (d *Device) Records() bool {
+	_, ok := d.Device.(accel.Recorder)
+	return ok
+}
+
 // NewRecording returns an empty recording, or nil if the device makes none.
 func (d *Device) NewRecording() *Recording {
-	if _, ok := d.Device.(accel.Recorder); ok {
+	if d.Records() {
 		return new(Recording)
 	}
 	return nil

@@ -182,6 +182,9 @@ func realizeWithEffects(nodes []*graph.Node, g *plan.Subgraph, effects []*effect
 	g = plan.Extract(nodes, plan.KeepTogether)
 	checkNotLeaked(g)
 	g.Execute()
+	for _, value := range updated {
+		confirm(value)
+	}
 	for _, e := range effects {
 		e.done.Store(true)
 		e.update = nil // and with it the handles that it uses, which a kept history would hold

@@ -31,6 +31,7 @@ func overwrite(old, value *graph.Node) {
 	positions, values := src[1], src[2].Detach()
 	replaced := scatter.Stored(buffer).Gather(scatter.Ints[0], positions)
 	realize([]*graph.Node{positions, values, replaced}, plan.KeepApart)
+	confirm(positions, values, replaced)
 	edit, undo := plan.Scattering(scatter, positions, values), plan.Scattering(scatter, positions, replaced)
 	if edited := buffer.Overwrite(edit, undo, positions.Bytes()+replaced.Bytes()+undoOverhead); edited != nil {
 		value.Settle(edited)

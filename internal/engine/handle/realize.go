@@ -20,9 +20,11 @@ func Realize(nodes ...*graph.Node) {
 	}
 	realizeForUser(nodes)
 	plan.ReportAnomaly(nodes...)
-	for _, n := range nodes {
-		device.Check(device.BufferOf(n).Device.Wait())
+	buffers := make([]*device.Buffer, len(nodes))
+	for i, n := range nodes {
+		buffers[i] = device.BufferOf(n)
 	}
+	device.Wait(buffers)
 }
 
 // Read shows use the row-major bytes of n, which it may not keep or change. op names the caller.
@@ -47,6 +49,7 @@ func Commit(vars []*Var, values []*graph.Node, others ...*graph.Node) {
 		t.tracer.Force(all)
 	} else {
 		realize(all, plan.KeepApart)
+		confirm(all[:len(vars)]...)
 		plan.ReportAnomaly(all...)
 	}
 	for i, v := range vars {
@@ -54,6 +57,13 @@ func Commit(vars []*Var, values []*graph.Node, others ...*graph.Node) {
 	}
 	if t == nil {
 		ReleaseKept()
+	}
+}
+
+// confirm panics if a failed assert has spoiled one of some stored nodes, which handles are about to take.
+func confirm(nodes ...*graph.Node) {
+	for _, n := range nodes {
+		device.BufferOf(n).Confirm()
 	}
 }
 

@@ -17,6 +17,7 @@ func (g *Subgraph) Execute() {
 	} else {
 		results = g.Plan().Run(bound, g.Failures, nil, nil)
 	}
+	g.confirmUnlessShared(bound, results)
 	if g.isWatched() {
 		g.noteAnomalies(bound, results)
 	}

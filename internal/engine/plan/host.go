@@ -5,13 +5,14 @@ import (
 
 	"github.com/tinyrepl/tinyrepl/accel"
 	"github.com/tinyrepl/tinyrepl/accel/cpu"
+	"github.com/tinyrepl/tinyrepl/compiler"
 	"github.com/tinyrepl/tinyrepl/compiler/graph"
 	"github.com/tinyrepl/tinyrepl/internal/engine/device"
 )
 
-// mayFail reports whether the step runs a routine that can find fault with its operands.
-func (s step) mayFail() bool {
-	return s.host != nil && s.host.Call().Fails || s.loop != nil && slices.ContainsFunc(s.loop.body, step.mayFail)
+// mayFail reports whether a step runs a routine that can find fault with its operands.
+func mayFail(s compiler.Step) bool {
+	return s.Host != nil && s.Host.Call().Fails || s.Loop != nil && slices.ContainsFunc(s.Loop.Body, mayFail)
 }
 
 // callHost runs the routine of a step. A CPU lends it the buffers themselves, and any other device copies them.

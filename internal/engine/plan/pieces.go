@@ -254,6 +254,7 @@ func (c *cutter) join(i int) (done bool) {
 	d.Renew(whole.Span)
 	for _, s := range c.sourcesOf(i) {
 		c.values[s].Buffer.CopyTo(accel.Span{Block: whole.Span.Block, Offset: whole.Span.Offset + offset})
+		whole.SetDoubts(whole.Doubts().And(c.values[s].Buffer.Doubts()))
 		offset += c.entries[s].node.Bytes()
 	}
 	c.values[i].Buffer = whole

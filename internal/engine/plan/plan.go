@@ -39,8 +39,10 @@ type compiled struct {
 	steps           []step
 	checked         int       // the steps that it takes to compute the witnesses of asserts, and to run the routines that may fail
 	heirs           [][2]int  // an output, and an input whose buffer it may take over, since one step makes it from that and no later one reads that
-	late            []bool    // of each output: it is written on a CPU, and only once the checks have passed, so that nothing can fail after it
+	late            []bool    // of each output: no check can stop a run once that is written
 	sharding        *sharding // nil without groups
+	deferral        *deferral // nil if a run reads its witnesses
+	updates         [][2]int  // an output that starts out as an input; see update.go
 
 	producers map[int]*foldedStep // of each buffer that comes from constant inputs alone
 	constants []int               // those of them that the steps read
@@ -77,6 +79,7 @@ func newPlan(g *Subgraph, samples [][]int, profiled bool) (*Plan, *openPlan) {
 	inputs := p.shard(&job, g)
 	if p.sharding == nil {
 		job.Replaces = g.replaces
+		inputs = append(slices.Clip(inputs), p.deferAsserts(&job, g)...)
 	}
 	if job.Constant = g.constant; pattern != nil {
 		more, arrays := pattern.Apply(nodes)
@@ -91,7 +94,7 @@ func newPlan(g *Subgraph, samples [][]int, profiled bool) (*Plan, *openPlan) {
 	for i, b := range program.Buffers {
 		p.slots = append(p.slots, slot{device: device.Of(b.Device), bytes: b.Bytes.Typical(), scalar: i < len(inputs) && inputs[i].Scalar, arena: -1})
 	}
-	steps := p.arrange(program, g)
+	steps := p.arrange(program, g, job.Replaces)
 	stats.Plans.Add(1)
 	if debugLevel() >= debugPlans {
 		fmt.Fprintf(os.Stderr, "plan of %d nodes in %d steps%v: lowered in %v, loaded in %v\n",
@@ -119,23 +122,28 @@ func newPlan(g *Subgraph, samples [][]int, profiled bool) (*Plan, *openPlan) {
 }
 
 // arrange gives the plan the steps of a program, with their code, and returns those that each run does.
-func (p *Plan) arrange(program *compiler.Program, g *Subgraph) []compiler.Step {
-	isWitness := func(b int) bool { return p.inputs <= b && b < p.inputs+len(g.Failures) }
+func (p *Plan) arrange(program *compiler.Program, g *Subgraph, replaces [][2]int) []compiler.Step {
+	witnesses := len(g.Failures)
+	if p.deferral.hasRecord() {
+		witnesses = 1
+	}
+	isWitness := func(b int) bool { return p.inputs <= b && b < p.inputs+witnesses }
 	steps, folded := p.splitConstant(g.constant, program.Steps)
 	steps = overlap(steps, isWitness)
+	if replaces != nil {
+		steps = p.updateInPlace(program, steps, checkedBy(steps, isWitness), replaces)
+	}
+	if p.deferral == nil {
+		p.checked = checkedBy(steps, isWitness)
+	}
 	p.steps = p.load(slices.Concat(steps, folded))
 	for i, s := range p.steps {
 		if s.code != nil {
 			p.steps[i].recording = s.device.NewRecording()
 		}
-		if slices.ContainsFunc(s.args, isWitness) || s.mayFail() {
-			p.checked = i + 1
-		}
 	}
 	p.steps = p.keepFolded(folded)
-	for _, slot := range p.slots[p.inputs:][:p.outputs] {
-		p.late = append(p.late, slot.device.Target().Threads == 0)
-	}
+	p.late = slices.Repeat([]bool{true}, p.outputs)
 	lastUse := p.lastUses()
 	for i, s := range p.steps {
 		for _, b := range s.args {
@@ -144,8 +152,10 @@ func (p *Plan) arrange(program *compiler.Program, g *Subgraph) []compiler.Step {
 			}
 		}
 		pairs := steps[i].InPlace
-		if s.code == nil && s.collective == nil && s.loop == nil && s.host == nil {
-			pairs = [][2]int{[2]int(s.args)} // a copy
+		if s.device.Asynchronous() {
+			continue // it has updates
+		} else if isCopy(steps[i]) {
+			pairs = [][2]int{[2]int(s.args)}
 		}
 		for _, pair := range pairs {
 			if dst, src := pair[0], pair[1]; i >= p.checked && src < p.inputs && lastUse[src] == i && dst < p.inputs+p.outputs && p.slots[src].device == p.slots[dst].device {
@@ -154,6 +164,16 @@ func (p *Plan) arrange(program *compiler.Program, g *Subgraph) []compiler.Step {
 		}
 	}
 	return steps
+}
+
+// checkedBy returns how many of the steps it takes to compute the witnesses, and to run the routines that may fail.
+func checkedBy(steps []compiler.Step, isWitness func(buffer int) bool) (count int) {
+	for i, s := range steps {
+		if slices.ContainsFunc(s.Args, isWitness) || mayFail(s) {
+			count = i + 1
+		}
+	}
+	return count
 }
 
 // lastUses returns for each buffer the last step that has it among its arguments.

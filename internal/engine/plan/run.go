@@ -19,7 +19,7 @@ type Binding struct {
 	Donated bool // nothing else will read the buffer; a run clears this if an output takes the buffer over
 }
 
-// Run runs the plan and returns its outputs, the first of which are the witnesses of the failures. A nil plan has none.
+// Run runs the plan and returns its outputs, the first of which are for the witnesses of the failures, and may be nil. A nil plan has none.
 // constants keeps what the plan folds from one run to the next. It may be nil unless some inputs were marked as constant.
 // spares has, by the number of an output, a buffer that it may take and that is otherwise left as it is. It may be nil.
 func (p *Plan) Run(inputs []Binding, failures []graph.Failure, constants *Constants, spares []*device.Buffer) []*device.Buffer {
@@ -39,24 +39,31 @@ func (p *Plan) Run(inputs []Binding, failures []graph.Failure, constants *Consta
 			b.Pin()
 		}
 	}
+	doubts := p.doubtsOf(inputs)
 	if p.sharding != nil {
 		return p.runSharded(inputs, failures)
 	}
-	all := append(slices.Clip(inputs), p.given...)
-	outputs := p.run(all, constants.of(p, all), spares, failures)
+	all := append(append(slices.Clip(inputs), p.deferral.bindings()...), p.given...)
+	if p.deferral.hasRecord() {
+		p.deferral.device.Throttle()
+		spares = append([]*device.Buffer{nil}, spares[min(len(failures), len(spares)):]...)
+	}
+	outputs := p.run(all, constants.of(p, all), spares, failures, doubts)
 	copy(inputs, all) // which says what has become of those that were donated
-	return outputs
+	return p.conclude(outputs, failures, doubts)
 }
 
 // run is Run for inputs and outputs that are on one device each.
-func (p *Plan) run(inputs []Binding, constants, spares []*device.Buffer, failures []graph.Failure) []*device.Buffer {
+func (p *Plan) run(inputs []Binding, constants, spares []*device.Buffer, failures []graph.Failure, doubts *device.Doubts) []*device.Buffer {
 	if stats.Runs.Add(1); p.warmup != nil {
 		p.warmup.left.Add(-1)
 	}
 	outputs := make([]*device.Buffer, p.outputs)
-	for _, heir := range p.heirs {
-		if in := &inputs[heir[1]]; in.Donated {
-			outputs[heir[0]], in.Donated = in.Buffer, false
+	for _, pairs := range [...][][2]int{p.heirs, p.updates} {
+		for _, pair := range pairs {
+			if in := &inputs[pair[1]]; in.Donated {
+				outputs[pair[0]], in.Donated = in.Buffer, false
+			}
 		}
 	}
 	for i, b := range spares {
@@ -94,30 +101,31 @@ func (p *Plan) run(inputs []Binding, constants, spares []*device.Buffer, failure
 			spans[i] = accel.Span{Block: blocks[slot.arena], Offset: slot.offset, Size: slot.bytes}
 		}
 	}
+	for _, pair := range p.updates {
+		d := p.slots[pair[1]].device
+		device.Transfer(d, spans[p.inputs+pair[0]], d, spans[pair[1]])
+	}
+	if d := p.deferral; d != nil && d.guards {
+		for i, verdict := range doubts.Spoilers() {
+			if !verdict.CopyTo(d.device, spans[d.upstream[i]]) {
+				d.device.Confirm(doubts) // which panics
+			}
+		}
+	}
 
 	started, perform := inFlight{}, p.perform
 	if p.described != nil && profile.On() {
 		perform = (&timedRun{p, profile.Run{Plan: p.described.Plan}}).perform
 	}
 	defer started.drain()
-	perform(p.steps[:p.checked], spans, started)
-	checkWitnesses(outputs, failures)
+	if p.deferral == nil {
+		perform(p.steps[:p.checked], spans, started)
+		checkWitnesses(outputs, failures)
+	}
 	perform(p.steps[p.checked:], spans, started)
 	runtime.KeepAlive(inputs)
 	runtime.KeepAlive(constants)
 	return outputs
-}
-
-// checkWitnesses panics for the first assert that has failed.
-func checkWitnesses(outputs []*device.Buffer, failures []graph.Failure) {
-	for i, failure := range failures {
-		device.Check(outputs[i].Read(func(witness []byte) error {
-			if value := int64(binary.LittleEndian.Uint64(witness)); value != graph.NoFailure {
-				panic(failure(value))
-			}
-			return nil
-		}))
-	}
 }
 
 func (a arena) writeScalars(block accel.Block, inputs []Binding) {

@@ -26,6 +26,8 @@ type Subgraph struct {
 	constant  []bool   // of each input, or nil
 	offsets   []int    // of a piece: the places in numbers that are to be open from the first
 	replaces  [][2]int // see compiler.Job
+	asserted  []int    // the entries that asserts are about
+	replayed  bool
 }
 
 type entry struct {
@@ -92,6 +94,13 @@ func (g *Subgraph) sourcesOf(i int) []int {
 func (g *Subgraph) MarkReplacing(output, input int) {
 	g.replaces = append(g.replaces, [2]int{output, input})
 	g.signature = binary.AppendUvarint(binary.AppendUvarint(append(g.signature, 2), uint64(output)), uint64(input))
+}
+
+// MarkReplayed says that g is all that a jitted function does, so that a failed assert must leave what it replaces as it was.
+func (g *Subgraph) MarkReplayed() {
+	if g.replayed = true; g.replaces != nil {
+		g.signature = append(g.signature, 3)
+	}
 }
 
 // A scratch spares each step of a loop the growing of what Extract fills.
@@ -269,6 +278,7 @@ func (w *extractor) add(n *graph.Node) {
 		switch {
 		case n.Op == graph.Assert:
 			w.witnesses, w.Failures = append(w.witnesses, w.entryOf(n.Src[1])), append(w.Failures, n.Ref.(graph.Failure))
+			w.asserted = append(w.asserted, w.entryOf(n))
 		case n.Op == graph.Detach && w.reachesStoredHistory(n.Src[0]):
 			w.wanted = append(w.wanted, n) // so that it lets go of the history under it
 		}

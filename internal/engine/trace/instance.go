@@ -58,6 +58,7 @@ func (t *tracer) instantiate(returned []*graph.Node, args []*handle.Var) *instan
 			g.MarkReplacing(c.targets[w.target].output, w.oldInput)
 		}
 	}
+	g.MarkReplayed()
 	in.capture, in.plan = t.captures.intern(c), g.Plan()
 	in.constants = in.plan.Constants(in.latest.Load())
 	in.latest.Store(in.constants)
