@@ -19,7 +19,7 @@ func TestBindingsAgreeWithTheHeaders(t *testing.T) {
 	p := vendor.Proof()
 	p.Layout("hipKernelNodeParams", kernelNode{}, "blockDim", "extra", "func", "gridDim", "kernelParams", "sharedMemBytes")
 	p.Assert("hipStreamNonBlocking == %d && hipEventDisableTiming == %d", cuhip.StreamNonBlocking, cuhip.EventDisableTiming)
-	p.Assert("hipErrorNoDevice == %d", cuhip.NoDevice)
+	p.Assert("hipErrorNoDevice == %d && hipErrorNotReady == %d", cuhip.NoDevice, cuhip.NotReady)
 	p.Assert("offsetof(hipDeviceProp_t, gcnArchName) >= %d && sizeof(hipDeviceProp_t) < %d", len(properties{}.model), len(properties{}.rest))
 	p.Check(t, standin.HIP.Flags(t)...)
 }

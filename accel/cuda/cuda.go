@@ -37,7 +37,6 @@ type driverAPI struct {
 	GetErrorString               func(status cuhip.Status, text **byte) cuhip.Status
 	DeviceGetAttribute           func(value *int32, attribute, device int32) cuhip.Status
 	DevicePrimaryCtxRetain       func(context *cuhip.Handle, device int32) cuhip.Status
-	StreamWaitEvent              func(stream, event cuhip.Handle, flags uint32) cuhip.Status
 	FuncSetAttribute             func(function cuhip.Handle, attribute, value int32) cuhip.Status
 	CtxSetCurrent                func(context cuhip.Handle) cuhip.Status
 	GraphExecKernelNodeSetParams func(executable, node cuhip.Handle, params unsafe.Pointer) cuhip.Status `c:"cuGraphExecKernelNodeSetParams_v2"`
@@ -85,7 +84,7 @@ func load(path string) (*cuhip.Driver, error) {
 	release, _ := os.ReadFile("/proc/driver/nvidia/version") // only Linux has it
 	d.Release = string(release)
 	d.Explain, d.Compiler, d.Context, d.Update = d.explain, d.compiler, d.context, d.own.GraphExecKernelNodeSetParams
-	d.StreamWaitEvent = d.own.StreamWaitEvent
+	d.HasSides = true
 	d.AllowShared = func(function cuhip.Handle, bytes int32) cuhip.Status {
 		return d.own.FuncSetAttribute(function, attributeSharedBytes, bytes)
 	}

@@ -23,6 +23,7 @@ func TestBindingsAgreeWithTheHeaders(t *testing.T) {
 	p.Layout("CUDA_KERNEL_NODE_PARAMS_v2", kernelNode{}, "func", "gridDimX", "blockDimX", "sharedMemBytes", "kernelParams", "extra", "kern", "ctx")
 	for name, value := range map[string]int{
 		"CU_STREAM_NON_BLOCKING": cuhip.StreamNonBlocking, "CU_EVENT_DISABLE_TIMING": cuhip.EventDisableTiming,
+		"CUDA_ERROR_NOT_READY":                            int(cuhip.NotReady),
 		"CUDA_ERROR_NO_DEVICE":                            int(cuhip.NoDevice),
 		"CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES": attributeSharedBytes,
 		"CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR":    attributeMajor, "CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR": attributeMinor,

@@ -118,6 +118,21 @@ func (p *Pool) TakeScratch(size int) (b Block, taken int, err error) {
 	return b, taken, err
 }
 
+// TakeAgain takes a certain block of a size, and reports whether that was idle.
+func (p *Pool) TakeAgain(memory any, size int) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.reserved || !p.makeRoom(0) {
+		return false
+	}
+	at := slices.IndexFunc(p.idle[size], func(b Block) bool { return b.Memory == memory && b.Owner == nil })
+	if at >= 0 {
+		p.idle[size] = slices.Delete(p.idle[size], at, at+1)
+		p.inUse, p.pooled = p.inUse+int64(size), p.pooled-int64(size)
+	}
+	return at >= 0
+}
+
 // likelyScratch returns the least size of an idle block that suits. If there is none, it frees those that the new one will stand in for.
 func (p *Pool) likelyScratch(size int) int {
 	p.mu.Lock()

@@ -14,16 +14,17 @@ import (
 	"github.com/tinyrepl/tinyrepl/compiler/ir"
 )
 
-// A device puts all its work on one stream, which gives it the order of the calls.
+// A device puts all its work on one stream, which gives it the order of the calls. Only copies from the host go beside that.
 type device struct {
 	*Driver
 	gpu.SoundTarget
+	order
 	index    int32
 	compiler *Compiler
 	enter    func() Status
-	stream   Handle
 	untold   atomic.Pointer[error] // from a method that cannot return one
 	staging  staging
+	slabs    slabs
 
 	clock      sync.Mutex
 	start, end Handle // events
@@ -39,9 +40,10 @@ func (driver *Driver) open(index int32) (accel.Device, error) {
 		return nil, err
 	}
 	d := &device{Driver: driver, index: index, compiler: compiler, enter: enter}
+	d.staging.idle, d.slabs.idle = map[int][]stage{}, map[int][]*block{}
 	d.SoundTarget = gpu.NewSoundTarget(d, compiler.Target)
 	if err := d.do("make a stream", func() Status {
-		return cmp.Or(d.StreamCreate(&d.stream, StreamNonBlocking), d.EventCreate(&d.start, 0), d.EventCreate(&d.end, 0))
+		return cmp.Or(d.makeStreams(), d.EventCreate(&d.start, 0), d.EventCreate(&d.end, 0))
 	}); err != nil {
 		return nil, err
 	}
@@ -128,7 +130,12 @@ func (a *arguments) set(spans []accel.Span) **uint64 {
 }
 
 func (d *device) Run(launches []accel.Launch) error {
-	return d.do("launch a kernel", func() Status { return d.launch(launches...) })
+	return d.enqueue("launch a kernel", func() Status {
+		if status := d.beginEpoch(false); status != 0 {
+			return status
+		}
+		return d.launch(launches...)
+	})
 }
 
 func (d *device) launch(launches ...accel.Launch) Status {
@@ -136,6 +143,9 @@ func (d *device) launch(launches ...accel.Launch) Status {
 	var args arguments
 	for _, l := range launches {
 		k := l.Code.(*kernel)
+		for _, span := range l.Args {
+			d.use(span)
+		}
 		if status := d.LaunchKernel(k.function, uint32(k.Groups), 1, 1, uint32(k.Threads), 1, 1, uint32(k.SharedBytes), d.stream, args.set(l.Args), 0); status != 0 {
 			return status
 		}
@@ -155,7 +165,7 @@ func (d *device) Time(l accel.Launch) (time.Duration, error) {
 	defer d.clock.Unlock()
 	var milliseconds float32
 	err := d.do("time a kernel", func() Status {
-		return cmp.Or(d.EventRecord(d.start, d.stream), d.launch(l), d.EventRecord(d.end, d.stream),
+		return cmp.Or(d.EventRecord(d.start, d.stream), d.inOrder(func() Status { return d.launch(l) }), d.EventRecord(d.end, d.stream),
 			d.EventSynchronize(d.end), d.EventElapsedTime(&milliseconds, d.start, d.end))
 	})
 	return time.Duration(float64(milliseconds) * float64(time.Millisecond)), err

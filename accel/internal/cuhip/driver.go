@@ -18,6 +18,9 @@ type Status int32
 // NoDevice is either driver's status when it starts and finds no GPU, or all are hidden from it.
 const NoDevice Status = 100
 
+// NotReady is either driver's status for an event that is still to come.
+const NotReady Status = 600
+
 // A Handle is one of the driver's objects.
 type Handle uintptr
 
@@ -46,8 +49,10 @@ type API struct {
 
 	StreamCreate      func(stream *Handle, flags uint32) Status `hip:"hipStreamCreateWithFlags"`
 	StreamSynchronize func(stream Handle) Status
+	StreamWaitEvent   func(stream, event Handle, flags uint32) Status
 	EventCreate       func(event *Handle, flags uint32) Status `hip:"hipEventCreateWithFlags"`
 	EventRecord       func(event, stream Handle) Status
+	EventQuery        func(event Handle) Status
 	EventSynchronize  func(event Handle) Status
 	EventElapsedTime  func(milliseconds *float32, start, end Handle) Status
 
@@ -74,8 +79,8 @@ type Driver struct {
 	AllowShared func(function Handle, bytes int32) Status
 	// Update changes a node for the runs that are not yet started. If it is nil, a graph serves only the memory that it was recorded with.
 	Update func(executable, node Handle, params unsafe.Pointer) Status
-	// StreamWaitEvent has a stream's further work follow an event. If it is nil, a device has no [Side].
-	StreamWaitEvent func(stream, event Handle, flags uint32) Status
+	// HasSides says that a device can have a [Side].
+	HasSides bool
 	// UpdatesLeak says that each Update takes memory which is kept for as long as the graph.
 	UpdatesLeak bool
 	// Compiler returns a device's compiler, without opening the device.

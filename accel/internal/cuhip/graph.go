@@ -3,7 +3,6 @@ package cuhip
 import (
 	"cmp"
 	"runtime"
-	"slices"
 	"unsafe"
 
 	"github.com/tinyrepl/tinyrepl/accel"
@@ -29,7 +28,12 @@ const updatesPerNode = 32
 
 func (d *device) Record(launches []accel.Launch) (accel.Recording, error) {
 	g := &graph{device: d}
-	if err := d.do("record a graph", func() Status { return g.build(launches) }); err != nil {
+	if err := d.do("record a graph", func() Status {
+		d.slabs.Lock()
+		d.reserve(maxCarved) // for the steps to come, which try again if this fails
+		d.slabs.Unlock()
+		return g.build(launches)
+	}); err != nil {
 		g.Free()
 		return nil, err
 	}
@@ -70,7 +74,10 @@ func (g *graph) describe(n *node, l accel.Launch) unsafe.Pointer {
 }
 
 func (g *graph) Run(launches []accel.Launch) error {
-	return g.do("launch a graph", func() Status {
+	return g.enqueue("launch a graph", func() Status {
+		if status := g.beginEpoch(true); status != 0 {
+			return status
+		}
 		if g.executable == 0 || g.UpdatesLeak && g.updates >= updatesPerNode*len(g.nodes) {
 			if status := g.rebuild(launches); status != 0 {
 				return status
@@ -78,7 +85,11 @@ func (g *graph) Run(launches []accel.Launch) error {
 		}
 		for i, l := range launches {
 			n := &g.nodes[i]
-			if !n.stale && slices.EqualFunc(n.addresses, l.Args, func(address uint64, s accel.Span) bool { return address == addressOf(s) }) {
+			moved := n.stale
+			for j, span := range l.Args {
+				moved = g.use(span) != n.addresses[j] || moved
+			}
+			if !moved {
 				continue
 			}
 			if g.Update == nil {

@@ -19,7 +19,7 @@ type Side struct {
 // NewSide returns a side of a device, or nil if that is not CUDA's.
 func NewSide(of accel.Device) (*Side, error) {
 	d, ok := of.(*device)
-	if !ok || d.StreamWaitEvent == nil {
+	if !ok || !d.HasSides {
 		return nil, nil
 	}
 	s := &Side{d: d}
@@ -82,7 +82,10 @@ func (t *Detour) Run(enqueue func(stream uintptr) error) (err error) {
 
 // Join ends the detour: the device's further work follows it. The host does not wait.
 func (t *Detour) Join() error {
-	err := t.d.do("order its streams", func() Status { return t.d.StreamWaitEvent(t.d.stream, t.event, 0) })
+	err := t.d.enqueue("order its streams", func() Status {
+		t.d.joined = t.d.epoch
+		return t.d.StreamWaitEvent(t.d.stream, t.event, 0)
+	})
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.idle = append(t.idle, t.event)

@@ -36,6 +36,9 @@ func (d *Device) Take(bytes int) accel.Span {
 	return accel.Span{Block: found.Memory, Size: size}
 }
 
+// TakeAgain is Take for a span that was given back. It reports whether that is still to be had.
+func (d *Device) TakeAgain(s accel.Span) bool { return d.pool.TakeAgain(s.Block, s.Size) }
+
 // GiveBack returns to the pool what Take has taken.
 func (d *Device) GiveBack(s accel.Span) {
 	d.pool.Put(pool.Block{Memory: s.Block, Scratch: true}, s.Size)

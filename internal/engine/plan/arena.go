@@ -22,7 +22,8 @@ const (
 func aligned(bytes int) int { return (bytes + alignment - 1) / alignment * alignment }
 
 // layOut places the scalars and intermediates in arenas, where those that are not needed at the same time share memory.
-func (p *Plan) layOut() {
+// It places the given inputs and outputs there too, for all of a run.
+func (p *Plan) layOut(relayed ...int) {
 	for b := range p.inputs {
 		if p.slots[b].scalar {
 			a := p.place(nil, &p.slots[b])
@@ -33,16 +34,22 @@ func (p *Plan) layOut() {
 
 	lastUse := p.lastUses()
 	var live []int // by offset
+	add := func(b int) {
+		s := &p.slots[b]
+		a := p.place(live, s)
+		at, _ := slices.BinarySearchFunc(live, s.offset+1, func(other, offset int) int { return cmp.Compare(p.slots[other].offset, offset) })
+		a.bytes, live = max(a.bytes, s.offset+s.bytes), slices.Insert(live, at, b)
+	}
+	for _, b := range relayed {
+		add(b)
+		lastUse[b] = len(p.steps)
+	}
 	for i, step := range p.steps {
 		live = slices.DeleteFunc(live, func(b int) bool { return lastUse[b] < i })
 		for _, b := range step.args {
-			if b < p.inputs+p.outputs || p.slots[b].arena >= 0 || p.producers[b] != nil {
-				continue
+			if b >= p.inputs+p.outputs && p.slots[b].arena < 0 && p.producers[b] == nil {
+				add(b)
 			}
-			s := &p.slots[b]
-			a := p.place(live, s)
-			at, _ := slices.BinarySearchFunc(live, s.offset+1, func(other, offset int) int { return cmp.Compare(p.slots[other].offset, offset) })
-			a.bytes, live = max(a.bytes, s.offset+s.bytes), slices.Insert(live, at, b)
 		}
 	}
 }

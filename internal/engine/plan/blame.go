@@ -327,5 +327,5 @@ func evaluate(n *graph.Node) *graph.Node {
 	for i, in := range g.Inputs {
 		bound[i] = in.Bind()
 	}
-	return n.Stored(g.Targets[0].Result(bound, g.Plan().Run(bound, g.Failures, nil, nil)))
+	return n.Stored(g.Targets[0].Result(bound, g.Plan().Run(bound, g.Failures, Replay{})))
 }

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"slices"
 
+	"github.com/tinyrepl/tinyrepl/accel"
 	"github.com/tinyrepl/tinyrepl/compiler"
 	"github.com/tinyrepl/tinyrepl/compiler/graph"
 	"github.com/tinyrepl/tinyrepl/internal/engine/device"
@@ -112,12 +113,27 @@ func (d *deferral) bindings() []Binding {
 	return slices.Repeat([]Binding{{Bits: graph.NoFailure & (1<<64 - 1)}}, len(d.upstream))
 }
 
+// inherit gives a guarded run the verdicts of its inputs, on the device. It panics if one is known to have failed. d may be nil.
+func (d *deferral) inherit(doubts *device.Doubts, spans []accel.Span) {
+	if d == nil || !d.guards {
+		return
+	}
+	for i, verdict := range doubts.Spoilers() {
+		if !verdict.CopyTo(d.device, spans[d.upstream[i]]) {
+			d.device.Confirm(doubts)
+		}
+	}
+}
+
 // conclude gives the outputs of a run their doubts, and returns them by the numbers that the subgraph knows.
 func (p *Plan) conclude(outputs []*device.Buffer, failures []graph.Failure, inherited *device.Doubts) []*device.Buffer {
 	d, results, updates := p.deferral, inherited, inherited
 	switch {
 	case !d.hasRecord():
 	case len(failures) == 0 && len(inherited.Spoilers()) == 0: // so nothing can fail
+		if d.device.Records() {
+			break // since the next batch would get the memory, and could not be sent before this run has ended
+		}
 		outputs[0].Release()
 	case d.guards:
 		results, updates = inherited.Guarded(device.NewVerdict(outputs[0], failures, inherited))

@@ -15,7 +15,7 @@ func (g *Subgraph) Execute() {
 	if g.isVaryingLoop() {
 		results = g.runInPieces(bound)
 	} else {
-		results = g.Plan().Run(bound, g.Failures, nil, nil)
+		results = g.Plan().Run(bound, g.Failures, Replay{})
 	}
 	g.confirmUnlessShared(bound, results)
 	if g.isWatched() {

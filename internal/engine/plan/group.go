@@ -52,7 +52,7 @@ func (p *Plan) runSharded(inputs []Binding, failures []graph.Failure) []*device.
 			}
 		}
 	}
-	parts := p.run(bound, nil, nil, failures, nil)
+	parts := p.run(bound, failures, Replay{}, nil)
 	for i, count := range p.sharding.inputs {
 		inputs[i].Donated = !slices.ContainsFunc(bound[:count], func(b Binding) bool { return !b.Donated })
 		bound = bound[count:]

@@ -1,6 +1,8 @@
 package plan
 
 import (
+	"slices"
+
 	"github.com/tinyrepl/tinyrepl/accel"
 	"github.com/tinyrepl/tinyrepl/compiler"
 	"github.com/tinyrepl/tinyrepl/compiler/size"
@@ -19,6 +21,7 @@ func eachStep(steps []compiler.Step, visit func(s compiler.Step, times size.Size
 			for _, inner := range s.Loop.Body {
 				visit(inner, s.Loop.Count)
 			}
+			eachStep(s.Loop.After, visit)
 		}
 	}
 }
@@ -26,17 +29,39 @@ func eachStep(steps []compiler.Step, visit func(s compiler.Step, times size.Size
 // repeat runs a loop. Its launches go to the device in batches, so that no memory grows with its length.
 func (p *Plan) repeat(l *loop, spans []accel.Span) {
 	const batch = 256
-	count, q := l.Count.At(p.symbols), queue{Plan: p}
+	count, q := l.Count.At(p.symbols), queue{runner: &runner{Plan: p}}
 	for i := range count {
-		for _, v := range l.Views {
-			spans[v.Buffer] = p.row(v, spans, l, i, count)
-		}
+		p.moveViews(l, spans, i, count)
 		if q.add(l.body, spans); len(q.launches) >= batch {
 			q.flush()
 		}
 	}
 	q.add(l.after, spans)
 	q.flush()
+}
+
+// maxUnrolled is the most launches that a loop may add to a recording.
+const maxUnrolled = 4096
+
+// isShort reports whether l, which may be nil, is the same few launches in each run.
+func (l *loop) isShort() bool {
+	return l != nil && !l.Count.IsOpen() && l.Count.Fixed()*len(l.body) <= maxUnrolled && !slices.ContainsFunc(l.body, func(s step) bool { return s.code == nil })
+}
+
+// unroll is add for a short loop, which so becomes part of one recording with the launches around it.
+func (q *queue) unroll(l *loop, spans []accel.Span) {
+	for i := range l.Count.Fixed() {
+		q.moveViews(l, spans, i, l.Count.Fixed())
+		q.add(l.body, spans)
+	}
+	q.add(l.after, spans)
+}
+
+// moveViews readies spans for step i of so many.
+func (p *Plan) moveViews(l *loop, spans []accel.Span, i, count int) {
+	for _, v := range l.Views {
+		spans[v.Buffer] = p.row(v, spans, l, i, count)
+	}
 }
 
 // row returns where a view is at step i of so many.

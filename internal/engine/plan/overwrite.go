@@ -12,6 +12,6 @@ func Scattering(scatter, positions, values *graph.Node) device.Edit {
 	return func(b *device.Buffer) *device.Buffer {
 		g := Extract([]*graph.Node{form.Stored(b).Scatter(graph.Replace, axis, positions, values)}, KeepNone)
 		g.MarkReplacing(0, 0)
-		return g.Plan().Run([]Binding{{Buffer: b, Donated: true}, g.Inputs[1].Bind(), g.Inputs[2].Bind()}, nil, nil, nil)[0]
+		return g.Plan().Run([]Binding{{Buffer: b, Donated: true}, g.Inputs[1].Bind(), g.Inputs[2].Bind()}, nil, Replay{})[0]
 	}
 }

@@ -212,7 +212,7 @@ func (c *cutter) run(start, end int) {
 		}
 	}
 	p.finishSignature()
-	for i, b := range p.Plan().Run(c.bound, nil, nil, nil) {
+	for i, b := range p.Plan().Run(c.bound, nil, Replay{}) {
 		c.values[stored[i]].Buffer = b
 	}
 	c.free(c.read, end)

@@ -133,6 +133,9 @@ func (p *Plan) arrange(program *compiler.Program, g *Subgraph, replaces [][2]int
 	if replaces != nil {
 		steps = p.updateInPlace(program, steps, checkedBy(steps, isWitness), replaces)
 	}
+	if g.replayed {
+		copyByKernels(program.Buffers, steps)
+	}
 	if p.deferral == nil {
 		p.checked = checkedBy(steps, isWitness)
 	}

@@ -67,18 +67,18 @@ func (p *Plan) describe(steps []compiler.Step) *profile.Run {
 
 // A timedRun does a plan's steps one at a time.
 type timedRun struct {
-	*Plan
+	*runner
 	profile.Run
 }
 
-// perform is Plan.perform for the steps that come next. It reports the run after the last.
-func (r *timedRun) perform(steps []step, spans []accel.Span, started inFlight) {
+// perform is runner.perform for the steps that come next. It reports the run after the last.
+func (r *timedRun) perform(steps []step, spans []accel.Span) {
 	for i, s := range steps {
 		l := r.described.Launches[len(r.Launches)]
 		if s.code == nil {
 			device.Check(s.device.Wait())
 			l.Start = time.Now()
-			r.Plan.perform(steps[i:i+1], spans, started)
+			r.runner.perform(steps[i:i+1], spans)
 			device.Check(s.device.Wait())
 			if l.Took = time.Since(l.Start); s.loop == nil && s.host == nil && spans[s.args[0]] == spans[s.args[1]] {
 				l.Bytes, l.Floor = 0, 0 // the output has taken over the input's buffer

@@ -19,10 +19,15 @@ type Binding struct {
 	Donated bool // nothing else will read the buffer; a run clears this if an output takes the buffer over
 }
 
+// A Replay is what the runs of a jitted function have beside their inputs.
+type Replay struct {
+	Constants *Constants       // keeps what the plan folds; it may be nil unless some inputs were marked as constant
+	Frame     *Frame           // or nil
+	Spares    []*device.Buffer // by the number of an output, a buffer that it may take and that is otherwise left as it is
+}
+
 // Run runs the plan and returns its outputs, the first of which are for the witnesses of the failures, and may be nil. A nil plan has none.
-// constants keeps what the plan folds from one run to the next. It may be nil unless some inputs were marked as constant.
-// spares has, by the number of an output, a buffer that it may take and that is otherwise left as it is. It may be nil.
-func (p *Plan) Run(inputs []Binding, failures []graph.Failure, constants *Constants, spares []*device.Buffer) []*device.Buffer {
+func (p *Plan) Run(inputs []Binding, failures []graph.Failure, replay Replay) []*device.Buffer {
 	if p == nil {
 		return nil
 	}
@@ -46,18 +51,91 @@ func (p *Plan) Run(inputs []Binding, failures []graph.Failure, constants *Consta
 	all := append(append(slices.Clip(inputs), p.deferral.bindings()...), p.given...)
 	if p.deferral.hasRecord() {
 		p.deferral.device.Throttle()
-		spares = append([]*device.Buffer{nil}, spares[min(len(failures), len(spares)):]...)
+		replay.Spares = append([]*device.Buffer{nil}, replay.Spares[min(len(failures), len(replay.Spares)):]...)
 	}
-	outputs := p.run(all, constants.of(p, all), spares, failures, doubts)
+	outputs := p.run(all, failures, replay, doubts)
 	copy(inputs, all) // which says what has become of those that were donated
 	return p.conclude(outputs, failures, doubts)
 }
 
-// run is Run for inputs and outputs that are on one device each.
-func (p *Plan) run(inputs []Binding, constants, spares []*device.Buffer, failures []graph.Failure, doubts *device.Doubts) []*device.Buffer {
+// run is Run for inputs and outputs that are on one device each. The doubts are those of the inputs.
+func (p *Plan) run(inputs []Binding, failures []graph.Failure, replay Replay, doubts *device.Doubts) []*device.Buffer {
+	constants, outputs := replay.Constants.of(p, inputs), p.newOutputs(inputs, replay.Spares)
 	if stats.Runs.Add(1); p.warmup != nil {
 		p.warmup.left.Add(-1)
 	}
+	spans := make([]accel.Span, len(p.slots))
+	for i, in := range inputs {
+		if in.Buffer != nil {
+			spans[i] = in.Buffer.Span
+		}
+	}
+	for i, b := range constants {
+		spans[p.constants[i]] = b.Span
+	}
+	for i, b := range outputs {
+		spans[p.inputs+i] = b.Span
+	}
+
+	r, layout, relayed := &runner{Plan: p, started: inFlight{}}, p, []int(nil)
+	if f := replay.Frame; f != nil && f.mu.TryLock() { // or another goroutine has it
+		defer f.mu.Unlock()
+		f.turn++
+		layout = f.layOut(p, inputs, outputs)
+		r.frame, relayed = f, f.relayed
+	}
+	blocks := make([]accel.Block, len(layout.arenas))
+	for i, a := range layout.arenas {
+		span := r.frame.take(i, a)
+		defer a.device.GiveBack(span)
+		a.device.Renew(span)
+		blocks[i] = span.Block
+		r.frame.writeScalars(i, a, span.Block, inputs)
+	}
+	for i, slot := range layout.slots {
+		if slot.arena >= 0 {
+			spans[i] = accel.Span{Block: blocks[slot.arena], Offset: slot.offset, Size: p.slots[i].bytes}
+		}
+	}
+	for _, b := range relayed {
+		if b < p.inputs {
+			device.Check(p.slots[b].device.Copy(spans[b], accel.Span{Block: inputs[b].Buffer.Span.Block, Size: spans[b].Size}))
+		}
+	}
+	for _, pair := range p.updates {
+		d := p.slots[pair[1]].device
+		device.Transfer(d, spans[p.inputs+pair[0]], d, spans[pair[1]])
+	}
+	p.deferral.inherit(doubts, spans)
+
+	perform := r.perform
+	if p.described != nil && profile.On() {
+		perform = (&timedRun{r, profile.Run{Plan: p.described.Plan}}).perform
+	}
+	defer r.started.drain()
+	deliver := func(first, end int) {
+		for _, b := range relayed {
+			if i := b - p.inputs; first <= i && i < end {
+				device.Check(p.slots[b].device.Copy(outputs[i].Span, spans[b]))
+			}
+		}
+	}
+	witnesses := 0
+	if p.deferral == nil {
+		witnesses = len(failures)
+		perform(p.steps[:p.checked], spans)
+		deliver(0, witnesses)
+		checkWitnesses(outputs, failures)
+	}
+	perform(p.steps[p.checked:], spans)
+	deliver(witnesses, len(outputs))
+	runtime.KeepAlive(inputs)
+	runtime.KeepAlive(constants)
+	return outputs
+}
+
+// newOutputs returns the buffers for the outputs of a run: donated inputs, spares, or else new ones.
+func (p *Plan) newOutputs(inputs []Binding, spares []*device.Buffer) []*device.Buffer {
 	outputs := make([]*device.Buffer, p.outputs)
 	for _, pairs := range [...][][2]int{p.heirs, p.updates} {
 		for _, pair := range pairs {
@@ -72,59 +150,12 @@ func (p *Plan) run(inputs []Binding, constants, spares []*device.Buffer, failure
 			slot.device.Renew(b.Span)
 		}
 	}
-	spans := make([]accel.Span, len(p.slots))
-	for i, in := range inputs {
-		if in.Buffer != nil {
-			spans[i] = in.Buffer.Span
-		}
-	}
-	for i, b := range constants {
-		spans[p.constants[i]] = b.Span
-	}
 	for i := range outputs {
 		if slot := p.slots[p.inputs+i]; outputs[i] == nil {
 			outputs[i] = slot.device.NewBuffer(slot.bytes)
 			slot.device.Renew(outputs[i].Span)
 		}
-		spans[p.inputs+i] = outputs[i].Span
 	}
-	blocks := make([]accel.Block, len(p.arenas))
-	for i, a := range p.arenas {
-		span := a.device.Take(a.bytes)
-		defer a.device.GiveBack(span)
-		a.device.Renew(span)
-		blocks[i] = span.Block
-		a.writeScalars(span.Block, inputs)
-	}
-	for i, slot := range p.slots {
-		if slot.arena >= 0 {
-			spans[i] = accel.Span{Block: blocks[slot.arena], Offset: slot.offset, Size: slot.bytes}
-		}
-	}
-	for _, pair := range p.updates {
-		d := p.slots[pair[1]].device
-		device.Transfer(d, spans[p.inputs+pair[0]], d, spans[pair[1]])
-	}
-	if d := p.deferral; d != nil && d.guards {
-		for i, verdict := range doubts.Spoilers() {
-			if !verdict.CopyTo(d.device, spans[d.upstream[i]]) {
-				d.device.Confirm(doubts) // which panics
-			}
-		}
-	}
-
-	started, perform := inFlight{}, p.perform
-	if p.described != nil && profile.On() {
-		perform = (&timedRun{p, profile.Run{Plan: p.described.Plan}}).perform
-	}
-	defer started.drain()
-	if p.deferral == nil {
-		perform(p.steps[:p.checked], spans, started)
-		checkWitnesses(outputs, failures)
-	}
-	perform(p.steps[p.checked:], spans, started)
-	runtime.KeepAlive(inputs)
-	runtime.KeepAlive(constants)
 	return outputs
 }
 
@@ -140,21 +171,27 @@ func (a arena) writeScalars(block accel.Block, inputs []Binding) {
 	}))
 }
 
+// A runner does the steps of one run.
+type runner struct {
+	*Plan
+	frame   *Frame // or nil
+	started inFlight
+}
+
 // perform does steps in order, handing each device its consecutive launches together.
-func (p *Plan) perform(steps []step, spans []accel.Span, started inFlight) {
+func (r *runner) perform(steps []step, spans []accel.Span) {
 	args := 0
 	for i := range steps {
 		args += len(steps[i].args)
 	}
-	q := queue{Plan: p, started: started, launches: make([]accel.Launch, 0, len(steps)), args: make([]accel.Span, 0, args)}
+	q := queue{runner: r, launches: make([]accel.Launch, 0, len(steps)), args: make([]accel.Span, 0, args)}
 	q.add(steps, spans)
 	q.flush()
 }
 
 // A queue holds launches for one device.
 type queue struct {
-	*Plan
-	started  inFlight
+	*runner
 	launches []accel.Launch
 	args     []accel.Span
 	last     *step
@@ -164,6 +201,10 @@ type queue struct {
 func (q *queue) add(steps []step, spans []accel.Span) {
 	for i := range steps {
 		s := &steps[i]
+		if q.frame != nil && s.loop.isShort() {
+			q.unroll(s.loop, spans)
+			continue
+		}
 		if s.code == nil || q.last != nil && s.device != q.last.device {
 			q.flush()
 		}
@@ -187,7 +228,7 @@ func (q *queue) add(steps []step, spans []accel.Span) {
 
 func (q *queue) flush() {
 	if len(q.launches) > 0 {
-		device.Check(q.last.device.Start(q.launches, q.last.recording))
+		device.Check(q.last.device.Start(q.launches, q.frame.recording(q.last)))
 		stats.Launches.Add(int64(len(q.launches)))
 		q.launches, q.args = q.launches[len(q.launches):], q.args[len(q.args):] // the device may keep those
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/tinyrepl/tinyrepl/compiler/graph"
 	"github.com/tinyrepl/tinyrepl/compiler/pattern"
+	"github.com/tinyrepl/tinyrepl/internal/engine/device"
 )
 
 // A Subgraph is the pending part of a graph, without its marks, written out flat. Two with
@@ -97,9 +98,10 @@ func (g *Subgraph) MarkReplacing(output, input int) {
 }
 
 // MarkReplayed says that g is all that a jitted function does, so that a failed assert must leave what it replaces as it was.
+// That makes no difference to a CPU's plan.
 func (g *Subgraph) MarkReplayed() {
-	if g.replayed = true; g.replaces != nil {
-		g.signature = append(g.signature, 3)
+	if slices.ContainsFunc(g.outputs, func(i int) bool { return device.Of(g.entries[i].node.Device).Asynchronous() }) {
+		g.replayed, g.signature = true, append(g.signature, 3)
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 
 	"github.com/tinyrepl/tinyrepl/compiler"
 	"github.com/tinyrepl/tinyrepl/compiler/ir"
+	"github.com/tinyrepl/tinyrepl/internal/engine/device"
 )
 
 // On an asynchronous device a replay makes each update in place, so that the addresses stay and a guard can leave the old value.
@@ -101,7 +102,19 @@ func guarded(s compiler.Step, isUpdate map[int]bool, record int) compiler.Step {
 	return s
 }
 
-// copyKernel returns a kernel that copies so many bytes from its second parameter to its first. Unlike a copy, it can be part of a recording.
+// copyByKernels has kernels do the copies within a device that records launches, since a copy would cut the recording in two.
+func copyByKernels(buffers []compiler.Buffer, steps []compiler.Step) {
+	for i, s := range steps {
+		if s.Loop != nil {
+			copyByKernels(buffers, s.Loop.Body)
+			copyByKernels(buffers, s.Loop.After)
+		} else if to := buffers[s.Args[0]]; isCopy(s) && to.Device == buffers[s.Args[1]].Device && device.Of(to.Device).Records() && !to.Bytes.IsOpen() && !to.Bytes.Is(0) {
+			steps[i].Kernel = copyKernel(device.TargetOf(to.Device), to.Bytes.Fixed())
+		}
+	}
+}
+
+// copyKernel returns a kernel that copies so many bytes from its second parameter to its first.
 func copyKernel(target ir.Target, bytes int) *ir.Kernel {
 	const perTask = 1024
 	b, elem := ir.NewBuilder("copy", target), ir.U32

@@ -20,7 +20,8 @@ type capture struct {
 	targets        []target // the results, and then the value of each write that has one
 	writes         []write
 
-	latest atomic.Pointer[plan.Constants] // those of the latest instance, for the next to share
+	latest      atomic.Pointer[plan.Constants] // those of the latest instance, for the next to share
+	latestFrame atomic.Pointer[plan.Frame]
 }
 
 // A source supplies an input: a slot, a random key, or else a number or data that the function made.

@@ -8,12 +8,13 @@ import (
 	"github.com/tinyrepl/tinyrepl/internal/engine/plan"
 )
 
-// An instance is a capture at the sizes of one trace, ready to be replayed. Nothing in it changes but its constants.
+// An instance is a capture at the sizes of one trace, ready to be replayed. Nothing in it changes but its constants and its frame.
 type instance struct {
 	*capture
 	sizes     string
 	plan      *plan.Plan // nil if there is nothing to compute
 	constants *plan.Constants
+	frame     *plan.Frame
 	failures  []graph.Failure
 	made      []*graph.Node // of each input that is the function's own; on the tape, so it has the latest run's value
 	values    []value       // of each target
@@ -62,6 +63,8 @@ func (t *tracer) instantiate(returned []*graph.Node, args []*handle.Var) *instan
 	in.capture, in.plan = t.captures.intern(c), g.Plan()
 	in.constants = in.plan.Constants(in.latest.Load())
 	in.latest.Store(in.constants)
+	in.frame = in.plan.Frame(in.latestFrame.Load())
+	in.latestFrame.Store(in.frame)
 	return in
 }
 

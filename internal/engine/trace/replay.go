@@ -23,8 +23,7 @@ func (in *instance) replay(slots []slot, varOf func(slot int) *handle.Var, switc
 		return nil, false
 	}
 	defer locked.Unlock()
-	spares := in.spares(locked)
-	outputs := in.plan.Run(bound, in.failures, in.constants, spares)
+	outputs := in.plan.Run(bound, in.failures, plan.Replay{Constants: in.constants, Frame: in.frame, Spares: in.spares(locked)})
 
 	stored := func(i int) *graph.Node {
 		return in.values[i].form.Stored(plan.Target{Output: in.targets[i].output, Input: in.targets[i].input}.Result(bound, outputs))

@@ -4,6 +4,7 @@ package cuhiptest
 import (
 	"cmp"
 	"errors"
+	"math/rand/v2"
 	"reflect"
 	"runtime"
 	"strings"
@@ -56,7 +57,7 @@ func (v Vendor) Test(t *testing.T) {
 	for name, test := range map[string]func(suite, *testing.T){
 		"goroutines share two devices": suite.goroutines, "every failure is told": suite.failures, "large blocks": suite.large,
 		"a bad kernel": suite.badKernel, "wrong matrix units step aside": suite.matrixUnits, "modules are cached and unloaded": suite.modules,
-		"a faulty driver": suite.faultyDriver, "a graph follows its memory": suite.movingGraph,
+		"a faulty driver": suite.faultyDriver, "a graph follows its memory": suite.movingGraph, "copies keep their order with work": suite.copies,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Setenv("TINY_CACHE", t.TempDir())
@@ -167,6 +168,33 @@ func (s suite) movingGraph(t *testing.T) {
 	launched, built := calls()
 	if launched, built = launched-launchedBefore, built-builtBefore; launched != runs || built > runs/20 || (built > 0) != s.UpdatesLeak {
 		t.Errorf("in %d runs it was launched %d times, and built anew %d times", runs, launched, built)
+	}
+}
+
+// copies has the host run far ahead, and write to blocks that work has used at every distance before.
+func (s suite) copies(t *testing.T) {
+	const runs = 600 // which is more than there are stages
+	d := s.open(t, 0)
+	codes, compiling := d.Compile([]*ir.Kernel{gputest.Increment("increment")})
+	results, allocating := d.Alloc(64 * runs)
+	gputest.Must(t, cmp.Or(compiling, allocating))
+	words := make([]accel.Span, 12)
+	for i := range words {
+		block, err := d.Alloc(4)
+		gputest.Must(t, err)
+		words[i] = accel.Span{Block: block, Size: 4}
+	}
+	random, result := rand.New(rand.NewPCG(1, 1)), func(i int) accel.Span { return accel.Span{Block: results, Offset: 64 * i, Size: 4} }
+	for i := range runs {
+		word := words[random.IntN(len(words))]
+		if gputest.Must(t, gputest.Put(d, word, i)); i%3 == 0 {
+			gputest.Must(t, cmp.Or(gputest.Put(d, word, i+1), d.Copy(result(i), word)))
+		} else {
+			gputest.Must(t, d.Run([]accel.Launch{{Code: codes[0], Args: []accel.Span{result(i), word}}}))
+		}
+	}
+	for i := range runs {
+		gputest.Must(t, gputest.Expect(d, result(i), i+1))
 	}
 }
 

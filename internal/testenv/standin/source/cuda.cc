@@ -34,16 +34,17 @@ CUresult cuCtxSetCurrent(CUcontext context) LATER(choose((Device *)context - dev
 
 CUresult cuMemAlloc(CUdeviceptr *address, size_t size) ON_DEVICE(allocate((void **)address, size))
 CUresult cuMemFree(CUdeviceptr address) ON_DEVICE(release((void *)address))
-CUresult cuMemHostAlloc(void **address, size_t size, unsigned) ON_DEVICE(*address = malloc(size), ok)
+CUresult cuMemHostAlloc(void **address, size_t size, unsigned) ON_DEVICE(pin(address, size))
 CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void *from, size_t size, CUstream s) ON_DEVICE(copy((void *)to, true, from, false, size, (Stream *)s))
 CUresult cuMemcpyDtoHAsync(void *to, CUdeviceptr from, size_t size, CUstream s) ON_DEVICE(copy(to, false, (void *)from, true, size, (Stream *)s))
 CUresult cuMemcpyDtoDAsync(CUdeviceptr to, CUdeviceptr from, size_t size, CUstream s) ON_DEVICE(copy((void *)to, true, (void *)from, true, size, (Stream *)s))
 
-CUresult cuStreamCreate(CUstream *s, unsigned) ON_DEVICE(*s = CUstream(new Stream{current}), ok)
+CUresult cuStreamCreate(CUstream *s, unsigned) ON_DEVICE(*s = CUstream(newStream()), ok)
 CUresult cuStreamSynchronize(CUstream s) ON_DEVICE(await((Stream *)s, end((Stream *)s)))
-CUresult cuStreamWaitEvent(CUstream s, CUevent e, unsigned) ON_DEVICE(enqueue((Stream *)s, [e = *(Event *)e] { await(e.stream, e.position); }))
+CUresult cuStreamWaitEvent(CUstream s, CUevent e, unsigned) ON_DEVICE(follow((Stream *)s, *(Event *)e))
 CUresult cuEventCreate(CUevent *e, unsigned) ON_DEVICE(*e = CUevent(new Event{}), ok)
-CUresult cuEventRecord(CUevent e, CUstream s) ON_DEVICE(*(Event *)e = {(Stream *)s, end((Stream *)s)}, ok)
+CUresult cuEventRecord(CUevent e, CUstream s) ON_DEVICE(record((Event *)e, (Stream *)s))
+CUresult cuEventQuery(CUevent e) ON_DEVICE(query((Event *)e))
 CUresult cuEventSynchronize(CUevent e) ON_DEVICE(await(((Event *)e)->stream, ((Event *)e)->position))
 CUresult cuEventElapsedTime(float *milliseconds, CUevent from, CUevent to) ON_DEVICE(elapsed(milliseconds, (Event *)from, (Event *)to))
 

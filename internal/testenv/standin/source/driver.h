@@ -1,5 +1,7 @@
 // A driver and a compiler of the kind that CUDA and HIP both have, for two devices. It is as strict as their
 // documentation allows: the device is the thread's, new memory holds rubbish, and work is put off until someone waits for it.
+// A device breaks if two streams use the same memory, one of them writing, with no event between them,
+// or if the host changes what a copy is still to read.
 #pragma once
 
 #include "emulator.h"
@@ -8,6 +10,7 @@
 
 #include <deque>
 #include <functional>
+#include <string_view>
 #include <vector>
 
 namespace driver {
@@ -18,22 +21,38 @@ enum Status { ok = 0, invalidValue = 1, outOfMemory = 2, notInitialized = 3, inv
 
 constexpr size_t capacity = 1 << 30, page = 1 << 16;
 
+struct Stream;
+
+// A Clock says how much of each stream's work comes before something.
+using Clock = std::map<Stream *, long>;
+
 struct Device {
   unsigned warp;
   std::map<char *, size_t> blocks;
   size_t used;
   bool broken;
+  std::vector<Stream *> streams;
+  std::pair<Stream *, long> lastGraph; // where it ends
+};
+
+struct Access {
+  long position; // after the work that makes it
+  const char *start, *end;
+  bool writes;
 };
 
 struct Stream {
   Device *device;
   std::deque<std::function<void()>> queue;
   long done;
+  Clock follows; // of the work that comes next
+  std::deque<Access> accesses; // of the work that is not done
 };
 
 struct Event {
   Stream *stream;
   long position; // of the work that it follows
+  Clock follows;
 };
 
 struct Function {
@@ -55,6 +74,7 @@ struct Graph {
 using Executable = std::map<const Launch *, std::pair<size_t, Launch>>; // the place and the launch of each node
 
 static Device devices[2];
+static std::map<const char *, size_t> pinned;
 static bool initialized;
 static thread_local Device *current;
 
@@ -109,13 +129,58 @@ static long end(Stream *s) { return s->done + s->queue.size(); }
 static Status await(Stream *s, long position) {
   for (; s && s->done < position; s->done++, s->queue.pop_front())
     if (!s->device->broken) s->queue.front()();
+  while (s && !s->accesses.empty() && s->accesses.front().position <= s->done) s->accesses.pop_front();
   return current->broken ? launchFailed : ok;
+}
+
+static Stream *newStream() { return current->streams.emplace_back(new Stream{current}); }
+
+// precedes reports whether a position in a stream is certain to come before what another is given next.
+static bool precedes(Stream *first, long position, Stream *s) {
+  auto known = s->follows.find(first);
+  return first == s || position <= first->done || (known != s->follows.end() && position <= known->second);
+}
+
+// touch notes that the work which a stream is given next uses some of the device's memory.
+static void touch(Stream *s, const void *address, size_t size, bool writes) {
+  Access access{end(s) + 1, (const char *)address, (const char *)address + size, writes};
+  for (Stream *other : s->device->streams)
+    for (auto a = other->accesses.rbegin(); a != other->accesses.rend() && !precedes(other, a->position, s); a++)
+      if ((writes || a->writes) && a->start < access.end && access.start < a->end) return fault(s->device, "two streams use the same memory in no order");
+  s->accesses.push_back(access);
+}
+
+static Status record(Event *e, Stream *s) { return s && s->device == current ? (*e = {s, end(s), s->follows}, ok) : invalidHandle; }
+
+static Status query(Event *e) { return e->stream && e->position > e->stream->done ? notReady : ok; }
+
+static Status follow(Stream *s, Event e) {
+  if (!e.stream) return ok; // it was never recorded
+  e.follows[e.stream] = e.position;
+  for (auto [other, position] : e.follows) s->follows[other] = std::max(s->follows[other], position);
+  return enqueue(s, [first = e.stream, position = e.position] { await(first, position); });
+}
+
+static Status pin(void **address, size_t size) { return pinned[(char *)(*address = malloc(size))] = size, ok; }
+
+static bool isPinned(const void *address, size_t size) {
+  auto block = pinned.upper_bound((const char *)address);
+  return block != pinned.begin() && (--block, (const char *)address + size <= block->first + block->second);
 }
 
 static Status copy(void *to, bool toDevice, const void *from, bool fromDevice, size_t size, Stream *s) {
   auto valid = [=] { return holds(s->device, to, size) == toDevice && holds(s->device, from, size) == fromDevice; };
   if (!s || !valid()) return invalidValue;
-  return enqueue(s, [=] { valid() ? (void)memcpy(to, from, size) : fault(s->device, "a copy touches memory that was freed"); });
+  if (fromDevice) touch(s, from, size, false);
+  if (toDevice) touch(s, to, size, true);
+  if (!fromDevice && !isPinned(from, size)) called("a copy from pageable memory");
+  if (auto [graph, position] = s->device->lastGraph; !fromDevice && graph && !precedes(graph, position, s)) called("a copy beside a graph");
+  auto hash = [=] { return fromDevice ? 0 : std::hash<std::string_view>()({(const char *)from, size}); };
+  return enqueue(s, [=, given = hash()] {
+    if (!valid()) return fault(s->device, "a copy touches memory that was freed");
+    if (hash() != given) return fault(s->device, "the host has changed what a copy was still to read");
+    memcpy(to, from, size);
+  });
 }
 
 static Status elapsed(float *milliseconds, Event *from, Event *to) {
@@ -138,7 +203,10 @@ static Status describe(Launch &l, void *function, const unsigned (&grid)[3], con
   return ok;
 }
 
+// Of a kernel's buffers only the starts are known, and any may be written.
 static Status launch(Launch l, Stream *s) {
+  if (!s) return invalidHandle;
+  for (void *buffer : l.buffers) touch(s, buffer, 1, true);
   return enqueue(s, [=]() mutable {
     for (void *buffer : l.buffers)
       if (!holds(s->device, buffer, 0)) return fault(s->device, "a kernel is given memory that is not its device's");
@@ -170,7 +238,7 @@ static Status launchGraph(Executable *e, Stream *s) {
   for (auto &node : *e) chain[node.second.first] = node.second.second;
   for (const Launch &l : chain)
     if (Status status = launch(l, s)) return status;
-  return ok;
+  return s->device->lastGraph = {s, end(s)}, ok;
 }
 
 struct Program {
