@@ -50,12 +50,12 @@ func SetLimit(device string, bytes int64) {
 func poolsOf(op, device string) (pools []*pool.Pool) {
 	seen := map[string]bool{}
 	for name := range strings.SplitSeq(device, ",") {
-		name = strings.TrimSuffix(strings.TrimSpace(name), ":0")
+		name = UsualName(strings.TrimSpace(name))
 		if seen[name] {
 			panic(fault.Errorf(op, "the device %s is twice in %q", name, device))
 		}
 		if seen[name] = true; !pool.Exists(name) {
-			if _, _, err := find(name); err != nil {
+			if _, err := find(name); err != nil {
 				panic(fault.Errorf(op, "%w", err))
 			}
 		}

@@ -45,6 +45,25 @@ var (
 	backEnds = map[string]BackEnd{}
 )
 
+// remoteKind starts the name of another machine's device, in which an address takes the place of the number.
+const remoteKind = "remote"
+
+// findRemote is set only by an init function.
+var findRemote func(address string) (open func() (Device, error), _ error)
+
+// RegisterRemote makes names such as "remote:HOST" known. find checks what follows the colon, and connects to nothing.
+func RegisterRemote(find func(address string) (open func() (Device, error), _ error)) {
+	findRemote = find
+}
+
+// A Link is a Device that lies on another machine.
+type Link interface {
+	// Err returns why the link is lost, or nil. It stays lost, with all that was on it, and [Open] makes another.
+	Err() error
+	// Identity describes the far hardware, and the settings that change its speed.
+	Identity() string
+}
+
 // Register makes a name known for devices that are not listed. open returns the one of the given number.
 func Register(name string, open func(index int) (Device, error)) {
 	RegisterGPU(BackEnd{Name: name, Open: open})
@@ -98,36 +117,55 @@ func ParseName(name string) (kind string, index int, _ error) {
 	return kind, index, nil
 }
 
+// UsualName returns a name without the number 0 at its end: "cuda" for "cuda:0". It leaves a host's address, such as "remote:fe80::0", as it is.
+func UsualName(name string) string {
+	if usual, ok := strings.CutSuffix(name, ":0"); ok {
+		if kind := usual[strings.LastIndexAny(usual, ",/")+1:]; kind != remoteKind && !strings.Contains(kind, ":") {
+			return usual
+		}
+	}
+	return name
+}
+
 // Open opens the device with a name.
 func Open(name string) (Device, error) {
-	b, index, err := find(name)
+	open, err := find(name)
 	if err != nil {
 		return nil, err
 	}
-	device, err := b.Open(index)
+	device, err := open()
 	if err != nil {
 		return nil, fmt.Errorf("device %q: %w", name, err)
 	}
 	return device, nil
 }
 
-// find returns the back end and the number of a device that exists.
-func find(name string) (BackEnd, int, error) {
+// find returns what opens a device that exists, or that only another machine can know of.
+func find(name string) (open func() (Device, error), err error) {
+	if kind, address, _ := strings.Cut(name, ":"); kind == remoteKind && findRemote != nil {
+		if open, err = findRemote(address); err != nil {
+			return nil, fmt.Errorf("device %q: %w", name, err)
+		}
+		return open, nil
+	}
 	kind, index, err := ParseName(name)
 	if err != nil {
-		return BackEnd{}, 0, err
+		return nil, err
 	}
 	mu.Lock()
 	b, known := backEnds[kind], slices.Sorted(maps.Keys(backEnds))
 	mu.Unlock()
 	if b.Open == nil {
-		return b, 0, fmt.Errorf("there is no device %q; this build has %s", name, strings.Join(known, ", "))
+		if findRemote != nil {
+			known = append(known, remoteKind+":HOST")
+		}
+		return nil, fmt.Errorf("there is no device %q; this build has %s", name, strings.Join(known, ", "))
 	}
 	if b.List != nil {
 		if found, err := b.List(); index >= len(found) {
 			err = cmp.Or(err, fmt.Errorf("the machine has %d of that kind, numbered from 0", len(found)))
-			return b, 0, fmt.Errorf("device %q: %w", name, err)
+			return nil, fmt.Errorf("device %q: %w", name, err)
 		}
 	}
-	return b, index, nil
+	return func() (Device, error) { return b.Open(index) }, nil
 }

@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"github.com/tinyrepl/tinyrepl/compiler/graph"
+	"github.com/tinyrepl/tinyrepl/internal/engine/device"
 	"github.com/tinyrepl/tinyrepl/internal/engine/handle"
 )
 
@@ -57,7 +58,7 @@ func autocast(op string, x *graph.Node) *graph.Node {
 	if !on && !outlived || !x.DType.IsFloat() || x.DType == graph.Float64 || x.Op == graph.Dequantize {
 		return x
 	}
-	switch p, onCPU := precisions[op], strings.HasPrefix(x.Device, "cpu"); {
+	switch p, onCPU := precisions[op], device.TargetOf(x.Device).Threads == 0; {
 	case p == asGiven, p == fullOnCPU && !onCPU, p == fullOnGPU && onCPU:
 		return x
 	case p != lower && x.DType == graph.Float32:

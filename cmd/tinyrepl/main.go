@@ -24,6 +24,7 @@ func commands() []command {
 		{"run", "[-i] FILE|NAME [ARG...]", "run a Go program, a file of cells, a notebook or a built-in script; -i stays in the REPL", run},
 		{"kernel", "install [--prefix DIR]", "register the Jupyter kernel", kernel},
 		{"devices", "[--check [DEVICE...]]", "list each back end's devices, or what it lacks; --check tests them against the CPU", devices},
+		{"lend", "", "serve a device to another machine; the device remote:HOST runs this through ssh", lend},
 		{"inspect", "FILE", "list the names, dtypes, shapes and metadata of a checkpoint", inspect},
 		{"convert", "IN OUT.safetensors", "write any checkpoint as safetensors; quantised tensors become float32", convert},
 		{"version", "", "say which build this is", version},

@@ -59,6 +59,8 @@ func list(out io.Writer, choice trial.Choice) error {
 	case marked:
 	case graph.IsGroup(choice.Name):
 		line(choice.Name, fmt.Sprintf("a group of %d devices", len(graph.Devices(choice.Name))))
+	case strings.HasPrefix(choice.Name, "remote:"):
+		line(choice.Name, "on another machine")
 	default:
 		line(choice.Name, "the CPU under another name")
 	}

@@ -66,6 +66,14 @@ func Of(device string) *Pool {
 	return p.(*Pool)
 }
 
+// Replace gives a device an empty pool with the same limit. Blocks of the old one go back to that.
+func Replace(device string) {
+	old := Of(device)
+	old.mu.Lock()
+	defer old.mu.Unlock()
+	pools.Store(device, &Pool{limit: old.limit})
+}
+
 // Exists reports whether Of has been called for a device.
 func Exists(device string) bool {
 	_, ok := pools.Load(device)

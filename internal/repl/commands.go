@@ -40,7 +40,7 @@ func commands() []command {
 		{"graph", "[FILE]", "draw the slowest plan of the last profile, or write it as SVG", plain((*Session).graph)},
 		{"timeline", "FILE", "write the last profile as a Chrome trace", plain((*Session).timeline)},
 		{"kernels", "CODE", "show the kernels that would compute an expression's tensors", (*Session).kernels},
-		{"device", "[NAME]", "show or set the default device", plain((*Session).device)},
+		{"device", "[NAME]", "show or set the default device", (*Session).device},
 		{"load", "FILE", "run a file of cells, a notebook or a Go program, and keep its names", (*Session).load},
 		{"save", "FILE", "write the cells so far, for %load or tinyrepl run", plain((*Session).save)},
 		{"export", "[FILE]", "write the cells so far as a plain Go program", plain((*Session).export)},
@@ -161,7 +161,15 @@ func (s *Session) kernels(ctx context.Context, code cell.Source) (Result, error)
 	return Result{}, err
 }
 
-func (s *Session) device(name string) error {
+func (s *Session) device(ctx context.Context, args cell.Source) (Result, error) {
+	outcome := make(chan error, 1)
+	if err := rt.Run(ctx, s.life, func() { outcome <- showOrSetDevice(argument(args.Text)) }); err != nil { // connecting to another machine may take long
+		return Result{}, err
+	}
+	return Result{}, <-outcome
+}
+
+func showOrSetDevice(name string) error {
 	if name != "" {
 		if err := device.SetDefault(name); err != nil {
 			return err

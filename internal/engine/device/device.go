@@ -4,7 +4,6 @@ package device
 
 import (
 	"errors"
-	"strings"
 	"sync"
 
 	"github.com/tinyrepl/tinyrepl/accel"
@@ -30,10 +29,10 @@ var (
 	byName sync.Map
 )
 
-// Open returns the device with a name, and opens it the first time.
+// Open returns the device with a name. It opens it the first time, and again if its link is lost.
 func Open(name string) (*Device, error) {
-	name = strings.TrimSuffix(name, ":0")
-	if d, ok := byName.Load(name); ok {
+	name = accel.UsualName(name)
+	if d, ok := byName.Load(name); ok && !d.(*Device).isCutOff() {
 		return d.(*Device), nil
 	}
 	if graph.IsGroup(name) {
@@ -41,12 +40,17 @@ func Open(name string) (*Device, error) {
 	}
 	openMu.Lock()
 	defer openMu.Unlock()
-	if d, ok := byName.Load(name); ok {
-		return d.(*Device), nil
+	before, wasOpen := byName.Load(name)
+	if wasOpen && !before.(*Device).isCutOff() {
+		return before.(*Device), nil
 	}
 	opened, err := accel.Open(name)
 	if err != nil {
 		return nil, err
+	}
+	if wasOpen {
+		pool.Replace(name)
+		defer epoch.Add(1)
 	}
 	d := &Device{Device: opened, Name: name, pool: newPool(name, opened)}
 	d.asynchronous = sync.OnceValue(func() bool { return d.Records() || opened.Target().Threads > 0 }) // a GPU tests itself before it gives its target
@@ -54,8 +58,11 @@ func Open(name string) (*Device, error) {
 	return d, nil
 }
 
-// Of returns the device that a node names, which is open already.
+// Of returns the device that a node names, which is open already. It never connects again.
 func Of(name string) *Device {
+	if d, ok := byName.Load(name); ok {
+		return d.(*Device)
+	}
 	d, err := Open(name)
 	Check(err)
 	return d

@@ -39,8 +39,11 @@ func openGroup(name string) (*Device, error) {
 		g.members, names[i] = append(g.members, d), d.Name
 	}
 	g.Device, name = g.members[0].Device, strings.Join(names, ",")
-	d, _ := byName.LoadOrStore(name, &Device{Device: g, Name: name, asynchronous: g.members[0].asynchronous})
-	return d.(*Device), nil
+	fresh := &Device{Device: g, Name: name, asynchronous: g.members[0].asynchronous}
+	if d, wasOpen := byName.LoadOrStore(name, fresh); wasOpen && d.(*Device).isCutOff() && byName.CompareAndSwap(name, d, fresh) {
+		epoch.Add(1)
+	}
+	return Of(name), nil
 }
 
 // shards is what a buffer on a group consists of.

@@ -26,6 +26,9 @@ func (d *Device) Time(launch accel.Launch) (time.Duration, error) {
 
 // Identity describes the hardware behind a device, and the settings that change its speed.
 func (d *Device) Identity() string {
+	if link, ok := d.Device.(accel.Link); ok {
+		return link.Identity()
+	}
 	kind, _, _ := strings.Cut(d.Name, ":")
 	for _, b := range accel.GPUs() {
 		if kind == b.Name {

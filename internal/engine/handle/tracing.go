@@ -4,6 +4,7 @@ import (
 	"sync/atomic"
 
 	"github.com/tinyrepl/tinyrepl/compiler/graph"
+	"github.com/tinyrepl/tinyrepl/internal/engine/device"
 	"github.com/tinyrepl/tinyrepl/internal/goroutine"
 )
 
@@ -129,5 +130,5 @@ var captureEpoch atomic.Int64
 // DropCaptures makes every jitted function start afresh, as a frozen one must when code that it calls is redefined.
 func DropCaptures() { captureEpoch.Add(1) }
 
-// CaptureEpoch counts the calls of DropCaptures.
-func CaptureEpoch() int64 { return captureEpoch.Load() }
+// CaptureEpoch counts the calls of DropCaptures, and the devices that were opened again.
+func CaptureEpoch() int64 { return captureEpoch.Load() + device.Epoch() }

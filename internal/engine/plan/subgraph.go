@@ -324,6 +324,7 @@ func (w *extractor) addTargets() {
 func (g *Subgraph) finishSignature() {
 	g.signature = appendInts(append(g.signature, 0xff), g.outputs)
 	g.signature = binary.AppendUvarint(g.signature, uint64(len(g.Failures)))
+	g.signature = binary.AppendVarint(g.signature, device.Epoch()) // a plan holds on to its devices
 }
 
 func appendInts(key []byte, ints []int) []byte {

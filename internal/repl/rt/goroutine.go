@@ -47,10 +47,11 @@ type task struct {
 	stop     context.CancelCauseFunc
 	stopped  atomic.Bool
 	returned atomic.Bool
+	overdue  chan struct{} // closed when half of the grace after an interrupt is over
 }
 
 func newTask(parent context.Context) *task {
-	t := &task{}
+	t := &task{overdue: make(chan struct{})}
 	t.ctx, t.stop = context.WithCancelCause(parent)
 	context.AfterFunc(t.ctx, func() { t.stopped.Store(true) })
 	return t
@@ -117,7 +118,10 @@ func (t *task) run(fn func()) {
 func Run(ctx, life context.Context, fn func()) error {
 	t := newTask(life)
 	defer t.returned.Store(true)
-	defer context.AfterFunc(ctx, func() { t.stop(ErrInterrupted) })()
+	defer context.AfterFunc(ctx, func() {
+		t.stop(ErrInterrupted)
+		time.AfterFunc(grace/2, func() { close(t.overdue) })
+	})()
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
@@ -228,7 +232,15 @@ func (g *goroutine) returned(polls bool) {
 	}
 }
 
-func init() { profile.Interpreted = func() *token.Position { return current().calling } }
+func init() {
+	profile.Interpreted = func() *token.Position { return current().calling }
+	local.Interrupted = func() <-chan struct{} {
+		if g := states.Get(); g != nil && !g.task.returned.Load() { // a library's goroutine may outlive the cell that started it
+			return g.task.overdue
+		}
+		return nil
+	}
+}
 
 func (g *goroutine) blame(site token.Position) {
 	if site.IsValid() && len(g.sites) < maxSites {
