@@ -91,7 +91,7 @@ func (p *Plan) doubtsOf(inputs []Binding) (doubts *device.Doubts) {
 		for part := range in.Buffer.Parts() {
 			switch own := part.Doubts(); {
 			case own == nil || own == last:
-			case p.deferral == nil:
+			case p.deferral == nil || part.Device != p.deferral.device: // as one is whose link was lost
 				part.Device.Confirm(own)
 			default:
 				doubts, last = doubts.And(own), own
