@@ -270,6 +270,39 @@ func TestALostLink(t *testing.T) {
 	expect.Error(t, "the limit of 1 GiB", func() { tensor.Ones(1 << 29).Realize() })
 }
 
+func TestChecksThatWereLostWithTheLink(t *testing.T) {
+	m := far.Fake(t, "")
+	devices.Use(t, m.Device)
+	pick := jit.New(func(x, at *tensor.Tensor) *tensor.Tensor { return x.Gather(0, at) })
+	x, at := tensor.Ones(2).Realize(), tensor.New([]int64{1, 0}).Realize()
+	for range 8 {
+		x = pick(x, at)
+	}
+	must(t, syscall.Kill(m.PID(), syscall.SIGKILL))
+	expect.Error(t, "is lost", func() { x.Float64s() })
+	must(t, tensor.SetDefaultDevice(m.Device))
+	total := tensor.Zeros(2).Realize()
+	add := jit.New(func(x *tensor.Tensor) { total.Assign(total.Add(x)) })
+	expect.Error(t, "is lost", func() { add(x) })
+	add(tensor.Ones(2))
+	expect.Values(t, "the total", total, 1, 1)
+}
+
+func TestAnIndexFaultKeepsTheWeights(t *testing.T) {
+	devices.Use(t, far.Fake(t, "").Device)
+	total := tensor.Zeros(2).Realize()
+	step := jit.New(func(at *tensor.Tensor) *tensor.Tensor {
+		picked := total.Gather(0, at)
+		total.Assign(total.Add(1))
+		return picked
+	})
+	for i := range 5 {
+		expect.Values(t, "an element", step(tensor.New([]int64{1})), float64(i))
+	}
+	expect.Error(t, "out of range", func() { step(tensor.New([]int64{2})).Item() })
+	expect.Values(t, "the total", total, 5, 5)
+}
+
 func TestMemory(t *testing.T) {
 	m := far.Fake(t, "")
 	if held := accel.Memory(m.Device + "/cpu:0"); held != (accel.Usage{}) || len(m.Arguments()) > 0 {
