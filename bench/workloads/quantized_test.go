@@ -46,8 +46,11 @@ func TestTheVendorsMultiplyQuantizedWeightsInIntegers(t *testing.T) {
 						return !strings.HasPrefix(k.Name, "quantized")
 					})
 					text := c.disassemble(t, kernels)
-					if !byteDot.MatchString(text) || !wideLoad.MatchString(text) || narrowLoad.MatchString(text) || spill.MatchString(text) {
-						t.Errorf("%d rows times %v have no dot products of bytes, do not load vectors, or spill registers", rows, q)
+					if !byteDot.MatchString(text) || !wideLoad.MatchString(text) || narrowLoad.MatchString(text) {
+						t.Errorf("%d rows times %v have no dot products of bytes, or do not load vectors", rows, q)
+					}
+					if spills := spill.FindAllString(text, -1); spills != nil {
+						t.Errorf("%d rows times %v spill %d times", rows, q, len(spills))
 					}
 				}
 			}

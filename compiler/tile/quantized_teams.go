@@ -14,7 +14,7 @@ import (
 const (
 	panelThreads     = 128 // in a group; several groups then fit in a multiprocessor, and some compute while others wait for memory
 	threadPanelBytes = 256 // the most of a panel for each thread, unless one row is more
-	threadLevels     = 256 // that a thread has registers for at a step, over all its rows of activations
+	threadLevels     = 128 // the most that a thread takes at a step from several rows of activations, since they are in registers
 )
 
 // planQuantizedTeams plans a GPU's product with quantised blocks. Blocks have odd sizes, so a thread could not load its own in vectors, nor in
@@ -35,7 +35,7 @@ func (p planner) planQuantizedTeams(n *nest.Nest) bool {
 	rows := without(v.axes, columns)
 	v.layOut(slices.Concat(rows, columns))
 	team, members := p.shapePanel(weight.Buffer, step.Size.Fixed())
-	count, most := nest.Count(rows), threadLevels/(4*dotsIn(v.body))
+	count, most := nest.Count(rows), max(threadLevels/(4*dotsIn(v.body)), 1)
 	each := p.search.Vary(min(evenly(count.Typical(), most), count.Least()), 1, min(2*most, count.Least()))
 
 	t := loop.New(p.Table, n)

@@ -119,12 +119,12 @@ func narrowLinear(p *program, x *value) *value {
 	case 2: // a product in integers rounds its activations, which leaves signs as they are
 		shape := []int{y.Dim(0), y.Dim(1), 2 * (in + spare)}
 		signs := p.leaf("signs", func(data, _ *rand.Rand) T { return normal(data, 1, shape...).Sign().Cast(tensor.Int8) })
-		y = p.apply([]*value{signs, p.packedWeight(out, shape[2]), y}, func(in ...T) T {
+		y = p.apply([]*value{signs, p.packedWeight(out, shape[2], true), y}, func(in ...T) T {
 			return linear(in[0].Cast(in[2].DType()), in[1]).Add(in[2].MeanKeep(2))
 		}, "in integers")
 	default:
 		y = p.unary(y, func(y T) T { return y.Pad([]int{0, spare}) }, "pad", spare)
-		y = p.binary(y, p.packedWeight(out, in+spare), func(y, w T) T { return y.MatMul(w.T()) }, "matmul")
+		y = p.binary(y, p.packedWeight(out, in+spare, false), func(y, w T) T { return y.MatMul(w.T()) }, "matmul")
 	}
 	y = p.epilogue(y)
 	y = p.binary(y, p.weight(out, out, in), T.MatMul, "matmul")

@@ -76,11 +76,16 @@ func (p *program) halfWeight(deviation float64, shape ...int) *value {
 	return p.binary(narrow, p.trunk[0], func(w, like T) T { return w.Cast(like.DType()) }, "widen")
 }
 
-// packedWeight returns a matrix that is stored as nn.Quantize leaves it.
-func (p *program) packedWeight(rows, terms int) *value {
+// packedWeight returns a matrix that is stored as nn.Quantize leaves it. If exact is set its scales are powers of two,
+// so that a GPU loses nothing by rounding it to BFloat16, as it does for many rows.
+func (p *program) packedWeight(rows, terms int, exact bool) *value {
 	bits := pick(p, 4, 8)
 	packed := p.leaf("packed", func(data, _ *rand.Rand) T {
-		return quant.Pack(normal(data, 1/math.Sqrt(float64(terms)), rows, terms), bits)
+		blocks := quant.Pack(normal(data, 1/math.Sqrt(float64(terms)), rows, terms), bits)
+		if !exact {
+			return blocks
+		}
+		return tensor.Cat(2, blocks.Narrow(2, 0, 1).And(0), blocks.Narrow(2, 1, 1).And(0xfc), blocks.Narrow(2, 2, blocks.Dim(2)-2))
 	})
 	return p.binary(packed, p.trunk[0], func(w, like T) T { return quant.Unpack(w).Cast(like.DType()) }, "unpack", bits)
 }
