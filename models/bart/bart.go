@@ -180,7 +180,8 @@ func (s *Stack) States(ids *tensor.Tensor, p blocks.Pass) []*tensor.Tensor {
 		loading.CheckIDs(ids, s.Positions.Weight.Dim(0)-s.Offset)
 		p.Positions = p.Indices(ids.Dim(1), ids.Device())
 	}
-	x := s.Embedding.Forward(ids).Cast(tensor.Float32).Mul(s.Scale).Add(s.Positions.Forward(p.Positions.Add(s.Offset)))
+	x := s.Embedding.Forward(ids).Cast(s.activations()).Mul(s.Scale).Add(s.Positions.Forward(p.Positions.Add(s.Offset)))
+	x = loading.Narrowed(x, s.Embedding) // since Marian's positions are computed, in Float32
 	if s.Norm != nil {
 		x = s.Norm.Forward(x)
 	}
@@ -194,6 +195,10 @@ func (s *Stack) States(ids *tensor.Tensor, p blocks.Pass) []*tensor.Tensor {
 		states = append(states, y)
 	}
 	return states
+}
+
+func (s *Stack) activations() tensor.DType {
+	return loading.Activations(s.Embedding.Weight.Device(), s.Embedding)
 }
 
 // Encode returns the encoder's last states, (batch, time, Width), for ids of (batch, time). mask is false or 0 at padding, or nil.
@@ -220,6 +225,7 @@ func (b *Body) Context() int { return b.Config.Context }
 // NewCaches returns a cache for each layer of the decoder, of one sequence.
 func (b *Body) NewCaches(capacity int) []*nn.KVCache {
 	caches := b.Decoder.Layers.NewCaches(1, b.Config.DecoderHeads, capacity, b.Config.Width/b.Config.DecoderHeads)
+	nn.Cast(caches, b.Decoder.activations())
 	nn.To(caches, b.Decoder.Embedding.Weight.Device())
 	return caches
 }
@@ -232,5 +238,5 @@ func (m *Model) Forward(source, mask, target *tensor.Tensor) *tensor.Tensor {
 
 // Head maps states to logits.
 func (m *Model) Head(hidden *tensor.Tensor) *tensor.Tensor {
-	return m.LMHead.Forward(hidden).Add(m.Bias.Squeeze(0))
+	return loading.Widened(m.LMHead.Forward(hidden)).Add(m.Bias.Squeeze(0))
 }

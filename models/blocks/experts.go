@@ -2,6 +2,7 @@ package blocks
 
 import (
 	"github.com/tinyrepl/tinyrepl/jit"
+	"github.com/tinyrepl/tinyrepl/models/internal/loading"
 	"github.com/tinyrepl/tinyrepl/nn"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
@@ -37,13 +38,13 @@ func (e *Experts) forward(x *tensor.Tensor) *tensor.Tensor {
 	if e.Chosen < 1 || e.Chosen > logits.Dim(1) || logits.Dim(1) != e.Down.Weight.Dim(0) {
 		panic(tensor.Errorf("Experts", "cannot choose %d of %d experts by %d logits", e.Chosen, e.Down.Weight.Dim(0), logits.Dim(1)))
 	}
-	shares, chosen := logits.Softmax(1).TopK(e.Chosen, 1) // (tokens, Chosen)
+	shares, chosen := loading.Widened(logits).Softmax(1).TopK(e.Chosen, 1) // (tokens, Chosen)
 	if e.Normalized {
 		shares = shares.Div(shares.SumKeep(1))
 	}
 	t := newTiles(chosen, logits.Dim(1))
 	y := e.Down.Forward(e.widen(tokens.Embedding(t.tokens), t.experts), t.experts) // (tiles, rows, width)
-	return y.Flatten(0, 1).Embedding(t.places).Mul(shares.Unsqueeze(2)).Sum(1).Reshape(x.Shape()...)
+	return y.Flatten(0, 1).Embedding(t.places).Mul(shares.Unsqueeze(2)).Sum(1).Cast(y.DType()).Reshape(x.Shape()...)
 }
 
 func (e *Experts) widen(x, experts *tensor.Tensor) *tensor.Tensor {

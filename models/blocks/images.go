@@ -3,6 +3,7 @@ package blocks
 import (
 	"math"
 
+	"github.com/tinyrepl/tinyrepl/models/internal/loading"
 	"github.com/tinyrepl/tinyrepl/nn"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
@@ -33,7 +34,7 @@ func (p *Patches) forward(x *tensor.Tensor) *tensor.Tensor {
 	if p.Size > 0 && (x.Dim(2) != p.Size || x.Dim(3) != p.Size) {
 		panic(tensor.Errorf("Patches", "needs a batch of images of %d×%d pixels, not shape %s", p.Size, p.Size, tensor.Shape(x.Shape())))
 	}
-	x = p.Projection.Forward(x)
+	x = p.Projection.Forward(loading.Narrowed(x, p.Projection))
 	width, tokens := x.Dim(1), []*tensor.Tensor(nil)
 	positions := p.Positions.Reshape(1, -1, width)
 	if p.Class != nil {

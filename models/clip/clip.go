@@ -109,15 +109,15 @@ func (m *Model) EmbedTexts(ids, mask *tensor.Tensor) *tensor.Tensor {
 
 func projected(projection *nn.Linear, x *tensor.Tensor) *tensor.Tensor {
 	if projection == nil {
-		return x
+		return loading.Widened(x)
 	}
-	return projection.Forward(x)
+	return loading.Widened(projection.Forward(x))
 }
 
 // Logits says how well each text describes each image, given their vectors: (images, texts).
 // CLIP's go through a softmax, and each of SigLIP's through a sigmoid.
 func (m *Model) Logits(images, texts *tensor.Tensor) *tensor.Tensor {
-	logits := images.Normalize(2, 1).MatMul(texts.Normalize(2, 1).T()).Mul(m.LogitScale.Exp())
+	logits := images.Normalize(2, 1).MatMul(texts.Normalize(2, 1).T()).Mul(loading.Widened(m.LogitScale).Exp())
 	if m.LogitBias == nil {
 		return logits
 	}

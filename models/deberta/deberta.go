@@ -107,7 +107,7 @@ func (e *Encoder) States(b encoder.Batch) []*tensor.Tensor {
 	}
 	if e.Distances != nil {
 		rows := e.Config.buckets().within(b.Time())
-		pass.Memory = e.Distances.Forward(rows.To(b.IDs.Device())).Cast(tensor.Float32)
+		pass.Memory = e.Distances.Forward(rows.To(b.IDs.Device())).Cast(loading.Activations(b.IDs.Device(), e.Embeddings.Words, e.Embeddings.Norm))
 		if e.DistanceNorm != nil {
 			pass.Memory = e.DistanceNorm.Forward(pass.Memory)
 		}

@@ -155,7 +155,7 @@ func (t *Transformer) Heads(states *tensor.Tensor) (logits, boxes *tensor.Tensor
 		}
 		boxes = l.Forward(boxes)
 	}
-	return t.Classifier.Forward(states), boxes.Sigmoid()
+	return loading.Widened(t.Classifier.Forward(states)), loading.Widened(boxes).Sigmoid()
 }
 
 // sines says where each place is in its image, which is 1 in seen, (batch, rows, columns). It returns (batch, places, width):

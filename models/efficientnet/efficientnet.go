@@ -65,7 +65,7 @@ func (m *Model) Forward(x *tensor.Tensor) *tensor.Tensor {
 
 // Features returns what the classifier is given: (batch, Config.Head.Hidden).
 func (m *Model) Features(x *tensor.Tensor) *tensor.Tensor {
-	if x = m.Blocks.Forward(m.Stem.Forward(x)); m.Config.PoolFirst {
+	if x = m.Blocks.Forward(m.stem(x)); m.Config.PoolFirst {
 		x = x.MeanKeep(2, 3)
 	}
 	return m.Dropout.Forward(m.Head.Forward(x).Mean(2, 3))
@@ -73,7 +73,11 @@ func (m *Model) Features(x *tensor.Tensor) *tensor.Tensor {
 
 // HiddenStates returns the maps of the stem and of each of Blocks.
 func (m *Model) HiddenStates(x *tensor.Tensor) []*tensor.Tensor {
-	return blocks.HiddenStates(m.Stem.Forward(x), m.Blocks...)
+	return blocks.HiddenStates(m.stem(x), m.Blocks...)
+}
+
+func (m *Model) stem(x *tensor.Tensor) *tensor.Tensor {
+	return m.Stem.Forward(loading.Narrowed(x, m.Stem))
 }
 
 // GetClassifier returns Classifier.

@@ -2,6 +2,7 @@ package encoder
 
 import (
 	"github.com/tinyrepl/tinyrepl/models/blocks"
+	"github.com/tinyrepl/tinyrepl/models/internal/loading"
 	"github.com/tinyrepl/tinyrepl/nn"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
@@ -27,7 +28,7 @@ type Embeddings struct {
 func (e *Embeddings) Forward(b Batch) *tensor.Tensor {
 	return e.Hooks.Call(b.IDs, func(ids *tensor.Tensor) *tensor.Tensor {
 		b.IDs = ids
-		x := e.Words.Forward(ids).Cast(tensor.Float32)
+		x := e.Words.Forward(ids).Cast(loading.Activations(e.Words.Weight.Device(), e.Words, e.Norm))
 		if e.Segments != nil && b.Segments != nil {
 			x = x.Add(e.Segments.Forward(b.Segments))
 		} else if e.Segments != nil {

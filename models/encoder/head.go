@@ -2,6 +2,7 @@ package encoder
 
 import (
 	"github.com/tinyrepl/tinyrepl/models/blocks"
+	"github.com/tinyrepl/tinyrepl/models/internal/loading"
 	"github.com/tinyrepl/tinyrepl/nn"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
@@ -16,14 +17,14 @@ type Head struct {
 	InputDropout, Dense, Activation, Norm, Dropout, Output nn.Layer
 }
 
-// Forward maps states (..., width), pooled already, to logits.
+// Forward maps states (..., width), pooled already, to logits, which are Float32 even if the states are halves.
 func (h *Head) Forward(x *tensor.Tensor) *tensor.Tensor {
 	for _, l := range []nn.Layer{h.InputDropout, h.Dense, h.Activation, h.Norm, h.Dropout, h.Output} {
 		if l != nil {
 			x = l.Forward(x)
 		}
 	}
-	return x
+	return loading.Widened(x)
 }
 
 // First pools by taking the state of the first token, such as [CLS].
@@ -32,5 +33,5 @@ func First(states *tensor.Tensor, _ Batch) *tensor.Tensor { return states.Narrow
 // Mean pools by the mean of the states that are not padding.
 func Mean(states *tensor.Tensor, b Batch) *tensor.Tensor {
 	present := b.Present().Unsqueeze(2)
-	return tensor.Where(present, states, 0).Sum(1).Div(present.Sum(1))
+	return tensor.Where(present, loading.Widened(states), 0).Sum(1).Div(present.Sum(1)).Cast(states.DType())
 }

@@ -133,12 +133,17 @@ func (m *Model) States(ids *tensor.Tensor) []*tensor.Tensor {
 
 func (m *Model) embed(ids *tensor.Tensor) *tensor.Tensor {
 	loading.CheckIDs(ids, m.Config.Context)
-	return m.Embedding.Forward(ids).Cast(tensor.Float32).Mul(math.Sqrt(float64(m.Config.Width)))
+	scale := tensor.Full(math.Sqrt(float64(m.Config.Width))).To(ids.Device())
+	return m.Embedding.Forward(ids).Cast(m.activations()).Mul(scale.Cast(m.activations())) // transformers rounds the scale too
 }
 
-// Head maps states to logits.
+func (m *Model) activations() tensor.DType {
+	return loading.LargeActivations(m.Embedding.Weight.Device(), m.Embedding, m.Norm)
+}
+
+// Head maps states to logits, which are Float32 even if the states are halves.
 func (m *Model) Head(hidden *tensor.Tensor) *tensor.Tensor {
-	logits := m.LMHead.Forward(hidden)
+	logits := loading.Widened(m.LMHead.Forward(hidden))
 	if limit := m.Config.LogitCap; limit != 0 {
 		return logits.Div(limit).Tanh().Mul(limit)
 	}
@@ -151,6 +156,7 @@ func (m *Model) Context() int { return m.Config.Context }
 // NewCaches returns a cache for each layer, of one sequence.
 func (m *Model) NewCaches(capacity int) []*nn.KVCache {
 	caches := m.Layers.NewCaches(1, m.Config.KeyHeads, capacity, m.Config.HeadDim)
+	nn.Cast(caches, m.activations())
 	nn.To(caches, m.Embedding.Weight.Device())
 	return caches
 }

@@ -134,11 +134,17 @@ func (m *Model) States(ids *tensor.Tensor) []*tensor.Tensor {
 
 func (m *Model) embed(ids *tensor.Tensor) *tensor.Tensor {
 	loading.CheckIDs(ids, m.Config.Context)
-	return m.Embedding.Forward(ids).Cast(tensor.Float32)
+	return m.Embedding.Forward(ids).Cast(m.activations())
 }
 
-// Head maps states to logits.
-func (m *Model) Head(hidden *tensor.Tensor) *tensor.Tensor { return m.LMHead.Forward(hidden) }
+func (m *Model) activations() tensor.DType {
+	return loading.Activations(m.Embedding.Weight.Device(), m.Embedding, m.Norm)
+}
+
+// Head maps states to logits, which are Float32 even if the states are halves.
+func (m *Model) Head(hidden *tensor.Tensor) *tensor.Tensor {
+	return loading.Widened(m.LMHead.Forward(hidden))
+}
 
 // Context returns the most positions that the model takes.
 func (m *Model) Context() int { return m.Config.Context }
@@ -146,6 +152,7 @@ func (m *Model) Context() int { return m.Config.Context }
 // NewCaches returns a cache for each layer, of one sequence.
 func (m *Model) NewCaches(capacity int) []*nn.KVCache {
 	caches := m.Layers.NewCaches(1, m.Config.KeyHeads, capacity, m.Config.HeadDim)
+	nn.Cast(caches, m.activations())
 	nn.Shard(caches, 1, m.Embedding.Weight.Device()) // by heads, if the model is on several devices
 	return caches
 }

@@ -88,11 +88,17 @@ func (m *Model) States(ids *tensor.Tensor) []*tensor.Tensor {
 
 func (m *Model) embed(ids *tensor.Tensor) *tensor.Tensor {
 	loading.CheckIDs(ids, m.Config.Context)
-	return m.Dropout.Forward(m.Embedding.Forward(ids).Cast(tensor.Float32))
+	return m.Dropout.Forward(m.Embedding.Forward(ids).Cast(m.activations()))
 }
 
-// Head maps states to logits.
-func (m *Model) Head(hidden *tensor.Tensor) *tensor.Tensor { return m.LMHead.Forward(hidden) }
+func (m *Model) activations() tensor.DType {
+	return loading.Activations(m.Embedding.Weight.Device(), m.Embedding, m.Norm)
+}
+
+// Head maps states to logits, which are Float32 even if the states are halves.
+func (m *Model) Head(hidden *tensor.Tensor) *tensor.Tensor {
+	return loading.Widened(m.LMHead.Forward(hidden))
+}
 
 // Context returns the most positions that the model takes.
 func (m *Model) Context() int { return m.Config.Context }
@@ -100,6 +106,7 @@ func (m *Model) Context() int { return m.Config.Context }
 // NewCaches returns a cache for each layer, of one sequence.
 func (m *Model) NewCaches(capacity int) []*nn.KVCache {
 	caches := m.Layers.NewCaches(1, m.Config.Heads, capacity, m.Config.Width/m.Config.Heads)
+	nn.Cast(caches, m.activations())
 	nn.To(caches, m.Embedding.Weight.Device())
 	return caches
 }

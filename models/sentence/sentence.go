@@ -13,6 +13,7 @@ import (
 	"github.com/tinyrepl/tinyrepl/models/encoder"
 	"github.com/tinyrepl/tinyrepl/models/internal/encoders"
 	"github.com/tinyrepl/tinyrepl/models/internal/frozen"
+	"github.com/tinyrepl/tinyrepl/models/internal/loading"
 	"github.com/tinyrepl/tinyrepl/models/tokenizer"
 	"github.com/tinyrepl/tinyrepl/nn"
 	"github.com/tinyrepl/tinyrepl/tensor"
@@ -134,7 +135,7 @@ type (
 )
 
 func (n network) vectors(b encoder.Batch, p pooling) *tensor.Tensor {
-	x := pool(p.modes, b.Packing.Pad(encoder.Last(n.encoder, b)), b.Present(), p.skipped)
+	x := pool(p.modes, loading.Widened(b.Packing.Pad(encoder.Last(n.encoder, b))), b.Present(), p.skipped)
 	for _, l := range n.layers {
 		x = l.Forward(x)
 	}

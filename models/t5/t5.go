@@ -124,8 +124,12 @@ func (s *Stack) Forward(ids *tensor.Tensor, p blocks.Pass) *tensor.Tensor {
 		keys = p.Caches[0].Keys.Dim(2)
 	}
 	p.Bias = s.Bias.Between(ids.Dim(1), keys, p.Start)
-	x := s.Dropout.Forward(s.Embedding.Forward(ids).Cast(tensor.Float32))
+	x := s.Dropout.Forward(s.Embedding.Forward(ids).Cast(s.activations()))
 	return s.Dropout.Forward(s.Norm.Forward(s.Layers.Forward(x, p)))
+}
+
+func (s *Stack) activations() tensor.DType {
+	return loading.LargeActivations(s.Embedding.Weight.Device(), s.Embedding, s.Norm)
 }
 
 // Forward returns the logits of each next token of target, (batch, time, Vocabulary). Source and target are ids, (batch, time),
@@ -154,7 +158,7 @@ func (m *Model) Head(hidden *tensor.Tensor) *tensor.Tensor {
 	if !m.Config.Unscaled {
 		hidden = hidden.Mul(1 / math.Sqrt(float64(m.Config.Width)))
 	}
-	return m.LMHead.Forward(hidden)
+	return loading.Widened(m.LMHead.Forward(hidden))
 }
 
 // Start returns the id with which a target begins.
@@ -166,6 +170,7 @@ func (m *Model) Context() int { return context }
 // NewCaches returns a cache for each layer of the decoder, of one sequence.
 func (m *Model) NewCaches(capacity int) []*nn.KVCache {
 	caches := m.Decoder.Layers.NewCaches(1, m.Config.Heads, capacity, m.Config.HeadDim)
+	nn.Cast(caches, m.Decoder.activations())
 	nn.To(caches, m.Shared.Weight.Device())
 	return caches
 }

@@ -89,15 +89,15 @@ func (m *Model) Forward(x, t, labels *tensor.Tensor) *tensor.Tensor {
 	if m.Config.CenterInput {
 		x = x.Mul(2).Sub(1)
 	}
-	time := m.TimeEmbedding.Forward(m.TimeProj.Forward(t.Reshape(-1))) // (batch or 1, TimeWidth)
+	time := m.TimeEmbedding.Forward(loading.Narrowed(m.TimeProj.Forward(t.Reshape(-1)), m.ConvIn)) // (batch or 1, TimeWidth)
 	if labels != nil {
 		if m.Config.ClassKind == "timestep" {
-			labels = m.TimeProj.Forward(labels)
+			labels = loading.Narrowed(m.TimeProj.Forward(labels), m.ConvIn)
 		}
 		time = time.Add(m.ClassEmbedding.Forward(labels))
 	}
 
-	x = m.ConvIn.Forward(x)
+	x = m.ConvIn.Forward(loading.Narrowed(x, m.ConvIn))
 	skips := []*tensor.Tensor{x}
 	for _, level := range m.DownBlocks {
 		for i := range level.Resnets {
@@ -122,7 +122,7 @@ func (m *Model) Forward(x, t, labels *tensor.Tensor) *tensor.Tensor {
 			x = double.Forward(x, time)
 		}
 	}
-	return m.ConvOut.Forward(m.ConvNormOut.Forward(x).SiLU())
+	return loading.Widened(m.ConvOut.Forward(m.ConvNormOut.Forward(x).SiLU()))
 }
 
 func (m *Model) check(x, t, labels *tensor.Tensor) {

@@ -23,7 +23,7 @@ var configKeys = []keys.Table{keys.Transformers, keys.Encoder, {
 }}
 
 // Load returns a pretrained Wav2Vec2ForCTC of transformers, frozen and in evaluation mode, named as for [hub.Open].
-// Its weights keep their type, and it computes in Float32.
+// Its weights keep their type, and it computes in Float32, or on a GPU in their type if they are halves.
 func Load(name string) (*Model, error) {
 	r, err := hub.Open(name)
 	if err != nil {

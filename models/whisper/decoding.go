@@ -9,6 +9,7 @@ import (
 	"github.com/tinyrepl/tinyrepl/models/blocks"
 	"github.com/tinyrepl/tinyrepl/models/internal/frozen"
 	"github.com/tinyrepl/tinyrepl/models/internal/generation"
+	"github.com/tinyrepl/tinyrepl/models/internal/loading"
 	"github.com/tinyrepl/tinyrepl/nn"
 	"github.com/tinyrepl/tinyrepl/state"
 	"github.com/tinyrepl/tinyrepl/tensor"
@@ -28,10 +29,11 @@ type decoding struct {
 func (m *Model) newDecoding(s settings) *decoding {
 	c, spans := m.Config, (m.Config.TextPositions+generation.Span-1)/generation.Span
 	said := m.Decoder.Layers.NewCaches(s.beams, c.DecoderHeads, spans*generation.Span, c.Width/c.DecoderHeads)
+	nn.Cast(said, m.Decoder.activations())
 	nn.To(said, m.device())
 	step := func(tokens, position *tensor.Tensor, heard []*nn.KVCache) (logits *tensor.Tensor) {
 		tensor.NoGrad(func() {
-			logits = m.Head.Forward(m.Decoder.Forward(tokens, blocks.Pass{Caches: said, Start: position, Remembered: heard}))
+			logits = loading.Widened(m.Head.Forward(m.Decoder.Forward(tokens, blocks.Pass{Caches: said, Start: position, Remembered: heard})))
 			if s.beams > 1 {
 				logits = logits.LogSoftmax(2)
 			}

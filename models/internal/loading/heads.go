@@ -8,7 +8,7 @@ import (
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
 
-// BuildFloat32 is [Build] for a model that computes in Float32 whatever its file holds.
+// BuildFloat32 is [Build] for a model whose weights become Float32 whatever its file holds.
 func BuildFloat32[M any](name string, construct func() *M, weights state.Dict) (*M, error) {
 	model, err := Build(name, construct, weights)
 	if err == nil {
@@ -41,9 +41,9 @@ func Classifier(model any, features, classes int) *nn.Linear {
 // Classify applies a last layer. If that is nil, it returns the features, as timm does.
 func Classify(head *nn.Linear, features *tensor.Tensor) *tensor.Tensor {
 	if head == nil {
-		return features
+		return Widened(features)
 	}
-	return head.Forward(features)
+	return Widened(head.Forward(features))
 }
 
 // Under gives the weights of a network of transformers the prefix that they have in a classifier, if they were saved without one.
