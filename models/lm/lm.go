@@ -4,6 +4,7 @@
 //	text, err := model.Generate("Once upon a time", lm.Tokens(40), lm.Temperature(0.8))
 //
 // Weights keep the size that they have in their file, and all else is computed in Float32.
+// On a GPU, a model of Float16 or BFloat16 computes in that type, as in transformers, but a GGUF file does not.
 // nn.Quantize(model, bits) right after Load packs them as they are read.
 package lm
 

@@ -13,7 +13,7 @@ import (
 // A Session runs a network on one sequence of ids as that grows. It caches the keys and values of
 // what it has seen, and starts afresh if the network's weights or modes have changed between two calls. It serves one goroutine at a time.
 //
-// The cache is Float32. It starts with room for the prompt and up to 1,024 new tokens, and grows when it must.
+// The cache has the type in which the model computes. It starts with room for the prompt and up to 1,024 new tokens, and grows when it must.
 //
 // While the network has hooks, each call starts afresh and is not jitted. They see the whole prompt, and then each new token.
 type Session struct {
