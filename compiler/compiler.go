@@ -93,6 +93,9 @@ func (u *unit) passes() []pass {
 				u.Inputs, u.Outputs = partition.Graph(u.Inputs, u.Outputs)
 			}
 		}},
+		{"stream", func() {
+			u.Outputs = simplify.Stream(u.Outputs, func(a graph.Attention) bool { return tile.CanStream(a, u.Target(a.Query.Device)) })
+		}},
 		{"decompose", func() { u.Outputs = simplify.Decompose(u.Outputs, u.Target) }},
 		{"adapt", func() { u.Outputs = simplify.Adapt(u.Outputs, u.Target) }},
 		{"simplify", func() { u.Outputs = simplify.Graph(u.Outputs) }},

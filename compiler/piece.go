@@ -178,6 +178,10 @@ func boundsIn(nests []*nest.Nest) map[*nest.Buffer]int {
 		for _, limit := range n.Limits {
 			note(limit.End, limit.Var.Size.Fixed())
 		}
+		if s := n.Stream; s != nil {
+			note(s.Start, s.Row.Size.Fixed())
+			note(s.End, s.Column.Size.Fixed())
+		}
 		if n.Guard != nil && len(n.Guard.Deps) > 0 {
 			note(n.Guard, slices.MaxFunc(nest.Sizes(n.Guard.Deps), size.Compare).Fixed())
 		}

@@ -39,6 +39,9 @@ func workOf(k *loop.Tree, params []*nest.Buffer) (w Work) {
 
 // flopsOf counts neither the work that a mask or a length saves, nor what a tile at an edge does twice.
 func flopsOf(n *nest.Nest, splits int) (flops int) {
+	if n.Kind == nest.Streaming {
+		return 2 * n.StreamedProducts()
+	}
 	count := func(roots []*nest.Value, times int) {
 		nest.Walk(roots, false, func(v *nest.Value) {
 			if v.Kind == nest.Compute && v.DType.IsFloat() && !slices.Contains([]graph.Op{graph.Const, graph.Cast, graph.Bitcast, graph.Where}, v.Op) {

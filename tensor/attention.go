@@ -50,6 +50,9 @@ func attention(q, k, v *Tensor, s *settings) *Tensor {
 	heads := newHeads(query, key, value)
 
 	a := graph.Attention{Query: heads.split(query), Key: heads.shared(key), Value: heads.shared(value), Causal: s.causal}
+	if d == graph.Float16 || d == graph.BFloat16 {
+		a.Precision = d
+	}
 	rank := max(len(a.Query.Shape), len(a.Key.Shape), len(a.Value.Shape))
 	a.Query, a.Key, a.Value = withRank(a.Query, rank), withRank(a.Key, rank), withRank(a.Value, rank)
 	queries, keys, dim, out := a.Query.Shape[rank-2], a.Key.Shape[rank-2], a.Key.Shape[rank-1], a.Value.Shape[rank-1]

@@ -19,6 +19,10 @@ type Attention struct {
 	Length  *Node // a 0-d integer: the keys from there on are hidden
 
 	Causal bool // query i sees keys 0 to i; with a Length, the queries are the last positions instead of the first
+
+	// Precision is Float16 or BFloat16 if Query, Key and Value were widened from that type, and the result is to be rounded to it.
+	// A device may then round the weights to it too.
+	Precision DType
 }
 
 func (a *Attention) operands() []**Node {
@@ -30,17 +34,23 @@ const ofQuery, ofKey, ofValue = 0, 1, 2
 
 // Node returns the result, which has the given shape.
 func (a Attention) Node(shape []int) *Node {
-	ints, src := append(make([]int, 0, 8), int(BoolBits(a.Causal))), make([]*Node, 0, 7)
+	ints, src := a.encode()
+	return composite(Attend, a.Query.DType, shape, ints, src...)
+}
+
+// encode returns the Ints and the sources from which attentionOf makes a again.
+func (a Attention) encode() (ints []int, src []*Node) {
+	ints, src = append(make([]int, 0, 9), int(BoolBits(a.Causal))), make([]*Node, 0, 7)
 	for _, operand := range a.operands() {
 		if ints = append(ints, int(BoolBits(*operand != nil))); *operand != nil {
 			src = append(src, *operand)
 		}
 	}
-	return composite(Attend, a.Query.DType, shape, ints, src...)
+	return append(ints, int(a.Precision)), src
 }
 
 func attentionOf(n *Node, src []*Node) Attention {
-	a := Attention{Causal: n.Ints[0] == 1}
+	a := Attention{Causal: n.Ints[0] == 1, Precision: DType(n.Ints[8])}
 	for i, operand := range a.operands() {
 		if n.Ints[1+i] == 1 {
 			*operand, src = src[0], src[1:]

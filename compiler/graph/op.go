@@ -90,10 +90,13 @@ const (
 	Loop           // runs the Body in Ref Shape[0] times; it has no value but through a Result
 	Param          // stands for a state or an element while a loop's step is being written
 	Sample         // stands for each element along the first axis of Src[0]; see Batch
+	Stream         // a Pass of attention, which only the compiler makes; it has the shape of the scores, and no value but through a Streamed
+	Streamed       // result number Ints[0] of the Stream Src[0]
 
 	Replace // as the Fn of a Scatter: the later value wins
 	Dot     // in a nest: an ir.Dot
 	PairMul // in a nest: what an ir.PairMulAdd adds
+	Exp2    // in a nest: two to the power of a Float32, which may be 0 where that is subnormal
 )
 
 var opNames = [...]string{
@@ -105,7 +108,7 @@ var opNames = [...]string{
 	"Reshape", "Permute", "Expand", "Slice", "Pad", "Window", "Gather",
 	"Concat", "Reduce", "Scan", "Scatter", "ArgSort", "Transfer", "Collective", "Host",
 	"Contract", "Conv", "ConvTranspose", "ConvWeight", "Attend", "AttendGrad", "Dequantize", "QuantizedProduct", "Result",
-	"IntegerProduct", "Loop", "Param", "Sample", "Replace", "Dot", "PairMul",
+	"IntegerProduct", "Loop", "Param", "Sample", "Stream", "Streamed", "Replace", "Dot", "PairMul", "Exp2",
 }
 
 func (op Op) String() string { return opNames[op] }

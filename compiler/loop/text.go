@@ -50,6 +50,8 @@ func (n *Node) describe(numbers map[*index.Var]int) string {
 			text += fmt.Sprintf(" local %v%v", b.DType, b.Shape)
 		}
 		return text
+	case *StreamTile:
+		return fmt.Sprintf("stream tile of %d rows, %d columns at a time", op.Height(), op.Width)
 	case *GroupTile:
 		return fmt.Sprintf("group tile of %dx%d, %d terms at a time in %d stages", op.Sides[0].Width(), op.Sides[1].Width(), op.Depth, op.Stages)
 	}

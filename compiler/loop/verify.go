@@ -89,6 +89,9 @@ func (v verifier) node(n *Node, s scope) error {
 		}
 	case *GroupTile:
 		s = s.with(op.Sides[0].Loop.Var, op.Sides[1].Loop.Var, op.Terms.Var)
+	case *StreamTile:
+		s = s.with(op.Rows.Var).with(n.Stage.Stream.Depths...).with(n.Stage.Over...)
+		err = v.reads(n.Stage, s, n.Stage.Stream.Start, n.Stage.Stream.End, n.Stage.Stream.Seen)
 	case *If:
 		err = v.reads(n.Stage, s, op.Condition)
 	case *Prefetch:

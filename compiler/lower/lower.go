@@ -114,6 +114,8 @@ func (l *lowerer) body(body []*loop.Node, points []*point) {
 			l.sumOf(n, op, points)
 		case *loop.GroupTile:
 			l.groupTile(n, op, points[0])
+		case *loop.StreamTile:
+			points[0].in(n.Stage).streamTile(op)
 		case *loop.Term:
 			l.term(n.Stage, points)
 		case *loop.Store:

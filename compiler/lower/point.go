@@ -82,6 +82,10 @@ func (p *point) lower(v *nest.Value) *ir.Instr {
 		return p.withSize(ir.Less, x, end)
 	case v.Kind == nest.Fallback:
 		return p.fallback(v)
+	case v.Kind == nest.Inner:
+		return p.inner(v)
+	case v.Op == graph.Exp2:
+		return p.exp2(p.value(v.Args[0]))
 	case v.Op == graph.Const:
 		return p.constant(v.DType, v.Bits)
 	}

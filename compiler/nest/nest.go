@@ -33,6 +33,7 @@ const (
 	Map       Kind = iota // it stores once, after the Totals, if it has any, have run over them
 	Contract              // a Map whose one Total is a sum of products of loads, each used many times
 	Quantized             // a Map whose one Total multiplies quantised blocks by bytes; a term is a sum of products, for one or two whole blocks
+	Streaming             // its Totals are sums over the weights of attention; see Stream
 	Serial                // it stores at each step of the one variable, in order; a Total is the running one
 	Sort                  // it stores the stable order, along the one variable, of its one store's Value
 	Merge                 // one pass of a sort, of which each result is found alone; see Run
@@ -70,6 +71,7 @@ type Nest struct {
 	Run         int           // of a Merge: the length of the runs that are sorted already
 	Results     []*graph.Node // of a Repeat: the Result that each store is
 	Convolution *Convolution  // of a Contract that was made for one, or nil
+	Stream      *Stream       // of a Streaming nest
 	Scratch     *Buffer       // of a Sort: two arrays like its result
 
 	Node *graph.Node // what it was made for, or the nest that it was made for was; nil for a copy of an output
@@ -98,7 +100,7 @@ func Clone(nests []*Nest) []*Nest {
 
 // Roots returns the values that the nest needs.
 func (n *Nest) Roots() []*Value {
-	roots := []*Value{n.Guard}
+	roots := append([]*Value{n.Guard}, n.Stream.roots()...)
 	for _, limit := range n.Limits {
 		roots = append(roots, limit.End)
 	}
@@ -157,7 +159,7 @@ func (n *Nest) Accesses() []*Value { return append(n.Values(Load), n.Places()...
 
 // Rewrite changes the nest's values.
 func (n *Nest) Rewrite(r *Rewriter) {
-	n.Stores, n.Guard = r.Stores(n.Stores), r.Value(n.Guard)
+	n.Stores, n.Guard, n.Stream = r.Stores(n.Stores), r.Value(n.Guard), n.Stream.rewritten(r)
 	for i, limit := range n.Limits {
 		n.Limits[i].End = r.Value(limit.End)
 	}

@@ -9,7 +9,7 @@ import (
 )
 
 func (k Kind) String() string {
-	return [...]string{"map", "contract", "quantized", "serial", "sort", "merge", "copy", "loop", "call"}[k]
+	return [...]string{"map", "contract", "quantized", "stream", "serial", "sort", "merge", "copy", "loop", "call"}[k]
 }
 
 // String lists the program's nests.
@@ -35,6 +35,8 @@ func (p *Program) String() string {
 				fmt.Fprint(&text, "total ", v.Op)
 			case Fallback:
 				fmt.Fprint(&text, "fallback over ", v.Over)
+			case Inner:
+				fmt.Fprint(&text, "inner product over ", v.Over)
 			default:
 				if fmt.Fprint(&text, v.Op); v.Op == graph.Const {
 					fmt.Fprint(&text, " ", v.DType.Float(v.Bits))

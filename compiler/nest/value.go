@@ -37,6 +37,7 @@ const (
 	Inside                    // 0 <= At[0] < At[1], which is a size
 	Total                     // Args[0] combined by Op over the nest's Over variables; Bits counts its masks if the innermost is that of a sparse factor
 	Fallback                  // Args[0] where that is finite, and elsewhere the sum of Args[1] over its own Over variables
+	Inner                     // the sum of Args[0] times Args[1] over its one Over variable
 )
 
 // Mentions reports whether the value depends on any of the variables.

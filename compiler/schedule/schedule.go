@@ -56,7 +56,9 @@ func Nests(inputs, outputs []*graph.Node, target func(device string) ir.Target) 
 		switch s.values = (map[element]*nest.Value{}); {
 		case n.Op == graph.Loop:
 			s.repeat(n, slices.DeleteFunc(slices.Clone(order), func(m *graph.Node) bool { return m.Op != graph.Result || m.Src[0] != n }))
-		case s.notes[n].isStored() && n.Op != graph.Input && n.Op != graph.Result && n.Size() > 0:
+		case n.Op == graph.Stream:
+			s.stream(n, slices.DeleteFunc(slices.Clone(order), func(m *graph.Node) bool { return m.Op != graph.Streamed || m.Src[0] != n }))
+		case s.notes[n].isStored() && n.Op != graph.Input && n.Op != graph.Result && n.Op != graph.Streamed && n.Size() > 0:
 			if s.buffers[n] == nil {
 				s.buffers[n] = nest.NewBuffer(n)
 			}

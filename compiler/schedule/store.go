@@ -52,7 +52,7 @@ var rules = []struct {
 	applies func(n *note) bool
 }{
 	{"no expression of its sources", func(n *note) bool {
-		return slices.Contains([]graph.Op{graph.Input, graph.Concat, graph.Scan, graph.Scatter, graph.ArgSort, graph.Transfer, graph.Collective, graph.Host, graph.IntegerProduct, graph.Loop, graph.Result}, n.Op)
+		return slices.Contains([]graph.Op{graph.Input, graph.Concat, graph.Scan, graph.Scatter, graph.ArgSort, graph.Transfer, graph.Collective, graph.Host, graph.IntegerProduct, graph.Loop, graph.Result, graph.Stream, graph.Streamed}, n.Op)
 	}},
 	{"a reduction with a loop of its own", func(n *note) bool { return n.reduces() && !n.isUnrolled() }},
 	{"a factor that is no wider than what it is made of", func(n *note) bool { return n.isFactor && !n.widens() }},
@@ -129,6 +129,8 @@ func (all notes) noteUses(n *note, target ir.Target) {
 		}
 	case graph.Contract:
 		all.noteFactors(n, target)
+	case graph.Stream:
+		all.noteStreamed(n.StreamedAttention())
 	}
 	for i, src := range n.Src {
 		if i > 0 && (src == n.Src[i-1] || n.Op == graph.Transfer) { // which only waits for its other sources

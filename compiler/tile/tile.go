@@ -36,7 +36,7 @@ type strategy func(planner, *nest.Nest) bool
 // strategies lists what is tried for a nest, in order. The last takes any. A new fast path is a new entry.
 func strategies(target ir.Target) []strategy {
 	if target.Threads > 0 {
-		return []strategy{planner.planNoKernel, planner.planMerges, planner.planQuantizedTeams, planner.planGroupTile, planner.planThreads}
+		return []strategy{planner.planNoKernel, planner.planMerges, planner.planStream, planner.planQuantizedTeams, planner.planGroupTile, planner.planThreads}
 	}
 	return []strategy{planner.planNoKernel, planner.planQuantized, planner.planWinograd, planner.planPairs, planner.planFewRows, planner.planRegisterTile, planner.planRealigned, planner.planDepthwise, planner.planVectors}
 }
