@@ -10,7 +10,7 @@ import (
 )
 
 // onGPU lists, by flag, the parts and the peers that can be had on a GPU.
-var onGPU = map[string]string{"parts": "workloads,sweep,training", "peers": "eager,compiled,plain"}
+var onGPU = map[string]string{"parts": "targets,workloads,sweep,training", "peers": "eager,compiled,plain"}
 
 // useDevice puts every side on the device, whatever it would have chosen itself.
 func useDevice() error {

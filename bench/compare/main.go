@@ -12,6 +12,7 @@ import (
 	"flag"
 	"fmt"
 	"log"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -25,7 +26,7 @@ var (
 	python  = flag.String("python", cmp.Or(os.Getenv("TINY_PYTHON"), "python3"), "a Python with bench/peers/requirements.txt")
 	device  = flag.String("device", "cpu", "where all the sides run: cpu, cuda or a name such as cuda:1")
 	untimed = flag.Bool("untimed", false, "compare only the results, with PyTorch on the CPU, and tell no times")
-	parts   = flag.String("parts", "workloads,research,sweep,training,threads,tasks,memory,codegen,decode,jobs,zoo,fidelity,loops", "the tables to print")
+	parts   = flag.String("parts", "workloads,research,sweep,training,threads,tasks,memory,codegen,decode,jobs,zoo,fidelity,loops", "the tables to print; there is also targets, which a GPU gets by default")
 	peers   = flag.String("peers", "eager,compiled,tinygrad,onnx,openvino,ctranslate2,llama.cpp,plain", "the sides besides ours; plain is ours without jit.New")
 	rounds  = flag.Int("rounds", 3, "turns that each side gets")
 	seconds = flag.Float64("seconds", 1.5, "length of a turn at a workload or a job; one at a problem of the sweep is a twentieth")
@@ -44,7 +45,7 @@ var peerScripts = map[string][]string{
 
 var tables = map[string]func() error{
 	"workloads": workloads, "research": research, "sweep": sweep, "training": trainingRuns, "threads": threads, "tasks": tasks, "memory": memory, "codegen": codegen, "decode": decode,
-	"jobs": jobs, "zoo": zoo, "fidelity": fidelity, "loops": loops,
+	"targets": targets, "jobs": jobs, "zoo": zoo, "fidelity": fidelity, "loops": loops,
 }
 
 // selection matches the names that were asked for.
@@ -89,7 +90,7 @@ func compare() (err error) {
 func checkFlags() error {
 	for _, part := range list(*parts) {
 		if tables[part] == nil {
-			return fmt.Errorf("-parts has %q, which is not one of %s", part, flag.Lookup("parts").DefValue)
+			return fmt.Errorf("-parts has %q, which is not one of %s", part, strings.Join(slices.Sorted(maps.Keys(tables)), ","))
 		}
 	}
 	for _, peer := range list(*peers) {

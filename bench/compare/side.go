@@ -135,6 +135,11 @@ var errDiffer = errors.New("the results differ")
 // inTurns has the sides time all the names, one side after another and again, and returns for each name
 // every side's median. That is NaN if the side lacks the name. If results differ, it returns them all with errDiffer.
 func inTurns(sides []*side, names ...string) (map[string][]float64, error) {
+	return inTurnsBy(agree, sides, names...)
+}
+
+// inTurnsBy is inTurns with another test of whether two digests are the same.
+func inTurnsBy(same func(a, b []float64) bool, sides []*side, names ...string) (map[string][]float64, error) {
 	var differences error
 	times, digests := make([]map[string][]float64, len(sides)), map[string][]float64{}
 	for i := range times {
@@ -152,7 +157,7 @@ func inTurns(sides []*side, names ...string) (map[string][]float64, error) {
 				}
 				if first, known := digests[name]; !known {
 					digests[name] = digest
-				} else if len(times[i][name]) == 0 && !agree(first, digest) {
+				} else if len(times[i][name]) == 0 && !same(first, digest) {
 					differences = errors.Join(differences, fmt.Errorf("%s: %w: %s has the digest %v, and the first side %v", name, errDiffer, s.title, digest, first))
 				}
 				times[i][name] = append(times[i][name], ms)
@@ -172,9 +177,11 @@ func inTurns(sides []*side, names ...string) (map[string][]float64, error) {
 }
 
 // agree reports whether two digests differ only by rounding. They are pairs of a norm and a weighted sum.
-func agree(a, b []float64) bool {
+func agree(a, b []float64) bool { return agreeWithin(1e-4, a, b) }
+
+func agreeWithin(tolerance float64, a, b []float64) bool {
 	for i := range min(len(a), len(b)) {
-		if !(math.Abs(a[i]-b[i]) <= 1e-4*a[i&^1]) {
+		if !(math.Abs(a[i]-b[i]) <= tolerance*a[i&^1]) {
 			return false
 		}
 	}

@@ -64,3 +64,11 @@ func TestNoPeerStaysOnTheCPUBesideAGPU(t *testing.T) {
 		t.Errorf("with PyTorch on %s, the cells are %q", torchDevice(), cells)
 	}
 }
+
+func TestATargetIsMetOnlyByAKnownSpeed(t *testing.T) {
+	for speedup, want := range map[float64]string{0.8: "0.8×, met", 0.79: "0.8×, missed", math.NaN(): "0.8×"} {
+		if got := (target{Goal: 0.8}).verdict(speedup); got != want {
+			t.Errorf("%v gets %q", speedup, got)
+		}
+	}
+}

@@ -89,6 +89,8 @@ func partOf(name string) string {
 	switch {
 	case strings.HasPrefix(name, "training/"):
 		return "training"
+	case strings.Contains(name, "target/"):
+		return "targets"
 	case strings.HasPrefix(name, "research/"):
 		return "research"
 	case strings.Contains(name, "/"):

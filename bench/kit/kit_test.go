@@ -105,6 +105,7 @@ func TestRehearsal(t *testing.T) {
 	// A command passes too if its pattern matches nothing.
 	proofs := map[string]string{
 		"machine": "Of cuda: it is slower", "check": "matrix units", "ops": "PASS: TestOpsOnGPUs/cuda", "compiler": "PASS: TestRandomGraphsOnGPUs/cuda/0",
+		"targets": "| small-target/gpt2 |", "targets-compiled": "| small-target/gpt2 |",
 		"training": "| A step |", "workloads": "| mlp |", "compiled": "| mlp |", "products": "agree", "convolutions": "agree", "reductions": "agree",
 	}
 	for _, name := range asked {

@@ -44,12 +44,17 @@ func allParts() []part {
 		return part{name: name, about: "The sweep's " + name + " beside PyTorch: results and times",
 			commands: compare(append([]string{"-parts", "sweep", "-peers", "eager"}, either(problems, smallest)...)...)}
 	}
+	targets := func(peer string) [][]string {
+		return compare(append([]string{"-parts", "targets", "-peers", peer}, either("-seconds 0.5", "small-target/.*")...)...)
+	}
 	machine := [][]string{{"./tinyrepl", "version"}, {"./tinyrepl", "devices"}}
 	if *standIn == "" {
 		machine = append(machine, []string{"nvidia-smi"})
 	}
 	parts := []part{
 		{name: "machine", about: "The machine, and the device that tinyrepl chooses on it", commands: machine},
+		{name: "targets", about: "A product of 4,096³, causal attention at 4,096 positions and GPT-2's training step, in bfloat16, beside PyTorch",
+			commands: targets("eager")},
 		{name: "check", about: "Every primitive and type beside the CPU", commands: [][]string{{"./tinyrepl", "devices", "--check", *device}}},
 	}
 	for i := 1; i <= opShares; i++ {
@@ -67,6 +72,7 @@ func allParts() []part {
 			commands: compare(either("-parts workloads -peers plain,eager", "-parts workloads -peers eager mlp")...)},
 		part{name: "compiled", about: "The benchmark workloads beside torch.compile",
 			commands: compare(either("-parts workloads -peers compiled", "-parts workloads -peers compiled mlp")...)},
+		part{name: "targets-compiled", about: "The targets beside torch.compile", commands: targets("compiled")},
 		sweep("products", "matmul-.*", "matmul-small/.*"),
 		sweep("convolutions", "conv-.*", "conv-depthwise-strided-single/forward"),
 		sweep("reductions", "(sum|mean|max|var)-.*", "max-skinny-columns/forward"),

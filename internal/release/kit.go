@@ -27,7 +27,7 @@ func (p platform) kitFiles() (files []file, _ error) {
 	// The programs run in the kit's folder, where they find these as they do in a checkout.
 	for _, path := range []string{
 		"bench/peers/torch_workloads.py", "bench/peers/torch_research.py", "bench/peers/torch_sweep.py", "bench/peers/turns.py",
-		"bench/workloads/sweep.json", "docs/devices.md",
+		"bench/peers/torch_targets.py", "bench/workloads/sweep.json", "bench/workloads/targets.json", "docs/devices.md",
 	} {
 		data, err := os.ReadFile(path)
 		if err != nil {
