@@ -5,15 +5,20 @@ import "runtime/metrics"
 const (
 	minSlack = 16 << 20 // the least growth that is worth a collection
 	// A loop that drops a large result each time shares a collection among several, up to so many bytes.
-	maxChurn = 64 << 20
+	churnResults, maxChurn       = 4, 64 << 20
+	gpuChurnResults, gpuMaxChurn = 16, 512 << 20
 )
 
 // isDue reports whether to collect before allocating a block.
 func (p *Pool) isDue(size int) bool {
+	churn := min(churnResults*int64(size), maxChurn)
+	if p.source.IsGPU() {
+		churn = min(gpuChurnResults*int64(size), gpuMaxChurn)
+	}
 	p.mu.Lock()
 	slack := max(minSlack, p.settled/4)
 	if size == p.churned {
-		slack = max(slack, min(4*int64(size), maxChurn))
+		slack = max(slack, churn)
 	}
 	growth := max(p.inUse-p.settled, p.fresh) + int64(size)
 	// A kept loss lets go of old weights only at the step after a collection, so one must come before the limit does.

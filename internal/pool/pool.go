@@ -16,6 +16,8 @@ type Source interface {
 	Free(block any)
 	// Collect has the blocks that nothing can reach put back, and waits for that up to so long.
 	Collect(patience time.Duration)
+	// IsGPU reports whether the device can fill a large block in less time than a collection takes.
+	IsGPU() bool
 }
 
 // An Owner is what last held an idle block. It may be used again with the block, or else must be disowned.

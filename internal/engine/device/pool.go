@@ -74,6 +74,8 @@ func (s blockSource) Alloc(bytes int) (any, error) { return s.device.Alloc(bytes
 
 func (s blockSource) Free(block any) { s.device.Free(block) }
 
+func (s blockSource) IsGPU() bool { return s.device.Target().Threads > 0 }
+
 // OnCollection is called before each collection that a pool asks for, and its result after it. It may be set only by an init function.
 var OnCollection = func() (done func()) { return func() {} }
 
