@@ -44,8 +44,8 @@ func (r *recorder) Write(dst accel.Span, fill func([]byte) error) error {
 // Read serves the engine's run-time checks, such as that of an index, and says that each has passed.
 func (r *recorder) Read(src accel.Span, use func([]byte) error) error {
 	data := make([]byte, src.Size)
-	if len(data) == 8 {
-		binary.LittleEndian.PutUint64(data, graph.NoFailure&math.MaxUint64)
+	for at := 0; at+8 <= len(data); at += 8 {
+		binary.LittleEndian.PutUint64(data[at:], graph.NoFailure&math.MaxUint64)
 	}
 	return use(data)
 }
