@@ -180,11 +180,12 @@ func TestListing(t *testing.T) {
 
 func TestTheChecksKeepFloat32sPrecision(t *testing.T) {
 	devices.NeedCompiler(t)
+	backEnd := cuda.BackEnd(standin.CUDA.Path(t)) // which is built in the usual cache, and outlives the test
 	t.Setenv("TINY_TF32", "")
 	t.Setenv("TINY_CACHE", t.TempDir())
 	units := -1
 	accel.Register("full-precision", func(index int) (accel.Device, error) {
-		d, err := cuda.BackEnd(standin.CUDA.Path(t)).Open(index)
+		d, err := backEnd.Open(index)
 		if err == nil {
 			units = len(d.Target().ConvolutionUnits)
 		}
