@@ -4,8 +4,10 @@
 // CUDA_PATH and CONDA_PREFIX, on the library path (PATH on Windows), in /usr/local/cuda*, and among the pip packages of an
 // active environment or a Python on the PATH. For a GPU that is newer than NVRTC, the driver compiles the PTX.
 //
-// All work goes on one stream, and copies of up to 32 MiB go through pinned memory. From its third run a plan is launched as a
-// CUDA graph. From sm_80 on, half-precision products use mma.sync, and so do float32 convolutions, whose factors are rounded to
+// All work goes on one stream. Copies from the host go through pinned memory on another, so they run beside earlier work. From its
+// third run a plan is launched as a CUDA graph, which a jitted function does not have to change between calls.
+//
+// From sm_80 on, half-precision products use mma.sync, and so do float32 convolutions, whose factors are rounded to
 // TF32 as in PyTorch. TINY_TF32=1 extends that to all float32 products, and TINY_TF32=0 turns it off. A device first
 // tests those instructions against plain arithmetic, and warns and does without them if they differ.
 //

@@ -45,11 +45,13 @@ func eachVendor(t *testing.T, test func(t *testing.T, count func(func()) counts)
 			accel.Register(name, func(int) (accel.Device, error) { return v.backEnd(path).Open(0) })
 			devices.Use(t, name)
 			test(t, func(fn func()) counts {
+				runtime.LockOSThread() // since what earlier tests have left is freed on other threads
+				defer runtime.UnlockOSThread()
 				made := counts{}
 				add := func(sign int32) {
 					for kind, functions := range kinds {
 						for _, function := range functions {
-							made[kind] += sign * watch.Calls(function)
+							made[kind] += sign * watch.OwnCalls(function)
 						}
 					}
 				}

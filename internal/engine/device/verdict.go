@@ -49,6 +49,8 @@ type verdicts struct {
 	mu              sync.Mutex
 	pending, untold []*Verdict // in the order of their runs
 	count           uint64
+	lastReport      *graph.Error
+	lastTold        []*Verdict // by that
 }
 
 func (v *Verdict) hasPassed() bool {
@@ -148,7 +150,7 @@ func (d *Device) settle(along accel.Span) (data []byte, _ error) {
 		if outcomes[i] == nil {
 			outcomes[i] = v.judge(contents[i])
 		}
-		if v.outcome.Store(outcomes[i]); v.hasFailed() {
+		if v.outcome.Store(outcomes[i]); !v.isOver() {
 			list.untold = append(list.untold, v)
 		}
 		v.record.Release()
@@ -220,22 +222,37 @@ func (d *Device) report(doubts *Doubts) {
 	list, others := &d.verdicts, 0
 	list.mu.Lock()
 	defer list.mu.Unlock()
-	if first != nil {
-		first.told.Store(true)
-	}
 	for _, v := range list.untold {
-		concerns := v.goroutine == goroutine.ID() || doubts != nil && slices.Contains(doubts.sparers, v)
-		if o := v.outcome.Load(); concerns && !o.told.Swap(true) {
+		o := v.outcome.Load()
+		concerns := o == first || v.goroutine == goroutine.ID() || doubts != nil && slices.Contains(doubts.sparers, v)
+		if concerns && !o.told.Swap(true) {
 			if first = cmp.Or(first, o); first != o {
 				others++
 			}
 		}
 	}
-	list.untold = slices.DeleteFunc(list.untold, (*Verdict).isOver)
-	switch {
-	case others > 0:
-		panic(first.fault.With("; it is one of %d faults on %s since the last read", others+1, d.Name))
-	case first != nil:
-		panic(first.fault)
+	if first == nil {
+		return
 	}
+	failure := first.fault
+	if others > 0 {
+		failure = failure.With("; it is one of %d faults on %s since the last read", others+1, d.Name)
+	}
+	list.lastReport, list.lastTold = failure, slices.DeleteFunc(slices.Clone(list.untold), func(v *Verdict) bool { return !v.isOver() })
+	list.untold = slices.DeleteFunc(list.untold, (*Verdict).isOver)
+	panic(failure)
+}
+
+// Retract says that the engine has recovered from a failure and told no one. The faults that it reported are then reported again.
+func (d *Device) Retract(failure *graph.Error) {
+	list := &d.verdicts
+	list.mu.Lock()
+	defer list.mu.Unlock()
+	if failure != list.lastReport {
+		return
+	}
+	for _, v := range list.lastTold {
+		v.outcome.Load().told.Store(false)
+	}
+	list.untold, list.lastTold = append(list.lastTold, list.untold...), nil
 }

@@ -159,9 +159,11 @@ func isWorthComputing(n *graph.Node) bool {
 func tryToRealize(n *graph.Node) (ok bool) {
 	defer func() {
 		if r := recover(); r != nil {
-			if _, isFailure := r.(*graph.Error); !isFailure {
+			failure, isFailure := r.(*graph.Error)
+			if !isFailure {
 				panic(r)
 			}
+			device.Of(n.Device).Retract(failure) // which may be about other work
 		}
 	}()
 	realize([]*graph.Node{n}, plan.KeepApart)

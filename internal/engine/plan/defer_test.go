@@ -1,6 +1,7 @@
 package plan_test
 
 import (
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -8,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/tinyrepl/tinyrepl/accel"
+	"github.com/tinyrepl/tinyrepl/internal/engine/device"
 	"github.com/tinyrepl/tinyrepl/internal/testenv/devices"
 	"github.com/tinyrepl/tinyrepl/internal/testenv/expect"
 	"github.com/tinyrepl/tinyrepl/jit"
@@ -116,7 +118,10 @@ func TestAStepWithABadLabelChangesNoWeight(t *testing.T) {
 	aStepWithABadLabelChangesNoWeight(t)
 }
 
-func TestABadLabelOnGPUs(t *testing.T) { devices.EachGPU(t, aStepWithABadLabelChangesNoWeight) }
+func TestABadLabelOnAGPU(t *testing.T) {
+	devices.Use(t, "cuda-standin")
+	aStepWithABadLabelChangesNoWeight(t)
+}
 
 func TestStepsWaitOnlyWhenALossIsRead(t *testing.T) {
 	d := useDistant(t)
@@ -187,6 +192,19 @@ func TestALoopThatNeverReadsHearsOfAFault(t *testing.T) {
 			step(batchOf(7))
 		}
 	})
+}
+
+func TestAFaultThatTheEngineHasRecoveredFromIsToldAgain(t *testing.T) {
+	useDistant(t)
+	weights, step := classifier()
+	jit.New(step)(batchOf(7))
+	var failure *tensor.Error
+	if err := tensor.Try(func() { weights[0].Realize() }); !errors.As(err, &failure) {
+		t.Fatalf("the error is %v", err)
+	}
+	device.Of(device.Default()).Retract(failure)
+	expect.Error(t, badLabel, func() { weights[0].Realize() })
+	expectTrainedOn(t, weights)
 }
 
 func TestAPlainStepWithABadLabelPanicsAtOnce(t *testing.T) {

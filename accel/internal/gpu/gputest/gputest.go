@@ -18,8 +18,9 @@ import (
 
 // A Watch sees into a stand-in.
 type Watch struct {
-	Calls func(name string) int32 `c:"standin_calls"` // counts the calls of a function so far
-	Fail  func(name string)       `c:"standin_fail"`  // makes that one function fail from now on
+	Calls    func(name string) int32 `c:"standin_calls"`     // counts the calls of a function so far
+	OwnCalls func(name string) int32 `c:"standin_own_calls"` // counts those of the calling thread
+	Fail     func(name string)       `c:"standin_fail"`      // makes that one function fail from now on
 }
 
 // NewWatch returns the watch of the stand-in at path. It leaves nothing failing when the test ends.
