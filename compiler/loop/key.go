@@ -96,7 +96,7 @@ func (k *keyWriter) stage(s *Stage) {
 	if !isNew(k, s) {
 		return
 	}
-	k.ints(int(s.Kind), s.Run)
+	k.ints(int(s.Kind), int(s.Order), s.Run)
 	list(k, s.Axes, k.variable)
 	list(k, s.Over, k.variable)
 	list(k, s.Stores, func(store nest.Store) { list(k, []*nest.Value{store.Place, store.Value}, k.value) })

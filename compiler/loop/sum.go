@@ -57,6 +57,10 @@ func (t *Tree) SplitSum(v *index.Var, splits int, order []*index.Var) (split *in
 	need("SplitSum", len(order) == len(n.Axes) && !slices.ContainsFunc(n.Axes, func(v *index.Var) bool { return !slices.Contains(order, v) }), "the order is not one of the nest's axes")
 	split, rest = index.NewVar(splits), &nest.Nest{Axes: n.Axes, Node: n.Node}
 	if splits > 1 {
+		if n.Order != nest.AnyOrder {
+			need("SplitSum", v.Size.Most() <= splits && splits <= n.Order.Block(), "the order of the sum would change")
+		}
+		rest.Order = n.Order
 		rest.Over, order = []*index.Var{split}, slices.Concat([]*index.Var{split}, order)
 		f.From, _ = split.Expr().Scale(v.Size).Div(splits)
 		f.To, _ = split.Expr().Plus(1).Scale(v.Size).Div(splits)

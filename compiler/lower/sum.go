@@ -97,13 +97,16 @@ func (l *lowerer) term(stage *loop.Stage, points []*point) {
 		for t, total := range s.totals {
 			running := s.vars[i/steps*s.each+i%steps%s.each][t]
 			var before, after *ir.Instr
-			if term := total.Args[0]; total.Op == graph.Add && term.Kind == nest.Compute && (term.Op == graph.Mul || term.Op == graph.PairMul) && term.DType.IsFloat() {
-				a, b := operand(term.Args[0], i), operand(term.Args[1], i)
+			if product, masks := fusedProduct(total, stage.Order); product != nil {
+				a, b := operand(product.Args[0], i), operand(product.Args[1], i)
 				before = l.Get(running)
-				after = l.mulAdd(term.Op, a, b, before)
+				after = l.mulAdd(product.Op, a, b, before)
+				for _, mask := range masks {
+					after = l.Do(ir.Select, operand(mask, i), after, before)
+				}
 			} else {
 				before = l.Get(running)
-				after = l.combine(total, before, at[i].value(term))
+				after = l.combine(total, before, at[i].value(total.Args[0]))
 			}
 			if stage.FirstTerm != nil && !total.Op.IsIdempotent() {
 				after = l.Do(ir.Select, at[i].value(stage.FirstTerm), after, before)
@@ -113,6 +116,18 @@ func (l *lowerer) term(stage *loop.Stage, points []*point) {
 			}
 		}
 	}
+}
+
+// fusedProduct returns the product that a total adds by a fused multiply-add where all of some masks are true. It is nil for any other term.
+func fusedProduct(total *nest.Value, order nest.Order) (product *nest.Value, masks []*nest.Value) {
+	is := func(op graph.Op) bool { return product.Kind == nest.Compute && product.Op == op }
+	for product = total.Args[0]; order == nest.FixedProducts && is(graph.Where); product = product.Args[1] {
+		masks = append(masks, product.Args[0])
+	}
+	if total.Op != graph.Add || order == nest.FixedTerms || !product.DType.IsFloat() || !is(graph.Mul) && !is(graph.PairMul) {
+		return nil, nil
+	}
+	return product, masks
 }
 
 // mulAdd adds a Mul or a PairMul to a sum.

@@ -42,6 +42,27 @@ const (
 	Call                  // it has none: it stands for its Node, a graph.Host, as a Repeat does for a loop
 )
 
+// An Order says how a nest's one Total, over one variable, is to be added up. A fixed order gives a sum the same bits
+// whatever the nest's other sizes and its layouts are, and whatever zeros follow the terms:
+//
+//	(0 + t[0] + t[1] + ... + t[Block-1]) + (0 + t[Block] + ...) + ...
+type Order uint8
+
+// The orders.
+const (
+	AnyOrder      Order = iota // as the schedule likes
+	FixedTerms                 // each term is rounded before it is added
+	FixedProducts              // each term is a product, perhaps under masks, which is added by a fused multiply-add
+)
+
+// Block is how many terms of a fixed order make a block. Short ones of scalars overlap in a processor, and long ones suit a register tile.
+func (o Order) Block() int {
+	if o == FixedTerms {
+		return 32
+	}
+	return 256
+}
+
 // A Limit says that a variable need only run while it is less than an Int64. Running further does no harm.
 type Limit struct {
 	Var *index.Var
@@ -65,6 +86,7 @@ type Nest struct {
 	Over   []*index.Var
 	Stores []Store
 	Limits []Limit
+	Order  Order
 	Guard  *Value // if set, a Bool: where it is false, the stores make no use of a Contract's total
 
 	Collective  uint64        // if not 0, a Copy stands for the collective of this number; those keep their order

@@ -6,6 +6,7 @@ import (
 	"github.com/tinyrepl/tinyrepl/compiler/graph"
 	"github.com/tinyrepl/tinyrepl/compiler/index"
 	"github.com/tinyrepl/tinyrepl/compiler/ir"
+	"github.com/tinyrepl/tinyrepl/compiler/nest"
 	"github.com/tinyrepl/tinyrepl/compiler/size"
 )
 
@@ -16,7 +17,7 @@ const minTiledTerms = 512
 func (all notes) noteFactors(n *note, target ir.Target) {
 	factors := all.tiledFactors(n)
 	n.tiled = factors != nil
-	inPairs := target.Pairs && n.tiled && suitsPairs(n, factors)
+	inPairs := target.Pairs && n.tiled && n.order == nest.AnyOrder && suitsPairs(n, factors)
 	for i, factor := range factors {
 		switch masks := target.Threads > 0 && overlaps(n.Src[i]); {
 		case inPairs || target.Threads > 0 && factor.Op == graph.Cast && factor.Src[0].DType.IsSmallFloat():

@@ -187,6 +187,9 @@ func varsAt(flat index.Expr, strides map[*index.Var]size.Size) map[*index.Var]in
 
 // merge adds the store of n to a host, unless it needs other elements of the host's results than the current ones.
 func (f *fuser) merge(into, n *nest.Nest, vars map[*index.Var]index.Expr) bool {
+	if len(n.Over) > 0 && (n.Order != nest.AnyOrder || into.Order != nest.AnyOrder) {
+		return false // it would take the host's order
+	}
 	inStep := true
 	r := &nest.Rewriter{Table: f.Table, Vars: vars}
 	place := r.Value(n.Stores[0].Place)

@@ -143,7 +143,7 @@ func (s *scheduler) copy(dst, src *nest.Buffer) {
 
 func (s *scheduler) reduce(n *graph.Node, b *nest.Buffer) {
 	vars := index.NewVars(n.TermSizes())
-	at, reduction := index.Exprs(vars), &nest.Nest{}
+	at, reduction := index.Exprs(vars), &nest.Nest{Order: s.notes[n].order}
 	total := nest.Value{Kind: nest.Total, Op: combiner(n), DType: n.DType, Args: []*nest.Value{s.term(n, at)}}
 	if n.Bits > 0 {
 		total.Bits = uint64(len(n.Src) - 2)

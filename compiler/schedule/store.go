@@ -26,6 +26,9 @@ type note struct {
 	tiled    bool // it is a Contract that is worth a register tile
 	isFactor bool // of such a one, which can compute it a piece at a time
 	isMask   bool // it is padding that such a one applies as it reads
+	isTerm   bool // of a Reduce that has a fixed order
+
+	order nest.Order // see fixOrders
 
 	// Of the expression that computes it from stored nodes:
 	cost     int
@@ -56,6 +59,7 @@ var rules = []struct {
 	}},
 	{"a reduction with a loop of its own", func(n *note) bool { return n.reduces() && !n.isUnrolled() }},
 	{"a factor that is no wider than what it is made of", func(n *note) bool { return n.isFactor && !n.widens() }},
+	{"a costly term of a sum that may have no vectors", func(n *note) bool { return n.isTerm && n.isWork() && n.cost > cheap }},
 	{"too long an expression", func(n *note) bool { return n.isWork() && (n.cost > maxInline || len(n.reads) > maxReads) }},
 	{"work on an array, or costly work, that is broadcast", func(n *note) bool {
 		return n.isWork() && n.repeated && (n.cost > cheap || slices.ContainsFunc(n.reads, func(r *graph.Node) bool { return r.Size() > 1 }))
@@ -77,6 +81,7 @@ func chooseStored(order, outputs []*graph.Node, target func(device string) ir.Ta
 	for _, n := range outputs {
 		all[n].store(isOutput)
 	}
+	all.fixOrders(order, target)
 	for _, n := range slices.Backward(order) {
 		all.noteUses(all[n], target(n.Device))
 	}
@@ -195,7 +200,7 @@ func (n *note) widens() bool {
 // One with a sparse factor waits for the tile pass, which takes its mask off first.
 func (n *note) isUnrolled() bool {
 	shape := n.TermSizes()
-	return !n.tiled && n.Bits == 0 && !slices.ContainsFunc(n.Ints, func(axis int) bool { return shape[axis].IsOpen() }) &&
+	return !n.tiled && n.Bits == 0 && n.order == nest.AnyOrder && !slices.ContainsFunc(n.Ints, func(axis int) bool { return shape[axis].IsOpen() }) &&
 		n.terms() <= nest.MaxUnrolled*n.Size() && n.cost <= maxInline
 }
 

@@ -23,7 +23,7 @@ func unmask(t *nest.Table, n *nest.Nest) {
 		}
 		product := t.Replacing(masked, masked.Args[1]).Value(term)
 		quick := t.Total(graph.Add, product)
-		if n.Kind == nest.Map && len(totals) == 1 && len(n.Limits) == 0 && !nest.Count(over).IsOpen() && nest.Typical(over) <= nest.MaxUnrolled {
+		if n.Kind == nest.Map && n.Order == nest.AnyOrder && len(totals) == 1 && len(n.Limits) == 0 && !nest.Count(over).IsOpen() && nest.Typical(over) <= nest.MaxUnrolled {
 			quick, n.Over = writtenOut(t, product, over), nil
 		}
 		n.Rewrite(t.Replacing(total, t.Fallback(quick, term, over)))

@@ -23,7 +23,7 @@ const (
 //	    unrolled column, unrolled row
 //	      sum over k, vector lane of x[row, k] * w[column, k]
 func (p planner) planFewRows(n *nest.Nest) bool {
-	if n.Kind != nest.Contract || p.host != nil {
+	if n.Kind != nest.Contract || p.host != nil || n.Order != nest.AnyOrder {
 		return false
 	}
 	v := p.linear(n)

@@ -12,7 +12,7 @@ import (
 //
 //	total over k of float(a[i, k]) * float(b[k, j])    becomes    total over h of PairMul(word at a[i, 2h], b[2h, j] | b[2h+1, j] << 16)
 func (p planner) planPairs(n *nest.Nest) bool {
-	if !p.target.Pairs || n.Kind != nest.Contract || p.host != nil || len(n.Limits) > 0 {
+	if !p.target.Pairs || n.Kind != nest.Contract || p.host != nil || len(n.Limits) > 0 || n.Order != nest.AnyOrder {
 		return false
 	}
 	v := p.linear(n)

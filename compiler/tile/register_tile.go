@@ -77,7 +77,7 @@ func (p planner) addRegisterTile(v *view, c candidate) {
 	over := ordered(v.over, loadsOf(c.a)...)
 	stage := p.pack(r, slices.Concat(v.shared, outer), over)
 	r.terms = arrange(r.Tree, runs(over, []index.Expr{r.a.Address(), r.b.Address()}))
-	blocks := r.Fuse(inBlocks(r.Tree, r.terms, p.search.Either(blockSteps, 64, 128))...)
+	blocks := blocksOfSum(r.Tree, r.terms, p.search.Either(blockSteps, 64, 128))
 
 	var rest *nest.Nest
 	if splits := p.shareOut(v, r, blocks, stage != nil); splits > 1 || c.apart {
@@ -145,7 +145,7 @@ func (p planner) shareOut(v *view, r *registerTile, blocks *index.Var, isStaged 
 	if splits < 2 || terms*(rows+columns)*r.b.DType.Size() < cacheBytes {
 		splits = 1
 	}
-	splits = p.search.Vary(splits, 1, min(most, 4*wantedTasks))
+	splits = keepingOrder(v.Nest, blocks, p.search.Vary(splits, 1, min(most, 4*wantedTasks)))
 	stack := min(max(splits*stepsOf(r.outer)*tiles*r.panel.Size.Typical()/wantedTasks, 1), maxStack)
 	switch {
 	case isStaged && r.source != staged: // the first factor is, for one tile

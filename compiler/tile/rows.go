@@ -112,9 +112,9 @@ func fit(members []*order, leader *order, rows size.Size, target ir.Target) bool
 		(target.Threads == 0 || fitsGroup(members, leader, bytes.Most(), target))
 }
 
-// reducesRows reports whether the nest runs its vectors along what it reduces.
+// reducesRows reports whether the nest runs its vectors along what it reduces, or would but for a fixed order.
 func (o *order) reducesRows() bool {
-	return slices.ContainsFunc(o.inner, func(s strip) bool { return s.lanes > 1 || s.byTeam })
+	return o.Order == nest.FixedTerms && newView(o.Nest).addsAlongRows() || slices.ContainsFunc(o.inner, func(s strip) bool { return s.lanes > 1 || s.byTeam })
 }
 
 // byRows returns a tree of the nest whose outermost loop, which it also returns, runs over so many rows. It is nil if there is no good one.

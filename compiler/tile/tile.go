@@ -38,7 +38,7 @@ func strategies(target ir.Target) []strategy {
 	if target.Threads > 0 {
 		return []strategy{planner.planNoKernel, planner.planMerges, planner.planStream, planner.planQuantizedTeams, planner.planGroupTile, planner.planThreads}
 	}
-	return []strategy{planner.planNoKernel, planner.planQuantized, planner.planWinograd, planner.planPairs, planner.planFewRows, planner.planRegisterTile, planner.planRealigned, planner.planDepthwise, planner.planVectors}
+	return []strategy{planner.planNoKernel, planner.planQuantized, planner.planWinograd, planner.planPairs, planner.planFewRows, planner.planRegisterTile, planner.planPanels, planner.planRealigned, planner.planDepthwise, planner.planVectors}
 }
 
 // A Schedule is the kernels of a program, in the order in which they must run.

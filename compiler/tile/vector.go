@@ -38,7 +38,7 @@ func (o *order) apply(t *loop.Tree) (steps []*index.Var, blocks *index.Var) {
 	if o.Kind != nest.Map || len(o.inner) == 0 {
 		return steps, nil
 	}
-	if blocks = t.Fuse(inBlocks(t, arrange(t, o.inner), o.block)...); !blocks.Size.Is(1) {
+	if blocks = blocksOfSum(t, arrange(t, o.inner), o.block); !blocks.Size.Is(1) {
 		t.SumInBlocks(blocks)
 	}
 	if o.accumulators > 0 {
@@ -66,6 +66,7 @@ func (p planner) addVectors(o *order) {
 	if blocks != nil {
 		tasks, most := stepsOf(o.outer), blocks.Size.Typical()
 		splits = p.search.Vary(max(1, min(ceilDiv(wantedTasks, tasks), tasks*stepsOf(o.inner)/minSplitSteps, most)), 1, most)
+		splits = keepingOrder(o.Nest, blocks, splits)
 	}
 	steps, rest := p.splitSum(t, o, steps, blocks, splits)
 	each := max(t.At(steps[len(steps)-1]).StepCost(), 1)
@@ -112,7 +113,7 @@ func (p planner) chooseOrder(v *view) *order {
 		o, in, isInner := outer, inner, i >= len(outer)
 		var vector strip
 		switch {
-		case v.Kind == nest.Sort, v.Kind == nest.Merge, isInner && v.Kind != nest.Map:
+		case v.Kind == nest.Sort, v.Kind == nest.Merge, isInner && (v.Kind != nest.Map || v.Order != nest.AnyOrder), v.addsAlongRows():
 			continue
 		case isInner:
 			in, vector = p.vectorize(v, inner, i-len(outer))

@@ -22,7 +22,7 @@ type view struct {
 func newView(n *nest.Nest, shared ...*index.Var) *view {
 	v := &view{Nest: n, shared: shared, accesses: n.Accesses(), totals: n.Values(nest.Total), epilogue: n.Places()}
 	if len(v.totals) == 0 && n.Kind == nest.Map {
-		n.Over = nil // the stores that had totals have been dropped
+		n.Over, n.Order = nil, nest.AnyOrder // the stores that had totals have been dropped
 	}
 	v.axes, v.over = without(n.Axes, shared), without(n.Over, shared)
 	for _, place := range v.epilogue {
@@ -91,7 +91,7 @@ func (v *view) findDivided() (whole *index.Var, factor size.Size) {
 			if rest, exact := term.Var.Size.Over(f); !exact || rest.Least() < 2 {
 				continue
 			}
-			inAnyOrder := slices.Contains(v.axes, term.Var) || (v.Kind == nest.Map || v.Kind == nest.Contract) && slices.Contains(v.over, term.Var)
+			inAnyOrder := slices.Contains(v.axes, term.Var) || (v.Kind == nest.Map || v.Kind == nest.Contract) && v.Order == nest.AnyOrder && slices.Contains(v.over, term.Var)
 			if inAnyOrder && v.LimitOf(term.Var) == nil {
 				whole, factor = term.Var, f
 			}
