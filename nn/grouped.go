@@ -20,6 +20,9 @@ func (l *GroupedLinear) Forward(x, which *tensor.Tensor) *tensor.Tensor {
 	}
 	// A product with one matrix is faster than its share of a batched one, unless it is of floats and one row. But each is a kernel to plan.
 	const mostProducts = 64
+	if x.Dim(0) > mostProducts && quant.RoundsOnCPU(l.Weight) { // a batched product would not, and so give other values
+		return quant.EachLinear(x, l.Weight, which)
+	}
 	if groups := x.Dim(0); groups == 0 || groups > mostProducts || x.Dim(1) == 1 && !quant.IsPacked(l.Weight) {
 		return x.MatMul(quant.Unpack(l.Weight.Embedding(which)).Transpose(1, 2))
 	}

@@ -24,3 +24,13 @@ func TestAGroupedLinearIsTheLinearThatEachGroupPicks(t *testing.T) {
 		expect.Error(t, "out of range", func() { grouped.Forward(tensor.Zeros(1, 1, 64).Realize(), tensor.New([]int{3})).Realize() })
 	}
 }
+
+func TestAQuantisedGroupGetsTheSameAmongMany(t *testing.T) {
+	grouped := &nn.GroupedLinear{Weight: expect.Wave(0, 3, 16, 64).Cast(tensor.Float32).Realize()}
+	nn.Quantize(grouped, 8)
+	which, x := tensor.Arange(70).Mod(3).Realize(), expect.Wave(1, 70, 2, 64).Cast(tensor.Float32).Realize().SetRequiresGrad(true)
+	among, few := grouped.Forward(x, which).Narrow(0, 65, 3), grouped.Forward(x.Narrow(0, 65, 3), which.Narrow(0, 65, 3))
+	expect.Values(t, "the products", among, few.Float64s()...)
+	expect.Values(t, "the gradient", tensor.Gradient(among.Sum(), x)[0], tensor.Gradient(few.Sum(), x)[0].Float64s()...)
+	expect.Error(t, "out of range", func() { grouped.Forward(x, which.Add(1)).Realize() })
+}
