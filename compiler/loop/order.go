@@ -38,7 +38,7 @@ func (t *Tree) Split(v *index.Var, sizes ...int) []*index.Var {
 
 // stopsExactly reports whether a loop may not run past its limit, since its terms have no mask.
 func (t *Tree) stopsExactly(f *For) bool {
-	return f.Limit != nil && f.Summed && t.Stage.Kind == nest.Contract
+	return f.Limit != nil && f.Summed && (t.Stage.Kind == nest.Contract || t.Stage.Order != nest.AnyOrder)
 }
 
 // isFirst returns whether a position of a split variable is met for the first time, given where its run was due to start.

@@ -34,6 +34,15 @@ func keepingOrder(n *nest.Nest, blocks *index.Var, splits int) int {
 	return 1
 }
 
+// stopExactly takes off the terms of a fixed order the mask that has become the bound of their loop, if that is the same for every result.
+func (p planner) stopExactly(n *nest.Nest) {
+	if totals := n.Values(nest.Total); n.Order != nest.AnyOrder && len(totals) == 1 {
+		if end := n.LimitOf(n.Over[0]); end != nil && len(end.Deps) == 0 {
+			n.Rewrite(p.Replacing(totals[0], p.Total(totals[0].Op, totals[0].Args[0].Args[1])))
+		}
+	}
+}
+
 // addsAlongRows reports whether a nest adds, in a fixed order, terms that lie next to each other. Scalars do that faster than vectors that gather.
 func (v *view) addsAlongRows() bool {
 	return v.Order == nest.FixedTerms && isAlong(v.body, newStrip(v.over...))
@@ -86,6 +95,7 @@ func (p planner) planPanels(n *nest.Nest) bool {
 	sums.Vectorize(lane)
 	sums.Unroll(row)
 	sums.Unroll(vector)
+	prefetchNextColumns(t, matrix, panel, v.over[0], columns)
 	t.Speculate(tile)
 	tasks := inBlocks(t, steps, max(nest.Typical(steps)/wantedTasks, 1))
 	computeLocally(t, panel, own.host.trees[0], own.host.loops)
@@ -93,6 +103,24 @@ func (p planner) planPanels(n *nest.Nest) bool {
 	t.Name = nameOf("panels", n)
 	p.add(t)
 	return true
+}
+
+// prefetchNextColumns asks, during the sums of a panel, for the next one, if that lies in one piece.
+func prefetchNextColumns(t *loop.Tree, matrix *nest.Value, panel, k *index.Var, columns strip) {
+	width := columns.vectors * columns.lanes
+	for _, load := range loadsOf(matrix) {
+		if len(load.Data) > 0 || k.Size.IsOpen() || !hasStride(load.Address(), newStrip(append(slices.Clip(columns.vars), k)...), 1) {
+			continue
+		}
+		first := load.Address().Subst(func(v *index.Var) index.Expr {
+			if v == k || slices.Contains(columns.vars, v) {
+				return index.Const(0)
+			}
+			return v.Expr()
+		})
+		each := width * k.Size.Fixed()
+		prefetchAlong(t.At(panel), load.Buffer, first.Add(panel.Expr().Plus(1).Times(each)), each)
+	}
 }
 
 // panelsOf returns the larger factor of a product and the loops of a tile, or nil if no panel of it is worth transposing.

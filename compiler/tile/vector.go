@@ -49,6 +49,7 @@ func (o *order) apply(t *loop.Tree) (steps []*index.Var, blocks *index.Var) {
 
 // planVectors plans any nest for a CPU: one of its loops becomes the vector, and the outermost are cut into tasks.
 func (p planner) planVectors(n *nest.Nest) bool {
+	p.stopExactly(n)
 	p.addVectors(p.chooseOrder(p.linear(n)))
 	return true
 }
