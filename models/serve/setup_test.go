@@ -243,8 +243,10 @@ type (
 		Finish         string `json:"finish_reason"`
 		LogProbs       struct {
 			Content []scored
-			Values  []float64 `json:"token_logprobs"`
-			Offsets []int     `json:"text_offset"`
+			Tokens  []string
+			Top     []map[string]float64 `json:"top_logprobs"`
+			Values  []float64            `json:"token_logprobs"`
+			Offsets []int                `json:"text_offset"`
 		}
 	}
 	completion struct {
@@ -273,6 +275,7 @@ func joined(r reply) (whole completion) {
 			c.Text, c.Finish, c.Message.Role, c.Message.Content = c.Text+part.Text, c.Finish+part.Finish, c.Message.Role+part.Delta.Role, c.Message.Content+part.Delta.Content
 			l, more := &c.LogProbs, part.LogProbs
 			l.Content, l.Values, l.Offsets = append(l.Content, more.Content...), append(l.Values, more.Values...), append(l.Offsets, more.Offsets...)
+			l.Tokens = append(l.Tokens, more.Tokens...)
 			for _, call := range part.Delta.Calls {
 				if call.ID != "" {
 					c.Message.Calls = append(c.Message.Calls, call)

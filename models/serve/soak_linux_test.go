@@ -5,8 +5,10 @@ import (
 	"encoding/json"
 	"flag"
 	"fmt"
+	"maps"
 	"math"
 	"math/rand/v2"
+	"net/http"
 	"os"
 	"runtime"
 	"slices"
@@ -19,7 +21,7 @@ import (
 
 var (
 	soak      = flag.Duration("soak", 0, "how long TestSoak runs; without it, it is skipped")
-	soakModel = flag.String("soak.model", "", "a model that chats, in place of the tiny one")
+	soakModel = flag.String("soak.model", "", "a language model, in place of the tiny one; without a chat template it is asked only for completions")
 )
 
 // A question is a request, and a check of its answer by the one that it got alone.
@@ -33,13 +35,26 @@ func agrees(want, got completion) bool {
 	if len(got.Choices) != 1 || got.Usage.Prompt != want.Usage.Prompt {
 		return false
 	}
-	tokens := got.Choices[0].LogProbs.Content
-	for i, token := range want.Choices[0].LogProbs.Content {
-		if i >= len(tokens) || tokens[i].Token != token.Token {
-			return token.Top[0].LogProb-token.Top[1].LogProb < 1e-3
+	tokens, _ := got.Choices[0].tokens()
+	wanted, leads := want.Choices[0].tokens()
+	for i, token := range wanted {
+		if i >= len(tokens) || tokens[i] != token {
+			return leads[i] < 1e-3
 		}
 	}
 	return got.gist() == want.gist()
+}
+
+// tokens returns those of a chat or a completion, and by how much each was likelier than the next.
+func (c choice) tokens() (tokens []string, leads []float64) {
+	for _, token := range c.LogProbs.Content {
+		tokens, leads = append(tokens, token.Token), append(leads, token.Top[0].LogProb-token.Top[1].LogProb)
+	}
+	for _, top := range c.LogProbs.Top {
+		values := slices.Sorted(maps.Values(top)) // of which there is one if both read the same
+		leads = append(leads, values[len(values)-1]-append([]float64{math.Inf(-1)}, values...)[len(values)-1])
+	}
+	return append(tokens, c.LogProbs.Tokens...), leads
 }
 
 func near(a, b float64) bool { return math.Abs(a-b) < 1e-4 }
@@ -55,15 +70,20 @@ func (s running) questions(model string, random *rand.Rand) (all []question) {
 	add := func(path, body string, right func(reply) bool) {
 		all = append(all, question{"/v1/" + path, body, right})
 	}
-	for range 16 {
-		members := fmt.Sprintf(`"model": %q, "temperature": 0, "max_tokens": %d, "logprobs": true, "top_logprobs": 2, "messages": [{"role": "system", "content": %q}, {"role": "user", "content": %q}]`,
-			model, 1+random.IntN(40), strings.Repeat("Be brief. ", 8*random.IntN(3)), words(60))
-		want := as[completion](s.t, s.post(chats, "{%s}", members))
-		add(chats, "{"+members+"}", func(r reply) bool {
+	chatting := s.post(chats, `{"model": %q, "max_tokens": 1, "messages": [{"role": "user", "content": "a"}]}`, model).status == http.StatusOK
+	for i := range 16 {
+		system, user := strings.Repeat("Be brief. ", 8*random.IntN(3)), words(60)
+		path, members := "completions", fmt.Sprintf(`"logprobs": 2, "prompt": %q`, system+user)
+		if chatting && i%4 > 0 {
+			path, members = chats, fmt.Sprintf(`"logprobs": true, "top_logprobs": 2, "messages": [{"role": "system", "content": %q}, {"role": "user", "content": %q}]`, system, user)
+		}
+		members += fmt.Sprintf(`, "model": %q, "temperature": 0, "max_tokens": %d`, model, 1+random.IntN(40))
+		want := as[completion](s.t, s.post(path, "{%s}", members))
+		add(path, "{"+members+"}", func(r reply) bool {
 			var got completion
 			return json.Unmarshal([]byte(r.body), &got) == nil && agrees(want, got)
 		})
-		add(chats, "{"+members+`, "stream": true, "stream_options": {"include_usage": true}}`, func(r reply) bool { return agrees(want, joined(r)) })
+		add(path, "{"+members+`, "stream": true, "stream_options": {"include_usage": true}}`, func(r reply) bool { return agrees(want, joined(r)) })
 
 		body := fmt.Sprintf(`{"input": [%q, %q], "truncate": true}`, words(12), words(12))
 		vector := as[vectors[[]float64]](s.t, s.post("embeddings", "%s", body)).Data[1].Embedding
