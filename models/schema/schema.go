@@ -35,7 +35,7 @@ const (
 // A Schema is a compiled JSON schema. It may be used by several goroutines at once.
 type Schema struct {
 	start position
-	bytes int // about as many as it holds
+	bytes int
 }
 
 // Compile reads a JSON schema, of draft 2020-12. It is an error if nothing can be written under it.
@@ -66,6 +66,9 @@ func compile(text []byte) (*Schema, error) {
 	}
 	return &Schema{startOf(root), len(text) + c.spent}, nil
 }
+
+// Bytes returns about how much memory compiling the schema took. It may hold several times less.
+func (s *Schema) Bytes() int { return s.bytes }
 
 // Object returns the schema of any JSON object.
 func Object() *Schema { return anyObject() }

@@ -7,40 +7,7 @@ import (
 	"strings"
 
 	"github.com/tinyrepl/tinyrepl/models/lm"
-	"github.com/tinyrepl/tinyrepl/models/schema"
 )
-
-// readSchema reads a JSON schema, as an option that holds a text to it.
-func readSchema(p *params, name string, text []byte) lm.Option {
-	s, err := schema.Compile(text)
-	if err != nil {
-		p.check(false, name, "%v", err)
-		return lm.Option{}
-	}
-	return lm.Schema(s)
-}
-
-var anyObject = json.RawMessage(`{"type": "object", "additionalProperties": true}`)
-
-// readFormat reads response_format, as an option unless it is text.
-func readFormat(p *params) (opts []lm.Option) {
-	given, format := p.has("response_format"), p.object("response_format")
-	if given {
-		format.require("type")
-	}
-	switch format.oneOf("type", "text", "json_object", "json_schema") {
-	case "json_object": // with the schema that llama.cpp takes
-		opts = append(opts, readSchema(format, "schema", take(format, "schema", anyObject)))
-	case "json_schema":
-		format.require("json_schema")
-		named := format.object("json_schema")
-		opts = append(opts, readSchema(named, "schema", take(named, "schema", anyObject)))
-		named.ignore("name", "description", "strict")
-		named.end()
-	}
-	format.end()
-	return opts
-}
 
 // readVariables reads those for the chat template, such as Qwen's enable_thinking.
 func readVariables(p *params) object {
@@ -59,7 +26,7 @@ func (s *Server) chat(w *response, p *params) (handler, error) {
 	}
 	how, messages, variables, tools := m.readSampling(p, w.model.room), readMessages(p), readVariables(p), readTools(p)
 	how.tokens = within(p, "max_completion_tokens", within(p, "max_tokens", m.context, 1, math.MaxInt), 1, math.MaxInt)
-	t := turn{tools: tools, format: readFormat(p), text: []lm.Option{lm.Stop(how.stops...)}}
+	t := turn{tools: tools, format: readFormat(p, &w.schemas), text: []lm.Option{lm.Stop(how.stops...)}}
 	scored, top := take(p, "logprobs", false), within(p, "top_logprobs", 0, 0, maxTop)
 	p.check(scored || top == 0, "top_logprobs", `it needs "logprobs": true`)
 	if scored {
@@ -98,8 +65,8 @@ func (s *Server) chat(w *response, p *params) (handler, error) {
 	as := style{"chatcmpl-", "chat.completion", "chat.completion.chunk", choice, object{"role": "assistant", "content": ""}}
 	answer := m.answering(w, how, 1, as, func(d *draft, _ int) (string, error) { return t.answer(d) })
 	return func(w *response, r *http.Request) error {
-		for _, check := range tools.checks { // one at a time, so that other requests get a turn
-			if err := s.onCore(r.Context(), check); err != nil {
+		for i := range tools.allowed { // one at a time, so that other requests get a turn
+			if err := s.onCore(r.Context(), func() error { return tools.allowed[i].compile(&w.schemas) }); err != nil {
 				return err
 			}
 		}

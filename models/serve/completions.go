@@ -48,7 +48,7 @@ func (s *Server) complete(w *response, p *params) (handler, error) {
 	}
 	how := m.readSampling(p, w.model.room)
 	how.tokens = within(p, "max_tokens", 16, 0, math.MaxInt)
-	opts := append(readFormat(p), lm.Stop(how.stops...))
+	opts := append(readFormat(p, &w.schemas), lm.Stop(how.stops...))
 	top, echo := within(p, "logprobs", -1, 0, maxTop), take(p, "echo", false)
 	if top >= 0 {
 		opts = append(opts, lm.LogProbs(top))

@@ -177,6 +177,8 @@ func (b *countedBody) Read(p []byte) (int, error) {
 // takingJSON makes a handler of a function that reads a request's parameters, on one of the cores, and returns what is left to do.
 func (s *Server) takingJSON(prepare func(w *response, p *params) (handler, error)) handler {
 	return s.taking(s.config.Body, func(w *response, r *http.Request, body []byte) error {
+		w.schemas = schemaShare{all: s.schemas, limit: s.config.Schemas}
+		defer w.schemas.release()
 		var answer handler
 		err := s.onCore(r.Context(), func() (err error) {
 			answer, err = prepare(w, readParams(body))

@@ -58,6 +58,7 @@ type response struct {
 	err               error
 	model             *model
 	usage             usage
+	schemas           schemaShare
 }
 
 func (w *response) Unwrap() http.ResponseWriter { return w.ResponseWriter }

@@ -11,6 +11,7 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
 	"github.com/tinyrepl/tinyrepl/internal/testenv"
+	"github.com/tinyrepl/tinyrepl/models/schema"
 )
 
 var answers = flag.Int("answers", 10, "how many TestARealModelKeepsToSchemas samples")
@@ -79,4 +80,34 @@ func TestARealModelKeepsToSchemas(t *testing.T) {
 	s := start(t, Config{})
 	check(s.Load(name))
 	keepsToSchemas(s, name, *answers, 80)
+}
+
+func TestCompiledSchemasShareALimit(t *testing.T) {
+	const text = `{"type": "object", "properties": {"day": {"type": "string", "format": "date"}}}`
+	each := int64(must(schema.Compile([]byte(text))).Bytes())
+	s := start(t, Config{Limits: Limits{Schemas: 2 * each}})
+	tool := func(name string) string {
+		return fmt.Sprintf(`{"type": "function", "function": {"name": %q, "parameters": %s}}`, name, text)
+	}
+	ask := func(tools ...string) reply {
+		return s.post(chats, `{"max_tokens": 2, "messages": [{"role": "user", "content": "Hi"}], "response_format": {"type": "json_object", "schema": %s}, "tools": [%s]}`,
+			text, strings.Join(tools, ","))
+	}
+	isFree := func() bool {
+		free := s.schemas.TryAcquire(2 * each)
+		if free {
+			s.schemas.Release(2 * each)
+		}
+		return free
+	}
+	as[completion](t, ask(tool("a")))
+	eventually(t, "an answer gives its share back", isFree)
+	ask(tool("a"), tool("b")).refuses(t, 400, "tools[1].function.parameters")
+	eventually(t, "a refusal gives its share back", isFree)
+
+	check(s.schemas.Acquire(t.Context(), each)) // as another request would
+	ask(tool("a")).refuses(t, 503, "server_busy")
+	check(s.schemas.Acquire(t.Context(), each))
+	s.post("completions", `{"prompt": "a", "response_format": {"type": "json_object", "schema": %s}}`, text).refuses(t, 503, "server_busy")
+	as[completion](t, s.post("completions", `{"prompt": "a"}`))
 }

@@ -53,11 +53,12 @@ type Limits struct {
 	Context  int // tokens of a prompt and its answer, unless the model takes fewer: 4096, or as many as fit in Cache
 	Texts    int // of a request to embed or rerank: 2048. Four times as many may wait for one model.
 
-	Body   int64         // bytes of JSON in a request: 4 MiB
-	Upload int64         // bytes of any other body, such as a sound file: 25 MiB
-	Bodies int64         // bytes of all requests together: 256 MiB
-	Cache  int64         // bytes of one language model's keys and values: 2 GiB
-	Sound  time.Duration // of a sound file: 30 minutes
+	Body    int64         // bytes of JSON in a request: 4 MiB
+	Upload  int64         // bytes of any other body, such as a sound file: 25 MiB
+	Bodies  int64         // bytes of all requests together: 256 MiB
+	Schemas int64         // bytes of the compiled JSON schemas of all requests together: 256 MiB
+	Cache   int64         // bytes of one language model's keys and values: 2 GiB
+	Sound   time.Duration // of a sound file: 30 minutes
 
 	Patience time.Duration // for a client to send its request, and to take an answer or an event of a stream: 30 seconds
 	Grace    time.Duration // for running requests to finish at a shutdown: 5 minutes
@@ -67,7 +68,7 @@ func (l Limits) orDefaults() Limits {
 	return Limits{
 		Requests: or(l.Requests, 128), Batch: or(l.Batch, 8), Context: max(l.Context, 0), Texts: or(l.Texts, 2048),
 		Body: or(l.Body, 4<<20), Upload: or(l.Upload, 25<<20), Bodies: max(or(l.Bodies, 256<<20), l.Body, l.Upload),
-		Cache: or(l.Cache, 2<<30), Sound: or(l.Sound, 30*time.Minute),
+		Schemas: or(l.Schemas, 256<<20), Cache: or(l.Cache, 2<<30), Sound: or(l.Sound, 30*time.Minute),
 		Patience: or(l.Patience, 30*time.Second), Grace: or(l.Grace, 5*time.Minute),
 	}
 }
@@ -85,8 +86,8 @@ type Server struct {
 	routes  *http.ServeMux
 	metrics metrics
 
-	requests, bodies *semaphore.Weighted
-	cores            *semaphore.Weighted // for parsing and tokenizing, which take many times the size of a body
+	requests, bodies, schemas *semaphore.Weighted
+	cores                     *semaphore.Weighted // for parsing and tokenizing, which take many times the size of a body
 
 	mu     sync.Mutex
 	models []*model
@@ -97,7 +98,8 @@ func New(c Config) *Server {
 	c.Key, c.Limits, c.Logger = strings.TrimSpace(c.Key), c.orDefaults(), cmp.Or(c.Logger, slog.Default())
 	s := &Server{
 		config: c, routes: http.NewServeMux(),
-		requests: semaphore.NewWeighted(int64(c.Requests)), bodies: semaphore.NewWeighted(c.Bodies), cores: semaphore.NewWeighted(int64(runtime.GOMAXPROCS(0))),
+		requests: semaphore.NewWeighted(int64(c.Requests)), bodies: semaphore.NewWeighted(c.Bodies), schemas: semaphore.NewWeighted(c.Schemas),
+		cores: semaphore.NewWeighted(int64(runtime.GOMAXPROCS(0))),
 	}
 	s.route("POST /v1/chat/completions", s.takingJSON(s.chat))
 	s.route("POST /v1/completions", s.takingJSON(s.complete))

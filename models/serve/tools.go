@@ -7,7 +7,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/tinyrepl/tinyrepl/models/schema"
 	"github.com/tinyrepl/tinyrepl/models/tokenizer"
@@ -20,23 +19,27 @@ var toolName = regexp.MustCompile(`^[\w.-]{1,128}$`)
 // A tool is a function that the model may call.
 type tool struct {
 	name       string
-	parameters func() *schema.Schema // compiled at the first call, for all of a request's answers
+	definition *params
+	text       json.RawMessage // of its parameters
+	strict     bool            // they must be obeyed
+	parameters *schema.Schema  // once they are compiled
 }
 
-func newTool(name string, parameters json.RawMessage) tool {
-	return tool{name, sync.OnceValue(func() *schema.Schema {
-		if s, err := schema.Compile(parameters); err == nil {
-			return s
-		}
-		return schema.Object() // nothing was promised of the arguments, but that they are JSON
-	})}
+// compile gives the tool its parameters, which may take a while.
+func (t *tool) compile(share *schemaShare) (err error) {
+	if t.parameters, err = schema.Compile(t.text); err == nil {
+		share.keep(t.definition, "parameters", t.parameters)
+	} else {
+		t.definition.check(!t.strict, "parameters", "%v", err)
+		t.parameters = schema.Object() // nothing was promised of the arguments, but that they are JSON
+	}
+	return t.definition.err()
 }
 
 // A toolbox is what a request says of tools.
 type toolbox struct {
 	offered            []json.RawMessage // for the template
 	allowed            []tool
-	checks             []func() error // of the schemas that must be obeyed, each of which may take a while
 	required, parallel bool
 }
 
@@ -73,13 +76,7 @@ func readTools(p *params) (box toolbox) {
 		f.check(!f.has("parameters") || f.begins("parameters") == '{', "parameters", "it must be an object")
 		parameters := take(f, "parameters", json.RawMessage(`{"type": "object", "properties": {}, "additionalProperties": false}`))
 		if names = append(names, name); p.err() == nil && (only == nil || slices.Contains(only, name)) {
-			parameters = asObject(parameters)
-			if box.allowed = append(box.allowed, newTool(name, parameters)); strict || box.required {
-				box.checks = append(box.checks, func() error {
-					readSchema(f, "parameters", parameters)
-					return f.err()
-				})
-			}
+			box.allowed = append(box.allowed, tool{name: name, definition: f, text: asObject(parameters), strict: strict || box.required})
 		}
 		take(f, "description", "")
 		f.end()

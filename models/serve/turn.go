@@ -79,7 +79,7 @@ func (t turn) call(d *draft, said string, tools []tool) (string, error) {
 				d.emit(delta{call: n, arguments: p.Text})
 			}
 			return true
-		}, lm.Schema(tools[way].parameters()))
+		}, lm.Schema(tools[way].parameters))
 		if err != nil || finish != lm.Ended {
 			return "length", err
 		}
