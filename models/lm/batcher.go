@@ -38,7 +38,8 @@ type Stats struct {
 
 // A Batcher generates for many goroutines at once. Their requests join and leave a running batch, which reads the weights once for
 // a token of each. A long prompt is read in pieces between those steps, and a prefix that another request has had, now or lately,
-// is not computed again. Each text is what it would be alone, but for ties within rounding.
+// is not computed again. Each text is what it would be alone, but for ties within rounding. With quantised weights
+// that a CPU multiplies in integers, the logits have the same bits too.
 //
 // A beam search, and any request to a model with an encoder, runs beside the batch, one at a time, with caches that [Limits] do not count.
 // A network with hooks or with a user's own blocks takes a step for each request in turn.

@@ -132,8 +132,8 @@ func (s *Session) keep(ids []int) { s.seen = s.seen[:s.shared(ids)] }
 // one of three sizes, so that no more is compiled whatever a prompt's length. The padding of a chunk
 // lies after the sequence, where nothing attends to it and later ids take its place.
 //
-// Even the last id of a prompt gets a chunk. A single row has other kernels, and quantised models magnify
-// the difference in rounding, so that a text would depend on how much of its prompt was cached.
+// Even the last id of a prompt gets a chunk. A single row has other kernels, which may round
+// otherwise, so that a text would depend on how much of its prompt was cached.
 func (s *Session) feed(ids []int, isPrompt bool) *tensor.Tensor {
 	start, size := len(s.seen), 1
 	switch room := s.capacity - start; {
