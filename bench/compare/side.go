@@ -177,11 +177,9 @@ func inTurnsBy(same func(a, b []float64) bool, sides []*side, names ...string) (
 }
 
 // agree reports whether two digests differ only by rounding. They are pairs of a norm and a weighted sum.
-func agree(a, b []float64) bool { return agreeWithin(1e-4, a, b) }
-
-func agreeWithin(tolerance float64, a, b []float64) bool {
+func agree(a, b []float64) bool {
 	for i := range min(len(a), len(b)) {
-		if !(math.Abs(a[i]-b[i]) <= tolerance*a[i&^1]) {
+		if !(math.Abs(a[i]-b[i]) <= 1e-4*a[i&^1]) {
 			return false
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"math"
 	"os"
 	"slices"
 	"strings"
@@ -81,4 +82,12 @@ func (t target) verdict(speedup float64) string {
 	return goal
 }
 
-func agreeInBFloat16(a, b []float64) bool { return agreeWithin(1e-2, a, b) }
+// agreeInBFloat16 is agree for results with 8 bits. A weighted sum can be much larger than its norm, and so can its share of their bias.
+func agreeInBFloat16(a, b []float64) bool {
+	for i := range min(len(a), len(b)) {
+		if !(math.Abs(a[i]-b[i]) <= 0.01*max(a[i&^1], math.Abs(a[i]))) {
+			return false
+		}
+	}
+	return len(a) == len(b)
+}
