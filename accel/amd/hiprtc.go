@@ -34,6 +34,7 @@ func NewCompiler(path, arch string) (*cuhip.Compiler, error) {
 		wave = 32
 	}
 	target := cuhip.Target(wave, 64<<10, matrixUnits(arch))
+	target.KeepsOrder = true
 	if withDots.MatchString(arch) {
 		target.Dots = ir.SignedDots
 	}

@@ -45,7 +45,7 @@ func prune(body []*Instr) []*Instr {
 	start := len(body)
 	for i := len(body) - 1; i >= 0; i-- {
 		in := body[i]
-		if in.Body = prune(in.Body); !in.used && len(in.Body) == 0 && !slices.Contains([]Op{Store, Prefetch, Set, Barrier, MatrixMulAdd, CopyAsync, CommitCopies, AwaitCopies}, in.Op) {
+		if in.Body = prune(in.Body); !in.used && len(in.Body) == 0 && !slices.Contains([]Op{Store, Prefetch, Set, Barrier, MatrixMulAdd, CopyAsync, CommitCopies, AwaitCopies, KeepOrder}, in.Op) {
 			continue
 		}
 		for _, arg := range in.Args {

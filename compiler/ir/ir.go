@@ -25,6 +25,7 @@ type Target struct {
 	ConvolutionUnits []*MatrixUnit // further MatrixUnits, for convolutions alone
 
 	AsyncCopies   bool // it has CopyAsync, CommitCopies and AwaitCopies
+	KeepsOrder    bool // it has KeepOrder
 	LoadsMatrices bool // it has LoadMatrices
 }
 
@@ -208,6 +209,7 @@ const (
 	CopyAsync    // of Bits bytes; Args are the indices in Into and in Buffer, and an optional mask
 	CommitCopies
 	AwaitCopies // but for the latest Bits batches
+	KeepOrder   // a hint to the vendor's compiler to move no instruction past this place
 
 	Loop  // runs Body with its own value, an I32 or I64, going from Args[0] up to but not including Args[1]
 	Tasks // a Loop over the tasks that one call is given
@@ -217,7 +219,7 @@ var opNames = [...]string{
 	"const", "ramp", "splat", "extract", "join", "zip", "convert", "bitcast", "widen", "narrow", "sqrt", "exp2", "floor", "round",
 	"add", "sub", "mul", "div", "rem", "and", "or", "xor", "shl", "shr", "min", "max", "less", "lesseq", "equal", "select", "muladd", "dot", "pairmuladd",
 	"load", "store", "prefetch", "var", "get", "set", "thread", "shuffle", "barrier", "matrixmuladd",
-	"loadmatrices", "copyasync", "commitcopies", "awaitcopies", "loop", "tasks",
+	"loadmatrices", "copyasync", "commitcopies", "awaitcopies", "keeporder", "loop", "tasks",
 }
 
 func (op Op) String() string { return opNames[op] }

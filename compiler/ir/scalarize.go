@@ -87,7 +87,7 @@ func (s scalarizer) scalar(in *Instr, i int) *Instr {
 		}
 		*index = s.Do(Add, *index, s.Int((*index).Kind, i*in.Stride))
 		return s.here(c, args...)
-	case Var, Get, Set, Shuffle, Barrier, MatrixMulAdd, CopyAsync, CommitCopies, AwaitCopies:
+	case Var, Get, Set, Shuffle, Barrier, MatrixMulAdd, CopyAsync, CommitCopies, AwaitCopies, KeepOrder:
 		return s.here(c, args...)
 	}
 	return s.pure(c, args...)

@@ -18,6 +18,14 @@ func (b *Builder) AwaitCopies(but int) {
 	b.here(Instr{Op: AwaitCopies, Type: Type{I32, 1}, Bits: uint64(but)})
 }
 
+// KeepOrder asks that what comes before stay before what comes after, if the target's compiler needs telling. Then a load that is
+// written long before its use is not moved down to it.
+func (b *Builder) KeepOrder() {
+	if b.Target.KeepsOrder {
+		b.here(Instr{Op: KeepOrder, Type: Type{I32, 1}})
+	}
+}
+
 // LoadMatrices has a warp of 32 load 1, 2 or 4 matrices of 8 by 8 halves from a local buffer, and returns this thread's word of each.
 // Thread 8m+r gives the place of row r of matrix m, which is 16 aligned bytes. Thread 4r+w gets halves 2w and 2w+1 of row r,
 // or, if transposed, of column r.

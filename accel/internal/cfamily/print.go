@@ -183,6 +183,8 @@ func (p *printer) body(body []*ir.Instr) {
 			p.loadMatrices(in)
 		case ir.CopyAsync:
 			p.copyAsync(in)
+		case ir.KeepOrder: // which only AMD's targets have
+			p.line("__builtin_amdgcn_sched_barrier(0);")
 		case ir.CommitCopies:
 			p.line(`asm volatile("cp.async.commit_group;" ::: "memory");`)
 		case ir.AwaitCopies:

@@ -74,7 +74,7 @@ func (m *machine) prepare(body []*ir.Instr) []func() {
 			steps[i] = m.cooperation(in)
 		case ir.CopyAsync, ir.CommitCopies, ir.AwaitCopies:
 			steps[i] = m.copying(in)
-		case ir.Prefetch:
+		case ir.Prefetch, ir.KeepOrder:
 			steps[i] = func() {}
 		case ir.Load, ir.Store:
 			steps[i] = m.access(in)

@@ -17,6 +17,7 @@ struct Index {
 #ifdef HIP
 #define __shfl_xor shuffle_xor
 #define __fp16 Half
+#define __builtin_amdgcn_sched_barrier(mask)
 #define __builtin_amdgcn_exp2f flushed_exp2
 #define __builtin_amdgcn_sdot4(a, b, c, clamp) dot_bytes(a, true, b, c)
 #include "amd_matrices.h"
