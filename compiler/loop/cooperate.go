@@ -41,6 +41,9 @@ func (g *GroupTile) PerWord() int {
 	return g.Unit.Input.PerWord()
 }
 
+// Layout returns how the Unit's threads hold a side's factor.
+func (g *GroupTile) Layout(side int) ir.Layout { return []ir.Layout{g.Unit.A, g.Unit.B}[side] }
+
 // Shares returns a factor as it is in shared memory, where halves for a matrix unit are not widened.
 func (g *GroupTile) Shares(factor *nest.Value) *nest.Value {
 	if g.PerWord() == 2 {

@@ -25,7 +25,7 @@ func (t sharedTile) fragments(m matrixRow) [][]*ir.Instr {
 		all.Value = append(all.Value, [2]int{bit * m.stride, 0})
 	}
 	load := t.loadWords
-	switch isSplit := m.transposed && t.perWord == 2; { // a word's halves are on two lines
+	switch isSplit := m.transposed && t.perWord == 2 && !t.pairsLines; { // a word's halves are on two lines
 	case t.Target.LoadsMatrices && slices.Equal(all.Thread, loadedLayout) && (isSplit || !m.transposed):
 		load = t.loadMatrices
 	case isSplit:

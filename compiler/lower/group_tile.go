@@ -70,6 +70,10 @@ func (p *point) newGroupTile(op *loop.GroupTile) *groupTile {
 		if !s.AlongTerms {
 			s.tile.lines, s.tile.length, s.tile.unswizzled = op.Depth, s.Width(), op.Unit == nil
 		}
+		if !s.AlongTerms && op.Unit != nil && !p.Target.LoadsMatrices {
+			own := valuesInLine(op.Layout(i), 1, op.Unit.Words) // how many neighbouring lines a thread reads
+			s.tile.pairsLines, s.tile.skippedBits = op.PerWord() == 2, bits.TrailingZeros(uint(own))
+		}
 		t.sides[i], start = s, start+s.tile.words()
 	}
 	if t.summer = (&registers{lowerer: p.lowerer, sides: t.sides, depth: op.Depth, kind: elem}); op.Unit != nil {
@@ -104,9 +108,16 @@ func (t *groupTile) sumAll(steps *loop.For) []sum {
 	return sums
 }
 
-// fetch starts to copy the terms of a step to a stage. Past the last position it repeats that one, and past the last term or step it puts zeros.
+// fetch starts to copy the terms of a step to a stage. Past the last position it repeats that one, and past the last term it puts zeros.
+// Nothing sums the steps from the end on. A mask saves an asynchronous copy the work, but a load would pay for it with a branch.
 func (t *groupTile) fetch(step, end, stage index.Expr) (finish func()) {
-	terms, isStep := t.Terms.Var, t.Do(ir.Less, t.Convert(t.index(step), ir.I32), t.Convert(t.index(end), ir.I32))
+	var isStep *ir.Instr
+	terms := t.Terms.Var
+	if t.Target.AsyncCopies {
+		isStep = t.Do(ir.Less, t.Convert(t.index(step), ir.I32), t.Convert(t.index(end), ir.I32))
+	} else {
+		step = step.Min(terms.Size.CeilDiv(t.Depth).Plus(-1))
+	}
 	var finishes [2]func()
 	for i, s := range t.sides {
 		at := func(term, position index.Expr, lanes int) (*point, *ir.Instr) {

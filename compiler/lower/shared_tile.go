@@ -32,6 +32,7 @@ type sharedTile struct {
 	start         index.Expr // a multiple of a chunk
 	lines, length int        // the length counts elements, and makes whole chunks
 	perWord       int        // how many elements a word holds: 2 for halves, and otherwise 1
+	pairsLines    bool       // a word's halves are from two lines, which suits a tile that is only read transposed, and not by LoadMatrices
 	unswizzled    bool       // for a tile that is only ever read along its lines
 	skippedBits   int        // if neighbouring threads take lines that are not neighbours, the low bits of the lines' numbers that they share
 }
@@ -39,15 +40,24 @@ type sharedTile struct {
 // words is how much of its buffer the tile takes.
 func (t sharedTile) words() int { return t.lines * t.length / t.perWord }
 
+// inWord returns how many lines, and how many elements of each, share a word.
+func (t sharedTile) inWord() (lines, elements int) {
+	if t.pairsLines {
+		return t.perWord, 1
+	}
+	return 1, t.perWord
+}
+
 // shifted returns the tile that lies so many words further on, as another stage of a pipeline does.
 func (t sharedTile) shifted(words index.Expr) sharedTile {
 	t.start = t.start.Add(words)
 	return t
 }
 
-// place returns the address of some words of a line, which must lie in one chunk.
+// place returns the address of some words of a line of words, which must lie in one chunk.
 func (t sharedTile) place(line, word index.Expr, lanes int) ir.Address {
-	perChunk, perLine := chunkBytes/t.buffer.Elem.Size(), t.length/t.perWord
+	_, elements := t.inWord()
+	perChunk, perLine := chunkBytes/t.buffer.Elem.Size(), t.length/elements
 	if span := size.GCD(perLine/perChunk, bankChunks); span > 1 && !t.unswizzled {
 		chunk, within := word.Div(perChunk)
 		high, low := chunk.Div(span)
@@ -88,27 +98,35 @@ func isPlainLoad(v *nest.Value) bool {
 // fetch has the group start to fill the tile, which no thread may still be reading. Neighbouring threads take neighbouring elements.
 // What is neither computed nor unaligned goes by asynchronous copies, if the target has them. The rest waits in registers until finish is called.
 func (t sharedTile) fetch(from tileSource) (finish func()) {
-	each := max(from.lanes, t.perWord)
-	pieces := size.Of(t.lines * t.length / each)
+	lines, elements := t.inWord()
+	length := max(from.lanes, elements) // of the piece that a thread takes at a time
+	pieces := size.Of(t.lines / lines * t.length / length)
 	var stores []func()
 	for round := range pieces.CeilDiv(t.threads).Fixed() {
 		piece := t.thread.Plus(round * t.threads)
-		line, first := piece.Min(pieces.Plus(-1)).Times(each).Div(t.length)
-		word, _ := first.Div(t.perWord)
-		to := t.place(line, word, each/t.perWord)
-		to.Mask = t.below(piece, pieces)
+		line, first := piece.Min(pieces.Plus(-1)).Times(length).Div(t.length)
+		word, _ := first.Div(elements)
+		to := func(skip, words int) ir.Address {
+			a := t.place(line, word.Plus(skip), words)
+			a.Mask = t.below(piece, pieces)
+			return a
+		}
 		var runs []func() *ir.Instr
-		for skip := 0; skip < each; skip += from.lanes {
-			p, mask := from.at(line, first.Plus(skip), from.lanes)
-			if !p.copyAsync(to, from, mask) {
+		for i := range lines * length / from.lanes {
+			p, mask := from.at(line.Times(lines).Plus(i%lines), first.Plus(i/lines), from.lanes)
+			if t.pairsLines || !p.copyAsync(to(0, 1), from, mask) {
 				runs = append(runs, p.prefetch(from.value, mask))
 			}
 		}
-		if runs != nil {
-			stores = append(stores, func() { t.Store(to, t.pack(runs, from.lanes)) })
-		}
+		stores = append(stores, func() {
+			for i, words := range slices.Collect(slices.Chunk(t.pack(runs, from.lanes), chunkBytes/4)) {
+				t.Store(to(i*len(words), len(words)), t.vector(words))
+			}
+		})
 	}
+	t.KeepOrder()
 	return func() {
+		t.KeepOrder()
 		for _, store := range stores {
 			store()
 		}
@@ -155,22 +173,22 @@ func (p *point) prefetch(v *nest.Value, mask *ir.Instr) func() *ir.Instr {
 	}
 }
 
-// pack returns the words that hold some runs of elements.
-func (t sharedTile) pack(runs []func() *ir.Instr, lanes int) *ir.Instr {
-	if t.perWord == 1 {
-		return t.Bitcast(runs[0](), t.buffer.Elem)
-	}
-	var halves, words []*ir.Instr
-	for _, run := range runs {
-		x := run()
-		for i := range lanes {
-			halves = append(halves, t.Lane(x, i))
+// pack returns the words that hold some runs of elements. If there are two, each has a half of every word.
+func (t sharedTile) pack(runs []func() *ir.Instr, lanes int) (words []*ir.Instr) {
+	elements := make([]*ir.Instr, len(runs)*lanes)
+	for i, run := range runs {
+		x := t.Bitcast(run(), t.buffer.Elem)
+		for lane := range lanes {
+			elements[lane*len(runs)+i] = t.Lane(x, lane)
 		}
 	}
-	for both := range slices.Chunk(halves, 2) {
+	if t.perWord == 1 {
+		return elements
+	}
+	for both := range slices.Chunk(elements, 2) {
 		words = append(words, t.pair(both[0], both[1]))
 	}
-	return t.vector(words)
+	return words
 }
 
 // pair returns the word that holds two halves.

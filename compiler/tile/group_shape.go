@@ -4,7 +4,6 @@ import (
 	"math"
 
 	"github.com/tinyrepl/tinyrepl/compiler/ir"
-	"github.com/tinyrepl/tinyrepl/compiler/loop"
 	"github.com/tinyrepl/tinyrepl/compiler/nest"
 )
 
@@ -144,12 +143,12 @@ func (p planner) registersOf(tile *groupTile) int {
 	registers := tile.Sides[0].Width() * tile.Sides[1].Width() / threads * tile.wordBytes() / 4
 	for i, s := range tile.Sides {
 		if tile.Unit != nil {
-			registers += 2 * s.Each * []ir.Layout{tile.Unit.A, tile.Unit.B}[i].Values()
+			registers += 2 * s.Each * tile.Layout(i).Values()
 		} else {
 			registers += 4 * s.Each * s.Lanes
 		}
 		for _, load := range loadsOf(tile.factors[i]) {
-			each := 2 + 2*len(load.Args) // for its address and its mask
+			each := 1 + 2*len(load.Args) // for its address and its mask
 			if !p.isAsync(tile, i) {
 				each += ceilDiv(s.CopyLanes*load.DType.Size(), 4)
 			}
@@ -159,17 +158,20 @@ func (p planner) registersOf(tile *groupTile) int {
 	return registers
 }
 
-// The cost model is of a large GPU, such as an A100 or an H100, in its cycles.
+// The cost model is of an A100 and an H100, in their cycles.
 const (
-	processors     = 128
 	busyThreads    = 256  // that a processor needs to hide its waits
 	startCycles    = 600  // for the first terms to arrive
-	stepCycles     = 30   // for a barrier
+	stepCycles     = 150  // for a barrier
 	launchCycles   = 4000 // of a kernel that adds up the parts of split sums
 	bytesPerCycle  = 2000 // of the device's memory
 	spillSlowdown  = 4
-	wantedAccuracy = 16 * blockSteps // the most terms in one running sum of floats, where that costs little
+	manyGroups     = 1024            // with which splits gain no time
+	wantedAccuracy = 16 * blockSteps // the most terms in one running sum of floats, unless there are manyGroups
 )
+
+// turns is about how many of some groups the busiest processor gets.
+func turns(groups int) float64 { return float64(ceilDiv(groups, 108)+ceilDiv(groups, 132)) / 2 }
 
 // accurateSplits is how many parts keep a long sum about as accurate as its factors.
 func (tile *groupTile) accurateSplits() int {
@@ -186,42 +188,40 @@ func (p planner) bestSplits(tile *groupTile, batch int) (least float64, splits i
 	tiles := batch * ceilDiv(nest.Typical(tile.sides[0]), rows) * ceilDiv(nest.Typical(tile.sides[1]), columns)
 	steps, threads := ceilDiv(nest.Typical(tile.terms), tile.Depth), p.threadsOf(tile)
 	partBytes := batch * nest.Typical(tile.sides[0]) * nest.Typical(tile.sides[1]) * tile.wordBytes()
+	// Groups that share a processor fill each other's waits.
+	room := min(2*p.target.Threads*p.target.Registers/(threads*p.registersOf(tile)), p.target.SharedBytes/(tile.Words()*tile.wordBytes()))
 	least = math.Inf(1)
-	for cut := max(1, min(tile.accurateSplits(), 8*processors/tiles)); ; cut *= 2 {
-		groups := max(1, float64(tiles*cut)/processors) // on each processor
-		each := float64(ceilDiv(steps, cut))*p.cyclesOfStep(tile) + float64(rows*columns)/16
-		// The last groups leave processors idle, and too few threads leave them waiting.
-		cycles := startCycles + each*(groups+0.25)*max(1, math.Cbrt(busyThreads/(groups*float64(threads))))
+	for cut := max(1, min(tile.accurateSplits(), manyGroups/tiles)); ; cut *= 2 {
+		own, together := float64(ceilDiv(steps, cut)), min(turns(tiles*cut), float64(max(room, 1)))
+		work := own * p.cyclesOfStep(tile) * max(1, math.Cbrt(busyThreads/(together*float64(threads))))
+		waits := startCycles + own*stepCycles + float64(rows*columns)/16
+		cycles := turns(tiles*cut) * (work + waits/together)
 		if cut > 1 {
 			cycles += launchCycles + float64(2*cut*partBytes)/bytesPerCycle
 		}
 		if cycles < least {
 			least, splits = cycles, cut
 		}
-		if steps < 8*cut || groups > 4 {
+		if steps < 8*cut || 2*tiles*cut > manyGroups {
 			return least, splits
 		}
 	}
 }
 
-// cyclesOfStep is what a processor takes to multiply a step's factors, to read them from shared memory and to copy them there.
+// cyclesOfStep is what a processor takes to multiply a step's factors while it copies them to shared memory and reads them there.
 func (p planner) cyclesOfStep(tile *groupTile) float64 {
 	products := 128.0 // in a cycle
 	if tile.Unit != nil && tile.Unit.Input != ir.Float32 {
 		products = float64(512 * tile.PerWord())
 	}
-	perTerm := float64(tile.Sides[0].Width()*tile.Sides[1].Width()) / products
+	moving, size := 0.0, float64(tile.wordBytes()/tile.PerWord())
 	for i, s := range tile.Sides {
-		perTerm += cyclesOfFactor(s, tile.Sides[1-i].Threads, tile.wordBytes()/tile.PerWord())
+		copying, reading := max(size/64, 1/float64(8*s.CopyLanes)), float64(tile.Sides[1-i].Threads)*size/256
+		moving += float64(s.Width()) * (copying + reading)
 	}
-	cycles := stepCycles + perTerm*float64(tile.Depth)
+	cycles := float64(tile.Depth) * (max(float64(tile.Sides[0].Width()*tile.Sides[1].Width())/products, moving) + moving/4)
 	if p.spills(tile) {
 		cycles *= spillSlowdown
 	}
 	return cycles
-}
-
-// cyclesOfFactor is what it takes to copy one term of a side's factor, of some size, and for so many threads or warps to read it.
-func cyclesOfFactor(s loop.Side, readers, size int) float64 {
-	return float64(s.Width()) * (max(float64(size)/64, 1/float64(8*s.CopyLanes)) + float64(readers*size)/256)
 }

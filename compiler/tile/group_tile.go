@@ -35,8 +35,9 @@ func (p planner) planGroupTile(n *nest.Nest) bool {
 	}
 	p.maskPadding(factors)
 	p.putChannelsLast(v, factors)
-	p.multiply(v, factors[0], factors[1])
 	tile := p.newGroupTile(v, factors, axes)
+	p.packScattered(tile)
+	p.multiply(v, tile.factors[0], tile.factors[1])
 	outer := without(axes, slices.Concat(tile.sides[:]...))
 	order := slices.Concat(outer, tile.sides[0], tile.sides[1])
 	v.layOut(order)
@@ -102,6 +103,26 @@ func (p planner) newGroupTile(v *view, factors []*nest.Value, axes []*index.Var)
 		side.CopyLanes = alignedLanes(line, loads, p.target.VectorBytes/widest)
 	}
 	return tile
+}
+
+// minPackedUses is how many results each element of a factor must go into for a copy of it to cost little.
+const minPackedUses = 2048
+
+// packScattered has a factor that cannot be read in vectors, such as some of a convolution's taps, copied first to a buffer in which it can.
+func (p planner) packScattered(tile *groupTile) {
+	for i, x := range tile.factors {
+		side, load := &tile.Sides[i], tile.Shares(x)
+		lanes := p.target.VectorBytes / load.DType.Size()
+		if side.CopyLanes > 1 || load.Kind != nest.Load || nest.Typical(load.Deps) > load.Buffer.Size().Typical() ||
+			!nest.Count(tile.terms).IsMultipleOf(lanes) || len(without(tile.terms, load.Deps)) > 0 || !p.search.Flip(nest.Typical(tile.sides[1-i]) >= minPackedUses) {
+			continue
+		}
+		vars := slices.Concat(without(load.Deps, slices.Concat(tile.sides[i], tile.terms)), tile.sides[i], tile.terms)
+		packed := p.NewArray(load.DType, load.Buffer.Device, vars)
+		packed.Buffer.Constant = !slices.ContainsFunc(loadsOf(load), func(x *nest.Value) bool { return !x.Buffer.Constant })
+		p.plan(&nest.Nest{Axes: vars, Stores: []nest.Store{{Place: packed, Value: load}}})
+		tile.factors[i], side.AlongTerms, side.CopyLanes = p.Replacing(load, packed).Value(x), true, lanes
+	}
 }
 
 // unitFor returns the matrix unit that can multiply the factors, or nil.
