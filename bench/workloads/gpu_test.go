@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -73,6 +74,7 @@ type toolchain struct {
 	build        func([]*ir.Kernel) ([]byte, error)
 	disassembler []string
 	products     map[tensor.DType]string // the matrix instruction for each
+	log          *string                 // if set, what ptxas said at the last build
 }
 
 func nvidia(t *testing.T, capability int) toolchain {
@@ -81,8 +83,24 @@ func nvidia(t *testing.T, capability int) toolchain {
 	if err != nil {
 		testenv.Missing(t, err.Error())
 	}
+	c.Options = append(c.Options, "--ptxas-options=-v")
 	return toolchain{c.Target, c.Build, []string{os.ExpandEnv("$CUDA_HOME/bin/nvdisasm"), "-c"},
-		map[tensor.DType]string{tensor.Float16: "HMMA.16816.F32 ", tensor.BFloat16: "HMMA.16816.F32.BF16 ", tensor.Float32: "HMMA.1688.F32.TF32 "}}
+		map[tensor.DType]string{tensor.Float16: "HMMA.16816.F32 ", tensor.BFloat16: "HMMA.16816.F32.BF16 ", tensor.Float32: "HMMA.1688.F32.TF32 "},
+		keepLog(&c.DestroyProgram, c.GetProgramLogSize, c.GetProgramLog)}
+}
+
+// keepLog has a compiler save the log of each program before it destroys that.
+func keepLog[Program, Status any](destroy *func(*Program) Status, size func(Program, *int) Status, get func(Program, *byte) Status) *string {
+	log, then := new(string), *destroy
+	*destroy = func(program *Program) Status {
+		var bytes int
+		size(*program, &bytes)
+		text := make([]byte, bytes+1)
+		get(*program, &text[0])
+		*log = string(text)
+		return then(program)
+	}
+	return log
 }
 
 func radeon(t *testing.T, arch, instruction string) toolchain {
@@ -91,18 +109,24 @@ func radeon(t *testing.T, arch, instruction string) toolchain {
 		testenv.Missing(t, err.Error())
 	}
 	return toolchain{c.Target, c.Build, []string{os.ExpandEnv("$ROCM_PATH/bin/llvm-objdump"), "-d"},
-		map[tensor.DType]string{tensor.Float16: instruction + "_f16 ", tensor.BFloat16: instruction + "_bf16 "}}
+		map[tensor.DType]string{tensor.Float16: instruction + "_f16 ", tensor.BFloat16: instruction + "_bf16 "}, nil}
 }
 
 var (
-	function = regexp.MustCompile(`(?m)^(?:\.text\.|[0-9a-f]+ <)(\w+)>?:$`)
-	spill    = regexp.MustCompile(`\bSTL\b|\bscratch_store`)
-	wideLoad = regexp.MustCompile(`LDG\.E\.128|global_load_(dwordx4|b128)`)
-	halfLoad = regexp.MustCompile(`LDG\.E\.U16|global_load_(ushort|short|u16|d16)`)
+	spillCount = regexp.MustCompile(`Function properties for (\w+)\n.*?(\d+) bytes spill stores`)
+	function   = regexp.MustCompile(`(?m)^(?:\.text\.|[0-9a-f]+ <)(\w+)>?:$`)
+	spill      = regexp.MustCompile(`\bSTL\b|\bscratch_store`)
+	wideLoad   = regexp.MustCompile(`LDG\.E\.128|LDGSTS\S*\.128|global_load_(dwordx4|b128)`)
+	halfLoad   = regexp.MustCompile(`LDG\.E\.U16|global_load_(ushort|short|u16|d16)`)
 )
 
-// disassemble compiles kernels, and fails the test if a contraction keeps registers in memory.
+// disassemble is disassembleEach as one text.
 func (c toolchain) disassemble(t *testing.T, kernels []*ir.Kernel) string {
+	return strings.Join(c.disassembleEach(t, kernels), "")
+}
+
+// disassembleEach returns the code of each kernel, and fails the test if a contraction or a user of the matrix unit keeps registers in memory.
+func (c toolchain) disassembleEach(t *testing.T, kernels []*ir.Kernel) []string {
 	if _, err := exec.LookPath(c.disassembler[0]); err != nil {
 		testenv.Missing(t, "there is no "+c.disassembler[0])
 	}
@@ -120,12 +144,22 @@ func (c toolchain) disassemble(t *testing.T, kernels []*ir.Kernel) string {
 	if err != nil || len(names) != len(kernels) {
 		t.Fatalf("%d kernels are in the disassembly of %d: %v\n%.500s", len(names), len(kernels), err, text)
 	}
-	for i, name := range names {
-		if strings.Contains(name[1], "contract") && spill.MatchString(bodies[i]) {
-			t.Errorf("%s spills registers", name[1])
+	spills := map[string]string{}
+	if c.log != nil {
+		for _, found := range spillCount.FindAllStringSubmatch(*c.log, -1) {
+			spills[found[1]] = found[2]
 		}
 	}
-	return text
+	codes := make([]string, len(kernels))
+	for i, name := range names {
+		number, _ := strconv.Atoi(name[1][strings.LastIndex(name[1], "_")+1:]) // a symbol ends with its kernel's
+		codes[number] = bodies[i]
+		isMain := strings.Contains(name[1], "contract") || multipliesHalves(kernels[number])
+		if isMain && (spill.MatchString(bodies[i]) || c.log != nil && spills[name[1]] != "0") {
+			t.Errorf("%s spills registers: %q bytes by ptxas", name[1], spills[name[1]])
+		}
+	}
+	return codes
 }
 
 // otherTypes uses the types that the workloads do not, in vectors, shuffles and functions.
