@@ -5,6 +5,7 @@ import (
 	"hash/crc32"
 	"maps"
 	"math/rand/v2"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -60,7 +61,7 @@ func init() {
 	}
 }
 
-// eachGPUOrLike runs a test on the GPUs and on the interpreter's likenesses of them.
+// eachGPUOrLike runs a test on the interpreter's likenesses of GPUs, and on the stand-ins. Real runtimes are slow to compile, so TINY_TEST_GPUS must name them.
 func eachGPUOrLike(t *testing.T, test func(*testing.T)) {
 	for _, name := range slices.Sorted(maps.Keys(likeGPUs)) {
 		t.Run(name, func(t *testing.T) {
@@ -68,7 +69,11 @@ func eachGPUOrLike(t *testing.T, test func(*testing.T)) {
 			test(t)
 		})
 	}
-	devices.EachGPU(t, test)
+	devices.EachGPU(t, func(t *testing.T) {
+		if strings.HasSuffix(device.Default(), "-standin") || os.Getenv("TINY_TEST_GPUS") != "" {
+			test(t)
+		}
+	})
 }
 
 // fewOf returns the numbers of some of a test's cases, which differ from device to device. A greater -graphs gives more.
@@ -93,7 +98,8 @@ func laidOut(leaf func(shape ...int) *graph.Node, m, k, n, layout int) *graph.No
 
 var factorTypes = []graph.DType{graph.Float16, graph.Float32, graph.BFloat16}
 
-// The first decision is the tile's shape, and the next are its depth, its stages and its splits. Small products get small tiles, unless others are chosen.
+// The decisions are whether to pack a scattered factor, and then the tile's shape, its depth, its stages and its splits.
+// Small products get small tiles, unless others are chosen.
 func TestEveryTileOfAGPUGivesTheSameProduct(t *testing.T) {
 	const shapes = 16
 	eachGPUOrLike(t, func(t *testing.T) {
@@ -103,7 +109,11 @@ func TestEveryTileOfAGPUGivesTheSameProduct(t *testing.T) {
 			m, k, n := choose(g, 24, 37, 136), choose(g, 8, 75, 104, 200), choose(g, 40, 19, 72)
 			choices := []int{1 + i%shapes, g.IntN(4), g.IntN(5), choose(g, 0, 0, 4)}
 			y := laidOut(func(shape ...int) *graph.Node { return g.leaf(dtype, shape) }, m, k, n, layout)
-			checkChosen(t, g, y, fmt.Sprint("choices ", choices), func(*compiler.Piece) []int { return choices })
+			checkChosen(t, g, y, fmt.Sprint("choices ", choices), func(piece *compiler.Piece) []int {
+				_, options := piece.With(nil)
+				packs := slices.IndexFunc(options, func(all []int) bool { return len(all) > 1 })
+				return append(slices.Repeat([]int{i / shapes % 2}, max(packs, 0)), choices...)
+			})
 		}
 	})
 }
@@ -208,6 +218,18 @@ func TestPaddingIsAMaskedCopy(t *testing.T) {
 func loadsParameter(k *ir.Kernel) (does bool) {
 	ir.Walk(k.Body, func(in *ir.Instr) { does = does || in.Op == ir.Load && !in.Buffer.Local })
 	return does
+}
+
+func TestAScatteredFactorThatIsUsedOftenIsPacked(t *testing.T) {
+	for rows, kernels := range map[int]int{64: 1, 4096: 2} {
+		p := programFor(likeGPUs["like-ampere"], func(input func(graph.DType, ...int) *graph.Node) *graph.Node {
+			x, w, shape := input(graph.Float32, rows, 128, 1), input(graph.Float32, 128, 64).Slice(1, 0, 32, 2), []int{rows, 128, 32}
+			return x.Expand(shape).Mul(w.Expand(shape)).Reduce(graph.Add, []int{1})
+		})
+		if k := p.Steps[len(p.Steps)-1].Kernel; len(p.Steps) != kernels || k.Params[2].Size != 128*64/kernels {
+			t.Errorf("%d rows take %d kernels, of which the last is\n%.200v", rows, len(p.Steps), k)
+		}
+	}
 }
 
 func TestALongSumWithFewResultsIsSplit(t *testing.T) {

@@ -43,9 +43,9 @@ func (*dry) Run([]accel.Launch) error                   { return nil }
 func (*dry) Wait() error                                { return nil }
 
 // Read is asked only whether an index was out of range.
-func (*dry) Read(_ accel.Span, use func([]byte) error) error {
+func (*dry) Read(s accel.Span, use func([]byte) error) error {
 	witness, _ := encoding.Append(nil, encoding.LittleEndian, int64(graph.NoFailure))
-	return use(witness)
+	return use(slices.Repeat(witness, s.Size/8+1)[:s.Size])
 }
 
 func (d *dry) Compile(kernels []*ir.Kernel) (codes []accel.Code, _ error) {
