@@ -172,6 +172,11 @@ func (p *printer) body(body []*ir.Instr) {
 	for _, in := range body {
 		switch in.Op {
 		case ir.Tasks:
+			if p.Thread != "" && p.TaskStep == strconv.Itoa(p.tasks) { // each group has one, and a loop would only take registers
+				p.line("%s %s = %s;", p.typ(in.Type), name(in), p.FirstTask)
+				p.body(in.Body)
+				continue
+			}
 			p.loop(in, p.FirstTask, strings.ReplaceAll(p.EndTask, "TASKS", strconv.Itoa(p.tasks)), p.TaskStep)
 		case ir.Loop:
 			p.loop(in, name(in.Args[0]), name(in.Args[1]), "1")

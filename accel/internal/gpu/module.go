@@ -36,7 +36,7 @@ func NewModule(kernels []*ir.Kernel, dialect cfamily.Dialect) (m Module) {
 	names, sources := make([]string, len(kernels)), make([]cfamily.Source, len(kernels))
 	for i, k := range kernels {
 		groups := max(min(k.Tasks, maxGroups), 1)
-		dialect.TaskStep = strconv.Itoa(groups) // a constant, so that a loop over a single task is compiled away
+		dialect.TaskStep = strconv.Itoa(groups) // a constant, so that a single task needs no loop
 		names[i], sources[i] = fmt.Sprintf("%.40s_%d", k.Name, i), cfamily.Print(k, dialect)
 		m.Kernels = append(m.Kernels, Kernel{names[i], groups, k.Threads, sources[i].Scratch, sources[i]})
 	}
