@@ -34,8 +34,10 @@ type pipeline struct{ bytes, stages int }
 // pipelines lists those that suit a tile, the best first. What goes through registers can only be one step ahead.
 func (p planner) pipelines(tile *groupTile) []pipeline {
 	all := []pipeline{{128, 3}, {64, 4}, {64, 3}, {64, 2}, {32, 2}}
-	switch {
-	case !p.isAsync(tile, 0) && !p.isAsync(tile, 1):
+	switch isAsync := p.isAsync(tile, 0) || p.isAsync(tile, 1); {
+	case !isAsync && tile.Unit == nil && p.registersOf(new(tile.with(all[3]))) > p.target.Registers: // which would leave none for a second group
+		return all[4:]
+	case !isAsync:
 		return all[3:]
 	case tile.Unit == nil:
 		return all[2:]
