@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/tinyrepl/tinyrepl/compiler/graph"
+	"github.com/tinyrepl/tinyrepl/internal/engine/handle"
 )
 
 const (
@@ -25,6 +26,7 @@ func (t *Tensor) String() string {
 		return "<nil>"
 	}
 	x := t.peek()
+	handle.NoteSizes(x, 0, x.Shape...)
 	body := "..."
 	if x.Origin == nil {
 		body = formatValues(t.node("String"))

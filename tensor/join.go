@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/tinyrepl/tinyrepl/compiler/graph"
+	"github.com/tinyrepl/tinyrepl/internal/engine/handle"
 )
 
 // Cat joins tensors along an axis. They must agree in size on the others.
@@ -65,6 +66,7 @@ func (t *Tensor) Split(axis int, sizes ...int) []*Tensor {
 	x := t.node("Split")
 	axis = axisOf("Split", x.Shape, axis)
 	if len(sizes) == 1 && sizes[0] > 0 {
+		handle.NoteSizes(x, axis, ceilDiv(x.Shape[axis], sizes[0]))
 		return pieces(x, axis, sizes[0])
 	}
 	parts, start := make([]*Tensor, 0, len(sizes)), 0
@@ -88,7 +90,9 @@ func (t *Tensor) Chunk(axis, count int) []*Tensor {
 	if x.Shape[axis] == 0 {
 		return wrapAll(slices.Repeat([]*graph.Node{x}, count))
 	}
-	return pieces(x, axis, ceilDiv(x.Shape[axis], count))
+	parts := pieces(x, axis, ceilDiv(x.Shape[axis], count))
+	handle.NoteSizes(x, axis, len(parts))
+	return parts
 }
 
 // Unbind returns the slices of t along an axis, without that axis.
@@ -96,6 +100,7 @@ func (t *Tensor) Unbind(axis int) []*Tensor {
 	x := t.node("Unbind")
 	axis = axisOf("Unbind", x.Shape, axis)
 	parts := make([]*Tensor, x.Shape[axis])
+	handle.NoteSizes(x, axis, len(parts))
 	for i := range parts {
 		parts[i] = wrap(squeeze(x.Slice(axis, i, 1, 1), axis))
 	}

@@ -34,6 +34,9 @@ func Scan(step Step, states, sequences []*Tensor, opts ...Option) (last, stacked
 	if len(sequences) == 0 {
 		panic(graph.Errorf(op, "needs at least one sequence"))
 	}
+	if !s.pure { // the step can count its calls
+		handle.NoteSizes(s.sequences[0], 0, s.sequences[0].Shape[0])
+	}
 	finals, outputs, ok := s.asLoop()
 	if !ok {
 		finals, outputs = s.unrolled()

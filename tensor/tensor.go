@@ -66,7 +66,9 @@ func (t *Tensor) node(op string) *graph.Node {
 	if t == nil {
 		panic(graph.Errorf(op, "a tensor is nil"))
 	}
-	return autocast(op, t.handle().Load())
+	x := t.handle().Load()
+	handle.NoteOperand(x)
+	return autocast(op, x)
 }
 
 func (t *Tensor) peek() *graph.Node { return t.handle().Peek() }
@@ -97,19 +99,34 @@ func (s Shape) Size() int { return graph.Count(s) }
 func (s Shape) String() string { return graph.Tuple(s) }
 
 // Shape returns the size of each axis, in a new slice.
-func (t *Tensor) Shape() []int { return append([]int{}, t.peek().Shape...) }
+func (t *Tensor) Shape() []int {
+	x := t.peek()
+	handle.NoteSizes(x, 0, x.Shape...)
+	return append([]int{}, x.Shape...)
+}
 
 // Dim returns the size of one axis.
 func (t *Tensor) Dim(axis int) int {
-	shape := t.peek().Shape
-	return shape[axisOf("Dim", shape, axis)]
+	x := t.peek()
+	size := x.Shape[axisOf("Dim", x.Shape, axis)]
+	handle.NoteSizes(x, axis, size)
+	return size
 }
 
 // Rank returns the number of axes.
-func (t *Tensor) Rank() int { return len(t.peek().Shape) }
+func (t *Tensor) Rank() int {
+	x := t.peek()
+	handle.NoteSizes(x, 0, len(x.Shape))
+	return len(x.Shape)
+}
 
 // Size returns the number of elements.
-func (t *Tensor) Size() int { return t.peek().Size() }
+func (t *Tensor) Size() int {
+	x := t.peek()
+	size := x.Size()
+	handle.NoteSizes(x, 0, size)
+	return size
+}
 
 // DType returns the type of the elements.
 func (t *Tensor) DType() DType { return DType(t.peek().DType) }
