@@ -197,4 +197,7 @@ func TestPretrained(t *testing.T) {
 
 func TestPipelines(t *testing.T) { runCases(t, filepath.Join("testdata", "pipelines")) }
 
+// TestKeras runs files that tf2onnx has written.
+func TestKeras(t *testing.T) { runCases(t, filepath.Join("testdata", "keras")) }
+
 func TestHandmade(t *testing.T) { runCases(t, filepath.Join("testdata", "handmade")) }
