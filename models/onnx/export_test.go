@@ -55,9 +55,12 @@ func idsOf(classes int, shape ...int) ten {
 	return tensor.Arange(tensor.Shape(shape).Size()).Mul(7).Mod(classes - 3).Add(3).Reshape(shape...).Realize()
 }
 
+// budget shortens an export. The smallest trace takes 256 of it.
+func budget(ops int) Option { return Option{func(s *export.Sizes) { s.Budget = ops }} }
+
 // check leaves a case for ONNX Runtime at path.
 func (e exported) check(t *testing.T, path string) {
-	check(t, Export(path, e.fn, e.inputs(e.sizes[0]...), e.opts...))
+	check(t, Export(path, e.fn, e.inputs(e.sizes[0]...), append([]Option{budget(1 << 18)}, e.opts...)...))
 	m, err := Load(path)
 	check(t, err)
 	if ports := strings.Join(mapped(m.Inputs, Port.String), ", "); e.ports != "" && ports != e.ports {
@@ -131,7 +134,7 @@ func TestExportedOpsGiveOurResults(t *testing.T) {
 	lstm := nn.NewLSTM(4, 3, nn.Bidirectional())
 	quantized := nn.NewLinear(32, 32)
 	nn.Quantize(quantized, 8)
-	checkExports(t, map[string]exported{
+	cases := map[string]exported{
 		"layers": {inputs: justX, sizes: [][]int{{1, 3, 4}, {5, 1, 4}, {2, 50, 4}}, ports: "x float32 (batch, x_1, 4)",
 			ops: "MatMul LayerNormalization Gelu Softmax LogSoftmax Sigmoid Clip LeakyRelu ReduceMean ArgMax",
 			fn: allOfX(func(x ten) []ten {
@@ -167,7 +170,7 @@ func TestExportedOpsGiveOurResults(t *testing.T) {
 		})},
 		"checks": {sizes: [][]int{{3, 5}, {1, 0}}, refused: [][]int{{3, 6}, {3, -1}}, fn: ofX(w.Embedding),
 			inputs: func(s ...int) state.Dict { return state.Dict{"x": tensor.Full(s[1], s[0])} }},
-		"attention": {sizes: [][]int{{1, 4, 4}, {3, 1, 7}, {2, 9, 1}}, ports: "k float32 (batch, 2, k_2, k_3), mask bool (batch, k_2), q float32 (batch, 4, q_2, k_3)",
+		"attention": {sizes: [][]int{{1, 4, 4}, {3, 1, 7}, {2, 9, 1}}, ports: "k float32 (batch, 2, k_2, k_3), mask bool (batch, k_2), q float32 (batch, q_1, q_2, k_3)",
 			inputs: func(s ...int) state.Dict {
 				return state.Dict{"q": waveOf(1, s[0], 4, s[1], 4), "k": waveOf(2, s[0], 2, s[2], 4), "mask": waveOf(3, s[0], s[2]).Gt(0)}
 			},
@@ -197,7 +200,12 @@ func TestExportedOpsGiveOurResults(t *testing.T) {
 		"quantized": {inputs: justX, sizes: [][]int{{2, 32}, {5, 32}}, fn: ofX(func(x ten) ten { return quantized.Forward(x.Sign()) })},
 		"vmap":      {inputs: justX, sizes: matrices, fn: ofX(func(x ten) ten { return tensor.Vmap(func(xs ...ten) ten { return xs[0].ArgSort(0) }, x) })},
 		"jitted":    {inputs: justX, sizes: matrices, fn: ofX(jit.New(func(x ten) ten { return x.Exp().Realize() }))},
-	})
+	}
+	for name, e := range cases {
+		e.opts = append(e.opts, Sampled())
+		cases[name] = e
+	}
+	checkExports(t, cases)
 }
 
 // above returns a function that changes its ways above a length.
@@ -234,19 +242,21 @@ func croppedAbove(length int) func(state.Dict) state.Dict {
 func TestExportOpensOnlyTheSizesAtWhichItIsRight(t *testing.T) {
 	const open, fixed = "x float32 (batch, x_1)", "x float32 (batch, 5)"
 	both, others := [][]int{{2, 5}, {1, 5}}, [][]int{{2, 6}}
+	sampled := []Option{Sampled()}
 	checkExports(t, map[string]exported{
-		"named":       {inputs: justX, fn: ofX(ten.Sin), sizes: both, refused: others, opts: []Option{Axes("x", "rows")}, ports: "x float32 (rows, 5)"},
-		"fixed":       {inputs: justX, fn: ofX(ten.Sin), sizes: both[:1], opts: []Option{FixedSizes()}, ports: "x float32 (2, 5)"},
-		"limited":     {inputs: justX, fn: above(99, ten.Cos), sizes: [][]int{{2, 5}, {2, 99}}, refused: [][]int{{2, 100}}, opts: []Option{Axes("x", "", "n"), Limit("n", 99)}},
-		"threshold":   {inputs: justX, fn: above(3000, ten.Cos), sizes: [][]int{{2, 5}, {1, 1}, {1, 3000}}, refused: [][]int{{1, 3001}}, ports: open},
-		"far":         {inputs: justX, fn: above(1<<24, func(x ten) ten { return x.Add(0).Sin() }), sizes: [][]int{{2, 5}, {1, 3000}}, ports: open, ops: "Gather"},
-		"least":       {inputs: justX, fn: above(1, ten.Cos), sizes: [][]int{{2, 5}, {1, 2}}, refused: [][]int{{2, 1}}, ports: open},
-		"shortcut":    {inputs: justX, fn: croppedAbove(50), sizes: [][]int{{2, 5}, {1, 1}, {1, 51}, {2, 400}}, ports: open},
-		"no shortcut": {inputs: justX, fn: croppedAbove(51), sizes: [][]int{{2, 5}, {1, 51}}, refused: [][]int{{1, 52}}},
-		"refusal":     {inputs: justX, fn: above(512, func(ten) ten { panic("too long") }), sizes: [][]int{{2, 5}, {1, 512}}, refused: [][]int{{1, 513}}},
-		"go loop":     {inputs: justX, fn: ofX(stepByStep), sizes: both, refused: others, ports: fixed},
-		"go table":    {inputs: justX, fn: ofX(withSquares), sizes: both, refused: others, ports: fixed},
-		"go ramp": {inputs: justX, sizes: matrices, ports: open, fn: ofX(func(x ten) ten {
+		"named":        {inputs: justX, fn: ofX(ten.Sin), sizes: both, refused: others, opts: []Option{Axes("x", "rows")}, ports: "x float32 (rows, 5)"},
+		"fixed":        {inputs: justX, fn: ofX(ten.Sin), sizes: both[:1], opts: []Option{FixedSizes()}, ports: "x float32 (2, 5)"},
+		"limited":      {inputs: justX, fn: above(99, ten.Cos), sizes: [][]int{{2, 5}, {2, 99}}, refused: [][]int{{2, 100}}, opts: []Option{Axes("x", "", "n"), Limit("n", 99)}},
+		"threshold":    {inputs: justX, fn: above(900, ten.Cos), sizes: [][]int{{2, 5}, {1, 1}, {1, 900}}, refused: [][]int{{1, 901}}, ports: open},
+		"far":          {inputs: justX, fn: above(1<<24, func(x ten) ten { return x.Add(0).Sin() }), sizes: [][]int{{2, 5}, {1, 3000}}, ports: open, opts: sampled},
+		"least":        {inputs: justX, fn: above(1, ten.Cos), sizes: [][]int{{2, 5}, {1, 2}}, refused: [][]int{{2, 1}}, ports: open},
+		"shortcut":     {inputs: justX, fn: croppedAbove(50), sizes: [][]int{{2, 5}, {1, 1}, {1, 51}, {2, 400}}, ports: open, opts: sampled},
+		"own shortcut": {inputs: justX, fn: croppedAbove(50), sizes: [][]int{{2, 5}, {1, 1}, {1, 50}}, refused: [][]int{{1, 51}}},
+		"no shortcut":  {inputs: justX, fn: croppedAbove(51), sizes: [][]int{{2, 5}, {1, 51}}, refused: [][]int{{1, 52}}, opts: sampled},
+		"refusal":      {inputs: justX, fn: above(512, func(ten) ten { panic("too long") }), sizes: [][]int{{2, 5}, {1, 512}}, refused: [][]int{{1, 513}}},
+		"go loop":      {inputs: justX, fn: ofX(stepByStep), sizes: both, refused: others, ports: fixed},
+		"go table":     {inputs: justX, fn: ofX(withSquares), sizes: both, refused: others, ports: fixed},
+		"go ramp": {inputs: justX, sizes: [][]int{{2, 5}, {1, 1}, {7, 30}}, ports: open, fn: ofX(func(x ten) ten {
 			places := make([]int, x.Size())
 			for i := range places {
 				places[i] = i
@@ -254,7 +264,7 @@ func TestExportOpensOnlyTheSizesAtWhichItIsRight(t *testing.T) {
 			return x.Add(tensor.New(places, x.Shape()...))
 		})},
 		"round":     {inputs: justX, sizes: both, refused: [][]int{{2, 100}}, fn: ofX(func(x ten) ten { return x.Mul(min(x.Dim(1)%100, 1)) })},
-		"steps":     {inputs: justX, sizes: [][]int{{2, 5}, {1, 2999}, {1, 3000}, {1, 30000}}, fn: ofX(func(x ten) ten { return x.Add(x.Dim(1) / 3000) })},
+		"steps":     {inputs: justX, sizes: [][]int{{2, 5}, {1, 2999}, {1, 3000}, {1, 30000}}, opts: sampled, fn: ofX(func(x ten) ten { return x.Add(x.Dim(1) / 3000) })},
 		"go number": {inputs: justX, fn: ofX(func(x ten) ten { return x.Mul(math.Sin(float64(x.Dim(1)))) }), sizes: both, refused: others, ports: fixed},
 		"one": {inputs: func(s ...int) state.Dict { return state.Dict{"x": tensor.Zeros(s...)} }, sizes: [][]int{{1, 5}, {1, 7}}, ports: "x float32 (1, x_1)",
 			fn: ofX(func(x ten) ten { return x.Mul(min(x.Dim(0), 2)) })},
@@ -264,6 +274,80 @@ func TestExportOpensOnlyTheSizesAtWhichItIsRight(t *testing.T) {
 			}
 			return x.Sin()
 		})},
+	})
+}
+
+// onlyIf returns a function that changes its ways at some sizes.
+func onlyIf(is func(x ten) bool, other func(x ten) ten) func(state.Dict) state.Dict {
+	return ofX(func(x ten) ten {
+		if is(x) {
+			return other(x)
+		}
+		return x.Sin()
+	})
+}
+
+func at77(other func(x ten) ten) func(state.Dict) state.Dict {
+	return onlyIf(func(x ten) bool { return x.Dim(1) == 77 }, other)
+}
+
+// attend reads both sizes, and its ops take shortcuts where one is 1.
+func attend(x ten, scale float64) ten {
+	y := x.Reshape(x.Dim(0), 1, x.Dim(1), 1).Mul(scale)
+	return tensor.Attention(y, y, y, tensor.Causal()).CumSum(2).Flatten(1)
+}
+
+func TestExportServesNoSizeThatItHasNotChecked(t *testing.T) {
+	rare := func(fn func(state.Dict) state.Dict) exported {
+		return exported{fn: fn, inputs: justX, sizes: [][]int{{2, 5}, {1, 76}, {2000, 78}, {1, 1024}}, refused: [][]int{{2, 77}, {1, 1025}, {2, 0}}}
+	}
+	eights := func(fn func(state.Dict) state.Dict, opts ...Option) exported {
+		return exported{fn: fn, inputs: justX, opts: opts, sizes: [][]int{{2, 16}, {1, 8}, {3, 1000}}, refused: [][]int{{2, 4}, {2, 20}, {1, 1001}, {1, 100001}}}
+	}
+	joint := func(is func(x ten) bool, refused ...[]int) exported {
+		return exported{
+			fn: onlyIf(is, ten.Cos), inputs: justX, opts: []Option{budget(1 << 19)},
+			sizes: [][]int{{2, 5}, {7, 12}, {16, 128}, {2, 77}}, refused: append(refused, []int{17, 5}, []int{2, 129}),
+		}
+	}
+	isOdd := func(x ten) bool { return x.Dim(1)%8 != 0 }
+	checkExports(t, map[string]exported{
+		"rare ops":  rare(at77(ten.Cos)),
+		"rare edge": rare(at77(func(x ten) ten { return x.Sin().Clamp(-9, 9) })), // which no made-up input shows
+		"rare number": rare(ofX(func(x ten) ten {
+			return x.Mul(map[bool]float64{true: 2, false: 3}[x.Dim(1) == 77])
+		})),
+		"rare table": rare(ofX(func(x ten) ten {
+			return x.Unsqueeze(2).Mul(tensor.New([]float32{1, 5, map[bool]float32{true: 2, false: 3}[x.Dim(1) == 77]}))
+		})),
+		"rare panic": rare(at77(func(ten) ten { panic("not 77") })),
+		"goroutine": rare(onlyIf(func(x ten) bool {
+			length := make(chan int)
+			go func() { length <- x.Dim(1) }()
+			return <-length == 77
+		}, ten.Cos)),
+		"pieces":          {fn: onlyIf(func(x ten) bool { return len(x.Split(1, 1000)) == 77 }, ten.Cos), inputs: justX, sizes: [][]int{{2, 5}, {1, 1001}}, refused: [][]int{{1, 76500}}},
+		"multiples":       eights(onlyIf(isOdd, func(ten) ten { panic("not a multiple of 8") })),
+		"named multiples": eights(onlyIf(isOdd, func(ten) ten { panic("not a multiple of 8") }), Axes("x", "batch", "length")),
+		"padded":          eights(onlyIf(isOdd, ten.Cos)),
+		"op's multiples":  eights(ofX(func(x ten) ten { return x.Unflatten(1, -1, 8).Sum(2) })),
+		"product":         joint(func(x ten) bool { return x.Size() == 77 }, []int{7, 11}, []int{11, 7}, []int{1, 77}),
+		"square":          joint(func(x ten) bool { return x.Dim(0) == x.Dim(1) }, []int{1, 1}, []int{5, 5}, []int{13, 13}),
+		"short circuit":   joint(func(x ten) bool { return x.Dim(1) == 77 && x.Dim(0) == 13 }, []int{13, 77}),
+		"within a shortcut": {
+			fn: ofX(func(x ten) ten {
+				return attend(x, map[bool]float64{true: 2, false: 3}[x.Dim(0) == 1 && x.Dim(1) == 45])
+			}),
+			inputs: justX, sizes: [][]int{{2, 5}, {1, 1}, {3, 1}, {1, 44}, {1, 46}, {2, 45}}, refused: [][]int{{1, 45}},
+		},
+		"unread":  {fn: ofX(func(x ten) ten { return x.Softmax(1) }), inputs: justX, sizes: [][]int{{2, 5}, {1, 70001}, {9001, 3}}},
+		"limit":   {fn: ofX(func(x ten) ten { return x.Mul(x.Dim(1)) }), inputs: justX, opts: []Option{Axes("x", "", "n"), Limit("n", 1500)}, sizes: [][]int{{2, 5}, {2, 1500}}, refused: [][]int{{2, 1501}}},
+		"default": {fn: ofX(func(x ten) ten { return x.Mul(x.Dim(1)) }), inputs: justX, opts: []Option{budget(export.Budget)}, sizes: [][]int{{2, 5}, {1, 8192}}, refused: [][]int{{1, 8193}}},
+		"one name": {
+			fn: func(in state.Dict) state.Dict { return state.Dict{"y": in["a"].Add(in["b"])} }, opts: []Option{Axes("a", "n"), Axes("b", "n")},
+			inputs: func(s ...int) state.Dict { return state.Dict{"a": waveOf(1, s[0]), "b": waveOf(2, s[1])} },
+			sizes:  [][]int{{3, 3}, {1, 1}}, refused: [][]int{{3, 1}},
+		},
 	})
 }
 
@@ -284,12 +368,14 @@ func TestExportNamesTheCauseAndKeepsTheOldFile(t *testing.T) {
 		"as a Go loop":                                       {fn: ofX(stepByStep), opts: length},
 		"computed in Go":                                     {fn: ofX(withSquares), opts: length},
 		`onnx.Limit("length", 99)`:                           {fn: above(99, ten.Cos), opts: length},
+		"at batch = 2, length = 77":                          {fn: at77(ten.Cos), opts: length},
+		"a branch of its own":                                {fn: at77(func(x ten) ten { return x.Sin().Clamp(-9, 9) }), opts: length},
 		"do not align":                                       {fn: ofX(func(x ten) ten { return x.MatMul(tensor.Ones(5)) }), opts: length},
 		"which the example lacks":                            {fn: ofX(ten.Sin), opts: []Option{Axes("z", "batch")}},
 		"have sizes 2 and 5":                                 {fn: ofX(ten.Sin), opts: []Option{Axes("x", "n", "n")}},
 		"needs a name that Axes give":                        {fn: ofX(ten.Sin), opts: []Option{Limit("n", 3)}},
 	} {
-		if err := Export(path, c.fn, justX(2, 5), c.opts...); err == nil || !strings.Contains(err.Error(), want) {
+		if err := Export(path, c.fn, justX(2, 5), append(c.opts, budget(1<<18))...); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("the error is %v, and lacks %q", err, want)
 		}
 	}
@@ -305,7 +391,7 @@ func TestLoadedModelExportsAgain(t *testing.T) {
 	if err == nil || !strings.Contains(err.Error(), "x_1 must be at most 9") {
 		t.Errorf("past its limit the error is %v", err)
 	}
-	check(t, Export(path, ofX(func(x ten) ten { return x.Mul(w).Flatten().Softmax(0) }), justX(2, 5, 4)))
+	check(t, Export(path, ofX(func(x ten) ten { return x.Mul(w).Flatten().Softmax(0) }), justX(2, 5, 4), budget(1<<18)))
 	m := loaded(Load(path))
 	m.Weights["weight_1"].Assign(w.Neg())
 	exported{fn: m.Forward, inputs: justX, sizes: [][]int{{2, 5, 4}, {3, 1, 4}}}.check(t, path)

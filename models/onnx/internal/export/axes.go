@@ -16,6 +16,9 @@ type axis struct {
 	least, most int // the file refuses other sizes; 0 is no limit
 }
 
+// batch is the name that the first axis of the first input gets.
+const batch = "batch"
+
 // A place is an axis of an input.
 type place struct{ input, axis int }
 
@@ -41,24 +44,24 @@ func (f *function) at(axes []axis, sizes []int) point {
 func examples(axes []axis) []int { return mapped(axes, func(a axis) int { return a.example }) }
 
 // withNamedAxes returns the program in which just the named axes are open.
-func (f *function) withNamedAxes(sizes Sizes) (*program, error) {
+func (f *function) withNamedAxes() (*program, error) {
 	var axes []axis
 	named := func(name string) int { return slices.IndexFunc(axes, func(a axis) bool { return a.name == name }) }
-	for _, key := range slices.Sorted(maps.Keys(sizes.Names)) {
+	for _, key := range slices.Sorted(maps.Keys(f.Names)) {
 		i := slices.IndexFunc(f.inputs, func(in input) bool { return in.name == key })
 		if i < 0 {
 			return nil, fmt.Errorf("there are Axes for the input %q, which the example lacks", key)
 		}
 		shape := f.inputs[i].example.Shape
-		if len(sizes.Names[key]) > len(shape) {
-			return nil, fmt.Errorf("there are %d names for the input %q, which has %d axes", len(sizes.Names[key]), key, len(shape))
+		if len(f.Names[key]) > len(shape) {
+			return nil, fmt.Errorf("there are %d names for the input %q, which has %d axes", len(f.Names[key]), key, len(shape))
 		}
-		for j, name := range sizes.Names[key] {
+		for j, name := range f.Names[key] {
 			if name == "" {
 				continue
 			}
 			if named(name) < 0 {
-				axes = append(axes, axis{name: name, example: shape[j], most: sizes.Limits[name]})
+				axes = append(axes, axis{name: name, example: shape[j], most: f.Limits[name]})
 			}
 			a := &axes[named(name)]
 			if a.places = append(a.places, place{i, j}); a.example != shape[j] {
@@ -68,14 +71,14 @@ func (f *function) withNamedAxes(sizes Sizes) (*program, error) {
 			}
 		}
 	}
-	for name, limit := range sizes.Limits {
+	for name, limit := range f.Limits {
 		if named(name) < 0 || limit < 1 {
 			return nil, fmt.Errorf("Limit(%q, %d) needs a name that Axes gives, and a size above 0", name, limit)
 		}
 	}
-	p, err := f.solve(axes)
+	s, err := f.solve(axes)
 	if err == nil {
-		return p, nil
+		return s.verify()
 	}
 	for _, a := range axes { // the cause is clearer for one axis alone
 		if _, cause := f.solve([]axis{a}); cause != nil {
@@ -92,24 +95,44 @@ func (f *function) withNamedAxes(sizes Sizes) (*program, error) {
 
 // asOpenAsPossible returns a program in which each axis is open that can be: for all sizes, or else for those around the example's.
 func (f *function) asOpenAsPossible() (*program, error) {
-	all := f.freeAxes()
-	p, err := f.solve(all)
+	for all := f.freeAxes(); ; {
+		s, err := f.solveMost(all)
+		if err != nil {
+			return nil, err
+		}
+		p, err := s.verify()
+		if err == nil || len(s.axes) == 0 {
+			return p, err
+		}
+		last := s.axes[len(s.axes)-1]
+		if len(s.joint) > 0 {
+			last = s.axes[slices.Max(s.joint)]
+		}
+		all = slices.DeleteFunc(all, func(a axis) bool { // a height goes with its width
+			return a.name == last.name || a.name != batch && a.example == last.example && a.places[0].input == last.places[0].input
+		})
+	}
+}
+
+// solveMost solves for as many of some axes as it can.
+func (f *function) solveMost(all []axis) (*survey, error) {
+	s, err := f.solve(all)
 	if err == nil {
-		return p, nil
+		return s, nil
 	}
 	var open []axis
-	p, err = f.solve(nil)
+	s, err = f.solve(nil)
 	for _, a := range all {
 		regime := f.regime(a)
 		for _, limits := range slices.Compact([][2]int{{0, 0}, {0, regime.most}, {regime.least, regime.most}}) {
 			a.least, a.most = limits[0], limits[1]
 			if wider, err := f.solve(append(slices.Clip(open), a)); err == nil {
-				p, open = wider, append(open, a)
+				s, open = wider, append(open, a)
 				break
 			}
 		}
 	}
-	return p, err
+	return s, err
 }
 
 // freeAxes returns the smallest sets of places whose size can change on its own.
@@ -138,7 +161,7 @@ func (f *function) freeAxes() (axes []axis) {
 	})
 	for i, a := range axes {
 		if axes[i].name = fmt.Sprint(f.inputs[a.places[0].input].name, "_", a.places[0].axis); i == 0 && a.places[0].axis == 0 {
-			axes[i].name = "batch"
+			axes[i].name = batch
 		}
 	}
 	return axes

@@ -14,6 +14,7 @@ type trace struct {
 	names   []string
 	outputs []*node
 	steps   int // how many nodes the function built
+	reading
 }
 
 // A node is an op of a trace. A Scalar is a Const. The only marks are Assert, whose second source is true where it fails,
@@ -37,6 +38,7 @@ type node struct {
 	// What fit makes of the numbers.
 	dims, args []*size   // the shape and the ints
 	value      *number   // the bits of a Const or a Pad
+	hash       uint64    // of the function's own data, if that depends on no size
 	ramp       []*number // of data that depends on a size: its first element, and its step along each axis
 }
 
@@ -57,8 +59,8 @@ type capturer struct {
 	done   map[*graph.Node]*node
 }
 
-func (t *tracer) capture(outputs map[string]*graph.Node) *trace {
-	c := capturer{&trace{names: slices.Sorted(maps.Keys(outputs)), steps: int(t.Now())}, t.leaves, map[*graph.Node]*node{}}
+func (t *tracer) capture(outputs map[string]*graph.Node, r reading) *trace {
+	c := capturer{&trace{names: slices.Sorted(maps.Keys(outputs)), steps: int(t.Now()), reading: r}, t.leaves, map[*graph.Node]*node{}}
 	c.outputs = mapped(c.names, func(name string) *node { return c.node(outputs[name]) })
 	return c.trace
 }

@@ -1,6 +1,8 @@
 package export
 
 import (
+	"fmt"
+	"maps"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -9,13 +11,22 @@ import (
 	"github.com/tinyrepl/tinyrepl/internal/engine/handle"
 )
 
-// maxStored bounds the tensors of a check that has to compute.
-const maxStored = 1 << 31
+const (
+	maxStored = 1 << 31 // bounds the tensors of a check that has to compute
+	maxMisses = 8       // in one class, after which no more is computed for it
+)
 
-// check fails unless the program does what the function does at the points of other classes. Mostly those only lack ops that
-// have nothing to do there, and the graphs are then the same once both are built alike. Else it compares results:
-// at the smallest such point of a class, the largest that costs about as much as the example, and each edge.
-func (s *survey) check(p *program) {
+// An otherClass is one that is not the main class. Mostly it only lacks ops that have nothing to do, as for a batch of one.
+type otherClass struct {
+	fault    error    // why the program is not right for it
+	compared []point  // where the results agree, though the graphs differ
+	numbers  *program // fits those
+	misses   int      // points at which the program is not right
+}
+
+// check holds the program against the surveyed points of other classes. Where the graphs are not the same once both are built alike,
+// it compares results: at the smallest point of a class, the largest that costs about as much as the example, and each edge.
+func (s *survey) check() {
 	var classes [][]point
 	for _, at := range s.points {
 		if at.refusal != nil || at.class == s.base.class {
@@ -33,19 +44,65 @@ func (s *survey) check(p *program) {
 		if cheap < 0 {
 			cheap = len(class)
 		}
-		p.extend(class)
-		wasAlike := true
-		for i, at := range class {
-			isEdge := slices.ContainsFunc(s.edges, func(edge point) bool { return edge.sample == at.sample })
-			wasAlike = s.compare(p, at, wasAlike || i == cheap-1 || isEdge || slices.Equal(at.sizes, examples(s.axes)))
+		fault := attempt(func() {
+			wasAlike := true
+			for i, at := range class {
+				isEdge := slices.ContainsFunc(s.edges, func(edge point) bool { return edge.sample == at.sample })
+				wasAlike = s.compare(at, wasAlike || i == cheap-1 || isEdge || slices.Equal(at.sizes, examples(s.axes)))
+			}
+		})
+		if fault != nil && (s.Names != nil || class[0].class == s.example.class) {
+			panic(failure{fault})
 		}
+		if fault == nil {
+			s.program.extend(class)
+		}
+		s.others[class[0].class] = &otherClass{fault: fault}
 	}
+}
+
+// fault returns why the program is not known to be right at a point that the function takes, or nil.
+func (s *survey) fault(at point) error {
+	if at.class == s.base.class {
+		if s.program.predicts(at) {
+			return nil
+		}
+		return fmt.Errorf("at %s a size or a Go number leaves the formula that it follows elsewhere", s.name(at))
+	}
+	other, isNew := s.others[at.class], false
+	if other == nil {
+		other, isNew = &otherClass{}, true
+		s.others[at.class] = other
+	}
+	if other.fault != nil {
+		return other.fault
+	}
+	// The user's code may choose other numbers within this class too. So results are compared until those follow formulas.
+	mayDiffer := len(s.joint) > 0 && (other.numbers == nil || !other.numbers.predicts(at))
+	if mayDiffer && other.misses >= maxMisses {
+		return fmt.Errorf("at %s the function does other ops than at %s", s.name(at), s.name(s.base))
+	}
+	err := attempt(func() {
+		if !s.compare(at, isNew || mayDiffer) && mayDiffer {
+			points := append(slices.Clip(other.compared), at)
+			other.numbers, other.compared = s.fit(s.axes, points), points
+		}
+	})
+	switch {
+	case err != nil && isNew:
+		other.fault = err
+	case err != nil:
+		other.misses++
+	case isNew:
+		s.program.extend([]point{at})
+	}
+	return err
 }
 
 // compare holds the program against the function at a point, and reports whether their graphs are the same.
 // If they are not, and it may not compute, it sees only whether the shapes fit.
-func (s *survey) compare(p *program, at point, computes bool) (isAlike bool) {
-	own, shapes := s.fit(s.axes, []point{at}), s.shapes(s.axes, at.sizes)
+func (s *survey) compare(at point, computes bool) (isAlike bool) {
+	p, own, shapes := s.program, s.fit(s.axes, []point{at}), s.shapes(s.axes, at.sizes)
 	differs := func(how string) {
 		fail("at %s the function does other ops than at %s, %s", s.name(at), s.name(s.base), how)
 	}
@@ -64,6 +121,9 @@ func (s *survey) compare(p *program, at point, computes bool) (isAlike bool) {
 		}
 		if difference, _ := graph.Compare(got, want); difference == graph.Alike || !computes {
 			return difference == graph.Alike
+		}
+		if !isRandom && len(s.joint) > 0 && !maps.Equal(s.calls(shapes), s.calls(s.shapes(s.axes, s.base.sizes))) {
+			differs("by a branch of its own; in that it can ask jit.Exporting, and take one way for all sizes")
 		}
 		if at.largest > maxStored {
 			differs("and is too large to compare there")

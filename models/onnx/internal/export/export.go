@@ -7,8 +7,10 @@
 //	survey.go              chooses the sizes, and sorts the traces into classes of one structure
 //	fit.go, guess.go       write each number of the main class as a formula of the open sizes
 //	check.go               holds that program against the other classes, such as that of a batch of one
+//	watch.go               sees which sizes the user's code reads
+//	verify.go              traces every combination of those, and finds the sizes that the file may serve
 //
-// The other files translate the program, and file.go writes it.
+// The other files translate the program. guard.go has it refuse all other sizes, and file.go writes it.
 package export
 
 import (
@@ -23,11 +25,17 @@ import (
 type Sizes struct {
 	Names  map[string][]string // of each axis of some inputs, or "" for a fixed one; if nil, all that can be are open
 	Limits map[string]int      // the greatest size of some names
+
+	Sampled bool // the user's code is trusted as ours is
+	Budget  int  // how many ops may be traced to verify the sizes that have no limit
 }
+
+// Budget is that of an export: about a minute.
+const Budget = 1 << 25
 
 // Model returns the ONNX model of a function.
 func Model(fn func(state.Dict) state.Dict, example state.Dict, sizes Sizes) (m *format.Model, err error) {
-	f, err := newFunction(fn, example)
+	f, err := newFunction(fn, example, sizes)
 	if err != nil {
 		return nil, err
 	}
@@ -35,7 +43,7 @@ func Model(fn func(state.Dict) state.Dict, example state.Dict, sizes Sizes) (m *
 	if sizes.Names == nil {
 		p, err = f.asOpenAsPossible()
 	} else {
-		p, err = f.withNamedAxes(sizes)
+		p, err = f.withNamedAxes()
 	}
 	if err != nil {
 		return nil, err

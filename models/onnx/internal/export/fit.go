@@ -15,6 +15,7 @@ type program struct {
 	*table
 	inputs []input
 	axes   []axis
+	grids  []grid // of the sizes that are served, where those have gaps
 }
 
 // A point is a size for each open axis, and what the function does there.
@@ -47,7 +48,7 @@ func (f *function) fit(axes []axis, points []point) *program {
 	for _, fit := range r.later {
 		fit()
 	}
-	return &program{t, r.table, f.inputs, axes}
+	return &program{trace: t, table: r.table, inputs: f.inputs, axes: axes}
 }
 
 // extend gives the formulas their values at further sizes, so that whatever the translation sees to be equal is so there too.
@@ -85,7 +86,7 @@ func (r *fitter) node(n *node) {
 	case n.hasValue():
 		bits := r.take()
 		r.later = append(r.later, func() {
-			n.value = r.number(n.dtype, bits, mapped(bits, func(bits uint64) float64 { return 4 * epsilon(n.dtype) * math.Abs(n.dtype.Float(bits)) }))
+			n.value = r.number(n.dtype, bits, mapped(bits, func(bits uint64) float64 { return rounding(n.dtype, bits) }))
 		})
 	case n.op == graph.Data && !n.isWeight:
 		r.data(n)
@@ -145,6 +146,7 @@ func (r *fitter) data(n *node) {
 		terms[i] = r.take()
 	}
 	if isUniform(hashes) && !slices.ContainsFunc(n.dims, func(s *size) bool { return !s.isFixed() }) {
+		n.hash = hashes[0]
 		return
 	}
 	if slices.Contains(areRamps, 0) {
@@ -162,7 +164,7 @@ func (r *fitter) data(n *node) {
 	for i, term := range terms {
 		slack, best, isSteady := make([]float64, r.samples), slices.Index(spans[i], slices.Max(spans[i])), true
 		for j, bits := range term {
-			slack[j] = 4 * cmp.Or(epsilon(n.dtype), epsilon(graph.Float64)) * reach[j] / float64(spans[i][j])
+			slack[j] = rampError(n.dtype) * reach[j] / float64(spans[i][j])
 			isSteady = isSteady && (bits == term[best] || i > 0 && math.Abs(math.Float64frombits(bits)-math.Float64frombits(term[best])) <= slack[j])
 		}
 		if isSteady {
@@ -170,4 +172,61 @@ func (r *fitter) data(n *node) {
 		}
 		n.ramp = append(n.ramp, r.number(graph.Float64, term, slack))
 	}
+}
+
+// rounding is how far a formula may be from a Go number.
+func rounding(d graph.DType, bits uint64) float64 { return 4 * epsilon(d) * math.Abs(d.Float(bits)) }
+
+// rampError is how far a formula may be from an element of a ramp, as a share of the greatest.
+func rampError(d graph.DType) float64 { return 4 * cmp.Or(epsilon(d), epsilon(graph.Float64)) }
+
+// predicts reports whether p has the numbers of a point of its class.
+func (p *program) predicts(at point) bool {
+	values, rest := make(map[*size]int, len(p.known)), at.numbers
+	take := func(count int) (taken []uint64) {
+		taken, rest = rest[:count], rest[count:]
+		return taken
+	}
+	for _, s := range p.known {
+		values[s] = s.at(at.sizes)
+	}
+	has := func(s *size, x uint64) bool { return s.is(int(x)) || !s.isFixed() && values[s] == int(x) }
+	for _, n := range p.nodes {
+		for i, arg := range n.args {
+			if n.isSized(i) && !has(arg, take(1)[0]) {
+				return false
+			}
+		}
+		shape := take(len(n.dims))
+		switch {
+		case !slices.EqualFunc(n.dims, shape, has):
+			return false
+		case n.hasValue() && !n.value.predicts(at.sizes, take(1)[0]):
+			return false
+		case n.op == graph.Data && !n.isWeight && !n.predictsData(at.sizes, shape, take(3+len(shape))):
+			return false
+		}
+	}
+	return true
+}
+
+func (n *number) predicts(axes []int, bits uint64) bool {
+	own := n.at(axes)
+	return own == bits || n.of != nil && !n.isSize() && math.Abs(n.dtype.Float(own)-n.dtype.Float(bits)) <= rounding(n.dtype, bits)
+}
+
+// predictsData reports whether n has the data of a summary.
+func (n *node) predictsData(axes []int, shape, summary []uint64) bool {
+	if n.ramp == nil {
+		return n.hash == summary[0]
+	}
+	var miss, reach float64
+	for i, bits := range summary[2:] {
+		term, span := math.Float64frombits(bits), 1.0
+		if i > 0 {
+			span = max(float64(shape[i-1])-1, 0)
+		}
+		miss, reach = max(miss, math.Abs(term-math.Float64frombits(n.ramp[i].at(axes)))*span), reach+math.Abs(term)*span
+	}
+	return summary[1] == 1 && miss <= rampError(n.dtype)*reach
 }

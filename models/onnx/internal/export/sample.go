@@ -18,6 +18,7 @@ type sample struct {
 	numbers []uint64 // of each node: the sized ints, the shape, the value, and the summary of the function's own data
 
 	tables uint64 // a hash of what the function has made that is no ramp
+	reading
 
 	nodes, steps int
 	ownElements  int // of the data that the function has made
@@ -31,19 +32,24 @@ var seed = maphash.MakeSeed()
 func (f *function) sample(shapes [][]int) *sample {
 	key := fmt.Sprint(shapes)
 	if f.samples[key] == nil {
-		t, err := f.trace(shapes)
-		if err == nil {
-			err = attempt(func() { f.samples[key] = sampleOf(t) })
-		}
-		if err != nil {
-			f.samples[key] = &sample{refusal: err}
-		}
+		f.samples[key] = f.newSample(shapes)
 	}
 	return f.samples[key]
 }
 
+func (f *function) newSample(shapes [][]int) (s *sample) {
+	t, err := f.trace(shapes)
+	if err == nil {
+		err = attempt(func() { s = sampleOf(t) })
+	}
+	if err != nil {
+		return &sample{refusal: err}
+	}
+	return s
+}
+
 func sampleOf(t *trace) *sample {
-	s, places := &sample{nodes: len(t.nodes), steps: t.steps}, make(map[*node]int, len(t.nodes))
+	s, places := &sample{nodes: len(t.nodes), steps: t.steps, reading: t.reading}, make(map[*node]int, len(t.nodes))
 	key := fmt.Appendf(nil, "%q", t.names)
 	note := func(x int) { key = binary.AppendVarint(key, int64(x)) }
 	for place, n := range t.nodes {

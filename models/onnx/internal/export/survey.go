@@ -32,12 +32,16 @@ type survey struct {
 	points []point
 	edges  []point // the last before the function changes its ways, below the main class
 	rungs  [][]int // of each axis: the sizes that the function takes
+
+	program *program
+	others  map[uint64]*otherClass // by their classes
+	joint   []int                  // the axes of which every combination of sizes is verified
 }
 
-// solve returns the program that does what the function does at all sizes of some axes.
-func (f *function) solve(axes []axis) (p *program, err error) {
-	err = attempt(func() {
-		s := &survey{function: f, axes: slices.Clone(axes), rungs: make([][]int, len(axes))}
+// solve finds the program that does what the function does at a sample of the sizes of some axes.
+func (f *function) solve(axes []axis) (*survey, error) {
+	s := &survey{function: f, axes: slices.Clone(axes), rungs: make([][]int, len(axes)), others: map[uint64]*otherClass{}}
+	return s, attempt(func() {
 		s.base = s.visit(examples(axes))
 		for i, a := range axes {
 			if a.example == 1 {
@@ -50,10 +54,10 @@ func (f *function) solve(axes []axis) (p *program, err error) {
 			}
 		}
 		s.varyTogether()
-		p = s.fitExactly()
-		s.check(p)
+		s.program = s.fitExactly()
+		s.joint = s.axesRead()
+		s.check()
 	})
-	return p, err
 }
 
 func (s *survey) visit(sizes []int) point {
@@ -68,11 +72,7 @@ func (s *survey) visit(sizes []int) point {
 func (s *sample) isBeyond() bool { return s.longest >= math.MaxInt32 }
 
 // along visits the base with another size for one axis.
-func (s *survey) along(i, size int) point {
-	sizes := slices.Clone(s.base.sizes)
-	sizes[i] = size
-	return s.visit(sizes)
-}
+func (s *survey) along(i, size int) point { return s.visit(with(s.base.sizes, i, size)) }
 
 // ladder returns the sizes to try for an axis: all small ones, and then multiples of the example's, round ones and others.
 func ladder(a axis) []int {
@@ -94,8 +94,7 @@ func ladder(a axis) []int {
 func (s *survey) walk(i int) (rungs []point, isCut bool) {
 	forms, late := map[[2]uint64]bool{}, 0
 	for _, size := range ladder(s.axes[i]) {
-		sizes := slices.Clone(s.base.sizes)
-		sizes[i] = size
+		sizes := with(s.base.sizes, i, size)
 		p := s.at(s.axes, sizes)
 		if p.isBeyond() {
 			break
@@ -181,17 +180,7 @@ func (s *survey) limit(i int, rungs []point) {
 	if slices.ContainsFunc(rungs[first:end], func(p point) bool { return p.refusal != nil }) {
 		return
 	}
-	isFirm := func(p point) bool {
-		for j, a := range s.axes {
-			for _, size := range []int{1, p.sizes[j] + 1, p.sizes[i], 64 * p.sizes[j]} {
-				sizes := slices.Clone(p.sizes)
-				if sizes[j] = size; j != i && a.allows(size) && s.at(s.axes, sizes).refusal == nil {
-					return false
-				}
-			}
-		}
-		return true
-	}
+	isFirm := func(p point) bool { return s.remedy(p, []int{i}) < 0 }
 	if first > 0 {
 		if refused, taken := s.bisect(i, rungs[first-1], rungs[first]); isFirm(refused) {
 			s.axes[i].least = taken.sizes[i]
@@ -206,6 +195,25 @@ func (s *survey) limit(i int, rungs []point) {
 			s.axes[i].most = taken.sizes[i]
 		}
 	}
+}
+
+// remedy returns another axis than some, at another size of which the function takes a point that it refuses, or -1.
+func (s *survey) remedy(p point, some []int) int {
+	for j, a := range s.axes {
+		for _, size := range []int{1, p.sizes[j] + 1, p.sizes[some[0]], 64 * p.sizes[j]} {
+			if !slices.Contains(some, j) && a.allows(size) && s.at(s.axes, with(p.sizes, j, size)).refusal == nil {
+				return j
+			}
+		}
+	}
+	return -1
+}
+
+// with returns some sizes with another for one axis.
+func with(sizes []int, i, size int) []int {
+	sizes = slices.Clone(sizes)
+	sizes[i] = size
+	return sizes
 }
 
 // regime returns an axis with the limits within which the function does the ops that it does just above a size of 1, or for the example.

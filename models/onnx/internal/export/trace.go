@@ -20,6 +20,7 @@ type function struct {
 	weights map[*graph.Node]int // numbers those values
 	samples map[string]*sample  // by the shapes of the inputs
 	example *sample
+	Sizes
 }
 
 type input struct {
@@ -29,11 +30,11 @@ type input struct {
 }
 
 // newFunction fails if no file could do what the function does with the example.
-func newFunction(fn func(state.Dict) state.Dict, example state.Dict) (*function, error) {
+func newFunction(fn func(state.Dict) state.Dict, example state.Dict, sizes Sizes) (*function, error) {
 	if fn == nil {
 		return nil, errors.New("the function is nil")
 	}
-	f := &function{fn: fn, values: map[*handle.Var]*graph.Node{}, weights: map[*graph.Node]int{}, samples: map[string]*sample{}}
+	f := &function{fn: fn, Sizes: sizes, values: map[*handle.Var]*graph.Node{}, weights: map[*graph.Node]int{}, samples: map[string]*sample{}}
 	for _, name := range example.Names() {
 		v := (*handle.Var)(example[name])
 		if name == "" || v == nil {
@@ -56,7 +57,9 @@ func newFunction(fn func(state.Dict) state.Dict, example state.Dict) (*function,
 }
 
 // trace runs the function on placeholders of some shapes.
-func (f *function) trace(shapes [][]int) (result *trace, err error) {
+func (f *function) trace(shapes [][]int) (*trace, error) { return f.watch(shapes, &watcher{}) }
+
+func (f *function) watch(shapes [][]int, w *watcher) (result *trace, err error) {
 	t := &tracer{function: f, read: map[*handle.Var]*graph.Node{}, switches: map[*handle.Switch]bool{}, leaves: map[*graph.Node]*node{}}
 	defer func() {
 		if r := recover(); r != nil { // at another size than the example's, a function may panic with anything
@@ -69,11 +72,12 @@ func (f *function) trace(shapes [][]int) (result *trace, err error) {
 	}()
 	var outputs map[string]*graph.Node
 	t.Portable = true
+	defer t.Watch(w)()
 	t.Enter(t, func() { outputs = t.run(shapes) })
 	if t.fault != nil {
 		return nil, t.fault
 	}
-	err = attempt(func() { result = t.capture(outputs) })
+	err = attempt(func() { result = t.capture(outputs, w.reading) })
 	return result, err
 }
 

@@ -53,7 +53,7 @@ func translate(p *program) *format.Model {
 	for i, n := range p.outputs {
 		y := t.exact(n).name
 		if n == smallest { // which may need no input
-			y = t.withinLimits(y, n.dtype)
+			y = t.after(t.sizesChecked(), y, n.dtype)
 		}
 		g.Outputs = append(g.Outputs, t.port(t.copy(t.cast(y, carrier(n.dtype), n.dtype), p.names[i]), n.dtype, n.dims))
 	}
@@ -149,7 +149,7 @@ func init() {
 
 func (t *translator) input(n *node) value {
 	x := t.cast(t.inputs[n.bits].name, n.dtype, carrier(n.dtype))
-	return value{name: t.withinLimits(x, n.dtype), dims: n.dims} // before an op can fail with a message of its own
+	return value{name: t.after(t.sizesChecked(), x, n.dtype), dims: n.dims} // before an op can fail with a message of its own
 }
 
 // weight returns the initializer of some data, in its own type.
@@ -207,14 +207,17 @@ func (t *translator) length(s *size) string {
 	if t.lengths[s] == "" {
 		t.in(t.main, func() {
 			if s.op == "axis" {
-				at := t.axes[s.n].places[0]
-				t.lengths[s] = t.op("Shape", t.inputs[at.input].name, integer("start", at.axis), integer("end", at.axis+1))
+				t.lengths[s] = t.lengthAt(t.axes[s.n].places[0])
 			} else {
 				t.lengths[s] = t.op(s.op, t.length(s.x), t.length(s.y))
 			}
 		})
 	}
 	return t.lengths[s]
+}
+
+func (t *translator) lengthAt(at place) string {
+	return t.op("Shape", t.inputs[at.input].name, integer("start", at.axis), integer("end", at.axis+1))
 }
 
 func (t *translator) scalarOf(s *size) string {
@@ -252,35 +255,8 @@ func (t *translator) number(n *number) string {
 	return t.narrowed(t.cast(x, graph.Float64, to), n.dtype)
 }
 
-// unless returns x such that computing it fails if a Bool scalar is true. ONNX has no assertion, but an index out of range is an error,
-// and runtimes name the node.
-func (t *translator) unless(bad, complaint, x string, dtype graph.DType) string {
-	d := carrier(dtype)
-	check := t.node("Gather", 1, t.literal(d, []int{1}, d.FromInt(1)), t.cast(bad, graph.Bool, graph.Int64))
-	if !strings.HasPrefix(check.Name, complaint) {
-		check.Name = t.newName(complaint)
-	}
-	if d == graph.Bool {
-		return t.op("And", x, check.Outputs[0])
-	}
-	return t.op("Mul", x, check.Outputs[0])
-}
-
-func (t *translator) withinLimits(x string, dtype graph.DType) string {
-	for i, a := range t.axes {
-		length := t.scalarOf(&size{op: "axis", n: i})
-		if a.least > 1 {
-			x = t.unless(t.op("Less", length, t.scalarOf(t.fixed(a.least))), fmt.Sprintf("%s must be at least %d: check", a.name, a.least), x, dtype)
-		}
-		if a.most > 0 {
-			x = t.unless(t.op("Less", t.scalarOf(t.fixed(a.most)), length), fmt.Sprintf("%s must be at most %d: check", a.name, a.most), x, dtype)
-		}
-	}
-	return x
-}
-
 func (t *translator) assert(n *node) value {
 	x := t.loose(n.src[0])
 	bad := t.op("ReduceMax", t.cast(t.loose(n.src[1]).name, graph.Bool, graph.Int32), integer("keepdims", 0))
-	return x.named(t.unless(t.cast(bad, graph.Int32, graph.Bool), n.call.Name+" was given a bad value: check", x.name, n.dtype))
+	return x.named(t.after(t.unless(t.cast(bad, graph.Int32, graph.Bool), n.call.Name+" was given a bad value"), x.name, n.dtype))
 }
