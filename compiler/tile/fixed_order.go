@@ -13,6 +13,8 @@ import (
 const (
 	panelSums     = 4 // that keep a processor busy while each waits for its last multiply-add
 	minPanelLanes = 4
+	maxPanelBytes = 4 * cacheBytes
+	maxPartials   = 1 << 20 // totals of blocks that are worth storing; with more, the results give tasks enough
 )
 
 // blocksOfSum cuts the loops of a sum into blocks of at most so many steps, or into those of its fixed order. It returns the loop over them.
@@ -28,7 +30,7 @@ func keepingOrder(n *nest.Nest, blocks *index.Var, splits int) int {
 	switch most := blocks.Size.Most(); {
 	case n.Order == nest.AnyOrder:
 		return splits
-	case n.Order == nest.FixedProducts && splits > 1 && most <= n.Order.Block():
+	case n.Order == nest.FixedProducts && splits > 1 && most <= n.Order.Block() && most*nest.Typical(n.Axes) <= maxPartials:
 		return most
 	}
 	return 1
@@ -134,10 +136,9 @@ func (p planner) panelsOf(v *view) (matrix *nest.Value, rows, columns strip) {
 	}
 	rows, columns = newStrip(only(v.axes, x, matrix)...), innermostRun(only(v.axes, matrix, x), loadsOf(matrix))
 	columns.lanes, rows.lanes = p.lanes([]*nest.Value{matrix}, columns), evenly(rows.size().Least(), p.target.Registers/2)
-	room := cacheBytes / (columns.lanes * v.over[0].Size.Most() * matrix.DType.Size()) // for so many vectors
-	columns.vectors = max(min(ceilDiv(panelSums, rows.lanes), columns.size().Least()/columns.lanes, room/2), 1)
-	if columns.lanes < minPanelLanes || isAlong(loadsOf(matrix), columns) || v.over[0].Size.Most()*columns.lanes > 2*cacheBytes ||
-		len(without(v.axes, slices.Concat(x.Deps, matrix.Deps))) > 0 {
+	bytes := columns.lanes * v.over[0].Size.Most() * matrix.DType.Size() // of a panel, for each of its vectors
+	columns.vectors = max(min(ceilDiv(panelSums, rows.lanes), columns.size().Least()/columns.lanes, cacheBytes/2/bytes), 1)
+	if columns.lanes < minPanelLanes || isAlong(loadsOf(matrix), columns) || bytes > maxPanelBytes || len(without(v.axes, slices.Concat(x.Deps, matrix.Deps))) > 0 {
 		return nil, rows, columns
 	}
 	return matrix, rows, columns
