@@ -7,7 +7,6 @@ import (
 	"testing"
 
 	"github.com/tinyrepl/tinyrepl/compiler/graph"
-	"github.com/tinyrepl/tinyrepl/internal/quant"
 	"github.com/tinyrepl/tinyrepl/internal/testenv/devices"
 	"github.com/tinyrepl/tinyrepl/internal/testenv/expect"
 	"github.com/tinyrepl/tinyrepl/tensor"
@@ -33,7 +32,7 @@ func multiplying(w *tensor.Tensor) rowwise {
 func TestSumsBeforeAProductInIntegersHaveOneOrder(t *testing.T) {
 	devices.Use(t, "native")
 	tensor.Seed(1)
-	x, blocks := tensor.Randn(40, 300).Realize(), expect.Blocks(rand.New(rand.NewPCG(1, 2)), graph.Q80, 8, 2)
+	x, blocks := tensor.Randn(40, 300).Realize(), randomBlocks(rand.New(rand.NewPCG(1, 2)), graph.Q80, 8, 2)
 	ops := []struct {
 		name string
 		do   rowwise
@@ -51,7 +50,7 @@ func TestSumsBeforeAProductInIntegersHaveOneOrder(t *testing.T) {
 	for _, op := range ops {
 		in := func(rows, room int) []float32 {
 			y := op.do(x.Narrow(0, 0, rows).Realize(), room)
-			tensor.Realize(y, y.Narrow(1, 0, 64).Linear(quant.Unpack(blocks), nil))
+			tensor.Realize(y, y.Narrow(1, 0, 64).Linear(blocks, nil))
 			return y.Index(0).Float32s()
 		}
 		t.Run(op.name, func(t *testing.T) {

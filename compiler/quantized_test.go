@@ -12,6 +12,7 @@ import (
 	"github.com/tinyrepl/tinyrepl/internal/engine/plan"
 	"github.com/tinyrepl/tinyrepl/internal/quant"
 	"github.com/tinyrepl/tinyrepl/internal/testenv/devices"
+	"github.com/tinyrepl/tinyrepl/internal/testenv/expect"
 	"github.com/tinyrepl/tinyrepl/jit"
 	"github.com/tinyrepl/tinyrepl/nn"
 	"github.com/tinyrepl/tinyrepl/tensor"
@@ -19,20 +20,7 @@ import (
 
 // randomBlocks returns a matrix of any bytes, but that its halves are between 1/2 and 2 in magnitude.
 func randomBlocks(r *rand.Rand, q graph.Quantization, rows, blocks int) *tensor.Tensor {
-	halves := map[graph.Quantization][]int{
-		graph.Q40: {0}, graph.Q41: {0, 2}, graph.Q50: {0}, graph.Q51: {0, 2}, graph.Q80: {0},
-		graph.Q2K: {80, 82}, graph.Q3K: {108}, graph.Q4K: {0, 2}, graph.Q5K: {0, 2}, graph.Q6K: {208},
-	}[q]
-	data := make([]byte, rows*blocks*q.Bytes())
-	for i := range data {
-		data[i] = byte(r.Uint32())
-	}
-	for start := 0; start < len(data); start += q.Bytes() {
-		for _, at := range halves {
-			data[start+at+1] = data[start+at+1]&0x87 | 0x38
-		}
-	}
-	return quant.Unpack(tensor.FromBytes(tensor.Uint8, data, rows, blocks, q.Bytes()).Realize())
+	return quant.Unpack(expect.Blocks(r, q, rows, blocks, -1))
 }
 
 // levels returns activations that rounding to bytes does not change.

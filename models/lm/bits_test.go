@@ -42,10 +42,10 @@ func quantised(network Network, bits int) Network {
 func inEveryFormat() Network {
 	m := llama.New(llama.Config{Vocabulary: 32, Context: 1024, Width: 256, Inner: 256, Layers: 2, Heads: 4, KeyHeads: 1, Fused: true})
 	r := rand.New(rand.NewPCG(1, 2))
-	m.Embedding.Weight = expect.Blocks(r, graph.Quantizations-1, 32, 1)
+	m.Embedding.Weight = expect.Blocks(r, graph.Quantizations-1, 32, 1, -11)
 	for i, l := range walk.All[nn.Linear](m) {
 		q := graph.Quantization(i)
-		l.Weight = expect.Blocks(r, q, l.Weight.Dim(0), 256/q.Values())
+		l.Weight = expect.Blocks(r, q, l.Weight.Dim(0), 256/q.Values(), -11)
 	}
 	return m
 }
