@@ -188,7 +188,7 @@ func TestTheFarSideEndsInTheMiddleOfAKernel(t *testing.T) {
 		must(t, b.Run(nil))
 		time.Sleep(time.Second)
 		b.lose(io.EOF)
-		if <-b.served; b.far.runs.Load() != 0 {
+		if err := <-b.served; err == nil || b.far.runs.Load() != 0 {
 			t.Error("it has waited for the kernel")
 		}
 	})
@@ -321,12 +321,12 @@ func FuzzGreeting(f *testing.F) {
 }
 
 func FuzzAddress(f *testing.F) {
-	for _, address := range []string{"me@Box/cuda:1", "fe80::1%eth0", "-oProxyCommand=x", "a@-b", "$(x)", ""} {
+	for _, address := range []string{"me@Box/cuda:1", "fe80::1%eth0", "-oProxyCommand=x", "a@-b", "$(x)", "a//", ""} {
 		f.Add(address)
 	}
 	f.Fuzz(func(t *testing.T, address string) {
 		host, name, err := parseAddress(address)
-		if err == nil && (host[0] == '-' || strings.ContainsAny(host, " \t\r\n\x00'\"`$\\;&|<>(){}[]*?~!#=") || strings.TrimSuffix(host+"/"+name, "/") != address) {
+		if err == nil && (host[0] == '-' || strings.ContainsAny(host, " \t\r\n\x00'\"`$\\;&|<>(){}[]*?~!#=") || host != address && host+"/"+name != address) {
 			t.Errorf("%q has become %q and %q", address, host, name)
 		}
 	})
