@@ -30,9 +30,9 @@ type slabs struct {
 }
 
 func (d *device) Alloc(bytes int) (accel.Block, error) {
-	d.order.Lock()
+	d.ordering.Lock()
 	replaying := d.replaying
-	d.order.Unlock()
+	d.ordering.Unlock()
 	b := new(block)
 	if err := d.do("allocate", func() (status Status) {
 		if !replaying || bytes > maxCarved {

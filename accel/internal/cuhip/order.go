@@ -14,9 +14,9 @@ import (
 // keptMarks is how many of those events are kept. A copy to a block that has been idle for longer waits for the oldest.
 const keptMarks = 16
 
-// An order is the state of those streams. It is locked to put work on either.
+// An order is the state of those streams.
 type order struct {
-	sync.Mutex
+	ordering        sync.Mutex // is held to put work on either
 	stream, uploads Handle
 	epoch           int
 	marks           [keptMarks]Handle
@@ -25,7 +25,7 @@ type order struct {
 }
 
 func (d *device) makeStreams() (status Status) {
-	d.order.epoch = 1
+	d.epoch = 1
 	for _, stream := range []*Handle{&d.stream, &d.uploads} {
 		if status == 0 {
 			status = d.StreamCreate(stream, StreamNonBlocking)
@@ -43,8 +43,8 @@ func (d *device) enqueue(action string, calls func() Status) error {
 }
 
 func (d *device) inOrder(calls func() Status) Status {
-	d.order.Lock()
-	defer d.order.Unlock()
+	d.ordering.Lock()
+	defer d.ordering.Unlock()
 	return calls()
 }
 
