@@ -100,7 +100,7 @@ var factorTypes = []graph.DType{graph.Float16, graph.Float32, graph.BFloat16}
 
 // The decisions are whether to pack a scattered factor, and then the tile's shape, its depth, its stages and its splits.
 // Small products get small tiles, unless others are chosen.
-func TestEveryTileOfAGPUGivesTheSameProduct(t *testing.T) {
+func TestAllTilesGiveTheSameProduct(t *testing.T) {
 	const shapes = 16
 	eachGPUOrLike(t, func(t *testing.T) {
 		for _, i := range fewOf(2, 8*shapes) {
@@ -137,7 +137,7 @@ func withGradients(f func(x, w *tensor.Tensor) *tensor.Tensor, x, w *tensor.Tens
 }
 
 // Each problem is done at four sizes, so that the last two share a plan in which the size is open.
-func TestProductsOfAGPUAtOpenSizes(t *testing.T) {
+func TestProductsOnGPUsAtOpenSizes(t *testing.T) {
 	type maker = func(shape ...int) *tensor.Tensor
 	problems := []func(data maker, n int) []*tensor.Tensor{
 		func(data maker, n int) []*tensor.Tensor {

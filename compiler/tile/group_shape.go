@@ -136,8 +136,15 @@ func (p planner) fits(tile *groupTile, sharedBytes int) bool {
 	return p.threadsOf(tile) <= p.target.Threads && tile.Words()*tile.wordBytes() <= sharedBytes
 }
 
-// spills reports whether a thread would lack registers. It can have twice as many as the target says, and needs some for other things.
-func (p planner) spills(tile *groupTile) bool { return p.registersOf(tile) > p.target.Registers*7/4 }
+// spills reports whether a thread would lack registers. It can have twice as many as the target says, and needs some for other things:
+// more if its compiler is held to the order of the instructions.
+func (p planner) spills(tile *groupTile) bool {
+	spare := p.target.Registers / 4
+	if p.target.KeepsOrder {
+		spare *= 2
+	}
+	return p.registersOf(tile)+spare > 2*p.target.Registers
+}
 
 // registersOf estimates how many 32-bit registers a thread needs for its sums, for the factors that it multiplies and for those that it copies.
 func (p planner) registersOf(tile *groupTile) int {
@@ -152,7 +159,7 @@ func (p planner) registersOf(tile *groupTile) int {
 		for _, load := range loadsOf(tile.factors[i]) {
 			each := 1 + 2*len(load.Args) // for its address and its mask
 			if !p.isAsync(tile, i) {
-				each += ceilDiv(s.CopyLanes*load.DType.Size(), 4)
+				each += 1 + ceilDiv(s.CopyLanes*load.DType.Size(), 4)
 			}
 			registers += each * ceilDiv(s.Width()*tile.Depth/s.CopyLanes, threads)
 		}
