@@ -120,32 +120,40 @@ func TestRealizeIsOneRoundTripForAllItsTensors(t *testing.T) {
 }
 
 // BenchmarkDelay times a replayed step behind a real sshd, in turns with and without 20 ms more for each round trip.
+// A relay sleeps a little longer than it is told, so the delay is measured too, by the read of a stored number.
 func BenchmarkDelay(b *testing.B) {
-	const delay = 20 * time.Millisecond
-	var names []string
-	var steps []func() float64
-	for _, added := range []time.Duration{time.Nanosecond, delay} { // both go through a relay
-		name := far.BehindSSHD(b, added).Device + "/cpu"
+	type side struct {
+		device       string
+		step, read   func() float64
+		steps, reads []float64
+	}
+	var sides []*side
+	for _, delay := range []time.Duration{time.Nanosecond, 20 * time.Millisecond} { // both go through a relay
+		name := far.BehindSSHD(b, delay).Device + "/cpu"
 		devices.Use(b, name)
-		names, steps = append(names, name), append(steps, trainer())
+		s := &side{device: name, step: trainer(), read: tensor.Ones(1).Realize().Item}
 		for range 6 {
-			steps[len(steps)-1]()
+			s.step()
 		}
+		sides = append(sides, s)
 	}
-	var took [2][]time.Duration
+	milliseconds := func(work func() float64) float64 {
+		start := time.Now()
+		work()
+		return 1e3 * time.Since(start).Seconds()
+	}
 	for b.Loop() {
-		for i, step := range steps {
-			must(b, tensor.SetDefaultDevice(names[i]))
-			start := time.Now()
-			step()
-			took[i] = append(took[i], time.Since(start))
+		for _, s := range sides {
+			must(b, tensor.SetDefaultDevice(s.device))
+			s.steps, s.reads = append(s.steps, milliseconds(s.step)), append(s.reads, milliseconds(s.read))
 		}
 	}
-	median := func(all []time.Duration) float64 { return slices.Sorted(slices.Values(all))[len(all)/2].Seconds() }
+	median := func(all []float64) float64 { return slices.Sorted(slices.Values(all))[len(all)/2] }
+	plain, delayed := sides[0], sides[1]
 	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(1e3*median(took[0]), "ms/step")
-	b.ReportMetric(1e3*median(took[1]), "ms/delayed-step")
-	b.ReportMetric((median(took[1])-median(took[0]))/delay.Seconds(), "delays/step")
+	b.ReportMetric(median(plain.steps), "ms/step")
+	b.ReportMetric(median(delayed.steps)-median(plain.steps), "extra-ms/step")
+	b.ReportMetric(median(delayed.reads)-median(plain.reads), "extra-ms/read")
 }
 
 func must(t testing.TB, err error) {
