@@ -1,4 +1,4 @@
-// Package checkup lists the machine's devices, and tests them against the CPU.
+// Package checkup does what the command does with the machine's devices: it lists them, tests them against the CPU, and lends one.
 package checkup
 
 import (
