@@ -12,6 +12,7 @@ import (
 
 	"github.com/tinyrepl/tinyrepl/accel"
 	"github.com/tinyrepl/tinyrepl/accel/cpu"
+	"github.com/tinyrepl/tinyrepl/accel/cuda"
 	"github.com/tinyrepl/tinyrepl/compiler"
 	"github.com/tinyrepl/tinyrepl/compiler/graph"
 	"github.com/tinyrepl/tinyrepl/compiler/ir"
@@ -20,6 +21,7 @@ import (
 	"github.com/tinyrepl/tinyrepl/internal/engine/plan"
 	"github.com/tinyrepl/tinyrepl/internal/testenv/devices"
 	"github.com/tinyrepl/tinyrepl/internal/testenv/expect"
+	"github.com/tinyrepl/tinyrepl/internal/testenv/standin"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
 
@@ -133,7 +135,7 @@ func (c attentionCase) results(dtype tensor.DType, on string) []*tensor.Tensor {
 	return append([]*tensor.Tensor{y}, tensor.VJP(y, g, leaves[:3]...)...)
 }
 
-var attentionKernel = regexp.MustCompile(`(?m)^// step \d+: attention_`)
+var stepName, attentionKernel = regexp.MustCompile(`// step .*`), regexp.MustCompile(`// step \d+: attention_`)
 
 func nodesOf(ts []*tensor.Tensor) (nodes []*graph.Node) {
 	for _, x := range ts {
@@ -166,6 +168,9 @@ func (c attentionCase) compare(t *testing.T, result int, got, want []float64) {
 		}
 	}
 	tolerance := largest * map[tensor.DType]float64{tensor.Float16: 2e-3, tensor.BFloat16: 1.6e-2, tensor.Float32: 5e-6}[c.dtype]
+	if slices.ContainsFunc(device.TargetOf(device.Default()).MatrixUnits, func(u *ir.MatrixUnit) bool { return u.Input == ir.TF32 }) {
+		tolerance = max(tolerance, largest*2e-3)
+	}
 	for i, x := range got {
 		bothNaN := math.IsNaN(x) && math.IsNaN(want[i]) || result > 0 && !isFinite(x) && !isFinite(want[i])
 		if x != want[i] && !bothNaN && !(math.Abs(x-want[i]) <= tolerance) {
@@ -207,23 +212,41 @@ func TestStreamedAttentionOnGPUs(t *testing.T) {
 	})
 }
 
+func TestStreamedAttentionInTF32(t *testing.T) {
+	t.Setenv("TINY_TF32", "1")
+	accel.Register("stream-tf32", cuda.BackEnd(standin.CUDA.Path(t)).Open)
+	devices.Use(t, "stream-tf32")
+	c := attentionCase{dtype: tensor.Float32, batch: 1, heads: 2, group: 1, queries: 20, keys: 40, dim: 16, out: 16, length: 37, causal: true}
+	if code := plan.Describe(nodesOf(c.results(c.dtype, device.Default()))...); !strings.Contains(code, "tf32") {
+		t.Error("the matrix unit is not used")
+	}
+	c.check(t)
+}
+
 func TestStreamedAttentionAtOpenSizes(t *testing.T) {
 	devices.Use(t, "stream-ampere")
 	c := attentionCase{dtype: tensor.Float16, batch: 1, heads: 1, group: 2, dim: 16, out: 16, causal: true, layout: "projection", mask: "padding"}
 	for i, queries := range []int{20, 31, 25, 17, 40, 32} {
 		c.seed, c.queries, c.keys, c.length = uint64(i), queries, queries+9+i%3, queries+3
 		got := c.results(c.dtype, device.Default())
-		if plans := expect.Work(func() { tensor.Realize(got...) }).Plans; i > 2 && plans > 0 {
-			t.Errorf("%d queries need a plan of their own", queries)
+		var code string
+		plans := expect.Work(func() {
+			code = plan.Describe(nodesOf(got)...)
+			tensor.Realize(got...)
+		}).Plans
+		if i > 2 && (plans > 0 || !strings.Contains(code, "attention_gradient_nx16_2xn")) {
+			t.Errorf("%d queries need %d plans, with the steps %q", queries, plans, stepName.FindAllString(code, -1))
 		}
-		c.check(t)
+		for j, want := range c.results(tensor.Float64, "cpu") {
+			c.compare(t, j, got[j].Float64s(), want.Float64s())
+		}
 	}
 }
 
 func TestEveryShapeOfAStreamGivesTheSameResults(t *testing.T) {
-	for i, name := range slices.Sorted(maps.Keys(streamTargets)) {
+	for i, name := range []string{"stream-ampere", "stream-exact"} {
 		for turn := range *graphs / 30 {
-			seed := uint64(turn*len(streamTargets) + i)
+			seed := uint64(2*turn + i)
 			g := newGenerator(seed, name, false)
 			operand := func(positions int) *graph.Node {
 				return g.data(graph.Float16, []int{positions, 16}, g.NormFloat64).Cast(graph.Float32).Leaf(nil, 0)
@@ -257,6 +280,33 @@ func TestAStreamsMemoryIsLinearInTheLength(t *testing.T) {
 	}
 }
 
+func TestNoNaNCrossesTheMaskOfAStream(t *testing.T) {
+	devices.Use(t, "stream-small")
+	const length, spoilt = 20, 13
+	for i, name := range []string{"q", "k", "v", "dy"} {
+		var in []*tensor.Tensor
+		for j := range 4 {
+			x := expect.Wave(j, length, 8)
+			if j == i {
+				x = x.Put(math.NaN(), spoilt)
+			}
+			in = append(in, x.Cast(tensor.Float16).Realize().SetRequiresGrad(true))
+		}
+		y := tensor.Attention(in[0], in[1], in[2], tensor.Causal())
+		results := append([]*tensor.Tensor{y}, tensor.VJP(y, in[3].Detach(), in[:3]...)...)
+		tensor.Realize(results...)
+		// For y, dq, dk and dv, the rows from the first up to the second.
+		alone, later, earlier, all, none := [2]int{spoilt, spoilt + 1}, [2]int{spoilt, length}, [2]int{0, spoilt + 1}, [2]int{0, length}, [2]int{}
+		for j, rows := range [][4][2]int{{alone, alone, earlier, earlier}, {later, later, all, all}, {later, later, all, none}, {none, alone, earlier, earlier}}[i] {
+			for element, x := range results[j].Float64s() {
+				if row := element / 8; math.IsNaN(x) != (rows[0] <= row && row < rows[1]) {
+					t.Fatalf("with a NaN in %s, row %d of result %d has %v", name, row, j, x)
+				}
+			}
+		}
+	}
+}
+
 // Halves that the user has widened are float32s like any others.
 func TestOnlyAttentionOfHalvesRoundsItsWeights(t *testing.T) {
 	devices.Use(t, "stream-ampere")
@@ -273,7 +323,7 @@ func TestAStreamRoundsItsOwnResults(t *testing.T) {
 		results[i] = result.Flatten().Max()
 	}
 	if code := plan.Describe(nodesOf(results)...); strings.Contains(code, ": map_") {
-		t.Errorf("there is an elementwise kernel among %q", regexp.MustCompile(`// step .*`).FindAllString(code, -1))
+		t.Errorf("there is an elementwise kernel among %q", stepName.FindAllString(code, -1))
 	}
 }
 

@@ -1,6 +1,7 @@
 package lower
 
 import (
+	"math/bits"
 	"slices"
 
 	"github.com/tinyrepl/tinyrepl/compiler/index"
@@ -91,7 +92,12 @@ func (s *stream) declareTiles() {
 	}
 	s.tiles = map[*nest.Value]sharedTile{}
 	for _, factor := range ofColumns {
-		s.tiles[factor] = add(s.Width, s.Padded(s.Depth(factor).Size.Fixed()), s.PerWord())
+		t := add(s.Width, s.Padded(s.Depth(factor).Size.Fixed()), s.PerWord())
+		isInner := slices.ContainsFunc(s.stage.Values(nest.Inner), func(inner *nest.Value) bool { return inner.Args[1] == factor })
+		if !isInner && s.Unit != nil && (s.PerWord() == 1 || !s.Target.LoadsMatrices) { // it is read only across its lines, and by words
+			t.pairsLines, t.skippedBits = s.PerWord() == 2, bits.TrailingZeros(uint(valuesInLine(s.Sums.B, 1, s.Sums.Words)))
+		}
+		s.tiles[factor] = t
 	}
 	s.stageWords, words = words, words*s.Stages
 	for _, factor := range ofRows {

@@ -14,6 +14,7 @@ import (
 const (
 	minPositions   = 16   // queries and keys. Fewer queries, as in decoding, would leave a stream's rows empty and its tasks few
 	streamedLanes  = 8    // a head's size is a multiple of this, so that its halves make whole vectors
+	maxWidth       = 128  // the most columns in a step
 	wantedWarps    = 1024 // to fill a GPU
 	spareRegisters = 32   // that a stream's thread needs for addresses
 )
@@ -132,7 +133,7 @@ func (p planner) shapeStream(w streamWork) (best *loop.StreamTile) {
 	least, weigh := math.Inf(1), p.search.Weigher()
 	for t.Warps = 1; t.Warps <= min(8, p.target.Threads/p.target.Warp); t.Warps *= 2 {
 		for t.Each = 1; t.Each*rowsOfThread(t.Scores.C) <= 8; t.Each *= 2 {
-			for t.Width = max(t.Scores.Columns, t.Sums.Words*t.PerWord(), 8); t.Width <= 128; t.Width *= 2 {
+			for t.Width = max(t.Scores.Columns, t.Sums.Words*t.PerWord(), 8); t.Width <= maxWidth; t.Width *= 2 {
 				for variant := range 4 {
 					t.Stages, t.Holds = 1+variant%2, variant >= 2
 					if time := weigh(w.time(&t, p.target)); time < least {
@@ -159,6 +160,7 @@ func (w streamWork) time(t *loop.StreamTile, target ir.Target) float64 {
 
 	// These count words: that a thread keeps, that a group shares, and that a thread reads from there in a step.
 	registers := rows*(sums+t.Width*(len(w.inners)+w.masks))/target.Warp + 4*(t.Scores.A.Values()+t.Scores.B.Values())
+	registers += 3 * t.Each * rowsOfThread(t.Scores.C) // each row's peak, mass and end
 	shared := t.Stages * stage
 	reads := t.Width * (inners*t.Scores.B.Values()/t.Scores.Columns + sums*t.Sums.B.Values()/t.Sums.Columns) / terms
 	if t.Holds {
