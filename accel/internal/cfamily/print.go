@@ -2,6 +2,7 @@
 package cfamily
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -78,7 +79,7 @@ func Print(k *ir.Kernel, d Dialect) Source {
 		if bytes := (b.Size*b.Elem.Size() + 63) &^ 63; d.Scratch != "" && stack+bytes > d.LocalBytes {
 			p.define("scratch", func() string { return d.ScratchHeader })
 			p.line("%s", strings.ReplaceAll(each(d.Scratch, b), "OFFSET", strconv.Itoa(scratch)))
-			scratch += bytes
+			scratch, d.Head = scratch+bytes, cmp.Or(d.ScratchHead, d.Head)
 		} else {
 			p.line("%s", each(d.Local, b))
 			stack += bytes
