@@ -192,7 +192,7 @@ func TestPatchesOfTilesCoverTheResults(t *testing.T) {
 	devices.Use(t, "barriers")
 	for _, shape := range [][2]int{{250, 500}, {90, 570}} {
 		m, n := shape[0], shape[1]
-		places := tensor.Arange(m * n).Cast(tensor.Float32).Reshape(m, n)
+		places := tensor.Arange(m*n).Cast(tensor.Float32).Reshape(m, n)
 		x := tensor.Stack(1, places.Narrow(1, 0, 1).Flatten(), tensor.Ones(m)).Realize()
 		w := tensor.Stack(0, tensor.Ones(n), places.Index(0)).Realize()
 		if miss := x.MatMul(w).Realize().Sub(places).Abs().Max().Item(); miss != 0 {
