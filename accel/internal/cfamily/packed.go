@@ -35,6 +35,12 @@ func (p *printer) extract(vector *ir.Instr, lane int) string {
 func (p *printer) pack(store, vector *ir.Instr) string {
 	bits, words := 8*store.Buffer.Elem.Size(), make([]string, wordsOf(store).Lanes)
 	for i := range words {
+		if bits == 16 && vector.Op == ir.Join {
+			if low, high := vector.Args[2*i], vector.Args[2*i+1]; low.Op == ir.Narrow && high.Op == ir.Narrow && low.Bits == high.Bits {
+				words[i] = fmt.Sprintf("%s(%s, %s)", p.narrow(ir.Input(low.Bits)), name(low.Args[0]), name(high.Args[0])) // both at once
+				continue
+			}
+		}
 		parts := make([]string, 32/bits)
 		for j := range parts {
 			parts[j] = fmt.Sprintf("((unsigned)%s & %#xu) << %d", field(vector, i*len(parts)+j), 1<<bits-1, j*bits)
