@@ -29,11 +29,18 @@ func (d *Device) sizeFor(bytes int) int {
 
 // Take returns at least so many bytes, which the caller must give back.
 func (d *Device) Take(bytes int) accel.Span {
+	span, err := d.TryTake(bytes)
+	d.check(bytes, err)
+	return span
+}
+
+// TryTake is Take for a caller that can do without.
+func (d *Device) TryTake(bytes int) (accel.Span, error) {
 	found, size, err := d.pool.TakeScratch(d.sizeFor(bytes))
-	if d.check(bytes, err); found.Owner != nil {
+	if found.Owner != nil {
 		found.Owner.Disown()
 	}
-	return accel.Span{Block: found.Memory, Size: size}
+	return accel.Span{Block: found.Memory, Size: size}, err
 }
 
 // TakeAgain is Take for a span that was given back. It reports whether that is still to be had.

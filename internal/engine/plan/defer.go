@@ -126,10 +126,15 @@ func (d *deferral) inherit(doubts *device.Doubts, spans []accel.Span) {
 }
 
 // conclude gives the outputs of a run their doubts, and returns them by the numbers that the subgraph knows.
-func (p *Plan) conclude(outputs []*device.Buffer, failures []graph.Failure, inherited *device.Doubts) []*device.Buffer {
+func (p *Plan) conclude(inputs []Binding, outputs []*device.Buffer, failures []graph.Failure, inherited *device.Doubts) []*device.Buffer {
 	d, results, updates := p.deferral, inherited, inherited
+	if !d.hasRecord() {
+		for _, b := range outputs {
+			b.SetDoubts(inherited)
+		}
+		return outputs
+	}
 	switch {
-	case !d.hasRecord():
 	case len(failures) == 0 && len(inherited.Spoilers()) == 0: // so nothing can fail
 		if d.device.Records() {
 			break // since the next batch would get the memory, and could not be sent before this run has ended
@@ -140,18 +145,13 @@ func (p *Plan) conclude(outputs []*device.Buffer, failures []graph.Failure, inhe
 	default:
 		results = inherited.Spoiled(device.NewVerdict(outputs[0], failures, inherited))
 	}
-	first := 0
-	if d.hasRecord() {
-		first = 1
-	}
-	for _, b := range outputs[first:] {
-		b.SetDoubts(results)
-	}
-	if !d.hasRecord() {
-		return outputs
-	}
+	doubts := slices.Repeat([]*device.Doubts{results}, len(outputs))
 	for i := 0; d.guards && i < len(p.updates); i++ {
-		outputs[p.updates[i][0]].SetDoubts(updates)
+		out, in := p.updates[i][0], p.updates[i][1]
+		doubts[out] = updates.And(inputs[in].Buffer.Doubts()) // since the value that it keeps may be a spoiled one
+	}
+	for i := 1; i < len(outputs); i++ {
+		outputs[i].SetDoubts(doubts[i])
 	}
 	return append(make([]*device.Buffer, d.witnesses), outputs[1:]...)
 }

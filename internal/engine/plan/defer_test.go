@@ -24,9 +24,21 @@ type distant struct {
 	waits atomic.Int32
 }
 
-func (d *distant) Record([]accel.Launch) (accel.Recording, error) { return recording{d}, nil }
+func (d *distant) Record(launches []accel.Launch) (accel.Recording, error) {
+	return recording{d, launches}, nil
+}
 
-type recording struct{ *distant }
+type recording struct {
+	*distant
+	launches []accel.Launch
+}
+
+func (r recording) Run(launches []accel.Launch) error {
+	if !slices.EqualFunc(r.launches, launches, func(a, b accel.Launch) bool { return a.Code == b.Code }) {
+		return errors.New("a recording is given other kernels than its own")
+	}
+	return r.Device.Run(launches)
+}
 
 func (recording) Free() {}
 
@@ -160,6 +172,18 @@ func TestABadBatchFromAnotherPlanChangesNoWeight(t *testing.T) {
 	expect.Error(t, want, func() { weights[0].Float32s() })
 	expect.Error(t, want, func() { step(spoiled, labels) })
 	expectTrainedOn(t, weights, 2, 2, 2)
+}
+
+func TestASpoiledGradientStaysSoWhenMoreIsAddedToIt(t *testing.T) {
+	useDistant(t)
+	model := nn.NewLinear(2, 3)
+	accumulate := jit.New(func(x, labels *tensor.Tensor) { model.Forward(x).CrossEntropy(labels).Backward() })
+	for _, label := range []int64{7, 0, 0} {
+		accumulate(batchOf(label))
+	}
+	for range 2 {
+		expect.Error(t, badLabel, func() { model.Weight.Grad().Float32s() })
+	}
 }
 
 func TestWhoIsToldOfAFaultWhoseResultIsDropped(t *testing.T) {

@@ -101,15 +101,28 @@ func (f *Frame) isWorthRelaying(p *Plan, b int) bool {
 		!slices.ContainsFunc(p.updates, func(pair [2]int) bool { return b == p.inputs+pair[0] || b == pair[1] })
 }
 
-// take returns memory for one of a layout's arenas, which the caller must give back. f may be nil.
-func (f *Frame) take(i int, a arena) accel.Span {
-	if f == nil {
-		return a.device.Take(a.bytes)
+// take finds memory for the arenas, which the caller must give back. They may be larger than a run needs, so if there is
+// no room for them, it only forgets the layout and returns false.
+func (f *Frame) take() bool {
+	for i, a := range f.layout.arenas {
+		if f.arenas[i].Block != nil && a.device.TakeAgain(f.arenas[i]) {
+			continue
+		}
+		var err error
+		if f.arenas[i], err = a.device.TryTake(a.bytes); err != nil {
+			f.giveBack(i)
+			f.layout, f.relayed = nil, nil
+			return false
+		}
 	}
-	if f.arenas[i].Block == nil || !a.device.TakeAgain(f.arenas[i]) {
-		f.arenas[i] = a.device.Take(a.bytes)
+	return true
+}
+
+// giveBack gives back the first so many arenas.
+func (f *Frame) giveBack(count int) {
+	for i, a := range f.layout.arenas[:count] {
+		a.device.GiveBack(f.arenas[i])
 	}
-	return f.arenas[i]
 }
 
 // writeScalars writes the scalars of one of a layout's arenas. f may be nil.

@@ -1,6 +1,8 @@
 package plan_test
 
 import (
+	"math"
+	"slices"
 	"testing"
 
 	"github.com/tinyrepl/tinyrepl/accel"
@@ -75,6 +77,25 @@ func TestAValueThatIsReadOutOfPlaceIsNotOverwritten(t *testing.T) {
 		}
 		if miss := x.Sub(want).Abs().Max().Item(); miss != 0 {
 			t.Errorf("%s: off by %v", name, miss)
+		}
+	}
+}
+
+// A NaN that a mask hides makes a kernel do its stores again, the slow way. It must not read what it has stored.
+func TestAnUpdateThatFallsBackIsMadeOnce(t *testing.T) {
+	const length, width = 64, 300
+	devices.Use(t, "cuda-standin")
+	values := slices.Repeat([]float32{1}, length*width)
+	values[(length-1)*width] = float32(math.NaN())
+	q, v := tensor.Ones(1, 1, length, 8).Realize(), tensor.New(values, 1, 1, length, width).Realize()
+	total := tensor.Zeros(1, 1, length, width).Realize()
+	step := jit.New(func(q, v *tensor.Tensor) { total.Assign(total.Add(tensor.Attention(q, q, v, tensor.Causal()))) })
+	for range 2 {
+		step(q, v)
+	}
+	for i, x := range total.Float64s()[:(length-1)*width] {
+		if !(math.Abs(x-2) < 1e-4) {
+			t.Fatalf("element %d is %v, want 2", i, x)
 		}
 	}
 }

@@ -55,7 +55,7 @@ func (p *Plan) Run(inputs []Binding, failures []graph.Failure, replay Replay) []
 	}
 	outputs := p.run(all, failures, replay, doubts)
 	copy(inputs, all) // which says what has become of those that were donated
-	return p.conclude(outputs, failures, doubts)
+	return p.conclude(inputs, outputs, failures, doubts)
 }
 
 // run is Run for inputs and outputs that are on one device each. The doubts are those of the inputs.
@@ -81,13 +81,20 @@ func (p *Plan) run(inputs []Binding, failures []graph.Failure, replay Replay, do
 	if f := replay.Frame; f != nil && f.mu.TryLock() { // or another goroutine has it
 		defer f.mu.Unlock()
 		f.turn++
-		layout = f.layOut(p, inputs, outputs)
-		r.frame, relayed = f, f.relayed
+		if own := f.layOut(p, inputs, outputs); f.take() {
+			r.frame, layout, relayed = f, own, f.relayed
+			defer f.giveBack(len(f.arenas))
+		}
 	}
 	blocks := make([]accel.Block, len(layout.arenas))
 	for i, a := range layout.arenas {
-		span := r.frame.take(i, a)
-		defer a.device.GiveBack(span)
+		var span accel.Span
+		if r.frame != nil {
+			span = r.frame.arenas[i]
+		} else {
+			span = a.device.Take(a.bytes)
+			defer a.device.GiveBack(span)
+		}
 		a.device.Renew(span)
 		blocks[i] = span.Block
 		r.frame.writeScalars(i, a, span.Block, inputs)
@@ -110,6 +117,7 @@ func (p *Plan) run(inputs []Binding, failures []graph.Failure, replay Replay, do
 
 	perform := r.perform
 	if p.described != nil && profile.On() {
+		r.frame = nil // whose recordings are for steps that are not done one by one
 		perform = (&timedRun{r, profile.Run{Plan: p.described.Plan}}).perform
 	}
 	defer r.started.drain()
