@@ -10,9 +10,11 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tinyrepl/tinyrepl/distributions"
 	"github.com/tinyrepl/tinyrepl/internal/testenv"
 	"github.com/tinyrepl/tinyrepl/internal/testenv/expect"
 	"github.com/tinyrepl/tinyrepl/jit"
+	"github.com/tinyrepl/tinyrepl/models/encoder"
 	"github.com/tinyrepl/tinyrepl/models/onnx/internal/export"
 	"github.com/tinyrepl/tinyrepl/models/onnx/internal/format"
 	"github.com/tinyrepl/tinyrepl/nn"
@@ -326,6 +328,26 @@ func TestExportServesNoSizeThatItHasNotChecked(t *testing.T) {
 			go func() { length <- x.Dim(1) }()
 			return <-length == 77
 		}, ten.Cos)),
+		"distribution": rare(onlyIf(func(x ten) bool { return distributions.Normal(x.Sum(0), 1).BatchShape()[0] == 77 }, ten.Cos)),
+		"batch":        rare(onlyIf(func(x ten) bool { return encoder.Batch{IDs: x}.Time() == 77 }, ten.Cos)),
+		"printed":      rare(onlyIf(func(x ten) bool { return strings.Contains(fmt.Sprint(x.Sum(0)), "(77") }, ten.Cos)),
+		"jitted": rare(func() func(state.Dict) state.Dict {
+			inner := at77(ten.Cos)
+			return ofX(jit.New(func(x ten) ten { return inner(state.Dict{"x": x})["y"] }))
+		}()),
+		"any order": {
+			fn: func(in state.Dict) state.Dict {
+				outputs := state.Dict{}
+				for name, x := range in {
+					outputs[name+"2"] = x.Div(x.Dim(-1))
+				}
+				return outputs
+			},
+			inputs: func(s ...int) state.Dict {
+				return state.Dict{"a": waveOf(1, s[0], 3), "b": waveOf(2, s[0], 4), "c": waveOf(3, s[0], 5)}
+			},
+			sizes: [][]int{{2}, {9001}}, opts: []Option{Axes("a", "n"), Axes("b", "n"), Axes("c", "n")},
+		},
 		"pieces":          {fn: onlyIf(func(x ten) bool { return len(x.Split(1, 1000)) == 77 }, ten.Cos), inputs: justX, sizes: [][]int{{2, 5}, {1, 1001}}, refused: [][]int{{1, 76500}}},
 		"multiples":       eights(onlyIf(isOdd, func(ten) ten { panic("not a multiple of 8") })),
 		"named multiples": eights(onlyIf(isOdd, func(ten) ten { panic("not a multiple of 8") }), Axes("x", "batch", "length")),

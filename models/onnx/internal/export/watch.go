@@ -20,12 +20,16 @@ type reading struct {
 type watcher struct {
 	mu sync.Mutex
 	reading
-	calls map[uint64]bool // if not nil: hashes of the ops that the user's code calls, and from where
+	told  map[uint64]uint64 // a hash of all the answers to each question, so that the order of different ones does not matter
+	calls map[uint64]bool   // if not nil: hashes of the ops that the user's code calls, and from where
 }
 
 func (w *watcher) Read(of *graph.Node, axis int, sizes []int) {
 	var pc [1]uintptr
 	runtime.Callers(4, pc[:]) // past Callers, Read, NoteSizes and the public function
+	if codeAt(pc[0]).author == getter {
+		runtime.Callers(5, pc[:])
+	}
 	if codeAt(pc[0]).author == library {
 		return
 	}
@@ -40,7 +44,12 @@ func (w *watcher) Read(of *graph.Node, axis int, sizes []int) {
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.questions, w.answers = w.questions+asked, chain(w.answers, answer)
+	if w.told == nil {
+		w.told = map[uint64]uint64{}
+	}
+	before := w.told[asked]
+	w.told[asked] = chain(before, answer)
+	w.questions, w.answers = w.questions+asked, w.answers-before+w.told[asked]
 }
 
 func (w *watcher) Operand() {
@@ -82,7 +91,8 @@ type author int
 const (
 	user    author = iota
 	library        // ops, layers and the zoo, none of which gives other results at a rare size
-	loader         // of ONNX files, which reads sizes for a graph that may do anything with them
+	broker         // reads sizes for others, who may do anything with them: a loaded ONNX graph, or whoever asks a distribution for its shape
+	getter         // a function of the zoo that returns the size that it reads
 	helper         // of Go's library, which may be called by either side
 )
 
@@ -109,9 +119,11 @@ func codeAt(pc uintptr) code {
 	case !isOurs && isIn("fmt", "iter", "maps", "reflect", "runtime", "slices", "sort", "sync"):
 		c.author = helper
 	case !isOurs, isIn("models/scripts"):
-	case isIn("models/onnx"):
-		c.author = loader
-	case isIn("compiler", "distributions", "internal/engine", "internal/quant", "jit", "models", "nn", "tensor"):
+	case isIn("distributions", "models/onnx"):
+		c.author = broker
+	case name == "models/encoder.Batch.Time":
+		c.author = getter
+	case isIn("compiler", "internal/engine", "internal/quant", "jit", "models", "nn", "tensor"):
 		c.author = library
 	}
 	codes.Store(pc, c)
