@@ -2,6 +2,7 @@ package tensor
 
 import (
 	"slices"
+	"sync"
 	"testing"
 
 	"github.com/tinyrepl/tinyrepl/internal/testenv/devices"
@@ -13,16 +14,20 @@ func init() { far.LendIfAsked() }
 func TestOpsBehindSSHD(t *testing.T) {
 	devices.NeedSpeed(t)
 	devices.Use(t, far.BehindSSHD(t, 0).Device+"/cpu")
-	answers, hostAnswers := loadAnswers(t, answersFile), loadAnswers(t, hostAnswersFile)
-	for _, family := range opTable {
-		t.Run(family.name, func(t *testing.T) {
-			t.Parallel()
-			for rows := range slices.Chunk(family.rows, 8) {
-				checkRows(t, rows, answers)
-			}
+	var running sync.WaitGroup // all at once, however few the cores, so that their round trips overlap
+	start := func(name string, rows []row, answers map[string]answer) {
+		running.Go(func() {
+			t.Run(name, func(t *testing.T) {
+				for some := range slices.Chunk(rows, 8) {
+					checkRows(t, some, answers)
+				}
+			})
 		})
 	}
-	for rows := range slices.Chunk(hostRows, 8) {
-		checkRows(t, rows, hostAnswers)
+	answers := loadAnswers(t, answersFile)
+	start("host", hostRows, loadAnswers(t, hostAnswersFile))
+	for _, family := range opTable {
+		start(family.name, family.rows, answers)
 	}
+	running.Wait()
 }
