@@ -1,6 +1,7 @@
 package cuhip_test
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"math"
@@ -12,6 +13,8 @@ import (
 	"github.com/tinyrepl/tinyrepl/accel/amd"
 	"github.com/tinyrepl/tinyrepl/accel/cuda"
 	"github.com/tinyrepl/tinyrepl/accel/internal/gpu/gputest"
+	"github.com/tinyrepl/tinyrepl/compiler/ir"
+	"github.com/tinyrepl/tinyrepl/internal/engine/device"
 	"github.com/tinyrepl/tinyrepl/internal/testenv/devices"
 	"github.com/tinyrepl/tinyrepl/internal/testenv/standin"
 	"github.com/tinyrepl/tinyrepl/jit"
@@ -159,6 +162,44 @@ func TestOpenSizesAndLoopsKeepTheirAddresses(t *testing.T) {
 		}
 		if sums := last.Float32s(); len(sums) != 44 || sums[43] != 44 || total.Item() != float64(want) {
 			t.Errorf("the sums are %v and the total is %v, want %d", sums, total.Item(), want)
+		}
+	})
+}
+
+func TestSlabsGoBackToTheDriver(t *testing.T) {
+	eachVendor(t, func(t *testing.T, count func(func()) counts) {
+		d := device.Of(tensor.DefaultDevice()).Device
+		codes, compiling := d.Compile([]*ir.Kernel{gputest.Increment("increment")})
+		words, allocating := d.Alloc(8)
+		gputest.Must(t, cmp.Or(compiling, allocating))
+		step := []accel.Launch{{Code: codes[0], Args: []accel.Span{{Block: words, Size: 4}, {Block: words, Offset: 4, Size: 4}}}}
+		recording, err := d.(accel.Recorder).Record(step)
+		gputest.Must(t, err)
+		defer recording.Free()
+		gputest.Must(t, recording.Run(step))
+		for _, slabs := range []int32{3, 4} { // Record has taken the first
+			spans := make([]accel.Span, 64)
+			taking := count(func() {
+				for i := range spans {
+					block, err := d.Alloc(256 << 10)
+					gputest.Must(t, err)
+					spans[i] = accel.Span{Block: block, Size: 4}
+				}
+			})
+			for i, s := range spans {
+				gputest.Must(t, gputest.Put(d, s, i))
+			}
+			for i, s := range spans {
+				gputest.Must(t, gputest.Expect(d, s, i))
+			}
+			freeing := count(func() {
+				for _, s := range spans {
+					d.Free(s.Block)
+				}
+			})
+			if taking["allocations"] != slabs || freeing["allocations"] != 4 {
+				t.Errorf("16 MiB cost %v to take, and %v to free", taking, freeing)
+			}
 		}
 	})
 }
