@@ -19,8 +19,8 @@ func CUDA() Dialect {
 		FirstTask: "blockIdx.x", EndTask: "TASKS",
 		Join: "make_%s(%s)", Thread: "threadIdx.x", Shuffle: "__shfl_xor_sync(WARP, %s, %d)", Barrier: "__syncthreads()",
 		Scratch: "TYPE *NAME = (TYPE *)(scratch + OFFSET);", LocalBytes: 48 << 10, ScratchHeader: "extern __shared__ __align__(128) char scratch[];\n",
-		// ptxas cannot see how much of that a launch takes, and would spill registers to make room for groups that do not fit anyway.
-		ScratchHead: `extern "C" __global__ __launch_bounds__(THREADS, 1) void `,
+		// Otherwise ptxas spills registers to make room for more groups, even ones that a launch's shared memory rules out.
+		TiledHead: `extern "C" __global__ __launch_bounds__(THREADS, 1) void `,
 		Matrices: map[string]string{
 			"mma_f16": mma("m16n8k16", "f16", 2), "mma_bf16": mma("m16n8k16", "bf16", 2), "mma_tf32": mma("m16n8k8", "tf32", 2), "mma8_f16": mma("m16n8k8", "f16", 1),
 		},

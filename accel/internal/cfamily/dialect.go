@@ -19,7 +19,7 @@ type Dialect struct {
 	Scratch        string // if set, declares one that does not fit in LocalBytes, at OFFSET in the scratch memory
 	LocalBytes     int
 	ScratchHeader  string          // goes at the top of a file that has one
-	ScratchHead    string          // if set, is the Head of a kernel that has one
+	TiledHead      string          // if set, is the Head of a kernel that has one, or that holdsTile
 	Spaces         map[bool]string // qualifies a pointer to a buffer, by whether that is local
 	Inline         string          // goes before a helper function
 

@@ -79,7 +79,7 @@ func Print(k *ir.Kernel, d Dialect) Source {
 		if bytes := (b.Size*b.Elem.Size() + 63) &^ 63; d.Scratch != "" && stack+bytes > d.LocalBytes {
 			p.define("scratch", func() string { return d.ScratchHeader })
 			p.line("%s", strings.ReplaceAll(each(d.Scratch, b), "OFFSET", strconv.Itoa(scratch)))
-			scratch, d.Head = scratch+bytes, cmp.Or(d.ScratchHead, d.Head)
+			scratch += bytes
 		} else {
 			p.line("%s", each(d.Local, b))
 			stack += bytes
@@ -88,7 +88,22 @@ func Print(k *ir.Kernel, d Dialect) Source {
 	p.tasks = k.Tasks
 	p.body(k.Body)
 	p.text.WriteString("}\n")
+	if scratch > 0 || holdsTile(k) {
+		d.Head = cmp.Or(d.TiledHead, d.Head)
+	}
 	return Source{p.prelude, strings.ReplaceAll(d.Head, "THREADS", strconv.Itoa(k.Threads)), p.text.String(), scratch}
+}
+
+// holdsTile reports whether a kernel's threads share memory, and each keeps many sums in registers.
+func holdsTile(k *ir.Kernel) bool {
+	const many = 16
+	sums := 0
+	ir.Walk(k.Body, func(in *ir.Instr) {
+		if in.Op == ir.Var {
+			sums++
+		}
+	})
+	return len(k.Locals) > 0 && sums >= many
 }
 
 func (p *printer) line(format string, args ...any) {
