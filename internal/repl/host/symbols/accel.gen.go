@@ -23,6 +23,8 @@ func init() {
 			{"Launch", (*accel.Launch)(nil)},
 			{"Limited", (*accel.Limited)(nil)},
 			{"proxy Limited", func(b rt.Box) any { return accelLimited{b} }},
+			{"Link", (*accel.Link)(nil)},
+			{"proxy Link", func(b rt.Box) any { return accelLink{b} }},
 			{"Memory", accel.Memory},
 			{"Open", accel.Open},
 			{"ParseName", accel.ParseName},
@@ -32,6 +34,7 @@ func init() {
 			{"proxy Recording", func(b rt.Box) any { return accelRecording{b} }},
 			{"Register", accel.Register},
 			{"RegisterGPU", accel.RegisterGPU},
+			{"RegisterRemote", accel.RegisterRemote},
 			{"SelfTester", (*accel.SelfTester)(nil)},
 			{"proxy SelfTester", func(b rt.Box) any { return accelSelfTester{b} }},
 			{"SetLimit", accel.SetLimit},
@@ -42,6 +45,7 @@ func init() {
 			{"proxy Timer", func(b rt.Box) any { return accelTimer{b} }},
 			{"Trim", accel.Trim},
 			{"Usage", (*accel.Usage)(nil)},
+			{"UsualName", accel.UsualName},
 		}
 	})
 }
@@ -57,6 +61,18 @@ type accelLimited struct{ rt.Box }
 
 func (p accelLimited) MaxBlock() (r0 int) {
 	rt.Call(p.Box, "MaxBlock", []any{}, &r0)
+	return
+}
+
+type accelLink struct{ rt.Box }
+
+func (p accelLink) Err() (r0 error) {
+	rt.Call(p.Box, "Err", []any{}, &r0)
+	return
+}
+
+func (p accelLink) Identity() (r0 string) {
+	rt.Call(p.Box, "Identity", []any{}, &r0)
 	return
 }
 

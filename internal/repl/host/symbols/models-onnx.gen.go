@@ -18,6 +18,7 @@ func init() {
 			{"Operators", onnx.Operators},
 			{"Option", (*onnx.Option)(nil)},
 			{"Port", (*onnx.Port)(nil)},
+			{"Sampled", onnx.Sampled},
 			{"Strings", onnx.Strings},
 			{"StringsOf", onnx.StringsOf},
 		}
