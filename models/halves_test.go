@@ -200,3 +200,27 @@ func TestCachesHaveTheTypeOfTheActivations(t *testing.T) {
 		t.Error("a GGUF file of halves, whose norms are Float32, does not compute in Float32")
 	}
 }
+
+// The mean loss of many tokens has gradients that Float16 cannot hold.
+func TestTrainingAModelOfFloat16LosesNoSmallGradients(t *testing.T) {
+	for name, train := range map[string]func(m *llama.Model){
+		"adapters":    func(m *llama.Model) { nn.AddLoRA(m, 2, 4, "v_proj") },
+		"all weights": func(m *llama.Model) { nn.Unfreeze(m) },
+	} {
+		var gradients []*tensor.Tensor
+		for _, device := range []string{"small-gpu", "cpu"} {
+			devices.Use(t, device)
+			tensor.Seed(1)
+			m := must(llama.Load("lm/testdata/llama"))
+			nn.Cast(m, tensor.Float16)
+			train(m)
+			states := m.States(promptIDs())
+			loss := m.Head(states[len(states)-1]).Flatten(0, 1).CrossEntropy(promptIDs().Flatten()).Mul(1e-7)
+			gradients = append(gradients, tensor.Gradient(loss, states[1])[0].To("cpu"))
+		}
+		got, want := gradients[0].Cast(tensor.Float64), gradients[1].Cast(tensor.Float64)
+		if miss := got.Sub(want).Square().Sum().Div(want.Square().Sum()).Sqrt().Item(); !(miss < 0.01) {
+			t.Errorf("with %s, the gradient of the first layer's states is off by %v", name, miss)
+		}
+	}
+}

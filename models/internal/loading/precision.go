@@ -10,12 +10,16 @@ import (
 // Activations returns the type in which a model computes on a device, going by a few of its layers. On a GPU it is Float16 or BFloat16
 // if all their weights are, as in transformers, so that products reach the matrix units. Otherwise it is Float32: a CPU would only lose
 // precision and time by rounding. A norm should be among the layers, since those of a GGUF file are Float32, as llama.cpp's activations are.
+// Weights of Float16 that are being trained get Float32 too, since the gradients of activations would underflow.
 func Activations(on string, layers ...any) tensor.DType {
 	if device.TargetOf(on).Threads == 0 {
 		return tensor.Float32
 	}
 	types := map[tensor.DType]bool{}
 	for _, w := range walk.All[tensor.Tensor](layers) {
+		if w.DType() == tensor.Float16 && w.RequiresGrad() {
+			return tensor.Float32
+		}
 		if w.DType().IsFloat() || quant.IsPacked(w) {
 			types[w.DType()] = true
 		}
