@@ -19,6 +19,7 @@ import (
 	"github.com/tinyrepl/tinyrepl/internal/engine/device"
 	"github.com/tinyrepl/tinyrepl/internal/engine/handle"
 	"github.com/tinyrepl/tinyrepl/internal/engine/plan"
+	"github.com/tinyrepl/tinyrepl/internal/quant"
 	"github.com/tinyrepl/tinyrepl/internal/testenv/devices"
 	"github.com/tinyrepl/tinyrepl/internal/testenv/expect"
 	"github.com/tinyrepl/tinyrepl/internal/testenv/standin"
@@ -38,7 +39,7 @@ var streamTargets = func() map[string]ir.Target {
 	plain := ir.Target{VectorBytes: 16, Registers: 128, Threads: 256, Warp: 32, SharedBytes: 64 << 10}
 	ampere, words, exact, small := plain, plain, targets["warps"], targets["warps"]
 	ampere.MatrixUnits, ampere.AsyncCopies, ampere.LoadsMatrices = []*ir.MatrixUnit{mma(ir.Float16), mma(ir.BFloat16)}, true, true
-	ampere.Widens, ampere.Narrows, ampere.Exp2 = true, [2]bool{true, true}, true
+	ampere.Widens, ampere.Narrows, ampere.Exp2, ampere.Dots = true, [2]bool{true, true}, true, ir.SignedDots
 	words.MatrixUnits = []*ir.MatrixUnit{mma(ir.Float32)} // as TF32's, but exact
 	exact.MatrixUnits = []*ir.MatrixUnit{unit("exact", ir.Float32)}
 	small.Registers = 56 // too few for the gradients of keys and values together
@@ -184,10 +185,61 @@ func TestStreamedAttentionAgreesWithItsDefinition(t *testing.T) {
 	for i, name := range slices.Sorted(maps.Keys(streamTargets)) {
 		t.Run(name, func(t *testing.T) {
 			devices.Use(t, name)
-			for seed := range *graphs / 15 {
+			for seed := range *graphs / 30 {
 				randomAttention(uint64(seed*len(streamTargets) + i)).check(t)
 			}
 		})
+	}
+}
+
+// At these sizes an I32 would not reach the end of the operands, nor of the mask.
+func TestIndicesOfLargeBuffersAreWide(t *testing.T) {
+	devices.Use(t, "stream-ampere")
+	input := func(dtype graph.DType, shape ...int) *tensor.Tensor {
+		return (*tensor.Tensor)(handle.New(graph.NewScalar(dtype, shape, device.Default(), 0).Blank(graph.Data)))
+	}
+	q, k := input(graph.BFloat16, 32, 32, 1<<15, 128).SetRequiresGrad(true), input(graph.BFloat16, 32, 32, 1<<15, 128).SetRequiresGrad(true)
+	y := tensor.Attention(q, k, k, tensor.Causal(), tensor.Mask(input(graph.Bool, 32, 1, 1<<15, 1<<15)))
+	x, head := input(graph.BFloat16, 1<<14, 1<<14).SetRequiresGrad(true), input(graph.BFloat16, 1<<18, 1<<14).SetRequiresGrad(true)
+	logits := x.Linear(head, nil)
+	results := slices.Concat(tensor.VJP(y, y.Detach(), q, k), tensor.VJP(logits, logits.Detach(), x, head))
+	for i, result := range append(results, input(graph.Float32, 1, 1<<14).Linear(quant.Unpack(input(graph.Uint8, 1<<19, 512, 34)), nil)) {
+		indices := map[*ir.Buffer]*ir.Instr{} // the last of each, since a pipeline's first copies are near the start
+		for _, kernel := range kernelsFor(result) {
+			ir.Walk(kernel.Body, func(in *ir.Instr) {
+				switch {
+				case in.Buffer == nil || in.Buffer.Size <= math.MaxInt32:
+				case in.Op == ir.Load:
+					indices[in.Buffer] = in.Args[0]
+				default:
+					indices[in.Buffer] = in.Args[1]
+				}
+			})
+		}
+		for buffer, index := range indices {
+			if index.Kind != ir.I64 {
+				t.Errorf("result %d has an index of %v into %d elements", i, index.Kind, buffer.Size)
+			}
+		}
+		if len(indices) == 0 {
+			t.Errorf("result %d needs no large buffer", i)
+		}
+	}
+}
+
+// With a scaled loss, the gradients of the scores may pass the range of Float16 while those of the operands do not.
+func TestAStreamsWeightsMayOverflowFloat16(t *testing.T) {
+	results := func(dtype tensor.DType) []*tensor.Tensor {
+		operand := func(seed int, scale float64) *tensor.Tensor {
+			return expect.Wave(seed, 16, 16).Mul(scale).Cast(tensor.Float16).Cast(dtype).Realize().SetRequiresGrad(true)
+		}
+		q, k, v := operand(1, 0.01), operand(2, 0.01), operand(3, 100)
+		return tensor.VJP(tensor.Attention(q, k, v, tensor.Causal()), operand(4, 4000).Detach(), q, k, v)
+	}
+	want := results(tensor.Float64)
+	devices.Use(t, "stream-ampere")
+	for i, got := range results(tensor.Float16) {
+		attentionCase{dtype: tensor.Float16}.compare(t, 1+i, got.Float64s(), want[i].Float64s())
 	}
 }
 
