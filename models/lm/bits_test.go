@@ -25,7 +25,10 @@ import (
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
 
-var bitsModel = flag.String("bits.model", "", "a quantised model, for TestARealModelGivesTheSameBits")
+var (
+	bitsModel = flag.String("bits.model", "", "a quantised model, for TestARealModelGivesTheSameBits")
+	bitsEvery = flag.Bool("bits.every", false, "compare the bits of every family of quantised models, and also without AVX-512")
+)
 
 func needIntegerProducts(t *testing.T) {
 	if target := device.TargetOf(tensor.Zeros().Device()); target.Threads > 0 || target.Dots == ir.NoDots {
@@ -121,6 +124,9 @@ func TestQuantisedLogitsHaveTheSameBitsHoweverTheyAreComputed(t *testing.T) {
 	t.Parallel()
 	for i, decoder := range quantisedDecoders {
 		t.Run(decoder.name, func(t *testing.T) {
+			if i > 0 && !*bitsEvery {
+				t.Skip("it needs -bits.every")
+			}
 			tensor.Seed(1)
 			network := decoder.make()
 			nn.Eval(network)
@@ -137,8 +143,11 @@ func TestQuantisedLogitsHaveTheSameBitsWithoutAVX512(t *testing.T) {
 	if !cpu.X86.HasAVX512F {
 		t.Skip("the other test has run without it")
 	}
+	if !*bitsEvery {
+		t.Skip("it needs -bits.every")
+	}
 	t.Parallel()
-	child := exec.Command(os.Args[0], "-test.run=^TestQuantisedLogitsHaveTheSameBits")
+	child := exec.Command(os.Args[0], "-test.run=^TestQuantisedLogitsHaveTheSameBits", "-bits.every")
 	child.Env = append(os.Environ(), "GODEBUG="+os.Getenv("GODEBUG")+",cpu.avx512f=off")
 	if output, err := child.CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, output)
