@@ -3,6 +3,7 @@ package lower
 import (
 	"cmp"
 	"maps"
+	"slices"
 
 	"github.com/tinyrepl/tinyrepl/compiler/graph"
 	"github.com/tinyrepl/tinyrepl/compiler/index"
@@ -144,6 +145,10 @@ func (p *point) place(v *nest.Value) ir.Address {
 	a := p.address(p.buffers[v.Buffer], p.position(v).Add(p.locals[v.Buffer].start))
 	if len(v.Args) > 0 {
 		a.Mask = p.value(v.Args[0])
+	}
+	// Of the threads that come to a result which is updated in place, only the one that stores it may read the old value.
+	if p.Target.Threads > 0 && slices.ContainsFunc(p.stage.Shared, func(pair [2]*nest.Buffer) bool { return pair[1] == v.Buffer }) {
+		a.Mask = p.both(a.Mask, p.owns)
 	}
 	return a
 }
