@@ -26,6 +26,11 @@ func TestEachRuleStoresItsNodeAndNoOther(t *testing.T) {
 	twice := func(n *graph.Node) *graph.Node { return n.Unary(graph.Neg).Add(n.Unary(graph.Abs)) }
 	broadcast := func(n *graph.Node) *graph.Node { return n.Expand([]int{4, 8}) }
 	asWeight := func(n *graph.Node) *graph.Node { return input(graph.Float32, 4, 64).Linear(n) }
+	quantised := func(n *graph.Node) *graph.Node {
+		q := graph.Quantization(0)
+		weight := input(graph.Uint8, 4, 64/q.Values(), q.Bytes()).Dequantize(q)
+		return n.Reduce(graph.Add, []int{1}).Reshape([]int{1, 64}).Linear(weight).InIntegers(false, false)
+	}
 	tested := map[reason]bool{}
 	for _, c := range []struct {
 		node *graph.Node
@@ -42,6 +47,8 @@ func TestEachRuleStoresItsNodeAndNoOther(t *testing.T) {
 		{x.Reduce(graph.Add, []int{0}), alone, ""},
 		{alone(matrix), asWeight, "a factor that is no wider than what it is made of"},
 		{input(graph.Float16, 64, 64).Cast(graph.Float32), asWeight, ""},
+		{matrix.Unary(graph.Exp), quantised, "a costly term of a sum that may have no vectors"},
+		{alone(matrix), quantised, ""},
 		{sumOf(maxReads + 1), alone, "too long an expression"},
 		{sumOf(maxReads), alone, ""},
 		{alone(x), broadcast, "work on an array, or costly work, that is broadcast"},

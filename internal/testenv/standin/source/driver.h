@@ -174,7 +174,7 @@ static Status copy(void *to, bool toDevice, const void *from, bool fromDevice, s
   if (fromDevice) touch(s, from, size, false);
   if (toDevice) touch(s, to, size, true);
   if (!fromDevice && !isPinned(from, size)) called("a copy from pageable memory");
-  if (auto [graph, position] = s->device->lastGraph; !fromDevice && graph && !precedes(graph, position, s)) called("a copy beside a graph");
+  if (auto [graph, position] = s->device->lastGraph; !fromDevice && graph && graph != s && s->follows[graph] < position) called("a copy beside a graph");
   auto hash = [=] { return fromDevice ? 0 : std::hash<std::string_view>()({(const char *)from, size}); };
   return enqueue(s, [=, given = hash()] {
     if (!valid()) return fault(s->device, "a copy touches memory that was freed");
