@@ -38,7 +38,7 @@ func BehindSSHD(t testing.TB, delay time.Duration, settings ...string) *Machine 
 	free.Close()
 	m.write("sshd_config", "ListenAddress "+address, "HostKey "+m.path("host_key"), "AuthorizedKeysFile "+m.path("key.pub"),
 		"AuthenticationMethods publickey", "StrictModes no", "PidFile none", "PermitUserRC no", "DisableForwarding yes",
-		fmt.Sprintf("SetEnv HOME=%s PATH=%[1]s:/usr/bin:/bin TINY_CACHE=%s", m.Folder, m.path("cache")))
+		fmt.Sprintf("SetEnv HOME=%s PATH=%[1]s:/usr/bin:/bin TINY_CACHE=%s GODEBUG=%q", m.Folder, m.path("cache"), os.Getenv("GODEBUG"))) // so that both ends use the same vectors
 	if said, err := exec.Command(sshd, "-t", "-f", m.path("sshd_config")).CombinedOutput(); err != nil {
 		testenv.Missing(t, "sshd cannot run: "+string(said)) // as root it needs the folder /run/sshd
 	}
