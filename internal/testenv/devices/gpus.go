@@ -9,7 +9,6 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 
 	"github.com/tinyrepl/tinyrepl/internal/engine/device"
@@ -22,10 +21,10 @@ var gpus = map[string]func(testing.TB){}
 var onlyByName = map[string]bool{}
 
 // chosen lists the devices in TINY_TEST_GPUS. They are then the only GPUs tested, and get every case.
-// Real ones, such as cuda:0, may be among them.
-var chosen = sync.OnceValue(func() []string {
+// Real ones, such as cuda:0, may be among them. It reads the variable each time, since go test's cache heeds only what a running test reads.
+func chosen() []string {
 	return strings.FieldsFunc(os.Getenv("TINY_TEST_GPUS"), func(r rune) bool { return r == ',' })
-})
+}
 
 // EachGPU is Each for the GPU back ends. A kernel may take a second to compile, so a test of many cases asks for a Sample.
 func EachGPU(t *testing.T, test func(t *testing.T)) {
