@@ -61,7 +61,7 @@ func TestQuestionsOfSSHReachTheTerminal(t *testing.T) {
 	c := openConsole(t, "TINY_CACHE="+t.TempDir())
 	connect := fmt.Sprintf("x := tensor.Ones(1).To(%q).Realize()\r", m.Device+"/cpu")
 	c.press(connect, `continue connecting`)
-	c.press("\x03", `\[2\]> `)
+	c.press("\x03\r", `\[2\]> `) // a signal that ssh gets between its question and its read takes effect only after a line
 	c.press(connect, `continue connecting`)
 	c.press("yes\r", "Enter passphrase")
 	c.press("open sesame\r", `\[3\]> `)
