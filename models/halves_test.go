@@ -2,6 +2,8 @@ package models_test
 
 import (
 	"flag"
+	"maps"
+	"regexp"
 	"slices"
 	"testing"
 
@@ -206,6 +208,7 @@ func TestTrainingAModelOfFloat16LosesNoSmallGradients(t *testing.T) {
 	for name, train := range map[string]func(m *llama.Model){
 		"adapters":    func(m *llama.Model) { nn.AddLoRA(m, 2, 4, "v_proj") },
 		"all weights": func(m *llama.Model) { nn.Unfreeze(m) },
+		"one layer":   func(m *llama.Model) { nn.Unfreeze(m.Layers[0]) },
 	} {
 		var gradients []*tensor.Tensor
 		for _, device := range []string{"small-gpu", "cpu"} {
@@ -221,6 +224,74 @@ func TestTrainingAModelOfFloat16LosesNoSmallGradients(t *testing.T) {
 		got, want := gradients[0].Cast(tensor.Float64), gradients[1].Cast(tensor.Float64)
 		if miss := got.Sub(want).Square().Sum().Div(want.Square().Sum()).Sqrt().Item(); !(miss < 0.01) {
 			t.Errorf("with %s, the gradient of the first layer's states is off by %v", name, miss)
+		}
+	}
+}
+
+// narrowsGradients reports whether the gradient of a tensor would flow through a product of Float16, or be rounded to that on its way to one.
+func narrowsGradients(y *tensor.Tensor) bool {
+	root := (*handle.Var)(y).Peek()
+	nodes, reached, follows := graph.Sorted([]*graph.Node{root}), map[*graph.Node]bool{root: true}, map[*graph.Node]bool{}
+	for _, n := range slices.Backward(nodes) {
+		for _, s := range n.Src {
+			reached[s] = reached[s] || reached[n] && n.Tracked
+		}
+	}
+	return slices.ContainsFunc(nodes, func(n *graph.Node) bool {
+		computes := slices.Contains([]graph.Op{graph.Contract, graph.Conv, graph.Attend}, n.Op) || n.DType == graph.Float32 && len(n.Src) == 0
+		follows[n] = n.Tracked && (computes || slices.ContainsFunc(n.Src, func(s *graph.Node) bool { return follows[s] }))
+		return reached[n] && follows[n] && n.Op == graph.Cast && n.DType == graph.Float16
+	})
+}
+
+func TestNoGradientFlowsThroughFloat16WhicheverWeightIsTrained(t *testing.T) {
+	devices.Use(t, "small-gpu")
+	for family, load := range families() {
+		model, logits := load()
+		nn.Cast(model, tensor.Float16)
+		nn.Unfreeze(model)
+		weights, seen := nn.NamedParameters(model), map[string]bool{}
+		nn.Freeze(model)
+		for _, name := range slices.Sorted(maps.Keys(weights)) {
+			if kind := regexp.MustCompile(`\.\d+\.`).ReplaceAllString(name, "."); !seen[kind] || *everyFamily {
+				weights[name].SetRequiresGrad(true)
+				if seen[kind] = true; narrowsGradients(logits()) {
+					t.Errorf("the gradient of %s in %s flows through Float16", name, family)
+				}
+				weights[name].SetRequiresGrad(false)
+			}
+		}
+		if nn.AddLoRA(model, 2, 4); narrowsGradients(logits()) {
+			t.Errorf("the gradients of adapters in %s flow through Float16", family)
+		}
+	}
+}
+
+// They do for a tuned prompt, a saliency map or a perceptual loss.
+func TestNoGradientFlowsThroughFloat16ToTheInputOfAFrozenModel(t *testing.T) {
+	devices.Use(t, "small-gpu")
+	for family, load := range families() {
+		model, logits := load()
+		nn.Cast(model, tensor.Float16)
+		nn.Freeze(model)
+		if roundsProducts(logits()) == slices.Contains([]string{"t5", "gemma2", "gemma3_text"}, family) {
+			t.Errorf("frozen, %s computes in the wrong type", family)
+		}
+		for _, name := range layerNames(model) {
+			if regexp.MustCompile(`(embed_tokens|wte|embed_in|word_embeddings|tok_embeddings|token_embedding)$`).MatchString(name) {
+				nn.RegisterForwardHook(model, name, func(_, y *tensor.Tensor) *tensor.Tensor { return y.Add(wave(0, y.Dim(-1)).SetRequiresGrad(true)) })
+			}
+		}
+		if narrowsGradients(logits()) {
+			t.Errorf("the gradient of a prompt for %s flows through Float16", family)
+		}
+	}
+	for name, side := range map[string]int{"bottleneck": 32, "vit": 24} {
+		m := must(vision.Load("vision/testdata/" + name)).Network
+		nn.Cast(m, tensor.Float16)
+		nn.Freeze(m)
+		if y := m.Forward(wave(0, 1, 3, side, side).SetRequiresGrad(true)); !y.RequiresGrad() || narrowsGradients(y) {
+			t.Errorf("the gradient of an image for %s flows through Float16", name)
 		}
 	}
 }

@@ -1,8 +1,6 @@
 package nn
 
 import (
-	"strings"
-
 	"github.com/tinyrepl/tinyrepl/internal/quant"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
@@ -36,12 +34,7 @@ func (l *Linear) forward(x *tensor.Tensor) *tensor.Tensor {
 	y := x.Linear(quant.Unpack(l.slot().forward()), l.Bias)
 	if l.down != nil {
 		low := l.down.Forward(x.Cast(l.down.Weight.DType())).Mul(l.loraScale)
-		update := l.up.Forward(low)
-		// Models of Float16 compute in that type on a GPU, and the gradients on their way to an adapter would underflow it.
-		if y.DType() != tensor.Float16 || !l.up.Weight.RequiresGrad() || strings.HasPrefix(y.Device(), "cpu") {
-			update = update.Cast(y.DType())
-		}
-		y = y.Add(update)
+		y = y.Add(l.up.Forward(low).Cast(y.DType()))
 	}
 	return y
 }

@@ -13,7 +13,6 @@ import (
 // AddLoRA freezes model, and gives its Linear layers a trainable update of low rank that is scaled
 // by alpha/rank and starts at zero. With names, it adapts only the layers whose dotted name ends in one
 // of them, such as "q_proj". A layer's new weights are Float32, and are named lora_A.weight and lora_B.weight.
-// On a GPU, a layer of Float16 gives Float32 until its adapter is frozen or merged, so that no loss scaling is needed.
 func AddLoRA(model any, rank int, alpha float64, names ...string) {
 	checkSizes("AddLoRA", rank)
 	layers := linearsNamed(model, names)

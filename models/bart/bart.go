@@ -180,11 +180,12 @@ func (s *Stack) States(ids *tensor.Tensor, p blocks.Pass) []*tensor.Tensor {
 		loading.CheckIDs(ids, s.Positions.Weight.Dim(0)-s.Offset)
 		p.Positions = p.Indices(ids.Dim(1), ids.Device())
 	}
-	x := s.Embedding.Forward(ids).Cast(s.activations()).Mul(s.Scale).Add(s.Positions.Forward(p.Positions.Add(s.Offset)))
-	x = loading.Narrowed(x, s.Embedding) // since Marian's positions are computed, in Float32
+	x := loading.Entering(s.Embedding.Forward(ids), s.activations()).Mul(s.Scale).Add(s.Positions.Forward(p.Positions.Add(s.Offset)))
+	x = loading.Narrowed(x, s, s.Embedding) // since Marian's positions are computed, in Float32
 	if s.Norm != nil {
 		x = s.Norm.Forward(x)
 	}
+	p.Memory = loading.Trainable(p.Memory, s)
 	states := []*tensor.Tensor{s.Dropout.Forward(x)}
 	for i, l := range s.Layers {
 		p.Layer = i
@@ -198,7 +199,7 @@ func (s *Stack) States(ids *tensor.Tensor, p blocks.Pass) []*tensor.Tensor {
 }
 
 func (s *Stack) activations() tensor.DType {
-	return loading.Activations(s.Embedding.Weight.Device(), s.Embedding)
+	return loading.Activations(s.Embedding.Weight.Device(), s, s.Embedding)
 }
 
 // Encode returns the encoder's last states, (batch, time, Width), for ids of (batch, time). mask is false or 0 at padding, or nil.
@@ -208,7 +209,7 @@ func (b *Body) Encode(source, mask *tensor.Tensor) *tensor.Tensor {
 
 // Remember returns what the decoder's layers make of the encoder's states, for a pass's Remembered.
 func (b *Body) Remember(memory *tensor.Tensor) []*nn.KVCache {
-	return b.Decoder.Layers.Remember(blocks.Pass{Memory: memory})
+	return b.Decoder.Layers.Remember(blocks.Pass{Memory: loading.Trainable(memory, b.Decoder)})
 }
 
 // Decode returns the decoder's last states. The pass has the encoder's, and may have caches.
@@ -238,5 +239,5 @@ func (m *Model) Forward(source, mask, target *tensor.Tensor) *tensor.Tensor {
 
 // Head maps states to logits.
 func (m *Model) Head(hidden *tensor.Tensor) *tensor.Tensor {
-	return loading.Widened(m.LMHead.Forward(hidden)).Add(m.Bias.Squeeze(0))
+	return loading.Classify(m.LMHead, hidden).Add(m.Bias.Squeeze(0))
 }

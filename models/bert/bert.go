@@ -83,7 +83,7 @@ func (e *Encoder) Encode(ids, mask, segments *tensor.Tensor) *tensor.Tensor {
 // States returns those of the embeddings, and those after each layer.
 func (e *Encoder) States(b encoder.Batch) []*tensor.Tensor {
 	pass := b.Pass(e.Info().Context)
-	return e.Layers.States(e.Embeddings.Forward(b), pass)
+	return e.Layers.States(loading.Trainable(e.Embeddings.Forward(b), e), pass)
 }
 
 // NewHead returns the head for a task, with random weights.

@@ -34,7 +34,7 @@ func (p *Patches) forward(x *tensor.Tensor) *tensor.Tensor {
 	if p.Size > 0 && (x.Dim(2) != p.Size || x.Dim(3) != p.Size) {
 		panic(tensor.Errorf("Patches", "needs a batch of images of %d×%d pixels, not shape %s", p.Size, p.Size, tensor.Shape(x.Shape())))
 	}
-	x = p.Projection.Forward(loading.Narrowed(x, p.Projection))
+	x = p.Projection.Forward(loading.Narrowed(x, p, p.Projection))
 	width, tokens := x.Dim(1), []*tensor.Tensor(nil)
 	positions := p.Positions.Reshape(1, -1, width)
 	if p.Class != nil {

@@ -94,7 +94,7 @@ func New(c Config) *Model {
 
 // EmbedImages maps normalised images, (batch, channels, ImageSize, ImageSize), to vectors, whose lengths mean nothing.
 func (m *Model) EmbedImages(x *tensor.Tensor) *tensor.Tensor {
-	return projected(m.VisualProjection, m.Vision.Pool(m.Vision.Encode(x)))
+	return loading.Classify(m.VisualProjection, m.Vision.Pool(m.Vision.Encode(x)))
 }
 
 // EmbedTexts maps token ids, (batch, time), to vectors. The mask is false at padding, or nil.
@@ -104,14 +104,7 @@ func (m *Model) EmbedTexts(ids, mask *tensor.Tensor) *tensor.Tensor {
 	if m.Text == nil {
 		panic(tensor.Errorf("EmbedTexts", "the model has been made a classifier, and has no tower for texts"))
 	}
-	return projected(m.TextProjection, m.Text.Pool(m.Text.Encode(ids, mask), ids))
-}
-
-func projected(projection *nn.Linear, x *tensor.Tensor) *tensor.Tensor {
-	if projection == nil {
-		return loading.Widened(x)
-	}
-	return loading.Widened(projection.Forward(x))
+	return loading.Classify(m.TextProjection, m.Text.Pool(m.Text.Encode(ids, mask), ids))
 }
 
 // Logits says how well each text describes each image, given their vectors: (images, texts).

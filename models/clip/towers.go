@@ -37,7 +37,7 @@ func newVisionTower(c VisionConfig, siglip bool) *VisionTower {
 }
 
 func (t *VisionTower) embed(x *tensor.Tensor) *tensor.Tensor {
-	if x = t.Embeddings.Forward(x); t.PreNorm != nil {
+	if x = loading.Trainable(t.Embeddings.Forward(x), t); t.PreNorm != nil {
 		return t.PreNorm.Forward(x)
 	}
 	return x
@@ -71,7 +71,7 @@ type AttentionPool struct {
 // Forward maps (batch, tokens, width) to (batch, width).
 func (l *AttentionPool) Forward(x *tensor.Tensor) *tensor.Tensor {
 	return l.hooks.Call(x, func(x *tensor.Tensor) *tensor.Tensor {
-		x = l.Attention.Attend(l.Probe.Expand(x.Dim(0), 1, x.Dim(2)), x, x)
+		x = l.Attention.Attend(loading.Trainable(l.Probe, l).Expand(x.Dim(0), 1, x.Dim(2)), x, x)
 		return x.Add(l.MLP.Forward(l.Norm.Forward(x))).Squeeze(1)
 	})
 }
@@ -101,7 +101,7 @@ func newTextTower(c TextConfig, siglip bool) *TextTower {
 // Encode maps token ids, (batch, time), to their last states. The mask is false at padding, or nil. It panics if they exceed the context.
 func (t *TextTower) Encode(ids, mask *tensor.Tensor) *tensor.Tensor {
 	loading.CheckIDs(ids, t.Positions.Weight.Dim(0))
-	x := t.Tokens.Forward(ids).Add(t.Positions.Forward(tensor.Arange(ids.Dim(1)).To(ids.Device())))
+	x := loading.Trainable(t.Tokens.Forward(ids), t).Add(t.Positions.Forward(tensor.Arange(ids.Dim(1)).To(ids.Device())))
 	return t.Norm.Forward(t.Layers.Forward(x, blocks.Pass{Mask: mask}))
 }
 

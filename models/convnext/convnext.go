@@ -121,7 +121,7 @@ func (m *Model) HiddenStates(x *tensor.Tensor) []*tensor.Tensor {
 }
 
 func (m *Model) stem(x *tensor.Tensor) *tensor.Tensor {
-	return m.PatchNorm.Forward(m.Patches.Forward(loading.Narrowed(x, m.Patches)))
+	return m.PatchNorm.Forward(m.Patches.Forward(loading.Narrowed(x, m, m.Patches)))
 }
 
 // GetClassifier returns FC.

@@ -105,14 +105,14 @@ func (e *Encoder) States(b encoder.Batch) []*tensor.Tensor {
 	if e.Config.Absolute {
 		pass = b.Pass(e.Config.Context)
 	}
+	x := loading.Trainable(e.Embeddings.Forward(b), e)
 	if e.Distances != nil {
 		rows := e.Config.buckets().within(b.Time())
-		pass.Memory = e.Distances.Forward(rows.To(b.IDs.Device())).Cast(loading.Activations(b.IDs.Device(), e.Embeddings.Words, e.Embeddings.Norm))
+		pass.Memory = loading.Entering(e.Distances.Forward(rows.To(x.Device())), x.DType())
 		if e.DistanceNorm != nil {
 			pass.Memory = e.DistanceNorm.Forward(pass.Memory)
 		}
 	}
-	x := e.Embeddings.Forward(b)
 	first := e.Layers[:1].Forward(x, pass)
 	if e.Conv != nil {
 		first = e.Conv.Forward(x, first, b)

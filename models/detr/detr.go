@@ -126,7 +126,7 @@ func (m *Model) Predict(x, mask *tensor.Tensor) (logits, boxes *tensor.Tensor) {
 
 // Decode maps the backbone's last maps to the last states of the queries, (batch, Queries, Width). The mask is as for [Model.Predict].
 func (t *Transformer) Decode(maps, mask *tensor.Tensor) *tensor.Tensor {
-	x := t.Projection.Forward(maps).Flatten(2).Transpose(1, 2) // (batch, places, width)
+	x := t.Projection.Forward(loading.Trainable(maps, t)).Flatten(2).Transpose(1, 2) // (batch, places, width)
 	image, seen := blocks.Pass{}, tensor.Ones(1, maps.Dim(2), maps.Dim(3)).To(x.Device())
 	if mask != nil {
 		seen = mask.Cast(tensor.Float32).Interpolate(maps.Shape()[2:], "nearest")
@@ -135,7 +135,7 @@ func (t *Transformer) Decode(maps, mask *tensor.Tensor) *tensor.Tensor {
 	image.Placement = sines(seen, x.Dim(2)).Cast(x.DType())
 	memory := t.Encoder.Forward(t.Dropout.Forward(x), image)
 
-	queries := t.Queries.Forward(tensor.Arange(t.Queries.Weight.Dim(0)).To(x.Device()))
+	queries := loading.Trainable(t.Queries.Forward(tensor.Arange(t.Queries.Weight.Dim(0)).To(x.Device())), t)
 	objects := blocks.Pass{Placement: queries, Memory: memory, MemoryMask: image.Mask, MemoryPlacement: image.Placement}
 	y := tensor.ZerosLike(queries).Unsqueeze(0).Expand(x.Dim(0), queries.Dim(0), queries.Dim(1))
 	for _, l := range t.Decoder {

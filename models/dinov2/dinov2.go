@@ -130,7 +130,7 @@ func NewLayer(c Config) *blocks.Layer {
 // Encode maps normalised images, (batch, channels, height, width) of any size, to the last states of the class token,
 // the registers and the patches: (batch, tokens, Width).
 func (m *Model) Encode(x *tensor.Tensor) *tensor.Tensor {
-	return m.Norm.Forward(m.Layers.Forward(m.Embeddings.Forward(x), blocks.Pass{}))
+	return m.Norm.Forward(m.Layers.Forward(m.embed(x), blocks.Pass{}))
 }
 
 // EmbedImages returns the last state of the class token: (batch, Width).
@@ -154,7 +154,11 @@ func (m *Model) Features(x *tensor.Tensor) *tensor.Tensor {
 
 // HiddenStates returns the embeddings and what each layer gives, (batch, tokens, Width). Norm has yet to be applied.
 func (m *Model) HiddenStates(x *tensor.Tensor) []*tensor.Tensor {
-	return m.Layers.States(m.Embeddings.Forward(x), blocks.Pass{})
+	return m.Layers.States(m.embed(x), blocks.Pass{})
+}
+
+func (m *Model) embed(x *tensor.Tensor) *tensor.Tensor {
+	return loading.Trainable(m.Embeddings.Forward(x), m)
 }
 
 // GetClassifier returns Classifier.

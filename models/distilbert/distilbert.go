@@ -9,6 +9,7 @@ import (
 	"github.com/tinyrepl/tinyrepl/models/hub"
 	"github.com/tinyrepl/tinyrepl/models/internal/encoders"
 	"github.com/tinyrepl/tinyrepl/models/internal/keys"
+	"github.com/tinyrepl/tinyrepl/models/internal/loading"
 	"github.com/tinyrepl/tinyrepl/nn"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
@@ -76,7 +77,7 @@ func (c Config) sizes() encoders.Sizes {
 // States returns those of the embeddings, and those after each layer.
 func (e *Encoder) States(b encoder.Batch) []*tensor.Tensor {
 	pass := b.Pass(e.Config.Context)
-	return e.Layers.States(e.Embeddings.Forward(b), pass)
+	return e.Layers.States(loading.Trainable(e.Embeddings.Forward(b), e), pass)
 }
 
 // NewHead returns the head for a task, with random weights.

@@ -77,7 +77,7 @@ func (m *Model) HiddenStates(x *tensor.Tensor) []*tensor.Tensor {
 }
 
 func (m *Model) stem(x *tensor.Tensor) *tensor.Tensor {
-	return m.Stem.Forward(loading.Narrowed(x, m.Stem))
+	return m.Stem.Forward(loading.Narrowed(x, m, m.Stem))
 }
 
 // GetClassifier returns Classifier.

@@ -28,7 +28,7 @@ type Embeddings struct {
 func (e *Embeddings) Forward(b Batch) *tensor.Tensor {
 	return e.Hooks.Call(b.IDs, func(ids *tensor.Tensor) *tensor.Tensor {
 		b.IDs = ids
-		x := e.Words.Forward(ids).Cast(loading.Activations(e.Words.Weight.Device(), e.Words, e.Norm))
+		x := loading.Entering(e.Words.Forward(ids), loading.Activations(e.Words.Weight.Device(), e, e.Words, e.Norm))
 		if e.Segments != nil && b.Segments != nil {
 			x = x.Add(e.Segments.Forward(b.Segments))
 		} else if e.Segments != nil {

@@ -19,6 +19,7 @@ type Head struct {
 
 // Forward maps states (..., width), pooled already, to logits, which are Float32 even if the states are halves.
 func (h *Head) Forward(x *tensor.Tensor) *tensor.Tensor {
+	x = loading.Trainable(x, h)
 	for _, l := range []nn.Layer{h.InputDropout, h.Dense, h.Activation, h.Norm, h.Dropout, h.Output} {
 		if l != nil {
 			x = l.Forward(x)

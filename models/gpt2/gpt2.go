@@ -107,11 +107,11 @@ func (m *Model) States(ids *tensor.Tensor) []*tensor.Tensor {
 
 func (m *Model) embed(ids *tensor.Tensor, p blocks.Pass) *tensor.Tensor {
 	loading.CheckIDs(ids, m.Config.Context)
-	return m.drop.Forward(m.Embedding.Forward(ids).Cast(m.activations()).Add(m.Positions.Forward(p.Indices(ids.Dim(1), ids.Device()))))
+	return m.drop.Forward(loading.Entering(m.Embedding.Forward(ids), m.activations()).Add(m.Positions.Forward(p.Indices(ids.Dim(1), ids.Device()))))
 }
 
 func (m *Model) activations() tensor.DType {
-	return loading.Activations(m.Embedding.Weight.Device(), m.Embedding, m.Norm)
+	return loading.Activations(m.Embedding.Weight.Device(), m, m.Embedding, m.Norm)
 }
 
 // Head maps states to logits, which are Float32 even if the states are halves.

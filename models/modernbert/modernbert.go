@@ -108,7 +108,7 @@ func (c Config) closing(in int, bias bool) *nn.Linear {
 // States returns those of the embeddings, and those after each layer. The last have been through Norm.
 func (e *Encoder) States(b encoder.Batch) []*tensor.Tensor {
 	pass := b.Pass(e.Config.Context)
-	states := e.Layers.States(e.Embeddings.Forward(b), pass)
+	states := e.Layers.States(loading.Trainable(e.Embeddings.Forward(b), e), pass)
 	states[len(e.Layers)] = e.Norm.Forward(states[len(e.Layers)])
 	return states
 }

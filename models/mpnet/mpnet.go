@@ -11,6 +11,7 @@ import (
 	"github.com/tinyrepl/tinyrepl/models/hub"
 	"github.com/tinyrepl/tinyrepl/models/internal/encoders"
 	"github.com/tinyrepl/tinyrepl/models/internal/keys"
+	"github.com/tinyrepl/tinyrepl/models/internal/loading"
 	"github.com/tinyrepl/tinyrepl/nn"
 	"github.com/tinyrepl/tinyrepl/tensor"
 )
@@ -105,7 +106,7 @@ func (e *Encoder) bias(time int, device string) *tensor.Tensor {
 func (e *Encoder) States(b encoder.Batch) []*tensor.Tensor {
 	pass := b.Pass(e.Info().Context)
 	pass.Bias = e.bias(b.Time(), b.IDs.Device())
-	return e.Layers.States(e.Embeddings.Forward(b), pass)
+	return e.Layers.States(loading.Trainable(e.Embeddings.Forward(b), e), pass)
 }
 
 // NewHead returns the head for a task, with random weights.

@@ -88,11 +88,11 @@ func (m *Model) States(ids *tensor.Tensor) []*tensor.Tensor {
 
 func (m *Model) embed(ids *tensor.Tensor) *tensor.Tensor {
 	loading.CheckIDs(ids, m.Config.Context)
-	return m.Dropout.Forward(m.Embedding.Forward(ids).Cast(m.activations()))
+	return m.Dropout.Forward(loading.Entering(m.Embedding.Forward(ids), m.activations()))
 }
 
 func (m *Model) activations() tensor.DType {
-	return loading.Activations(m.Embedding.Weight.Device(), m.Embedding, m.Norm)
+	return loading.Activations(m.Embedding.Weight.Device(), m, m.Embedding, m.Norm)
 }
 
 // Head maps states to logits, which are Float32 even if the states are halves.

@@ -85,7 +85,7 @@ func (m *Model) Features(x *tensor.Tensor) *tensor.Tensor { return m.HiddenState
 
 // HiddenStates returns the maps of the stem and of each stage, at 1/4, 1/4, 1/8, 1/16 and 1/32 of the height and width.
 func (m *Model) HiddenStates(x *tensor.Tensor) []*tensor.Tensor {
-	x = m.BN1.Forward(m.Conv1.Forward(loading.Narrowed(x, m.Conv1))).ReLU().MaxPool2d(3, tensor.Stride(2), tensor.Padding(1))
+	x = m.BN1.Forward(m.Conv1.Forward(loading.Narrowed(x, m, m.Conv1))).ReLU().MaxPool2d(3, tensor.Stride(2), tensor.Padding(1))
 	return blocks.HiddenStates(x, m.Layer1, m.Layer2, m.Layer3, m.Layer4)
 }
 

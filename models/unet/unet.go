@@ -89,15 +89,15 @@ func (m *Model) Forward(x, t, labels *tensor.Tensor) *tensor.Tensor {
 	if m.Config.CenterInput {
 		x = x.Mul(2).Sub(1)
 	}
-	time := m.TimeEmbedding.Forward(loading.Narrowed(m.TimeProj.Forward(t.Reshape(-1)), m.ConvIn)) // (batch or 1, TimeWidth)
+	time := m.TimeEmbedding.Forward(loading.Narrowed(m.TimeProj.Forward(t.Reshape(-1)), m, m.ConvIn)) // (batch or 1, TimeWidth)
 	if labels != nil {
 		if m.Config.ClassKind == "timestep" {
-			labels = loading.Narrowed(m.TimeProj.Forward(labels), m.ConvIn)
+			labels = loading.Narrowed(m.TimeProj.Forward(labels), m, m.ConvIn)
 		}
 		time = time.Add(m.ClassEmbedding.Forward(labels))
 	}
 
-	x = m.ConvIn.Forward(loading.Narrowed(x, m.ConvIn))
+	x = m.ConvIn.Forward(loading.Narrowed(x, m, m.ConvIn))
 	skips := []*tensor.Tensor{x}
 	for _, level := range m.DownBlocks {
 		for i := range level.Resnets {

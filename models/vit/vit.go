@@ -109,7 +109,7 @@ func (m *Model) Forward(x *tensor.Tensor) *tensor.Tensor {
 
 // Features returns what Classifier is given, the last state of the class token: (batch, Width).
 func (m *Model) Features(x *tensor.Tensor) *tensor.Tensor {
-	x = m.Layers.Forward(m.Embeddings.Forward(x), blocks.Pass{})
+	x = m.Layers.Forward(m.embed(x), blocks.Pass{})
 	if nn.HasHooks(m.Norm) { // which see every token
 		return m.Norm.Forward(x).Narrow(1, 0, 1).Squeeze(1)
 	}
@@ -132,7 +132,11 @@ type Pooler struct {
 
 // HiddenStates returns the embeddings and what each layer gives, (batch, 1+patches, Width). Norm has yet to be applied.
 func (m *Model) HiddenStates(x *tensor.Tensor) []*tensor.Tensor {
-	return m.Layers.States(m.Embeddings.Forward(x), blocks.Pass{})
+	return m.Layers.States(m.embed(x), blocks.Pass{})
+}
+
+func (m *Model) embed(x *tensor.Tensor) *tensor.Tensor {
+	return loading.Trainable(m.Embeddings.Forward(x), m)
 }
 
 // GetClassifier returns Classifier.

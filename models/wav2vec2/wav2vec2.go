@@ -186,7 +186,7 @@ func (e *Encoder) Forward(x, mask *tensor.Tensor) *tensor.Tensor {
 		x = tensor.Where(mask.Unsqueeze(2), x, 0)
 	}
 	positions := e.Positions.Forward(x.Transpose(1, 2)).Narrow(2, 0, x.Dim(1)) // an even kernel gives one too many
-	positions = loading.Narrowed(positions, e.Norm)                            // since the factors of its weight are Float32
+	positions = loading.Narrowed(positions, e, e.Norm)                         // since the factors of its weight are Float32
 	if x = x.Add(e.Activation.Forward(positions).Transpose(1, 2)); !e.NormLast {
 		x = e.Norm.Forward(x)
 	}
@@ -218,7 +218,7 @@ func (m *Model) Hidden(waves, lengths *tensor.Tensor) *tensor.Tensor {
 	if waves.Rank() != 2 || m.Frames(waves.Dim(1)) == 0 {
 		panic(tensor.Errorf("wav2vec2", "needs waves of (batch, samples) that are long enough for a frame, not %s", tensor.Shape(waves.Shape())))
 	}
-	x := loading.Narrowed(waves, m.Convolutions).Unsqueeze(1)
+	x := loading.Narrowed(waves, m, m.Convolutions).Unsqueeze(1)
 	for _, l := range m.Convolutions {
 		x = l.Forward(x)
 	}

@@ -132,7 +132,7 @@ func (c Config) attention(heads int, causal bool) *blocks.Attention {
 // Forward maps windows of a spectrogram, (batch, Mels, 2·AudioPositions), to (batch, AudioPositions, Width).
 func (e *Encoder) Forward(spectrogram *tensor.Tensor) *tensor.Tensor {
 	return e.Hooks.Call(spectrogram, func(x *tensor.Tensor) *tensor.Tensor {
-		x = e.Conv2.Forward(e.Conv1.Forward(loading.Narrowed(x, e.Positions, e.Norm)).GELU()).GELU().Transpose(1, 2)
+		x = e.Conv2.Forward(e.Conv1.Forward(loading.Narrowed(x, e, e.Positions, e.Norm)).GELU()).GELU().Transpose(1, 2)
 		x = e.Dropout.Forward(x.Add(positions(e.Positions, blocks.Pass{}, e.Positions.Weight.Dim(0))))
 		return e.Norm.Forward(e.Layers.Forward(x, blocks.Pass{}))
 	})
@@ -141,14 +141,15 @@ func (e *Encoder) Forward(spectrogram *tensor.Tensor) *tensor.Tensor {
 // Forward maps tokens, (batch, length), to states, (batch, length, Width). The pass has the encoder's, and may have caches.
 func (d *Decoder) Forward(tokens *tensor.Tensor, p blocks.Pass) *tensor.Tensor {
 	loading.CheckIDs(tokens, d.Positions.Weight.Dim(0))
+	p.Memory = loading.Trainable(p.Memory, d)
 	return d.Hooks.Call(tokens, func(tokens *tensor.Tensor) *tensor.Tensor {
-		x := d.Embedding.Forward(tokens).Cast(d.activations()).Add(positions(d.Positions, p, tokens.Dim(1)))
+		x := loading.Entering(d.Embedding.Forward(tokens), d.activations()).Add(positions(d.Positions, p, tokens.Dim(1)))
 		return d.Norm.Forward(d.Layers.Forward(d.Dropout.Forward(x), p))
 	})
 }
 
 func (d *Decoder) activations() tensor.DType {
-	return loading.Activations(d.Embedding.Weight.Device(), d.Embedding, d.Norm)
+	return loading.Activations(d.Embedding.Weight.Device(), d, d.Embedding, d.Norm)
 }
 
 // positions returns the embeddings of so many positions from the start of a pass on.
@@ -170,7 +171,8 @@ func (m *Model) Encode(spectrogram *tensor.Tensor) *tensor.Tensor {
 
 // Decode maps tokens, (batch, length), and what Encode gave to the logits of each next token, (batch, length, Vocabulary).
 func (m *Model) Decode(tokens, encoded *tensor.Tensor) *tensor.Tensor {
-	return loading.Widened(m.Head.Forward(m.Decoder.Forward(tokens, blocks.Pass{Memory: encoded})))
+	states := m.Decoder.Forward(tokens, blocks.Pass{Memory: encoded})
+	return loading.Widened(m.Head.Forward(loading.Trainable(states, m.Head)))
 }
 
 func (m *Model) device() string { return m.Decoder.Embedding.Weight.Device() }

@@ -43,7 +43,7 @@ func Classify(head *nn.Linear, features *tensor.Tensor) *tensor.Tensor {
 	if head == nil {
 		return Widened(features)
 	}
-	return Widened(head.Forward(features))
+	return Widened(head.Forward(Trainable(features, head)))
 }
 
 // Under gives the weights of a network of transformers the prefix that they have in a classifier, if they were saved without one.
