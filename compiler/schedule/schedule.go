@@ -4,7 +4,8 @@
 //	a = Permute(x)                        y[i, j] = where(j < 3, exp(x[j, i]), 0)
 //	y = Pad(Exp(a))          becomes
 //
-// Then [Fuse] joins the nests that run over the same elements, and [Limit] turns masks into the bounds of loops.
+// Then [Fuse] joins the nests that run over the same elements, [Limit] turns masks into the bounds of loops,
+// and [Hoist] moves nests up so that intermediates die sooner.
 package schedule
 
 import (

@@ -1,5 +1,6 @@
-// Package simplify holds the passes from graph to graph. [Decompose] takes composite ops apart, [Adapt] suits a graph to what
-// a GPU does well, and [Graph] applies small local rules and merges the nodes that compute the same thing.
+// Package simplify holds the passes from graph to graph. [Stream] has a GPU's attention store no scores, [Decompose] takes
+// composite ops apart, [Adapt] suits a graph to what a GPU does well, and [Graph] applies small local rules
+// and merges the nodes that compute the same thing.
 package simplify
 
 import (
