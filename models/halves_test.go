@@ -13,6 +13,7 @@ import (
 	"github.com/tinyrepl/tinyrepl/compiler/ir"
 	"github.com/tinyrepl/tinyrepl/internal/engine/handle"
 	"github.com/tinyrepl/tinyrepl/internal/testenv/devices"
+	"github.com/tinyrepl/tinyrepl/jit"
 	"github.com/tinyrepl/tinyrepl/models/bart"
 	"github.com/tinyrepl/tinyrepl/models/blocks"
 	"github.com/tinyrepl/tinyrepl/models/clip"
@@ -292,6 +293,73 @@ func TestNoGradientFlowsThroughFloat16ToTheInputOfAFrozenModel(t *testing.T) {
 		nn.Freeze(m)
 		if y := m.Forward(wave(0, 1, 3, side, side).SetRequiresGrad(true)); !y.RequiresGrad() || narrowsGradients(y) {
 			t.Errorf("the gradient of an image for %s flows through Float16", name)
+		}
+	}
+}
+
+// A frozen model gives states of Float16, which may be kept to train what comes after them, or be tuned themselves.
+func TestNoGradientFlowsThroughFloat16FromStatesThatWereKept(t *testing.T) {
+	devices.Use(t, "small-gpu")
+	check := func(name string, model any, states func() *tensor.Tensor, rest func(*tensor.Tensor) *tensor.Tensor) {
+		nn.Cast(model, tensor.Float16)
+		nn.Freeze(model)
+		kept := states()
+		if kept.DType() != tensor.Float16 {
+			t.Fatalf("frozen, %s has states of %v", name, kept.DType())
+		}
+		for what, y := range map[string]func() *tensor.Tensor{
+			"states":  func() *tensor.Tensor { return rest(kept.Detach().SetRequiresGrad(true)) },
+			"weights": func() *tensor.Tensor { nn.Unfreeze(model); defer nn.Freeze(model); return rest(kept) },
+		} {
+			if y := y(); !y.RequiresGrad() || y.DType() != tensor.Float32 || narrowsGradients(y) {
+				t.Errorf("the gradients of the %s of %s flow through Float16", what, name)
+			}
+		}
+	}
+	for _, name := range []string{"llama", "gpt2", "neox"} {
+		model, _ := families()[name]()
+		m := model.(lm.Network)
+		check(name, m, func() *tensor.Tensor { return m.Hidden(promptIDs(), nil, nil) }, m.Head)
+	}
+	b := must(bart.Load("lm/testdata/bart"))
+	check("bart", b, func() *tensor.Tensor { return b.Encode(promptIDs(), nil) }, func(x *tensor.Tensor) *tensor.Tensor {
+		return b.Head(b.Decode(promptIDs(), blocks.Pass{Memory: x}))
+	})
+	d := must(vision.LoadDetector("vision/testdata/detr")).Network
+	check("detr", d, func() *tensor.Tensor { return d.Decode(d.Backbone.HiddenStates(wave(0, 1, 3, 40, 40))[4], nil) }, func(x *tensor.Tensor) *tensor.Tensor {
+		logits, boxes := d.Heads(x)
+		return tensor.Cat(2, logits, boxes)
+	})
+	for _, name := range []string{"clip", "siglip"} {
+		m := must(vision.Load("vision/testdata/" + name)).Network.(*clip.Model)
+		check(name+"'s images", m, func() *tensor.Tensor { return m.Vision.Encode(wave(0, 1, 3, 16, 16)) }, m.Vision.Pool)
+		if m.Text.Head != nil {
+			check(name+"'s texts", m, func() *tensor.Tensor { return m.Text.Encode(promptIDs(), nil) }, func(x *tensor.Tensor) *tensor.Tensor {
+				return m.Text.Pool(x, promptIDs())
+			})
+		}
+	}
+	c := unet.Small(1, 8)
+	c.ClassKind = "identity"
+	u := unet.New(c)
+	check("unet", u, func() *tensor.Tensor { return wave(0, 1, u.Config.TimeWidth).Cast(tensor.Float16) }, func(labels *tensor.Tensor) *tensor.Tensor {
+		return u.Forward(wave(0, 1, 1, 8, 8), tensor.New([]int{3}), labels)
+	})
+}
+
+func TestAFrozenFunctionFollowsWhichWeightsAreTrained(t *testing.T) {
+	devices.Use(t, "small-gpu")
+	m := must(llama.Load("lm/testdata/llama"))
+	nn.Cast(m, tensor.Float16)
+	hidden := jit.New(func(ids *tensor.Tensor) *tensor.Tensor { return m.Hidden(ids, nil, nil) }, jit.Frozen())
+	for _, want := range []tensor.DType{tensor.Float16, tensor.Float32, tensor.Float16} {
+		if nn.Freeze(m); want == tensor.Float32 {
+			nn.Unfreeze(m.Layers[0])
+		}
+		for call := range 3 {
+			if got := hidden(promptIDs()).DType(); got != want {
+				t.Errorf("call %d gives %v, not %v", call, got, want)
+			}
 		}
 	}
 }

@@ -53,7 +53,7 @@ func (t *VisionTower) Encode(x *tensor.Tensor) *tensor.Tensor {
 
 // Pool maps what Encode gives to (batch, Width).
 func (t *VisionTower) Pool(states *tensor.Tensor) *tensor.Tensor {
-	if t.Head != nil {
+	if states = loading.Trainable(states, t.Head, t.PostNorm); t.Head != nil {
 		return t.Head.Forward(states)
 	}
 	return t.PostNorm.Forward(states.Narrow(1, 0, 1).Squeeze(1))
@@ -108,7 +108,7 @@ func (t *TextTower) Encode(ids, mask *tensor.Tensor) *tensor.Tensor {
 // Pool maps what Encode made of some ids to a vector for each text. CLIP takes the state of the first end token, and SigLIP that of the last position.
 func (t *TextTower) Pool(states, ids *tensor.Tensor) *tensor.Tensor {
 	if t.Head != nil {
-		return t.Head.Forward(states.Narrow(1, states.Dim(1)-1, 1).Squeeze(1))
+		return t.Head.Forward(loading.Trainable(states, t.Head).Narrow(1, states.Dim(1)-1, 1).Squeeze(1))
 	}
 	if t.End != 2 {
 		ids = ids.Eq(t.End).Cast(tensor.Int32)

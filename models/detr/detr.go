@@ -148,6 +148,7 @@ func (t *Transformer) Decode(maps, mask *tensor.Tensor) *tensor.Tensor {
 
 // Heads maps what Decode gives to logits and boxes.
 func (t *Transformer) Heads(states *tensor.Tensor) (logits, boxes *tensor.Tensor) {
+	states = loading.Trainable(states, t.Classifier, t.Boxes)
 	boxes = states
 	for i, l := range t.Boxes {
 		if i > 0 {

@@ -116,7 +116,7 @@ func (m *Model) activations() tensor.DType {
 
 // Head maps states to logits, which are Float32 even if the states are halves.
 func (m *Model) Head(hidden *tensor.Tensor) *tensor.Tensor {
-	return loading.Widened(m.LMHead.Forward(hidden))
+	return loading.Widened(m.LMHead.Forward(loading.Trainable(hidden, m.LMHead)))
 }
 
 // Context returns the most positions that the model takes.

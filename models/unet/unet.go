@@ -94,7 +94,7 @@ func (m *Model) Forward(x, t, labels *tensor.Tensor) *tensor.Tensor {
 		if m.Config.ClassKind == "timestep" {
 			labels = loading.Narrowed(m.TimeProj.Forward(labels), m, m.ConvIn)
 		}
-		time = time.Add(m.ClassEmbedding.Forward(labels))
+		time = time.Add(loading.Trainable(m.ClassEmbedding.Forward(labels)))
 	}
 
 	x = m.ConvIn.Forward(loading.Narrowed(x, m, m.ConvIn))
