@@ -13,6 +13,7 @@ import (
 	"github.com/tinyrepl/tinyrepl/compiler/ir"
 	"github.com/tinyrepl/tinyrepl/internal/engine/handle"
 	"github.com/tinyrepl/tinyrepl/internal/testenv/devices"
+	"github.com/tinyrepl/tinyrepl/internal/testenv/expect"
 	"github.com/tinyrepl/tinyrepl/jit"
 	"github.com/tinyrepl/tinyrepl/models/bart"
 	"github.com/tinyrepl/tinyrepl/models/blocks"
@@ -181,6 +182,7 @@ func TestCachesHaveTheTypeOfTheActivations(t *testing.T) {
 	}{
 		{"small-gpu", "llama", tensor.Float16, tensor.Float16}, {"small-gpu", "llama", tensor.BFloat16, tensor.BFloat16},
 		{"small-gpu", "llama", tensor.Float32, tensor.Float32}, {"cpu", "llama", tensor.BFloat16, tensor.Float32},
+		{"cpu", "llama", tensor.Float64, tensor.Float64}, {"cpu", "t5", tensor.Float64, tensor.Float64},
 		{"small-gpu", "gemma2", tensor.Float16, tensor.Float32}, {"small-gpu", "t5", tensor.Float16, tensor.Float32},
 	} {
 		devices.Use(t, c.device)
@@ -294,6 +296,9 @@ func TestNoGradientFlowsThroughFloat16ToTheInputOfAFrozenModel(t *testing.T) {
 		if y := m.Forward(wave(0, 1, 3, side, side).SetRequiresGrad(true)); !y.RequiresGrad() || narrowsGradients(y) {
 			t.Errorf("the gradient of an image for %s flows through Float16", name)
 		}
+		if nn.Unfreeze(m); narrowsGradients(m.Forward(wave(0, 1, 3, side, side).Cast(tensor.Uint8))) {
+			t.Errorf("with an image of bytes, the gradients of %s flow through Float16", name)
+		}
 	}
 }
 
@@ -362,4 +367,11 @@ func TestAFrozenFunctionFollowsWhichWeightsAreTrained(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestADecoderOfFloat64GivesTheSameWithCachesAsWithout(t *testing.T) {
+	devices.Use(t, "cpu")
+	m := must(gpt2.Load("lm/testdata/gpt2"))
+	nn.Cast(m, tensor.Float64)
+	expect.Close(t, "the logits", m.Head(m.Hidden(promptIDs(), tensor.New(0), m.NewCaches(8))).Float64s(), m.Forward(promptIDs()).Float64s(), 1e-12)
 }

@@ -10,13 +10,10 @@ import (
 )
 
 // Activations returns the type in which a model computes on a device, going by a few of its layers. On a GPU it is Float16 or BFloat16
-// if all their weights are, as in transformers, so that products reach the matrix units. Otherwise it is Float32: a CPU would only lose
-// precision and time by rounding. A norm should be among the layers, since those of a GGUF file are Float32, as llama.cpp's activations are.
+// if all their weights are, as in transformers, so that products reach the matrix units. Otherwise it is Float32, or Float64 if they all are:
+// a CPU would only lose precision and time by rounding. A norm should be among the layers, since those of a GGUF file are Float32, as llama.cpp's activations are.
 // Float32 also takes the place of Float16 if any weight of the model is trained, since the gradients of activations would underflow.
 func Activations(on string, model any, layers ...any) tensor.DType {
-	if device.TargetOf(on).Threads == 0 {
-		return tensor.Float32
-	}
 	types := map[tensor.DType]bool{}
 	for _, w := range walk.All[tensor.Tensor](layers) {
 		if w.DType().IsFloat() || quant.IsPacked(w) {
@@ -24,7 +21,7 @@ func Activations(on string, model any, layers ...any) tensor.DType {
 		}
 	}
 	for d := range types {
-		if len(types) == 1 && isHalf(d) {
+		if len(types) == 1 && (d == tensor.Float64 || isHalf(d) && device.TargetOf(on).Threads > 0) {
 			return holdingGradients(d, model)
 		}
 	}
@@ -42,9 +39,9 @@ func LargeActivations(on string, layers ...any) tensor.DType {
 // Entering returns x in the type d of a model's [Activations], or as Float32 if it needs a gradient that d would lose.
 func Entering(x *tensor.Tensor, d tensor.DType) *tensor.Tensor { return x.Cast(holdingGradients(d, x)) }
 
-// Narrowed returns an input in the type of a model's [Activations] if that is a half, and otherwise as [Trainable] does.
+// Narrowed returns an input in the type of a model's [Activations] if that is a half or the input is no float, and otherwise as [Trainable] does.
 func Narrowed(x *tensor.Tensor, model any, layers ...any) *tensor.Tensor {
-	if d := Activations(x.Device(), []any{x, model}, layers...); isHalf(d) && x.DType().IsFloat() {
+	if d := Activations(x.Device(), []any{x, model}, layers...); isHalf(d) || !x.DType().IsFloat() {
 		return x.Cast(d)
 	}
 	return Trainable(x, model)
