@@ -15,6 +15,7 @@ func TestReleasedCheckpointsResume(t *testing.T) {
 	}
 	const gpt = "gpt -data text.txt -width 4 -layers 1 -heads 2 -context 4 -batch 4 -dropout 0.1 -steps 6 -sample 0 -resume"
 	const lora = "lora -model qwen2.gguf -data text.txt -rank 1 -context 4 -steps 6 -resume"
+	f.expect("generate -model qwen2.gguf -prompt a -tokens 3 -lora lora.safetensors", 0, `.+\n`)
 	f.expect(gpt, 0, `held-out loss: 1\.406\d\n\n`)
 	f.expect(lora, 0, `held-out loss: 6\.968\d\n`)
 
