@@ -13,6 +13,7 @@ import (
 
 // A Piece is a kernel with those that pack for it or finish its sums. It can be planned in other ways without
 // a change to the rest of the program, since all that it reads and writes keeps the layout that the rules gave it.
+// Package tune times pieces. Its cache holds the choices and a hash of the kernels that they gave, so choices that have changed their meaning are never used.
 type Piece struct {
 	Inputs  []Operand
 	Outputs []Operand

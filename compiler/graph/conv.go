@@ -127,6 +127,7 @@ func (c Convolution) responses(y *Node, positions, kernel []size.Size) *Node {
 // With a stride s, write a position of the padded input as q*s + phase, and one of the kernel as
 // tap*s + phase. Then x[q, phase] is the sum over the taps of y[q-tap] * w[tap, phase]: a
 // convolution of stride 1 that has the phases as further outputs, and multiplies no inserted zeros.
+// At stride 2, with many channels, each phase has only its own taps. Otherwise those with fewer are padded with zeros.
 func (c Convolution) transposed(y, w *Node, shape []size.Size) *Node {
 	if i := slices.IndexFunc(c.Slides, Slide.hasUnequalPhases); i >= 0 && c.In*c.Out/c.Groups >= minPhasedChannels && !IsGroup(y.Device) {
 		return c.phaseByPhase(i, y, w, shape)

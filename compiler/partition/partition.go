@@ -4,6 +4,10 @@
 //	y = Exp(x), with x split by rows         y0 = Exp(x0)        on the first device
 //	z = y, whole on both            becomes  y1 = Exp(x1)        on the second
 //	                                         z0 = Concat(y0, Transfer(y1)), and z1 likewise
+//
+// Ops and gradient rules see only whole shapes. One rule, [graph.Node.Needs], gives a new node its layout and tells this pass what to move.
+// A primitive that it does not know is computed whole on each device. A sum over devices is exchanged all to all or,
+// from 64 KiB and three devices, round a ring.
 package partition
 
 import (

@@ -53,7 +53,8 @@ func suitsPairs(n *note, factors []*note) bool {
 func overlaps(n *graph.Node) bool { return n.Op == graph.Window || n.Op.IsView() && overlaps(n.Src[0]) }
 
 // tiledFactors returns the two nodes under the views that a Contract multiplies, if each of their elements goes into
-// several results, so that a tile saves loads. Otherwise it returns nil, as for a matrix times a vector.
+// several results, so that a tile saves loads. Otherwise it returns nil, as for a matrix times a vector,
+// whose rows are best streamed one after another: side by side they defeat the processor's prefetching.
 func (all notes) tiledFactors(n *note) (factors []*note) {
 	if !n.DType.IsFloat() || n.terms() < minTiledTerms {
 		return nil

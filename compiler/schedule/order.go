@@ -11,6 +11,7 @@ import (
 // fixOrders gives sums a fixed [nest.Order] if a CPU rounds activations to bytes anywhere in the graph. That rounding can magnify a sum's
 // last bit to a hundredth, so a row's results would otherwise depend on the other rows of its batch, or on the capacity of a cache.
 // These are the sums of floats along one axis that are products or lead to one, so not a loss or the norm of a gradient.
+// They go term after term, in blocks of 256 fused multiply-adds or 32 plain terms, and then block after block.
 func (all notes) fixOrders(sorted []*graph.Node, target func(device string) ir.Target) {
 	isCPU := func(n *graph.Node) bool { return target(n.Device).Threads == 0 }
 	if !slices.ContainsFunc(sorted, func(n *graph.Node) bool { return isQuantized(n) && isCPU(n) }) {

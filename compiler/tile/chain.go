@@ -17,6 +17,7 @@ const (
 
 // A chain is a contraction, work on each row of its result, and a second contraction along those rows, with nothing
 // else using what lies between. Attention is one. All its nests are computed at one loop over tiles of rows, so its scores are never stored whole.
+// For attention that takes about 1 MiB of scores, several hundred queries over all heads, and at most 1 MiB of keys a head.
 type chain struct {
 	nests   []*nest.Nest
 	between map[*nest.Buffer]bool

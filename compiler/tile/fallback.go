@@ -10,6 +10,8 @@ import (
 
 // Two shortcuts to a sum are right whenever their result is finite: multiplying the zeros of padding or of a mask along with
 // the rest, and Winograd's method. Each keeps the sum as it was written, to fall back on for the other results.
+// A CPU's task notes whether any of its results is not finite, at one instruction a vector, and if so runs again and adds up
+// those term by term. A GPU's thread checks each result.
 
 // unmask takes the first mask off each of a nest's masked sums:
 //

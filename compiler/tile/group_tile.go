@@ -19,6 +19,11 @@ type groupTile struct {
 }
 
 // planGroupTile plans a Contract for a GPU. One that no tile suits becomes a Map.
+//
+// While a group multiplies one step's terms, it copies those of a later step to another stage of shared memory. From sm_80 on, cp.async does that,
+// two or three steps ahead. Elsewhere, and for a factor that is computed or unaligned, the next step waits in registers.
+// A cost model picks the tile, up to 128×256, and how many groups split each sum. A search can also vary the depth, the stages and the patches.
+// A convolution is the same kernel, with its channels last and its padding as a mask on the copy.
 func (p planner) planGroupTile(n *nest.Nest) bool {
 	if n.Kind != nest.Contract {
 		return false

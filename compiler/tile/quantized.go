@@ -18,6 +18,7 @@ const (
 
 // planQuantized plans a product with quantised blocks. Each lane takes a row of the matrix, so a block's scales are vectors too, and
 // no lanes are ever added up. A task transposes the words of its panel of rows as they are, so the weights need no second copy in memory.
+// On groups, in gradients, and for rows with an odd number of 32-value blocks, the weights are widened to floats instead.
 //
 //	parallel stack, panel
 //	  produce words[step, word, lane]

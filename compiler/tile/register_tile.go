@@ -30,6 +30,8 @@ const (
 //	    store the epilogue of the totals
 //
 // At each term, an element of the first factor for each row is multiplied by a vector of the second for each column.
+// A cost model picks the factor and the axis that go in vectors, the tile, and whether that factor is packed first or read in place.
+// One that is widened from halves, or is large, is copied by each task, a panel at a time, and never stored whole.
 type registerTile struct {
 	candidate
 	*loop.Tree

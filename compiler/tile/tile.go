@@ -10,6 +10,12 @@
 //
 // A nest runs in the order in which its inputs lie in memory, and lays out its results in the order
 // in which it runs. So the layout that suits a contraction spreads to the work after it.
+// Only a plan's inputs and outputs are row-major. A nest that must read one way and write the other transposes squares in registers.
+//
+// A vector or tile that would pass the end of an axis is moved back until it fits, so odd sizes need no second copy of the code.
+// A reduction masks the lanes that it has seen. On a GPU, indices are 32-bit wherever their range allows.
+//
+// Each decision goes through a [Search], which gives the rule's answer unless a search has chosen another.
 package tile
 
 import (

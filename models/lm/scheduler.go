@@ -66,7 +66,8 @@ func (s *scheduler) sweep() {
 	s.running, s.waiting = slices.DeleteFunc(s.running, over), slices.DeleteFunc(s.waiting, over)
 }
 
-// need returns the least capacity for a request's ids, and the last chunk of its prompt. There are few, since a step is compiled for each.
+// need returns the least capacity for a request's ids, and the last chunk of its prompt. Capacities double,
+// so that a growing cache is seldom copied and many requests have the same one, which they need to share a step.
 func (s *scheduler) need(r *request) int {
 	capacity := cacheUnit
 	for capacity < max(len(r.ids), r.prompt+smallChunk-1) {
