@@ -243,6 +243,27 @@ func TestAStreamsWeightsMayOverflowFloat16(t *testing.T) {
 	}
 }
 
+// What all keys and all values have in common cancels in the gradients of the queries and the keys, and so must its rounding.
+func TestAStreamsGradientsDoNotRoundWhatItsValuesShare(t *testing.T) {
+	results := func(dtype tensor.DType) []*tensor.Tensor {
+		tensor.Seed(1)
+		operand := func(scale, shared float64) *tensor.Tensor {
+			x := tensor.Randn(64, 16).Mul(scale).Add(shared)
+			return x.Cast(tensor.BFloat16).Cast(dtype).Realize().SetRequiresGrad(true)
+		}
+		q, k, v := operand(0.3, 0), operand(1, 4), operand(1, 12)
+		return tensor.VJP(tensor.Attention(q, k, v), operand(1, 0).Detach(), q, k)
+	}
+	want := results(tensor.Float64)
+	devices.Use(t, "stream-ampere")
+	for i, got := range results(tensor.BFloat16) {
+		miss := got.To("cpu").Cast(tensor.Float64).Sub(want[i]).Square().Sum().Div(want[i].Square().Sum()).Sqrt().Item()
+		if !(miss < 0.15) {
+			t.Errorf("gradient %d is off by %v of its size", i, miss)
+		}
+	}
+}
+
 // The stand-ins run every other group's threads backward, and each case has several groups.
 func TestStreamedAttentionOnGPUs(t *testing.T) {
 	cases := []attentionCase{

@@ -75,10 +75,11 @@ func (n *Node) InStreams() *Node {
 	}
 
 	forward := stream(ForOutput)
-	output := result(forward, 0, dtype, perQuery(value[last])).Cast(n.DType)
 	if n.Op == Attend {
-		return output
+		return result(forward, 0, dtype, perQuery(value[last])).Cast(n.DType)
 	}
+	// The Delta cancels all that the values have in common, so it needs the output before that is rounded to halves.
+	output := result(forward, 0, n.DType, perQuery(value[last]))
 	g, one := n.Src[len(n.Src)-1].Narrowed(dtype), perQuery(size.Of(1))
 	more := []*Node{g, result(forward, 1, n.DType, one), result(forward, 2, n.DType, one), g.Cast(n.DType).Mul(output).Reduce(Add, []int{last})}
 	if of == ofQuery {
