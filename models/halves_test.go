@@ -52,6 +52,12 @@ func init() {
 // A family loads a tiny model on the default device, and returns it and what gives its logits.
 type family func() (model any, logits func() *tensor.Tensor)
 
+func (load family) inFloat16() (model any, logits func() *tensor.Tensor) {
+	model, logits = load()
+	nn.Cast(model, tensor.Float16)
+	return model, logits
+}
+
 func promptIDs() *tensor.Tensor { return tensor.New(prompt, 1, 5) }
 
 func decoder[N lm.Network](load func(string) (N, error), name string) family {
@@ -250,8 +256,7 @@ func narrowsGradients(y *tensor.Tensor) bool {
 func TestNoGradientFlowsThroughFloat16WhicheverWeightIsTrained(t *testing.T) {
 	devices.Use(t, "small-gpu")
 	for family, load := range families() {
-		model, logits := load()
-		nn.Cast(model, tensor.Float16)
+		model, logits := load.inFloat16()
 		nn.Unfreeze(model)
 		weights, seen := nn.NamedParameters(model), map[string]bool{}
 		nn.Freeze(model)
@@ -274,8 +279,7 @@ func TestNoGradientFlowsThroughFloat16WhicheverWeightIsTrained(t *testing.T) {
 func TestNoGradientFlowsThroughFloat16ToTheInputOfAFrozenModel(t *testing.T) {
 	devices.Use(t, "small-gpu")
 	for family, load := range families() {
-		model, logits := load()
-		nn.Cast(model, tensor.Float16)
+		model, logits := load.inFloat16()
 		nn.Freeze(model)
 		if roundsProducts(logits()) == slices.Contains([]string{"t5", "gemma2", "gemma3_text"}, family) {
 			t.Errorf("frozen, %s computes in the wrong type", family)
